@@ -1,0 +1,1 @@
+"""What a case means, in plain numpy, and the judge."""

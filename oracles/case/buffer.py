@@ -1,0 +1,76 @@
+"""Buffers, and where they lie in memory."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.errors import BadInput, unknown
+from stridefuzz.oracles.case.layout import View
+
+PAGE = 4096
+MAX_BYTES = 256 << 20
+MAX_ELEMENTS = 1 << 27
+
+Role = Literal["input", "output", "inout", "scratch"]
+
+#: How many bytes after a guard page a buffer starts, or "end": as near before one as its alignment allows.
+Placement = int | Literal["end"]
+
+
+class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    name: str
+    dtype: str
+    #: In elements.
+    length: int
+    role: Role
+    #: What the code under test may assume of the address, in bytes.
+    align: int = 1
+    space: str = "global"
+    #: Bit patterns, in memory order and repeated as needed, in place of the data that the seed gives.
+    values: tuple[int, ...] = ()
+
+    @property
+    def nbytes(self) -> int:
+        return DTYPES[self.dtype].nbytes(self.length)
+
+    def page_offset(self, placement: Placement) -> int:
+        """The buffer's address modulo the page size."""
+        return (-self.nbytes & -self.align) % PAGE if placement == "end" else placement
+
+    def validate(self) -> None:
+        if not self.name.isidentifier():
+            raise BadInput(f"the buffer name {self.name!r} is not an identifier")
+        if self.dtype not in DTYPES:
+            raise unknown("dtype", self.dtype, DTYPES)
+        if self.length < 0:
+            raise BadInput(f"{self.name} has a negative length")
+        if self.length > MAX_ELEMENTS or self.nbytes > MAX_BYTES:
+            raise BadInput(
+                f"{self.name} has {self.length:,} elements in {self.nbytes:,} bytes; "
+                f"the limit is {MAX_ELEMENTS:,} elements and {MAX_BYTES >> 20} MiB"
+            )
+        if not 0 < self.align <= PAGE or self.align & (self.align - 1):
+            raise BadInput(f"the alignment of {self.name} must be a power of two up to {PAGE}")
+        if self.values and not 0 <= min(self.values) <= max(self.values) < 1 << DTYPES[self.dtype].bits:
+            raise BadInput(f"a value of {self.name} is not a bit pattern of {self.dtype}")
+
+
+def find_buffer(buffers: Sequence[Buffer], name: str) -> Buffer:
+    for buffer in buffers:
+        if buffer.name == name:
+            return buffer
+    raise unknown("buffer", name, (buffer.name for buffer in buffers))
+
+
+def validate_view(view: View, buffers: Sequence[Buffer]) -> Buffer:
+    """Checks that `view` stays inside its buffer, and returns that buffer."""
+    buffer = find_buffer(buffers, view.buffer)
+    view.layout.validate()
+    if view.layout.size > MAX_ELEMENTS:
+        raise BadInput(f"{view} has {view.layout.size:,} elements; the limit is {MAX_ELEMENTS:,}")
+    low, high = view.layout.reach()
+    if view.offset + low < 0 or view.offset + high > buffer.length:
+        raise BadInput(f"{view} reaches outside the {buffer.length} elements of {buffer.name}")
+    return buffer

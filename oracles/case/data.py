@@ -1,0 +1,148 @@
+"""Data, poison and prefill, as pure functions of a case's seed.
+
+Stored cases rest on every bit that these give. They belong to the case format and never change within it.
+"""
+
+from functools import cache
+
+import ml_dtypes
+import numpy as np
+
+from stridefuzz.oracles.case.buffer import Buffer
+from stridefuzz.oracles.case.dtypes import DTYPES, DType
+
+# Each stream is an endless function of position. A seed picks a start below _STARTS, and the first
+# _POOLED positions are kept, which makes the data of a small case one slice.
+_STARTS = 1 << 16
+_POOLED = 1 << 17
+# Bounds the 64-bit temporaries of a large buffer.
+_CHUNK = 1 << 16
+# One element in this many is a special value, by flavour; 0 is none.
+_SPECIAL_EVERY = (0, 16, 16, 2)
+_MASK = (1 << 64) - 1
+
+
+def mix(*numbers: int) -> int:
+    """A 63-bit hash of some integers."""
+    state = 0
+    for number in numbers:
+        state = (state + number + 0x9E3779B97F4A7C15) * 0xBF58476D1CE4E5B9 & _MASK
+        state ^= state >> 31
+    return (state * 0x94D049BB133111EB & _MASK) >> 1
+
+
+def _scramble(values: np.ndarray, bits: int, key: np.ndarray | np.uint64) -> np.ndarray:
+    """A bijection on the low `bits` bits of `values`, different for each key."""
+    mask, half = np.uint64((1 << bits) - 1), np.uint64(bits // 2)
+    for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        values = (values + key) * np.uint64(multiplier) & mask
+        values ^= values >> half
+        key = key >> np.uint64(16)
+    return values
+
+
+def _noise(positions: np.ndarray, stream: int) -> np.ndarray:
+    return _scramble(positions, 64, np.uint64(mix(stream)))
+
+
+@cache
+def special_values(dtype: DType) -> np.ndarray:
+    """Bit patterns of zeros, subnormals, infinities, NaNs, rounding ties and extremes."""
+    sign = 1 << dtype.bits - 1
+    if dtype.is_float:
+        fraction = ml_dtypes.finfo(dtype.numpy).nmant
+        normal = 1 << fraction
+        infinity = sign - normal
+        one = int(np.ones((), dtype.numpy).view(dtype.pattern))
+        ties = [one | odd << fraction - kept - 1 for kept in (2, 3, 7, 10, 23) if kept < fraction for odd in (1, 3)]
+        halves = [one - normal, one | normal >> 1, one + normal | normal >> 2]
+        nans = [infinity | 1, infinity | normal >> 1, sign - 1]
+        positive = [0, 1, normal - 1, normal, one, infinity - 1, infinity, *nans, *halves, *ties]
+        patterns = [0, sign, *positive, *(pattern | sign for pattern in positive)]
+    else:
+        edges = [(1 << bits) + step for bits in (7, 8, 15, 16, 31, 32) if bits < dtype.bits - 1 for step in (-1, 0)]
+        patterns = [0, 0, 1, 2, sign - 1, sign, sign + 1, 2 * sign - 2, 2 * sign - 1, *edges]
+    return np.array(patterns, dtype.pattern)
+
+
+def _elements(dtype: DType, flavour: int, positions: np.ndarray) -> np.ndarray:
+    # Each run of 2**bits positions is another permutation of all bit patterns.
+    run = positions >> np.uint64(min(dtype.bits, 63))
+    patterns = _scramble(positions, dtype.bits, _noise(run, 1)).astype(dtype.pattern)
+    if every := _SPECIAL_EVERY[flavour]:
+        dice = (_noise(positions, 2 + flavour) >> np.uint64(32)).astype(np.intp)
+        special = special_values(dtype)
+        patterns = np.where(dice % every == 0, special[dice // every % special.size], patterns)
+    return patterns
+
+
+def _poison(variant: int, positions: np.ndarray) -> np.ndarray:
+    # Never 0x00 or 0xff, which stray writes favour. The two variants differ at every position.
+    noise = (_noise(positions, 7) >> np.uint64(32)).astype(np.intp)
+    return ((noise % 254 + variant * (1 + noise // 254 % 253)) % 254 + 1).astype(np.uint8)
+
+
+def _flips(variant: int, positions: np.ndarray) -> np.ndarray:
+    # Neither half of a byte is zero, and both differ between the two variants.
+    noise = (_noise(positions, 8) >> np.uint64(32)).astype(np.intp)
+    low, high = ((half % 15 + variant * (1 + half // 15 % 14)) % 15 + 1 for half in (noise, noise >> 16))
+    return (high << 4 | low).astype(np.uint8)
+
+
+def _compute(stream: tuple, start: int, count: int) -> np.ndarray:
+    function, *arguments = stream
+    stop = start + count
+    chunks = (np.arange(at, min(at + _CHUNK, stop), dtype=np.uint64) for at in range(start, stop, _CHUNK))
+    return np.concatenate([function(*arguments, positions) for positions in chunks])
+
+
+@cache
+def _pool(stream: tuple) -> np.ndarray:
+    pool = _compute(stream, 0, _POOLED)
+    pool.flags.writeable = False
+    return pool
+
+
+def _window(stream: tuple, start: int, count: int) -> np.ndarray:
+    if start + count <= _POOLED:
+        return _pool(stream)[start : start + count]
+    return _compute(stream, start, count)
+
+
+def _start(seed: int, slot: int) -> int:
+    # The odd step keeps the windows of one case's buffers well apart.
+    return (seed + slot * 25_033) % _STARTS
+
+
+def plain_seed(number: int) -> int:
+    """A seed whose data has no special values mixed in."""
+    return number % _STARTS
+
+
+def elements(dtype: DType, seed: int, slot: int, count: int) -> np.ndarray:
+    """Read-only bit patterns for the input in position `slot` of a case.
+
+    They are as distinct as the type allows; three seeds in four mix in special values.
+    """
+    start = _start(seed, slot)
+    if dtype.bits <= 8:
+        start -= start % (1 << dtype.bits)
+    return _window((_elements, dtype, seed // _STARTS % 4), start, count)
+
+
+def input_elements(buffer: Buffer, seed: int, slot: int) -> np.ndarray:
+    """The bit patterns that an input starts with: its explicit values, or else those of the seed."""
+    dtype = DTYPES[buffer.dtype]
+    if buffer.values:
+        return np.resize(np.array(buffer.values, dtype.pattern), buffer.length)
+    return elements(dtype, seed, slot, buffer.length)
+
+
+def poison(seed: int, slot: int, count: int, variant: int = 0) -> np.ndarray:
+    """Read-only bytes for memory that nothing should read or write. Each `slot` gets other bytes."""
+    return _window((_poison, variant), _start(seed, slot), count)
+
+
+def flips(seed: int, slot: int, count: int, variant: int = 0) -> np.ndarray:
+    """Read-only bytes that change both halves of any byte that they are XORed onto."""
+    return _window((_flips, variant), _start(seed, slot), count)

@@ -1,0 +1,39 @@
+"""The interface that generators draw from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TypeVar
+
+from stridefuzz.oracles.case.buffer import PAGE, Placement
+
+T = TypeVar("T")
+
+
+class Draw(ABC):
+    """A source of choices. Every method makes one choice, and shrinks towards its first or lowest value.
+
+    Only `integer` is essential. A random source overrides the rest to bias them.
+    """
+
+    @abstractmethod
+    def integer(self, lo: int, hi: int) -> int:
+        """Any integer from `lo` to `hi`, both included, with equal chances."""
+
+    def size(self, lo: int, hi: int, multiple_of: int = 1) -> int:
+        """A multiple in the range, favouring its ends, powers of two, their neighbours and earlier sizes."""
+        return self.integer(-(-lo // multiple_of), hi // multiple_of) * multiple_of
+
+    def choice(self, options: Sequence[T], weights: Sequence[float] | None = None) -> T:
+        return options[self.integer(0, len(options) - 1)]
+
+    def flag(self, chance: float = 0.5) -> bool:
+        return self.integer(0, 1) == 1
+
+    def feature(self, name: str, chance: float = 0.5) -> bool:
+        """A flag that whole batches switch off by `name`, so that one shallow bug does not mask others."""
+        return self.flag(chance)
+
+    def placement(self, align: int) -> Placement:
+        """Where a buffer lies: any multiple of `align` after a guard page, or just before one."""
+        offset = self.integer(0, PAGE // align) * align
+        return "end" if offset == PAGE else offset

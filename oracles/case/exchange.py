@@ -1,0 +1,126 @@
+"""What the oracle hands to a backend, and what a backend hands to the judge."""
+
+from enum import StrEnum
+
+import numpy as np
+from msgspec import Struct
+
+from stridefuzz.oracles.case.dtypes import DType
+
+
+class Kind(StrEnum):
+    """The kinds of finding. Where a case has several symptoms, the first in this order names it."""
+
+    OVERRUN = "overrun"
+    CLOBBER = "clobber"
+    PROMISE = "promise"
+    OVERREAD = "overread"
+    UNINITIALISED = "uninitialised"
+    MISMATCH = "mismatch"
+    UNWRITTEN = "unwritten"
+    CRASH = "crash"
+    HANG = "hang"
+    REFUSED = "refused"
+    ACCEPTED = "accepted"
+
+
+class Tolerance(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Compares by value: any NaN equals any NaN, and an element within any one of the bounds is right."""
+
+    ulps: int = 0
+    atol: float = 0.0
+    rtol: float = 0.0
+
+
+class Image(Struct):
+    """What one named piece of memory must hold afterwards. Masks have one entry for each element."""
+
+    dtype: DType
+    expected: bytes
+    #: The elements that must be written: their offsets, shaped as the user sees them, or a slice.
+    outputs: np.ndarray | slice | None = None
+    #: A mask of the elements that may hold anything.
+    unjudged: np.ndarray | None = None
+    #: None compares bit for bit.
+    tolerance: Tolerance | None = None
+    #: It holds data: changing it is a clobber, and a wrong element may be traced to it.
+    is_input: bool = False
+
+    def output_offsets(self) -> np.ndarray:
+        if isinstance(self.outputs, np.ndarray):
+            return self.outputs
+        return np.arange(*(self.outputs or slice(0)).indices(len(self.expected) * 8 // self.dtype.bits))
+
+
+class Expectation(Struct):
+    """The oracle's word on a case. It does not depend on the placements."""
+
+    #: What each piece of memory starts with.
+    initial: dict[str, bytes]
+    #: Memory that is not named here must not change.
+    images: dict[str, Image]
+    #: The hardware rule that the case breaks, if any. Such a case must be refused.
+    illegal: str = ""
+
+
+class Setup(Struct):
+    """All that a backend learns from the oracle before it runs a case."""
+
+    initial: dict[str, bytes]
+    #: The variant of `data.poison` for red zones and for the backend's own memory.
+    poison: int = 0
+    #: Asks for red zones wide enough to measure an access that would otherwise hit a guard page.
+    wide: bool = False
+
+
+class Region(Struct):
+    """Memory before and after a run. The image of that name, if any, starts at byte `start`."""
+
+    name: str
+    before: bytes
+    after: bytes
+    start: int = 0
+
+
+class Access(Struct, frozen=True):
+    """A load or store that was not allowed, at `offset` bytes from the start of the nearest buffer."""
+
+    #: Empty if no buffer is near.
+    buffer: str
+    offset: int
+    is_write: bool
+    #: 0 for a guard-page fault, whose extent is unknown.
+    size: int = 0
+    #: The source line, as "file:line".
+    where: str = ""
+
+
+class Incident(Struct, frozen=True):
+    """Something that memory does not show: a broken promise, a crash, a hang, a read of unwritten bytes."""
+
+    kind: Kind
+    text: str
+    buffer: str = ""
+    where: str = ""
+
+
+class Outcome(Struct):
+    """A case ran. A name may occur in several regions, one for each build that ran."""
+
+    regions: list[Region]
+    events: list[Access | Incident]
+
+    @property
+    def hit_guard(self) -> bool:
+        return any(isinstance(event, Access) and event.size == 0 for event in self.events)
+
+    @property
+    def stopped(self) -> bool:
+        """It crashed or hung, so its outputs say nothing and it is not run again."""
+        return any(isinstance(event, Incident) and event.kind in (Kind.CRASH, Kind.HANG) for event in self.events)
+
+
+class Refusal(Struct):
+    """A case was turned down cleanly. The message's first line, without its numbers, tells causes apart."""
+
+    message: str

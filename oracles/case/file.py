@@ -1,0 +1,113 @@
+"""The stored forms of a case: a JSON file, and a seed that fits on one line."""
+
+import base64
+import re
+import zlib
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.model import Case, decode_knobs
+
+#: Covers the fields below and every bit that `data` derives from a seed.
+FORMAT = 1
+MAX_FILE_BYTES = 64 << 20
+_SEED = re.compile(r"sf(\d{1,9})_([\w-]*)", re.ASCII)
+
+
+class Bug(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How a case failed."""
+
+    kind: Kind
+    summary: str
+    key: str
+    signature: tuple[str, ...] = ()
+
+
+class CaseFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    format: int
+    #: A backend's name, or `file.py::name` relative to the project's root.
+    target: str
+    #: The planted fault to run it under.
+    fault: str | None = None
+    #: In a corpus, an open entry must still fail as `bug` says. Any other case must pass.
+    status: Literal["open", "fixed"] | None = None
+    note: str = ""
+    link: str = ""
+    bug: Bug | None = None
+    case: Case
+
+
+class _Format(Struct):
+    format: int
+
+
+def encode(value: object) -> bytes:
+    """JSON that reads and merges well: one field to a line, but lists of numbers on one."""
+    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+    numbers = re.compile(r"\[\n[-\d\s,]+\]")
+    return (numbers.sub(lambda found: f"[{' '.join(found[0][1:-1].split())}]", text) + "\n").encode()
+
+
+def decode(text: str | bytes) -> CaseFile:
+    try:
+        _check_format(msgspec.json.decode(text, type=_Format).format)
+        file = msgspec.json.decode(text, type=CaseFile, dec_hook=decode_knobs)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise BadInput(f"not a valid case: {error}") from None
+    if file.status == "open" and file.bug is None:
+        raise BadInput('an open entry must say how it fails, under "bug"')
+    file.case.validate()
+    return file
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise BadInput(f"{path}: the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except UnicodeError:
+        raise BadInput(f"{path}: the file is not UTF-8 text") from None
+
+
+def read(path: Path) -> CaseFile:
+    text = read_text(path)
+    try:
+        return decode(text)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def to_seed(file: CaseFile) -> str:
+    bare = CaseFile(format=FORMAT, target=file.target, fault=file.fault, case=file.case)
+    packed = zlib.compress(msgspec.json.encode(bare), 9)
+    return f"sf{FORMAT}_{base64.urlsafe_b64encode(packed).decode().rstrip('=')}"
+
+
+def from_seed(seed: str) -> CaseFile:
+    # A log viewer may have wrapped the line.
+    parts = _SEED.fullmatch("".join(seed.split()))
+    if parts is None:
+        raise BadInput(f"not a finding's seed, which is one word that starts with 'sf{FORMAT}_'")
+    _check_format(int(parts[1]))
+    unpacker = zlib.decompressobj()
+    try:
+        text = unpacker.decompress(base64.urlsafe_b64decode(parts[2] + "=="), MAX_FILE_BYTES)
+    except (ValueError, zlib.error):
+        text = b""
+    if not unpacker.eof or unpacker.unused_data:
+        raise BadInput("the seed is cut off or damaged; copy the whole of it")
+    return decode(text)
+
+
+def _check_format(number: int) -> None:
+    if number > FORMAT:
+        raise BadInput(f"format {number} is newer than this stridefuzz, which reads {FORMAT}; upgrade stridefuzz")
+    if number < 1:
+        raise BadInput(f"there is no format {number}")
