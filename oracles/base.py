@@ -1,0 +1,21 @@
+"""The interface of a family's oracle."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.verdict import Verdict
+
+if TYPE_CHECKING:
+    from stridefuzz.oracles.trial import Trial
+
+
+class Oracle(ABC):
+    @abstractmethod
+    def expect(self, case: Case, prefill: int = 0) -> Expectation:
+        """What memory holds before and after `case`. `prefill` picks one of two ways to fill outputs."""
+
+    def explain(self, trial: "Trial", verdict: Verdict) -> Verdict:
+        """Restates a failure in the family's own terms, and sharpens its key where the cause is known."""
+        return verdict
