@@ -1,0 +1,1 @@
+"""Guarded memory, and the code that compiles and runs cases."""

@@ -1,0 +1,1 @@
+"""The embedded backend `c`: generated copy kernels, built with the host's compiler."""

@@ -1,0 +1,1 @@
+"""Native code on the host: the compiler, guarded memory and protected calls."""
