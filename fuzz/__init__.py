@@ -1,0 +1,1 @@
+"""A differential fuzzer for data movement on accelerators."""

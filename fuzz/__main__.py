@@ -1,0 +1,3 @@
+from stridefuzz.cli import main
+
+main()

@@ -1,0 +1,34 @@
+import sys
+from pathlib import Path
+
+import click
+
+from stridefuzz.commands import options
+
+
+@click.command("replay")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
+@options.as_json
+@options.python
+@options.timeout
+@options.fault
+def command(paths: tuple[Path, ...], as_json: bool, python: str, timeout: float | None, fault: str | None) -> None:
+    """Run findings, case files or a corpus again.
+
+    The default PATH is corpus/. An open entry of a corpus must still fail in the same way; all else must pass.
+    """
+    from stridefuzz.commands.replaying import Replaying
+    from stridefuzz.oracles.case.errors import BadInput, Untested
+    from stridefuzz.replay import Entry, find_entries
+
+    replaying, entries = Replaying(python, timeout, as_json), []
+    for path in paths or [Path("corpus")]:
+        found = list(find_entries(path))
+        if not found:
+            replaying.error(Untested(f"{path} holds no cases"))
+        for entry in found:
+            try:
+                entries.append(Entry.read(entry, fault))
+            except BadInput as error:
+                replaying.error(error)
+    sys.exit(replaying.run(entries))

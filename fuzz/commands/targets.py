@@ -1,0 +1,21 @@
+import textwrap
+
+import click
+
+
+@click.command("targets")
+def command() -> None:
+    """List the backends, what each cannot see, and the faults to plant."""
+    from stridefuzz import registry
+
+    for name in registry.backend_names():
+        target = registry.load_backend(name)
+        state = "embedded" if not target.extra else "installed" if registry.is_installed(target) else "not installed"
+        lines = [target.description]
+        if state == "not installed":
+            lines.append(f"install: {registry.install_command(target)}")
+        if target.blind_to:
+            lines.append(f"cannot observe: {', '.join(target.blind_to)}")
+        lines += [f"--fault {fault:13} {text}" for fault, text in target.faults.items()]
+        click.echo(f"{name} ({target.family.__struct_config__.tag} family, {state})")
+        click.echo(textwrap.indent("\n".join(lines), "  ") + "\n")

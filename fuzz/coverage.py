@@ -1,0 +1,59 @@
+"""What a campaign covered, as counts of cases by dtype, rank, layout, trip count and alignment."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from stridefuzz.oracles.case.model import Case
+
+_MOST_ALIGNED = 128
+#: The lower ends of the classes of trip count.
+TRIP_CLASSES = (0, 1, 2, 3, 4, 8, 16, 64, 256, 1024)
+
+
+class Cell(NamedTuple):
+    dtype: str
+    rank: int
+    layout: str
+    #: One of TRIP_CLASSES.
+    trips: int
+    #: Of the least aligned buffer, in bytes; 0 where addresses are not drawn.
+    align: int
+
+
+def trip_class(trips: int) -> int:
+    return max(lower for lower in TRIP_CLASSES if lower <= max(trips, 0))
+
+
+def least_alignment(case: Case) -> int:
+    if not case.placements:
+        return 0
+    bits = _MOST_ALIGNED
+    for buffer, placement in zip(case.buffers, case.placements, strict=True):
+        bits |= buffer.page_offset(placement)
+    return bits & -bits
+
+
+def trip_label(lower: int) -> str:
+    if lower == TRIP_CLASSES[-1]:
+        return f"{lower}+"
+    upper = TRIP_CLASSES[TRIP_CLASSES.index(lower) + 1] - 1
+    return f"{lower}-{upper}" if upper > lower else str(lower)
+
+
+def by_axis(cells: Counter[Cell]) -> dict[str, dict[str, int]]:
+    """The number of cases for each value that was drawn along each axis."""
+    axes: dict[str, tuple[str, Callable[[Any], str]]] = {
+        "dtypes": ("dtype", str),
+        "ranks": ("rank", str),
+        "layouts": ("layout", str),
+        "alignments": ("align", lambda align: f"{align}{'+' * (align == _MOST_ALIGNED)}" if align else "fixed"),
+        "trip counts": ("trips", trip_label),
+    }
+    totals: dict[str, dict[str, int]] = {}
+    for title, (axis, label) in axes.items():
+        counts: Counter = Counter()
+        for cell, cases in cells.items():
+            counts[getattr(cell, axis)] += cases
+        totals[title] = {label(value): counts[value] for value in sorted(counts)}
+    return totals

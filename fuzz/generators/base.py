@@ -1,0 +1,57 @@
+"""The interface of a generator."""
+
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from stridefuzz.oracles.case.draw import Draw
+from stridefuzz.oracles.case.model import Case
+
+K = TypeVar("K")
+
+
+class Traits(Struct, frozen=True, array_like=True):
+    """A case in a few words, for the summary of what a campaign covered."""
+
+    dtype: str
+    rank: int
+    #: A short class from a small set, such as "contiguous" or "swizzled".
+    layout: str
+    #: Of the innermost loop, or the number of transfers.
+    trips: int
+
+
+class Generator(ABC, Generic[K]):
+    """Draws cases in three stages, so that a campaign can reuse what is costly.
+
+    A batch, which a backend prepares at once, has `kernels` things to compile. Each is run at `shapes`
+    sets of run-time arguments, which each cost an answer from the oracle. Each of those is run at
+    `placements` addresses. The data seed and the placements are drawn for the generator.
+    """
+
+    kernels = 1
+    shapes = 1
+    #: 0 where addresses are not ours to choose: each shape then runs once.
+    placements = 0
+
+    @abstractmethod
+    def kernel(self, draw: Draw) -> K:
+        """Draws what is fixed at compile time."""
+
+    @abstractmethod
+    def case(self, draw: Draw, kernel: K) -> Case:
+        """Draws the rest."""
+
+    @abstractmethod
+    def traits(self, case: Case) -> Traits: ...
+
+    def admit(self, case: Case) -> None:
+        """Vets a stored case: raises `BadInput` if it is not for this target, or `Untested` if it is stale."""
+
+    def signature(self, case: Case) -> frozenset[str]:
+        """What a case is made of, for families where different bugs fail with one key.
+
+        A failure repeats a finding with its key only if it has all of that finding's shrunk signature.
+        """
+        return frozenset()

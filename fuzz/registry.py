@@ -1,0 +1,58 @@
+"""Finds targets by name: built in, installed through an entry point, or defined in a user's file."""
+
+import importlib
+import importlib.util
+import shlex
+import sys
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from stridefuzz.oracles.case.errors import BadInput, Untested, unknown
+from stridefuzz.target import Target
+from stridefuzz.user_code import blame_user
+
+#: Each has a module in `stridefuzz.targets`, which defines `TARGET`.
+BUILT_IN = [
+    "c",
+]
+ENTRY_POINTS = "stridefuzz.targets"
+
+
+def backend_names() -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN, *sorted(entry_points(group=ENTRY_POINTS).names)]))
+
+
+def load_backend(name: str) -> Target:
+    if name in BUILT_IN:
+        return importlib.import_module(f"stridefuzz.targets.{name}").TARGET
+    for entry_point in entry_points(group=ENTRY_POINTS, name=name):
+        return entry_point.load()
+    raise unknown("target", name, backend_names())
+
+
+def load_file(path: Path) -> dict[str, Target]:
+    """The targets that a user's file holds, by the names of their variables."""
+    # Like a script, the file can import its neighbours.
+    sys.path.insert(0, str(path.parent))
+    spec = importlib.util.spec_from_file_location(f"stridefuzz_target_{path.stem}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    with blame_user(f"{path} cannot be loaded"):
+        spec.loader.exec_module(module)
+    targets = {name: value for name, value in vars(module).items() if isinstance(value, Target)}
+    if not targets:
+        raise BadInput(f"{path} defines no kernels; decorate a reference function with @sf.kernel(...)")
+    return targets
+
+
+def is_installed(target: Target) -> bool:
+    return all(importlib.util.find_spec(module) for module in target.modules)
+
+
+def install_command(target: Target) -> str:
+    return f"{shlex.quote(sys.executable)} -m pip install 'stridefuzz[{target.extra}]'"
+
+
+def require_installed(name: str, target: Target) -> None:
+    if not is_installed(target):
+        raise Untested(f"{name} is not installed; run: {install_command(target)}")

@@ -1,0 +1,1 @@
+"""The built-in targets: each joins a generator, an oracle and a backend."""

@@ -1,0 +1,1 @@
+"""Worker processes, which hold everything that may crash or hang."""

@@ -1,0 +1,75 @@
+"""Joins the oracle, the backend and the judge of one target."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from stridefuzz.backends.base import Backend
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.diff import byte_diff
+from stridefuzz.oracles.judge import judge
+from stridefuzz.oracles.verdict import Verdict
+from stridefuzz.target import Target
+from stridefuzz.worker.messages import Checked
+from stridefuzz.worker.status import BEAT, BUILD, BYTES, OURS, PHASE, RUN
+
+
+class Checker:
+    def __init__(self, target: Target, fault: str | None, status: memoryview) -> None:
+        self.target, self._fault, self.status = target, fault, status
+        #: What the backend is ready to run. Every `prepare` replaces the list.
+        self.prepared: Sequence[Case] = []
+
+    @cached_property
+    def backend(self) -> Backend:
+        return self.target.backend(self._fault)
+
+    def admit(self, case: Case) -> None:
+        if not isinstance(case.op, self.target.family):
+            family, wanted = case.op.__struct_config__.tag, self.target.family.__struct_config__.tag
+            raise BadInput(f"the case is of the {family} family, but the target runs the {wanted} family")
+        self.target.generator.admit(case)
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        backend, status = self.backend, self.status
+        self.prepared = []
+        status[BEAT] += 1
+        status[PHASE] = BUILD
+        try:
+            backend.prepare(cases)
+        finally:
+            status[PHASE] = OURS
+        self.prepared = cases
+
+    def expect(self, case: Case) -> Expectation:
+        self.status[BYTES] = case.nbytes
+        return self.target.oracle.expect(case)
+
+    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+        status = self.status
+        status[BEAT] += 1
+        status[PHASE] = RUN
+        outcome = self.backend.run(case, setup)
+        status[PHASE] = OURS
+        return outcome
+
+    def judge(self, case: Case, expectation: Expectation) -> tuple[Verdict | None, Outcome | Refusal]:
+        """Runs a prepared case."""
+        outcome = self.run(case, Setup(expectation.initial))
+        return judge(case, expectation, outcome, self.target.oracle, self.run), outcome
+
+    def check(self, case: Case) -> Checked:
+        """Runs any case, and gives what a report needs."""
+        self.admit(case)
+        expectation = self.expect(case)
+        if case not in self.prepared:
+            self.prepare([case])
+        verdict, outcome = self.judge(case, expectation)
+        if isinstance(outcome, Refusal):
+            return Checked(verdict, refusal="" if verdict else outcome.message)
+        if verdict is None or outcome.stopped:
+            return Checked(verdict)
+        if outcome.hit_guard:
+            outcome = self.run(case, Setup(expectation.initial, wide=True))
+        return Checked(verdict, byte_diff(expectation, outcome) if isinstance(outcome, Outcome) else "")

@@ -1,0 +1,148 @@
+"""A worker for one target, which is replaced whenever it dies."""
+
+import re
+import signal
+import sys
+import threading
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from math import inf
+from typing import Any, Self
+
+from stridefuzz.backends.native.memory import signal_incident
+from stridefuzz.names import TargetSpec
+from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
+from stridefuzz.oracles.case.exchange import Incident, Kind
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.judge import incident_symptom
+from stridefuzz.oracles.verdict import Verdict
+from stridefuzz.worker import messages, status
+from stridefuzz.worker.process import Death, Limits, Process
+
+#: A hang is believed only once it has outlasted the time limit this many times over.
+PATIENCE = 5
+# For loading a target, and for its draw function and reference.
+_OUR_LIMIT = 300.0
+_LAST_WORDS = re.compile(r"^.*(?:assert|error|fatal|panic|terminate|unreachable|corrupt|invalid).*$", re.I | re.M)
+_VERSION = version("stridefuzz")
+
+
+class OwnFault(StridefuzzError):
+    """A fault of stridefuzz itself: neither a finding nor a pass."""
+
+    def __init__(self, details: str, index: int = 0) -> None:
+        super().__init__(f"a fault of stridefuzz itself; please report it:\n{details.rstrip()}")
+        self.index = index
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start the workers of one target."""
+
+    spec: TargetSpec
+    python: str = sys.executable
+    #: In place of the target's own time limit for one case.
+    timeout: float | None = None
+    #: Once set, every wait for a worker raises `Stopped`.
+    interrupted: threading.Event = field(default_factory=threading.Event)
+
+
+class Worker:
+    def __init__(self, launch: Launch) -> None:
+        self.launch = launch
+        self._process: Process | None = None
+        self._opened: messages.Opened | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends the process. The next request starts a fresh one."""
+        if self._process:
+            self._process.close()
+            self._process = None
+
+    @property
+    def opened(self) -> messages.Opened:
+        return self._opened or self._start(inf)
+
+    def ask(self, request: messages.Message, *, patience: float = 1, deadline: float = inf) -> Any:
+        """The reply. `patience` scales the time that a case may take. Raises `Death` if the worker dies."""
+        opened = self.opened if self._process else self._start(deadline)
+        run = (self.launch.timeout or opened.timeout) * patience
+        return self._exchange(request, Limits(_OUR_LIMIT, opened.build_timeout * max(patience / 2, 1), run), deadline)
+
+    def check(self, case: Case, *, patience: float = PATIENCE, deadline: float = inf) -> messages.Checked:
+        """Judges one case, even if it takes the worker with it."""
+        try:
+            return self.ask(messages.Check(case), patience=patience, deadline=deadline)
+        except Death as death:
+            return messages.Checked(verdict_on(death))
+
+    def _exchange(self, request: messages.Message, limits: Limits, deadline: float) -> Any:
+        assert self._process
+        try:
+            reply = self._process.ask(request, limits, deadline)
+        except BaseException:
+            self.close()
+            raise
+        if not isinstance(reply, messages.Failed):
+            return reply
+        if reply.exit_status is None:
+            raise OwnFault(reply.text, self._process.position)
+        raise (BadInput if reply.exit_status == BadInput.exit_status else Untested)(reply.text)
+
+    def _start(self, deadline: float) -> messages.Opened:
+        self.close()
+        python = self.launch.python
+        self._process = Process(python, self.launch.interrupted)
+        try:
+            opened = self._exchange(messages.Open(self.launch.spec), Limits(*[_OUR_LIMIT] * 3), deadline)
+            if opened.version != _VERSION:
+                raise Untested(f"{python} has stridefuzz {opened.version}; install {_VERSION} there too")
+        except Death as death:
+            last_line = death.output.rpartition("\n")[2] or _ending(death)
+            needs = "it needs Python 3.11 or later with stridefuzz installed"
+            raise Untested(f"no worker starts under {python} ({needs}): {last_line}") from None
+        except StridefuzzError:
+            self.close()
+            raise
+        self._opened = opened
+        return opened
+
+
+def expand(launch: Launch) -> list[Launch]:
+    """One launch for each target that a spec stands for."""
+    if launch.spec.name:
+        return [launch]
+    with Worker(launch) as worker:
+        spec = launch.spec
+        return [replace(launch, spec=TargetSpec(name, spec.file, spec.fault)) for name in worker.opened.names]
+
+
+def _ending(death: Death) -> str:
+    if death.timed_out:
+        return "did not finish in time"
+    if death.returncode < 0:
+        return f"died of {signal.Signals(-death.returncode).name}"
+    return f"ended the process with status {death.returncode}"
+
+
+def verdict_on(death: Death) -> Verdict:
+    """The verdict on the case that a worker died on. A death outside the backend is no finding."""
+    if death.phase not in (status.BUILD, status.RUN):
+        where = "outside the backend: in drawing, in the reference or in the judge"
+        raise OwnFault(f"a worker {_ending(death)} {where}\n{death.output}", death.index)
+    if death.phase == status.RUN and (death.timed_out or death.returncode < 0):
+        incident = signal_incident(signal.SIGALRM if death.timed_out else -death.returncode)
+    else:
+        culprit = "kernel" if death.phase == status.RUN else "compiler"
+        incident = Incident(Kind.HANG if death.timed_out else Kind.CRASH, f"the {culprit} {_ending(death)}")
+    if not death.timed_out and death.output:
+        last_words = "".join(f": {line.strip()}" for line in _LAST_WORDS.findall(death.output)[-1:])
+        tail = "\n".join(death.output.splitlines()[-20:])
+        incident = Incident(incident.kind, f"{incident.text}{last_words}\n{tail}")
+    return Verdict.of([incident_symptom(incident)])

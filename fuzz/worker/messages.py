@@ -1,0 +1,139 @@
+"""What a worker and its parent say to each other. Each request gets one reply, or `Failed`."""
+
+from multiprocessing.connection import Connection
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from stridefuzz.coverage import Cell
+from stridefuzz.names import TargetSpec
+from stridefuzz.oracles.case.model import Case, decode_knobs
+from stridefuzz.oracles.verdict import Verdict
+
+
+class Message(Struct, tag=True):
+    pass
+
+
+class Open(Message):
+    """Loads the target, but not yet its backend."""
+
+    spec: TargetSpec
+
+
+class Opened(Message):
+    version: str
+    #: Of the targets that the spec stands for. The other fields are those of the first.
+    names: list[str]
+    description: str
+    timeout: float
+    build_timeout: float
+    exclusive: bool
+    cases_per_kernel: int
+    cases_per_batch: int
+
+
+class Fuzz(Message):
+    """Runs cases from `start`, until `stop` or a new kind of failure, or for about `seconds`
+    after the first batch is built."""
+
+    seed: int
+    start: int
+    stop: int
+    seconds: float
+    #: On the `monotonic` clock, which the processes of one machine share.
+    deadline: float
+
+
+class Drawn(Message):
+    case: Case
+    choices: list[int]
+    signature: frozenset[str]
+
+
+class Failure(Struct):
+    index: int
+    drawn: Drawn
+    verdict: Verdict
+
+
+class Progress(Message):
+    #: The first case that has not run.
+    stop: int
+    cells: list[tuple[Cell, int]] = []
+    #: Clean refusals, by their message without its numbers.
+    refusals: dict[str, int] = {}
+    #: All failures, by key and signature.
+    failures: list[tuple[str, frozenset[str], int]] = []
+    #: The first and the smallest of them.
+    samples: list[Failure] = []
+
+
+class Redraw(Message):
+    """Asks for a `Drawn`, of a case that took its worker with it."""
+
+    seed: int
+    index: int
+
+
+class Prepare(Message):
+    """Builds at once what the next `Check`s need."""
+
+    cases: list[Case]
+
+
+class Done(Message):
+    pass
+
+
+class Check(Message):
+    case: Case
+
+
+class Checked(Message):
+    verdict: Verdict | None
+    diff: str = ""
+    #: The message of a clean refusal.
+    refusal: str = ""
+
+
+class Document(Message):
+    case: Case
+
+
+class Documented(Message):
+    files: dict[str, str] = {}
+    versions: dict[str, str] = {}
+    remarks: list[str] = []
+
+
+class Shrink(Message):
+    """The worker answers with `Check`s, which the parent answers in turn, and at last with a `Drawn`.
+
+    A `Checked` has a verdict only for the same bug, and `Done` in its place says that time is up.
+    """
+
+    case: Case
+    choices: list[int]
+
+
+class Failed(Message):
+    text: str
+    #: None for a fault of stridefuzz.
+    exit_status: int | None
+
+
+_decoder = msgspec.msgpack.Decoder(
+    Open | Opened | Fuzz | Drawn | Progress | Redraw | Prepare | Done | Check | Checked | Document | Documented
+    | Shrink | Failed,
+    dec_hook=decode_knobs,
+)  # fmt: skip
+
+
+def send(connection: Connection, message: Message) -> None:
+    connection.send_bytes(msgspec.msgpack.encode(message))
+
+
+def receive(connection: Connection) -> Any:
+    return _decoder.decode(connection.recv_bytes())

@@ -1,0 +1,162 @@
+"""One worker process, from the outside: its start, its watchdog and its end."""
+
+import contextlib
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from time import monotonic
+from typing import Any
+
+from stridefuzz.backends.cache import cache_folder
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.worker import messages, status
+
+_POLL = 0.02
+# How long a worker has, once told that time is up, to leave the kernel before it is killed.
+_GRACE = 0.5
+_KEPT_OUTPUT = 16 << 10
+# A case gets its time limit once more for each of these in its buffers.
+_BYTES_PER_LIMIT = 1 << 20
+
+
+class Stopped(Exception):
+    """The deadline has passed, or the user has interrupted."""
+
+
+@dataclass
+class Death(Exception):
+    """A worker ended, or was ended for taking too long, in the middle of a request."""
+
+    phase: int
+    index: int
+    stop: int
+    #: As `subprocess` gives it.
+    returncode: int
+    timed_out: bool
+    output: str
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Seconds without progress, in each phase."""
+
+    ours: float
+    build: float
+    run: float
+
+
+class Process:
+    def __init__(self, python: str, interrupted: threading.Event) -> None:
+        self._interrupted = interrupted
+        self._output = b""
+        with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
+            folder = tempfile.mkdtemp(dir=cache_folder("tmp"))
+            ours.callback(shutil.rmtree, folder, ignore_errors=True)
+            near, far = (end.detach() for end in socket.socketpair())
+            self._connection = ours.enter_context(Connection(near))
+            lifeline, held = os.pipe()
+            self._printed, prints = os.pipe()
+            shared = os.memfd_create("stridefuzz-status")
+            for stack, descriptors in ((ours, (held, self._printed)), (theirs, (far, shared, lifeline, prints))):
+                for descriptor in descriptors:
+                    stack.callback(os.close, descriptor)
+            os.ftruncate(shared, status.SIZE)
+            os.set_blocking(self._printed, False)
+            self._status = status.open_status(shared)
+            # Thread pools would fight the other workers for the cores.
+            environment = {"OPENBLAS_NUM_THREADS": "1"} | os.environ
+            environment |= {"TMPDIR": folder, "HYPOTHESIS_STORAGE_DIRECTORY": folder}
+            try:
+                self._child = subprocess.Popen(
+                    [python, "-P", "-m", "stridefuzz.worker", *map(str, (far, shared, lifeline))],
+                    stdin=subprocess.DEVNULL,
+                    stdout=prints,
+                    stderr=prints,
+                    pass_fds=(far, shared, lifeline),
+                    start_new_session=True,
+                    env=environment,
+                )
+            except OSError as error:
+                raise BadInput(f"cannot run the interpreter {python}: {error.strerror}") from None
+            self._resources = ours.pop_all()
+
+    @property
+    def position(self) -> int:
+        """The case that the worker is on."""
+        return self._status[status.INDEX]
+
+    def ask(self, message: messages.Message, limits: Limits, deadline: float) -> Any:
+        """Sends a message and waits for the next one back. After `Death` or `Stopped`, the process is gone."""
+        self._drain()
+        self._output = b""
+        timed_out = False
+        try:
+            messages.send(self._connection, message)
+            seen, since = self._progress(), monotonic()
+            while not self._wait():
+                now = monotonic()
+                if self._interrupted.is_set() or now > deadline:
+                    self.close()
+                    raise Stopped
+                if self._progress() != seen:
+                    seen, since, timed_out = self._progress(), now, False
+                elif timed_out and now - since > _GRACE:
+                    raise EOFError
+                elif not timed_out and now - since > self._limit(limits):
+                    os.kill(self._child.pid, signal.SIGALRM)
+                    since, timed_out = now, True
+            return messages.receive(self._connection)
+        except (EOFError, ConnectionError):
+            raise self._death(timed_out=timed_out) from None
+
+    def close(self) -> None:
+        if self._child.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+            self._child.wait()
+            self._resources.close()
+
+    def _progress(self) -> tuple[int, int, int]:
+        return self._status[status.BEAT], self._status[status.PHASE], self._status[status.INDEX]
+
+    def _limit(self, limits: Limits) -> float:
+        limit = (limits.ours, limits.build, limits.run)[self._status[status.PHASE] % 3]
+        return limit * (1 + self._status[status.BYTES] // _BYTES_PER_LIMIT)
+
+    def _wait(self) -> bool:
+        """Whether a message, or the end of them, has come."""
+        poll = select.poll()
+        for descriptor in (self._connection.fileno(), self._printed):
+            poll.register(descriptor, select.POLLIN)
+        ready = [descriptor for descriptor, _ in poll.poll(_POLL * 1000)]
+        if self._printed in ready:
+            self._drain()
+        return self._connection.fileno() in ready
+
+    def _drain(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._output = (self._output + os.read(self._printed, 1 << 20))[-_KEPT_OUTPUT:]
+
+    def _death(self, *, timed_out: bool) -> Death:
+        # The connection closes a moment before the process ends, and killing it then would hide why.
+        waited = monotonic() + _GRACE
+        while monotonic() < waited and not os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            self._interrupted.wait(0.002)
+        self._drain()
+        self.close()
+        returncode = self._child.returncode
+        return Death(
+            self._status[status.PHASE],
+            self.position,
+            self._status[status.STOP],
+            returncode,
+            timed_out or returncode == -signal.SIGALRM,
+            self._output.decode(errors="replace").strip(),
+        )

@@ -1,0 +1,135 @@
+"""The inside of a worker: answers requests until its parent goes away."""
+
+import fcntl
+import os
+import platform
+import resource
+import select
+import signal
+import traceback
+from importlib.metadata import version
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from stridefuzz import registry
+from stridefuzz.names import TargetSpec
+from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, unknown
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.verdict import Verdict
+from stridefuzz.sequence import Sequence
+from stridefuzz.target import Target
+from stridefuzz.worker import messages as m
+from stridefuzz.worker.checker import Checker
+from stridefuzz.worker.fuzzer import Fuzzer
+from stridefuzz.worker.status import OURS, PHASE, open_status
+
+
+def serve(channel: int, status: int, lifeline: int) -> None:
+    """The arguments are file descriptors. The process must lead a process group of its own."""
+    for descriptor in (channel, status, lifeline):
+        os.set_inheritable(descriptor, False)
+    _die_with_parent(lifeline)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    connection = Connection(channel)
+    server = _Server(connection, open_status(status))
+    while True:
+        try:
+            request = m.receive(connection)
+        except EOFError:
+            return
+        try:
+            reply = server.answer(request)
+        except StridefuzzError as error:
+            reply = m.Failed(str(error), error.exit_status)
+        except Exception:
+            reply = m.Failed(traceback.format_exc(), None)
+        m.send(connection, reply)
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """Has the kernel kill this process and its children once the pipe's other end closes, however that ends."""
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    if select.select([lifeline], [], [], 0)[0]:
+        os._exit(1)
+
+
+def _load(spec: TargetSpec) -> dict[str, Target]:
+    if not spec.file:
+        return {spec.name: registry.load_backend(spec.name)}
+    targets = registry.load_file(Path(spec.file))
+    if spec.name and spec.name not in targets:
+        raise BadInput(f"{spec.file}: {unknown('kernel', spec.name, targets)}")
+    return {spec.name: targets[spec.name]} if spec.name else targets
+
+
+class _Server:
+    def __init__(self, connection: Connection, status: memoryview) -> None:
+        self._connection, self._status = connection, status
+
+    def answer(self, request: m.Message) -> m.Message:
+        self._status[PHASE] = OURS
+        match request:
+            case m.Open(spec):
+                return self._open(spec)
+            case m.Fuzz():
+                return self._fuzzer.fuzz(request)
+            case m.Redraw(seed, index):
+                return self._fuzzer.redraw(seed, index)
+            case m.Prepare(cases):
+                for case in cases:
+                    self._checker.admit(case)
+                self._checker.prepare(cases)
+                return m.Done()
+            case m.Check(case):
+                return self._checker.check(case)
+            case m.Document(case):
+                return self._document(case)
+            case m.Shrink(case, choices):
+                return self._shrink(case, choices)
+        raise TypeError(f"not a request: {request}")
+
+    def _open(self, spec: TargetSpec) -> m.Opened:
+        targets = _load(spec)
+        name, target = next(iter(targets.items()))
+        if spec.name:
+            if spec.fault is not None and spec.fault not in target.faults:
+                raise BadInput(f"{name}: {unknown('fault', spec.fault, target.faults)}")
+            registry.require_installed(name, target)
+        self._checker = Checker(target, spec.fault, self._status)
+        self._fuzzer = Fuzzer(self._checker)
+        sequence = Sequence(target.generator, 0)
+        return m.Opened(
+            version("stridefuzz"),
+            list(targets),
+            target.description,
+            target.timeout,
+            target.build_timeout,
+            target.exclusive,
+            sequence.per_kernel,
+            sequence.per_batch,
+        )
+
+    def _document(self, case: Case) -> m.Documented:
+        backend = self._checker.backend
+        ours = {name: version(name) for name in ("stridefuzz", "numpy", "ml_dtypes")}
+        host = {"python": platform.python_version(), "machine": platform.machine()}
+        files = backend.reproducer(case, self._checker.expect(case))
+        return m.Documented(files, backend.versions() | ours | host, backend.remarks(case))
+
+    def _shrink(self, case: Case, choices: list[int]) -> m.Drawn:
+        # Hypothesis takes longer to import than a small campaign takes to run.
+        from stridefuzz.shrink import OutOfTime, Shrinker
+
+        def fails(candidate: Case) -> Verdict | None:
+            m.send(self._connection, m.Check(candidate))
+            answer = m.receive(self._connection)
+            if isinstance(answer, m.Done):
+                raise OutOfTime
+            return answer.verdict
+
+        generator = self._checker.target.generator
+        shrinker = Shrinker(generator, case, choices, fails)
+        shrinker.run()
+        return m.Drawn(shrinker.case, [index for index, _ in shrinker.choices], generator.signature(shrinker.case))
