@@ -1,21 +1,16 @@
 """The command line."""
 
 import importlib
+import pkgutil
 import sys
 
 import click
 
+from stridefuzz import commands
 from stridefuzz.oracles.case.errors import StridefuzzError
 
-#: Each has a module in `stridefuzz.commands`, which defines `command` and imports heavy things only in it.
-COMMANDS = [
-    "run",
-    "replay",
-    "repro",
-    "show",
-    "shrink",
-    "targets",
-]
+#: The modules of `stridefuzz.commands`. Each defines `command`, and imports heavy things only inside it.
+COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
 INTERRUPTED = 130
 
 

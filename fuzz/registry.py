@@ -2,19 +2,19 @@
 
 import importlib
 import importlib.util
+import pkgutil
 import shlex
 import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
+import stridefuzz.targets
 from stridefuzz.oracles.case.errors import BadInput, Untested, unknown
 from stridefuzz.target import Target
 from stridefuzz.user_code import blame_user
 
-#: Each has a module in `stridefuzz.targets`, which defines `TARGET`.
-BUILT_IN = [
-    "c",
-]
+#: The modules of `stridefuzz.targets`, each of which defines `TARGET`.
+BUILT_IN = [module.name for module in pkgutil.iter_modules(stridefuzz.targets.__path__)]
 ENTRY_POINTS = "stridefuzz.targets"
 
 

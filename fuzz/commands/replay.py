@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from stridefuzz.commands import options
+from stridefuzz import options
 
 
 @click.command("replay")
@@ -17,9 +17,9 @@ def command(paths: tuple[Path, ...], as_json: bool, python: str, timeout: float 
 
     The default PATH is corpus/. An open entry of a corpus must still fail in the same way; all else must pass.
     """
-    from stridefuzz.commands.replaying import Replaying
     from stridefuzz.oracles.case.errors import BadInput, Untested
     from stridefuzz.replay import Entry, find_entries
+    from stridefuzz.replay_output import Replaying
 
     replaying, entries = Replaying(python, timeout, as_json), []
     for path in paths or [Path("corpus")]:

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from stridefuzz.commands import options
+from stridefuzz import options
 
 
 @click.command("repro")
@@ -13,10 +13,10 @@ from stridefuzz.commands import options
 @options.timeout
 def command(target: str, seed: str, as_json: bool, python: str, timeout: float | None) -> None:
     """Run the case in a finding's SEED on TARGET."""
-    from stridefuzz.commands.replaying import Replaying
     from stridefuzz.names import TargetSpec
     from stridefuzz.oracles.case.file import from_seed
     from stridefuzz.replay import Entry
+    from stridefuzz.replay_output import Replaying
 
     file = from_seed(seed)
     spec = TargetSpec.parse(target, file.fault)

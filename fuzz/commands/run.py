@@ -6,7 +6,7 @@ from time import monotonic
 
 import click
 
-from stridefuzz.commands import options
+from stridefuzz import options
 
 _DEFAULT_SECONDS = 30.0
 _MOST_DEFAULT_JOBS = 8

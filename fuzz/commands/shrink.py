@@ -4,7 +4,7 @@ from time import monotonic
 
 import click
 
-from stridefuzz.commands import options
+from stridefuzz import options
 
 
 @click.command("shrink")

@@ -7,10 +7,14 @@ import msgspec
 from msgspec import Struct
 
 from stridefuzz.oracles.case.buffer import MAX_BYTES, PAGE, Buffer, Placement, find_buffer
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.copy import Copy
+from stridefuzz.oracles.case.dma import Dma
 from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.program import Program
+from stridefuzz.oracles.case.reshard import Reshard
 
-AnyOperation = Copy
+AnyOperation = Copy | Call | Program | Dma | Reshard
 
 MAX_BUFFERS = 64
 
