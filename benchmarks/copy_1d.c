@@ -1,0 +1,7 @@
+#include <stdint.h>
+
+void copy_1d(const uint16_t *src, uint16_t *dst, int n)
+{
+    for (int i = 0; i < n; i++)
+        dst[i] = src[i];
+}
