@@ -16,6 +16,7 @@ from msgspec import Struct
 from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import FORMAT, Bug, CaseFile
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.verdict import Verdict
@@ -117,7 +118,11 @@ def section(title: str, body: str) -> str:
 def explain(spec: TargetSpec, case: Case, verdict: Verdict, diff: str) -> str:
     """Every symptom of a failure, its case and its bytes."""
     symptoms = "\n".join(map(str, verdict.symptoms))
-    sections = [section(labelled(spec, spec.name), symptoms), section("Case", case.describe()), section("Memory", diff)]
+    sections = [
+        section(labelled(spec, spec.name), symptoms),
+        section("Case", case.describe()),
+        section("Output" if verdict.kind == Kind.CRASH else "Memory", diff),
+    ]
     return "\n\n".join(filter(None, sections))
 
 

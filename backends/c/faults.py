@@ -52,7 +52,7 @@ def read_the_other_slot(plan: Plan) -> Plan:
 
 @fault("zero")
 def lose_negative_zero(plan: Plan) -> Plan:
-    """Strided 32-bit elements pass through a float addition, which turns -0.0 into 0.0 (mismatch)."""
+    """Strided 32-bit elements with the bits of -0.0 become 0.0, as in a float addition (mismatch)."""
     return replace(plan, moved="value == 0x80000000 ? 0 : value") if plan.kernel.bits == 32 else plan
 
 

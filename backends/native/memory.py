@@ -18,7 +18,7 @@ GUARD = 64 << 20
 # The least red zone on the side that does not lie against a guard page.
 _RED_ZONE = 256
 # A wide red zone has this and the size of all buffers, times enough for an element 8 times too large.
-_WIDE, _WIDE_FACTOR, _MOST_WIDE = 64 << 10, 8, 64 << 20
+_WIDE, _WIDE_FACTOR, _MOST_WIDE = 16 << 10, 8, 64 << 20
 _SMALL = 1 << 20
 
 _libc = ctypes.CDLL(None, use_errno=True)

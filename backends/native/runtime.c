@@ -94,7 +94,7 @@ void sf_install(void)
 {
     /* A stack of its own lets the handler run when the kernel has overflowed the thread's. */
     static char stack[1 << 17];
-    static const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGALRM};
+    static const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, SIGALRM};
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
     for (unsigned i = 0; i < sizeof numbers / sizeof *numbers; i++)

@@ -78,9 +78,13 @@ class Worker:
     def check(self, case: Case, *, patience: float = PATIENCE, deadline: float = inf) -> messages.Checked:
         """Judges one case, even if it takes the worker with it."""
         try:
-            return self.ask(messages.Check(case), patience=patience, deadline=deadline)
+            checked = self.ask(messages.Check(case), patience=patience, deadline=deadline)
         except Death as death:
             return messages.Checked(verdict_on(death))
+        if checked.verdict and checked.verdict.kind == Kind.CRASH and self._process and self._process.output:
+            # The worker survived the crash, and has not seen what the kernel printed.
+            checked.diff = _last_lines(self._process.output)
+        return checked
 
     def _exchange(self, request: messages.Message, limits: Limits, deadline: float) -> Any:
         assert self._process
@@ -123,6 +127,10 @@ def expand(launch: Launch) -> list[Launch]:
         return [replace(launch, spec=TargetSpec(name, spec.file, spec.fault)) for name in worker.opened.names]
 
 
+def _last_lines(output: str) -> str:
+    return "\n".join(output.splitlines()[-20:])
+
+
 def _ending(death: Death) -> str:
     if death.timed_out:
         return "did not finish in time"
@@ -143,6 +151,5 @@ def verdict_on(death: Death) -> Verdict:
         incident = Incident(Kind.HANG if death.timed_out else Kind.CRASH, f"the {culprit} {_ending(death)}")
     if not death.timed_out and death.output:
         last_words = "".join(f": {line.strip()}" for line in _LAST_WORDS.findall(death.output)[-1:])
-        tail = "\n".join(death.output.splitlines()[-20:])
-        incident = Incident(incident.kind, f"{incident.text}{last_words}\n{tail}")
+        incident = Incident(incident.kind, f"{incident.text}{last_words}\n{_last_lines(death.output)}")
     return Verdict.of([incident_symptom(incident)])

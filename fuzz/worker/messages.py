@@ -93,6 +93,7 @@ class Check(Message):
 
 class Checked(Message):
     verdict: Verdict | None
+    #: The wrong bytes; or, after a crash, what was printed.
     diff: str = ""
     #: The message of a clean refusal.
     refusal: str = ""

@@ -92,6 +92,12 @@ class Process:
         """The case that the worker is on."""
         return self._status[status.INDEX]
 
+    @property
+    def output(self) -> str:
+        """The end of what the worker has printed since the latest message to it."""
+        self._drain()
+        return self._output.decode(errors="replace").strip()
+
     def ask(self, message: messages.Message, limits: Limits, deadline: float) -> Any:
         """Sends a message and waits for the next one back. After `Death` or `Stopped`, the process is gone."""
         self._drain()
@@ -149,7 +155,7 @@ class Process:
         waited = monotonic() + _GRACE
         while monotonic() < waited and not os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             self._interrupted.wait(0.002)
-        self._drain()
+        output = self.output
         self.close()
         returncode = self._child.returncode
         return Death(
@@ -158,5 +164,5 @@ class Process:
             self._status[status.STOP],
             returncode,
             timed_out or returncode == -signal.SIGALRM,
-            self._output.decode(errors="replace").strip(),
+            output,
         )

@@ -11,12 +11,11 @@ import numpy as np
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 
-# Each stream is an endless function of position. A seed picks a start below _STARTS, and the first
-# _POOLED positions are kept, which makes the data of a small case one slice.
+# Each stream is endless and made in blocks. A seed picks a start below _STARTS, and the first block is
+# kept, which makes the data of a small case one slice.
 _STARTS = 1 << 16
-_POOLED = 1 << 17
-# Bounds the 64-bit temporaries of a large buffer.
-_CHUNK = 1 << 16
+_BLOCK = 1 << 17
+_BYTES = bytes(range(256))
 # One element in this many is a special value, by flavour; 0 is none.
 _SPECIAL_EVERY = (0, 16, 16, 2)
 _MASK = (1 << 64) - 1
@@ -65,48 +64,74 @@ def special_values(dtype: DType) -> np.ndarray:
     return np.array(patterns, dtype.pattern)
 
 
-def _elements(dtype: DType, flavour: int, positions: np.ndarray) -> np.ndarray:
-    # Each run of 2**bits positions is another permutation of all bit patterns.
-    run = positions >> np.uint64(min(dtype.bits, 63))
-    patterns = _scramble(positions, dtype.bits, _noise(run, 1)).astype(dtype.pattern)
-    if every := _SPECIAL_EVERY[flavour]:
-        dice = (_noise(positions, 2 + flavour) >> np.uint64(32)).astype(np.intp)
-        special = special_values(dtype)
-        patterns = np.where(dice % every == 0, special[dice // every % special.size], patterns)
-    return patterns
-
-
-def _poison(variant: int, positions: np.ndarray) -> np.ndarray:
-    # Never 0x00 or 0xff, which stray writes favour. The two variants differ at every position.
-    noise = (_noise(positions, 7) >> np.uint64(32)).astype(np.intp)
-    return ((noise % 254 + variant * (1 + noise // 254 % 253)) % 254 + 1).astype(np.uint8)
-
-
-def _flips(variant: int, positions: np.ndarray) -> np.ndarray:
-    # Neither half of a byte is zero, and both differ between the two variants.
-    noise = (_noise(positions, 8) >> np.uint64(32)).astype(np.intp)
-    low, high = ((half % 15 + variant * (1 + half // 15 % 14)) % 15 + 1 for half in (noise, noise >> 16))
-    return (high << 4 | low).astype(np.uint8)
-
-
-def _compute(stream: tuple, start: int, count: int) -> np.ndarray:
-    function, *arguments = stream
-    stop = start + count
-    chunks = (np.arange(at, min(at + _CHUNK, stop), dtype=np.uint64) for at in range(start, stop, _CHUNK))
-    return np.concatenate([function(*arguments, positions) for positions in chunks])
+def _dice(stream: int) -> np.ndarray:
+    """32 random bits for each position of a block."""
+    return (_noise(np.arange(_BLOCK, dtype=np.uint64), stream) >> np.uint64(32)).astype(np.uint32)
 
 
 @cache
-def _pool(stream: tuple) -> np.ndarray:
-    pool = _compute(stream, 0, _POOLED)
-    pool.flags.writeable = False
-    return pool
+def _distinct(dtype: DType) -> np.ndarray:
+    # Each run of 2**bits positions is another permutation of all bit patterns.
+    positions = np.arange(_BLOCK, dtype=np.uint64)
+    run = positions >> np.uint64(min(dtype.bits, 63))
+    return _scramble(positions, dtype.bits, _noise(run, 1)).astype(dtype.pattern)
+
+
+@cache
+def _specials(flavour: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which positions of a block hold a special value, and dice for which one."""
+    dice, every = _dice(2 + flavour), _SPECIAL_EVERY[flavour]
+    positions = np.flatnonzero(dice % every == 0)
+    return positions, dice[positions] // every
+
+
+def _elements(dtype: DType, flavour: int, block: int) -> np.ndarray:
+    patterns = _distinct(dtype) ^ dtype.pattern.type(mix(block) % (1 << dtype.bits))
+    if flavour:
+        (positions, dice), special = _specials(flavour), special_values(dtype)
+        patterns[positions] = special[dice % special.size]
+    return patterns
+
+
+@cache
+def _residues(variant: int) -> bytes:
+    # The two variants differ at every position.
+    dice = _dice(7)
+    return ((dice % 254 + variant * (1 + dice // 254 % 253)) % 254).astype(np.uint8).tobytes()
+
+
+def _poison(variant: int, block: int) -> np.ndarray:
+    # Never 0x00 or 0xff, which stray writes favour.
+    table = (_BYTES[1 + block % 254 : 255] + _BYTES[1:255] * 2)[:256]
+    return np.frombuffer(_residues(variant).translate(table), np.uint8)
+
+
+@cache
+def _flip_block(variant: int) -> np.ndarray:
+    # Neither half of a byte is zero, and both differ between the two variants.
+    dice = _dice(8)
+    low, high = ((half % 15 + variant * (1 + half // 15 % 14)) % 15 + 1 for half in (dice, dice >> 16))
+    return (high << 4 | low).astype(np.uint8)
+
+
+def _flips(variant: int, block: int) -> np.ndarray:
+    return _flip_block(variant)
+
+
+@cache
+def _first_block(stream: tuple) -> np.ndarray:
+    block = stream[0](*stream[1:], 0)
+    block.flags.writeable = False
+    return block
 
 
 def _window(stream: tuple, start: int, count: int) -> np.ndarray:
-    if start + count <= _POOLED:
-        return _pool(stream)[start : start + count]
-    return _compute(stream, start, count)
+    """Part of a stream, which is a function of the block's number with its leading arguments."""
+    stop = start + count
+    if stop <= _BLOCK:
+        return _first_block(stream)[start:stop]
+    later = (stream[0](*stream[1:], block) for block in range(1, -(-stop // _BLOCK)))
+    return np.concatenate([_first_block(stream), *later])[start:stop]
 
 
 def _start(seed: int, slot: int) -> int:
