@@ -1,0 +1,127 @@
+"""The network on chip, as a planner sees it: it carries out transfers and holds them to the hardware's rules."""
+
+import operator
+import os
+import sys
+from collections import defaultdict
+
+import numpy as np
+
+from stridefuzz.backends.tensix.memory import Memory
+from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, Ints
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.reshard import round_up
+
+_DRAM = FIRST_DRAM_BANK * NODE
+# Between two pieces of scratch, so that running off one does not land in the next.
+_SCRATCH_GAP = 256
+_SCALARS = (int, np.integer)
+
+
+def as_transfers(src: Ints, dst: Ints, size: Ints) -> np.ndarray:
+    """Three rows: sources, destinations and sizes."""
+    transfers = np.empty((3, *np.broadcast(src, dst, size).shape, 1), np.int64)
+    for row, values in zip(transfers, (src, dst, size), strict=True):
+        np.copyto(row[..., 0], values)
+    return transfers.reshape(3, -1)
+
+
+def _callers_line() -> str:
+    frame = sys._getframe(2)
+    return f"{frame.f_code.co_filename.rpartition(os.sep)[2]}:{frame.f_lineno}"
+
+
+class Noc:
+    """Addresses and sizes are in bytes. Each may be an array, which makes one call many transfers."""
+
+    def __init__(self, memory: Memory, free_l1: range) -> None:
+        self.chip = memory.chip
+        self._memory, self._free_l1 = memory, free_l1
+        self._next_free: dict[int, int] = {}
+        # Transfers in flight, by the line that sent them. Single ones are kept as tuples, which is far cheaper.
+        self._singles: defaultdict[str, list[tuple]] = defaultdict(list)
+        self._batches: defaultdict[str, list[np.ndarray]] = defaultdict(list)
+
+    def is_legal(self, src: Ints, dst: Ints) -> Ints:
+        """Whether one transfer can go from `src` to `dst`: one end is in L1, and the two are congruent."""
+        from_dram, chip = src >= _DRAM, self.chip
+        low_bits = chip.l1_align - 1 + from_dram * (chip.dram_align - chip.l1_align)
+        return ((src ^ dst) & low_bits == 0) & ((src < _DRAM) | (dst < _DRAM))
+
+    def scratch(self, size: int, core: int = 0) -> int:
+        """The address of `size` bytes of a core's L1, aligned as DRAM is. They start as poison."""
+        size, core = operator.index(size), operator.index(core)
+        if size < 1 or not 0 <= core < self.chip.banks("l1"):
+            raise ValueError(f"cannot take {size} bytes of scratch on core {core} of {self.chip.banks('l1')}")
+        start = round_up(self._next_free.get(core, self._free_l1.start), self.chip.dram_align)
+        if start + size > self._free_l1.stop:
+            raise MemoryError(f"{size:,} bytes of scratch do not fit in what is left of L1")
+        self._next_free[core] = start + size + _SCRATCH_GAP
+        self._memory.add_scratch(core * NODE + start, size)
+        return core * NODE + start
+
+    def send(self, src: Ints, dst: Ints, size: Ints) -> None:
+        """Starts a transfer of one packet. It has not read or written anything until the next `barrier`."""
+        if isinstance(src, _SCALARS) and isinstance(dst, _SCALARS) and isinstance(size, _SCALARS):
+            self._singles[_callers_line()].append((src, dst, size))
+        else:
+            self._batches[_callers_line()].append(as_transfers(src, dst, size))
+
+    def barrier(self) -> None:
+        """Completes the transfers in flight. All of them read before any writes, and they write in no set order."""
+        for where, singles in self._singles.items():
+            self._batches[where].append(np.array(singles, np.int64).T)
+        loads = []
+        for where, batches in self._batches.items():
+            transfers = self._with_bytes(batches[0] if len(batches) == 1 else np.hstack(batches), where)
+            if transfers.size:
+                self._check_rules(transfers, where)
+                loads += self._fetch(transfers, where)
+        self._singles.clear()
+        self._batches.clear()
+        self._memory.store(loads)
+
+    def copy(self, src: Ints, dst: Ints, size: Ints) -> None:
+        """A core copies within its own L1, at once and at any alignment."""
+        where = _callers_line()
+        transfers = self._with_bytes(as_transfers(src, dst, size), where)
+        if transfers.size:
+            foreign = (transfers[0] // NODE != transfers[1] // NODE) | (transfers[0] >= _DRAM)
+            self._report(transfers, foreign, "is a core's own copy, which cannot leave its L1", where)
+            self._memory.store(self._memory.fetch(transfers, where))
+
+    def store(self, address: int, content: bytes) -> None:
+        """A core writes `content` to its own L1, at once."""
+        where = _callers_line()
+        if operator.index(address) >= _DRAM:
+            self._memory.report(Kind.PROMISE, f"no core can store to {self._memory.describe(address)}", where)
+        if content:
+            self._memory.write(address, content, where)
+
+    def _fetch(self, transfers: np.ndarray, where: str) -> list[tuple[np.ndarray, np.ndarray]]:
+        return self._memory.fetch(transfers, where)
+
+    def _with_bytes(self, transfers: np.ndarray, where: str) -> np.ndarray:
+        if transfers[2].min(initial=1) > 0:
+            return transfers
+        self._report(transfers, transfers[2] < 0, "has a negative size", where)
+        return transfers[:, transfers[2] > 0]
+
+    def _check_rules(self, transfers: np.ndarray, where: str) -> None:
+        (src, dst, size), chip = transfers, self.chip
+        legal = self.is_legal(src, dst)
+        if legal.all() and size.max() <= chip.packet_bytes:
+            return
+        for broken, rule in (
+            (size > chip.packet_bytes, f"exceeds the packet of {chip.packet_bytes:,} bytes"),
+            ((src >= _DRAM) & (dst >= _DRAM), "has neither end in L1"),
+            (~legal & (src >= _DRAM), f"has ends that differ modulo {chip.dram_align}"),
+            (~legal, f"has ends that differ modulo {chip.l1_align}"),
+        ):
+            self._report(transfers, broken, f"{rule} on {chip.name}", where)
+
+    def _report(self, transfers: np.ndarray, broken: np.ndarray, rule: str, where: str) -> None:
+        if broken.any():
+            (src, dst, size), describe = transfers[:, broken.argmax()].tolist(), self._memory.describe
+            text = f"a transfer of {size:,} bytes from {describe(src)} to {describe(dst)} {rule}"
+            self._memory.report(Kind.PROMISE, text, where)
