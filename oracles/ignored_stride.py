@@ -16,9 +16,12 @@ from stridefuzz.oracles.layouts import enabled, offsets
 from stridefuzz.oracles.trial import Trial
 from stridefuzz.oracles.verdict import Verdict
 
+# It names no kind and no side: one bug shows on either, as whatever the stray elements happen to hit.
+_KEY = "a stride was ignored"
+
 # Each explanation that is tried costs several passes over the case. Generators draw far smaller ones.
 _MOST_ELEMENTS = 1 << 20
-_MEMORY_KINDS = {Kind.OVERRUN, Kind.OVERREAD, Kind.UNINITIALISED, Kind.MISMATCH, Kind.UNWRITTEN}
+MEMORY_KINDS = {Kind.OVERRUN, Kind.OVERREAD, Kind.UNINITIALISED, Kind.MISMATCH, Kind.UNWRITTEN}
 _VECTOR_LANES = (2, 4, 8, 16, 32, 64, 128)
 
 
@@ -67,7 +70,7 @@ def explain_ignored_stride(trial: Trial, verdict: Verdict) -> Verdict | None:
     """The verdict with its cause, if ignoring a stride accounts for all of the destination's memory."""
     copy = trial.case.op
     assert isinstance(copy, Copy)
-    if verdict.kind not in _MEMORY_KINDS or trial.outcome.stopped or not 1 < copy.src.layout.size <= _MOST_ELEMENTS:
+    if verdict.kind not in MEMORY_KINDS or trial.outcome.stopped or not 1 < copy.src.layout.size <= _MOST_ELEMENTS:
         return None
     dtype = DTYPES[trial.case.buffer(copy.src.buffer).dtype]
     mask, evidence = enabled(copy.predicate, copy.src.layout.size), _Evidence(trial, copy, dtype)
@@ -84,9 +87,7 @@ def explain_ignored_stride(trial: Trial, verdict: Verdict) -> Verdict | None:
             ]
             first, *rest = verdict.symptoms
             text = f"{first.text}; {' and '.join(clauses)}: the stride was ignored"
-            # The key has no kind, since that depends on where the stray elements happen to fall.
-            key = f"the {'destination' if written.is_wrong else 'source'}'s stride was ignored"
-            return Verdict((replace(first, text=text), *rest), key)
+            return Verdict((replace(first, text=text), *rest), _KEY)
     return None
 
 

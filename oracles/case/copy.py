@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from stridefuzz.oracles.case.algebra import Derivation
 from stridefuzz.oracles.case.buffer import Buffer, validate_view
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.layout import View
@@ -15,6 +16,14 @@ class Copy(Operation, frozen=True, tag="copy"):
     dst: View
     #: One "0" or "1" for each element, repeated as needed. An element with "0" is neither read nor written.
     predicate: str = ""
+    #: How a backend with a layout algebra is to arrive at each layout. They do not change the result.
+    src_derivation: Derivation | None = None
+    dst_derivation: Derivation | None = None
+
+    @property
+    def derived(self) -> list[tuple[View, Derivation]]:
+        sides = ((self.src, self.src_derivation), (self.dst, self.dst_derivation))
+        return [(view, derivation) for view, derivation in sides if derivation]
 
     def validate(self, buffers: Sequence[Buffer]) -> None:
         src, dst = validate_view(self.src, buffers), validate_view(self.dst, buffers)
@@ -26,6 +35,9 @@ class Copy(Operation, frozen=True, tag="copy"):
             raise BadInput(f"{self.src} and {self.dst} differ in size")
         if self.predicate.strip("01"):
             raise BadInput("a predicate holds only the digits 0 and 1")
+        for _, derivation in self.derived:
+            derivation.validate()
 
     def describe(self) -> str:
-        return f"copy {self.src} to {self.dst}" + (f" where {self.predicate}" if self.predicate else "")
+        line = f"copy {self.src} to {self.dst}" + (f" where {self.predicate}" if self.predicate else "")
+        return "\n".join([line, *(f"the layout of {view.buffer} is {steps}" for view, steps in self.derived)])

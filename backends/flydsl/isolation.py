@@ -1,0 +1,105 @@
+"""Runs the front end in a forked process.
+
+FlyDSL's assertions abort, and importing it takes as long as a hundred kernels. A fork makes a crash cost
+milliseconds, names the kernel that caused it, and takes the compiler's ever-growing context away with it.
+"""
+
+import multiprocessing
+import os
+import re
+import signal
+import tempfile
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Connection
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from stridefuzz.oracles.case.exchange import Incident, Kind
+
+K = TypeVar("K")
+R = TypeVar("R")
+
+_KERNELS_PER_PROCESS = 2000
+# Without the path and the C++ signature before an assertion, which vary with the build and the caller.
+_LAST_WORDS = re.compile(r"Assertion .*|LLVM ERROR: [^:\n]*|UNREACHABLE executed|terminate called.*")
+
+
+class Gap(Struct):
+    """Something that stridefuzz does not handle. It is never FlyDSL's fault."""
+
+    details: str
+
+
+class Isolated(Generic[K, R]):
+    """`start` is called once in each new process, and gives the function to apply there."""
+
+    def __init__(self, start: Callable[[], Callable[[K], R]], timeout: float) -> None:
+        self._start, self._timeout = start, timeout
+        self._child: _Child | None = None
+
+    def map(self, kernels: Sequence[K]) -> Iterator[R | Incident | Gap]:
+        done = 0
+        while done < len(kernels):
+            child = self._child or _Child(self._start)
+            self._child = None
+            child.connection.send(kernels[done:])
+            child.served += len(kernels) - done
+            for _ in kernels[done:]:
+                done += 1
+                try:
+                    if not child.connection.poll(self._timeout):
+                        child.end()
+                        yield Incident(Kind.HANG, "the compiler did not finish in time")
+                        break
+                    yield child.connection.recv()
+                except EOFError:
+                    yield child.end()
+                    break
+            else:
+                if child.served < _KERNELS_PER_PROCESS:
+                    self._child = child
+                else:
+                    child.end()
+
+
+class _Child:
+    def __init__(self, start: Callable[[], Callable]) -> None:
+        self.served = 0
+        self.connection, theirs = multiprocessing.Pipe()
+        self._output = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self._pid = os.fork()
+        if self._pid == 0:
+            try:
+                self.connection.close()
+                os.dup2(self._output.fileno(), 2)
+                _serve(theirs, start)
+            finally:
+                os._exit(0)
+        theirs.close()
+
+    def end(self) -> Incident:
+        """Ends the process if it still runs, and says how it ended."""
+        os.kill(self._pid, signal.SIGKILL)
+        status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        with self.connection, self._output as output:
+            output.seek(0)
+            text = output.read().strip()
+        ending = f"died of {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
+        headline = ": ".join([f"the compiler {ending}", *_LAST_WORDS.findall(text)[-1:]])
+        return Incident(Kind.CRASH, "\n".join([headline, *text.splitlines()[-20:]]))
+
+
+def _serve(connection: Connection, start: Callable[[], Callable]) -> None:
+    function = None
+    while True:
+        for kernel in connection.recv():
+            os.ftruncate(2, 0)
+            os.lseek(2, 0, os.SEEK_SET)
+            try:
+                function = function or start()
+                result = function(kernel)
+            except Exception:
+                result = Gap(traceback.format_exc())
+            connection.send(result)

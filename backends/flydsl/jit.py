@@ -1,0 +1,43 @@
+"""Builds host functions, many to a module, with the LLVM inside FlyDSL's wheel."""
+
+import ctypes
+
+from flydsl._mlir import ir
+from flydsl._mlir.execution_engine import ExecutionEngine
+from msgspec import Struct
+
+from stridefuzz.backends.flydsl.host import DECLARATIONS
+from stridefuzz.backends.flydsl.isolation import Gap
+
+
+class Entry(Struct):
+    address: int
+    #: The code lives as long as this does.
+    engine: object
+
+
+def build(functions: list[str], barrier: int) -> list[Entry | Gap]:
+    """FlyDSL has accepted all of them, so one that does not build is a gap of ours."""
+    if not functions:
+        return []
+    names = [f"kernel{number}" for number in range(len(functions))]
+    text = "\n".join([DECLARATIONS, *(f"llvm.func @{name}{rest}" for name, rest in zip(names, functions, strict=True))])
+    try:
+        return list(compile_module(text, names, barrier))
+    except (ir.MLIRError, RuntimeError) as error:
+        if len(functions) == 1:
+            return [Gap(f"a kernel does not build for the host: {error}")]
+    half = len(functions) // 2
+    return build(functions[:half], barrier) + build(functions[half:], barrier)
+
+
+def compile_module(text: str, names: list[str], barrier: int) -> list[Entry]:
+    with ir.Context() as context:
+        context.enable_multithreading(False)
+        # The host's optimiser is not under test, and would make the most of any undefined behaviour.
+        engine = ExecutionEngine(ir.Module.parse(text), opt_level=0)
+    engine.raw_register_runtime("barrier", ctypes.c_void_p(barrier))
+    entries = [Entry(engine.raw_lookup(name), engine) for name in names]
+    if not all(entry.address for entry in entries):
+        raise RuntimeError("it calls a function that the host does not have")
+    return entries

@@ -1,0 +1,182 @@
+"""The ways in which a FlyDSL kernel can be asked to copy, and which operands fit their atom."""
+
+from enum import StrEnum
+from math import prod
+from typing import Literal
+
+from msgspec import Struct
+
+from stridefuzz.oracles.case.copy import Copy
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.layout import Layout, Swizzle, flatten
+from stridefuzz.oracles.case.model import Case
+
+SHARED = "shared"
+
+#: Our name for each element type that FlyDSL has, with FlyDSL's and MLIR's.
+ELEMENT_TYPES = {
+    "i32": ("Int32", "i32"),
+    "f32": ("Float32", "f32"),
+    "f16": ("Float16", "f16"),
+    "bf16": ("BFloat16", "bf16"),
+    "i16": ("Int16", "i16"),
+    "i8": ("Int8", "i8"),
+    "u8": ("Uint8", "i8"),
+    "u16": ("Uint16", "i16"),
+    "u32": ("Uint32", "i32"),
+    "i64": ("Int64", "i64"),
+    "u64": ("Uint64", "i64"),
+    "f64": ("Float64", "f64"),
+    "f8e4m3fn": ("Float8E4M3FN", "f8E4M3FN"),
+    "f8e4m3fnuz": ("Float8E4M3FNUZ", "f8E4M3FNUZ"),
+    "f8e5m2": ("Float8E5M2", "f8E5M2"),
+    "i4": ("Int4", "i4"),
+    "f4e2m1fn": ("Float4E2M1FN", "f4E2M1FN"),
+}
+
+Method = Literal["copy", "slices", "tiled", "elements", "vector"]
+AtomBits = Literal[8, 16, 32, 64, 128]
+Via = Literal["direct", "registers", "fragment", "shared"]
+Dynamic = Literal["none", "strides", "shapes"]
+
+
+class FlyKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """docs/flydsl.md says what each does."""
+
+    method: Method = "copy"
+    #: Global memory is reached through buffer descriptors and `BufferCopy`, not pointers and `UniversalCopy`.
+    buffer: bool = False
+    atom_bits: AtomBits = 32
+    via: Via = "direct"
+    shared_swizzle: tuple[int, ...] = ()
+    dynamic: Dynamic = "none"
+    #: A bit for each number that `dynamic` would pass at run time, in the kernel's order: 1 keeps it static.
+    keep_static: int = 0
+    index_bits: Literal[32, 64] = 32
+    #: Of a tiled copy: the mode that atoms lie along, and then threads, values a thread and tiles a block by mode.
+    major: Literal[0, 1] = 0
+    threads: tuple[int, int] = (1, 1)
+    values: tuple[int, int] = (1, 1)
+    repeats: tuple[int, int] = (1, 1)
+    #: Also generates AMDGPU code, which is not run but may be refused or crash the compiler.
+    assemble: bool = False
+
+    @property
+    def uses_atom(self) -> bool:
+        return self.method in ("copy", "slices", "tiled")
+
+    @property
+    def block_tile(self) -> tuple[int, int]:
+        rows, columns = (self.threads[mode] * self.values[mode] * self.repeats[mode] for mode in (0, 1))
+        return rows, columns
+
+    def shared_length(self, size: int) -> int:
+        """The elements of shared memory that staging `size` of them takes."""
+        return Layout(size, 1, Swizzle(*self.shared_swizzle) if self.shared_swizzle else None).reach()[1]
+
+
+class Misfit(StrEnum):
+    """Why FlyDSL may refuse an operand. An atom moves one contiguous run of memory, of its own width."""
+
+    STRIDED = "its elements are not contiguous"
+    SIZE = "it has another size than the atom"
+    SPLIT = "it is split into several modes"
+
+
+def lanes(case: Case, knobs: FlyKnobs) -> int:
+    """How many elements the atom moves; 0 if it is narrower than one."""
+    return knobs.atom_bits // DTYPES[case.buffers[0].dtype].bits
+
+
+def atom_mode(layout: Layout, knobs: FlyKnobs, width: int) -> Layout:
+    """The part of an operand that one call of an atom of `width` elements is given."""
+    if knobs.method == "tiled":
+        return Layout(width, layout.strides[knobs.major])
+    if isinstance(layout.shape, int) or isinstance(layout.stride, int):
+        return Layout(layout.shape, layout.stride)
+    return Layout(layout.shape[0], layout.stride[0])
+
+
+def misfit(case: Case) -> Misfit | None:
+    copy, knobs = case.op, case.knobs.typed(FlyKnobs)
+    assert isinstance(copy, Copy)
+    if not knobs.uses_atom:
+        return None
+    width, found = lanes(case, knobs), None
+    for layout in (copy.src.layout, copy.dst.layout):
+        mode = atom_mode(layout, knobs, width)
+        if mode.size != width:
+            return Misfit.SIZE
+        modes = enumerate(zip(mode.sizes, mode.strides, strict=True))
+        in_order = all(size == 1 or stride == prod(mode.sizes[:at]) for at, (size, stride) in modes)
+        if not in_order or (layout.swizzle and 1 << layout.swizzle.base < width):
+            found = Misfit.STRIDED
+        elif not isinstance(mode.shape, int):
+            found = found or Misfit.SPLIT
+    return found
+
+
+def staged(case: Case, knobs: FlyKnobs) -> int:
+    """How many elements one block moves."""
+    assert isinstance(case.op, Copy)
+    layout = case.op.src.layout
+    if knobs.method == "tiled":
+        return prod(knobs.block_tile)
+    if knobs.method == "slices":
+        return atom_mode(layout, knobs, 0).size
+    return 1 if knobs.method == "elements" else layout.size
+
+
+# FlyDSL unrolls all that one thread does, and a workgroup has no more threads than this.
+_MOST_UNROLLED, _MOST_THREADS = 4096, 256
+
+
+def validate(case: Case) -> None:
+    """Raises `BadInput` unless a kernel can be written that means what the case says."""
+    copy, knobs = case.op, case.knobs.typed(FlyKnobs)
+    assert isinstance(copy, Copy)
+    src, dst = copy.src.layout, copy.dst.layout
+
+    def need(condition: object, what: str) -> None:
+        if not condition:
+            raise BadInput(f"the flydsl backend needs {what}")
+
+    names = ["src", "dst", SHARED] if knobs.via == "shared" else ["src", "dst"]
+    need([buffer.name for buffer in case.buffers] == names, f"the buffers {', '.join(names)}, in this order")
+    need(copy.src.buffer == "src" and src.size and src.sizes, "a copy of one element or more from src to dst")
+    dtype = DTYPES[case.buffers[0].dtype]
+    need(dtype.name in ELEMENT_TYPES, f"a dtype that FlyDSL has, which {dtype.name} is not")
+    need(len(knobs.shared_swizzle) in (0, 3), "bits, base and shift in shared_swizzle")
+    need(min(knobs.threads + knobs.values + knobs.repeats) > 0, "positive threads, values and repeats")
+    need(prod(knobs.threads) <= _MOST_THREADS, f"at most {_MOST_THREADS} threads")
+    need(knobs.method == "tiled" or knobs.threads == (1, 1), "the method 'tiled' for more than one thread")
+    need(staged(case, knobs) <= _MOST_UNROLLED * prod(knobs.threads), f"at most {_MOST_UNROLLED} elements a thread")
+    need(knobs.method == "elements" or src.shape == dst.shape, f"one shape in both layouts, not {src} and {dst}")
+    need(knobs.method == "elements" or not copy.derived, "the method 'elements' for a derived layout")
+    need(knobs.dynamic != "shapes" or knobs.method not in ("copy", "vector"), f"static shapes for {knobs.method!r}")
+    need(not knobs.buffer or min(src.strides + dst.strides) >= 0, "strides of 0 or more for buffer descriptors")
+    if not knobs.uses_atom:
+        need(knobs.via == "direct" and not copy.predicate, "an atom for staging and for predicates")
+        need(dtype.bits >= 8, "an atom for 4-bit elements")
+        need(knobs.method == "elements" or not (src.swizzle or dst.swizzle), "layouts with no swizzle for 'vector'")
+        return
+    width, step = lanes(case, knobs), 1
+    need(not knobs.buffer or knobs.via != "direct", "registers between two buffer descriptors")
+    if knobs.via == "shared":
+        shared, length = case.buffer(SHARED), knobs.shared_length(staged(case, knobs))
+        is_enough = (shared.role, shared.dtype) == ("scratch", dtype.name) and shared.length >= length
+        need(is_enough, f"{SHARED} to be scratch of {length} x {dtype.name}")
+        need(not knobs.shared_swizzle or 1 << knobs.shared_swizzle[1] >= width, "a shared swizzle of whole atoms")
+    if knobs.method == "tiled":
+        need(src.shape == flatten(src.shape) and len(src.sizes) == 2, "two plain modes for a tiled copy")
+        whole_tiles = all(size % tile == 0 for size, tile in zip(src.sizes, knobs.block_tile, strict=True))
+        need(whole_tiles and width and knobs.values[knobs.major] % width == 0, "whole tiles of whole atoms")
+        step = src.sizes[0] if knobs.major else 1
+    elif knobs.method == "slices":
+        need(not isinstance(src.shape, int) and len(src.shape) > 1, "two modes or more for 'slices'")
+    if copy.predicate:
+        need(misfit(case) in (None, Misfit.STRIDED), "operands of the atom's shape under a predicate")
+        digits = (copy.predicate * (src.size // len(copy.predicate) + 1))[: src.size]
+        by_atom = all(digit == digits[at - at // step % width * step] for at, digit in enumerate(digits))
+        need(by_atom, "a predicate that treats the elements of one atom alike")

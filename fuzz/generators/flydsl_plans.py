@@ -1,0 +1,116 @@
+"""Draws what a FlyDSL kernel is made of, short of its layouts."""
+
+from typing import get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stridefuzz.backends.flydsl.plan import ELEMENT_TYPES, AtomBits, Dynamic, FlyKnobs, Method, Misfit, Via
+from stridefuzz.generators import layouts
+from stridefuzz.generators.flydsl_algebra import Recipe, draw_recipe
+from stridefuzz.oracles.case.draw import Draw
+from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.layout import Nested, Swizzle
+
+_DTYPES = [DTYPES[name] for name in ELEMENT_TYPES]
+# FlyDSL unrolls all that one thread does, and its time grows with that.
+_MOST_ATOMS, _MOST_VECTOR = 12, 32
+
+
+class Plan(Struct):
+    """A kernel with operands that do not fit has nothing else that is doubtful, so a failure has one cause."""
+
+    dtype: DType
+    knobs: FlyKnobs
+    misfit: Misfit | None = None
+    #: How many elements the atom moves, and the shape of what it is given.
+    lanes: int = 1
+    atom_shape: Nested = 1
+    #: Of the other modes. There are no sizes where each case draws its own.
+    groups: tuple[int, ...] = ()
+    sizes: tuple[int, ...] | None = None
+    swizzles: tuple[Swizzle | None, ...] = (None, None)
+    predicated: bool = False
+    #: The one of src and dst that is derived, or whose atom is strided.
+    side: int = 0
+    recipe: Recipe | None = None
+
+
+def draw_plan(draw: Draw, dynamic: Dynamic) -> Plan:
+    misfit = draw.choice(list(Misfit), weights=(6, 2, 2)) if draw.feature("misfits", 0.2) else None
+    methods: tuple[Method, ...] = get_args(Method)[: {None: 5, Misfit.STRIDED: 3}.get(misfit, 2)]
+    method = draw.choice(methods, weights=(4, 2, 3, 4, 1)[: len(methods)])
+    knobs = FlyKnobs(method, buffer=draw.feature("buffer descriptors", 0.4), dynamic=dynamic)
+    # Only an atom that fits can move whole bytes of 4-bit elements.
+    packs = knobs.uses_atom and not misfit and draw.feature("4-bit types", 0.1)
+    plan = Plan(draw.choice([dtype for dtype in _DTYPES if (dtype.bits < 8) == packs]), knobs, misfit)
+    if dynamic != "none":
+        plan.knobs = replace(
+            knobs,
+            dynamic="strides" if method in ("copy", "vector") else dynamic,
+            keep_static=draw.integer(0, (1 << 12) - 1) if draw.feature("partly static layouts", 0.3) else 0,
+            index_bits=draw.choice((32, 64), weights=(3, 1)),
+        )
+    if knobs.uses_atom:
+        _draw_atom(draw, plan)
+    if method == "tiled":
+        _draw_tiling(draw, plan)
+    elif method == "elements" and draw.feature("layout algebra", 0.9):
+        plan.side, plan.recipe = draw.integer(0, 1), draw_recipe(draw)
+    else:
+        rank = draw.integer(method != "copy", 3)
+        plan.groups = layouts.draw_groups(draw, rank) if rank else ()
+        if plan.knobs.dynamic != "shapes":
+            most = {"copy": _MOST_ATOMS, "vector": _MOST_VECTOR}.get(method, 256)
+            plan.sizes = layouts.draw_sizes(draw, rank, most, least=1)
+    if method != "vector":
+        plan.swizzles = tuple(_swizzle(draw, plan.lanes) if draw.feature("swizzles", 0.15) else None for _ in range(2))
+    plan.knobs = replace(plan.knobs, assemble=draw.feature("AMDGPU code", 0.25))
+    return plan
+
+
+def _swizzle(draw: Draw, lanes: int) -> Swizzle:
+    """One that moves whole atoms."""
+    swizzle = layouts.draw_swizzle(draw)
+    return replace(swizzle, base=swizzle.base % 3 + lanes.bit_length() - 1)
+
+
+def _draw_atom(draw: Draw, plan: Plan) -> None:
+    least = plan.dtype.bits * (2 if plan.misfit in (Misfit.STRIDED, Misfit.SPLIT) else 1)
+    bits = draw.choice([bits for bits in get_args(AtomBits) if bits >= least])
+    plan.lanes = plan.atom_shape = lanes = bits // plan.dtype.bits
+    if plan.misfit is Misfit.SIZE:
+        size = draw.size(1, 3 * lanes)
+        plan.atom_shape = size + (size >= lanes)
+    elif plan.misfit is Misfit.SPLIT:
+        inner = 1 << draw.integer(0, lanes.bit_length() - 1)
+        plan.atom_shape = (inner, lanes // inner)
+    elif plan.misfit is Misfit.STRIDED:
+        plan.side = draw.integer(0, 1)
+    # A buffer atom moves only between global memory and registers.
+    via: Via = draw.choice(get_args(Via)[plan.knobs.buffer :])
+    swizzle = _swizzle(draw, lanes) if via == "shared" and draw.feature("swizzles") else None
+    shared_swizzle = (swizzle.bits, swizzle.base, swizzle.shift) if swizzle else ()
+    plan.knobs = replace(plan.knobs, atom_bits=bits, via=via, shared_swizzle=shared_swizzle)
+    plan.predicated = plan.atom_shape == lanes and draw.feature("predicates", 0.3)
+
+
+def _draw_tiling(draw: Draw, plan: Plan) -> None:
+    def pair(options: tuple[int, ...], weights: tuple[int, ...]) -> tuple[int, int]:
+        return draw.choice(options, weights), draw.choice(options, weights)
+
+    major = draw.choice((0, 1))
+    rows, columns = pair((1, 2, 3), (6, 2, 1))
+    plan.knobs = replace(
+        plan.knobs,
+        major=major,
+        values=(rows, columns * plan.lanes) if major else (rows * plan.lanes, columns),
+        threads=pair((1, 2, 3, 4, 8), (3, 4, 2, 2, 1)),
+        repeats=pair((1, 2), (4, 1)),
+    )
+    if plan.knobs.dynamic != "shapes":
+        plan.sizes = draw_tile_counts(draw)
+
+
+def draw_tile_counts(draw: Draw) -> tuple[int, int]:
+    return draw.integer(1, 3), draw.integer(1, 3)

@@ -1,0 +1,55 @@
+from msgspec.structs import replace
+
+from stridefuzz.backends.base import Backend
+from stridefuzz.backends.flydsl.plan import Misfit, misfit
+from stridefuzz.generators.flydsl import FlyDSLGenerator
+from stridefuzz.oracles.case.copy import Copy
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.copy import CopyOracle
+from stridefuzz.oracles.ignored_stride import MEMORY_KINDS
+from stridefuzz.oracles.trial import Trial
+from stridefuzz.oracles.verdict import Verdict
+from stridefuzz.target import Target
+
+
+class _OneKeyForEachCause(CopyOracle):
+    """A compiler's mistake shows as any kind, by where the stray elements fall, so its key names no kind.
+
+    An operand that does not fit its atom has one fix whatever follows from it, which is to refuse it.
+    """
+
+    def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
+        case, reason = trial.case, misfit(trial.case)
+        if reason is Misfit.SIZE and verdict.kind != Kind.HANG:
+            first, *rest = verdict.symptoms
+            line, newline, more = first.text.partition("\n")
+            text = f"{line}; an operand of another size than its atom was not refused{newline}{more}"
+            return Verdict((replace(first, text=text), *rest), "an atom ignores the size of its operand")
+        if verdict.kind == Kind.CRASH and "LLVM ERROR" in verdict.summary:
+            return replace(verdict, key="crash: LLVM cannot generate AMDGPU code")
+        if verdict.kind not in MEMORY_KINDS:
+            return verdict
+        if reason is Misfit.STRIDED:
+            key = "an atom ignores the stride of its operand"
+        else:
+            key = "wrong 4-bit elements" if DTYPES[case.buffers[0].dtype].bits == 4 else "wrong elements"
+        return replace(super().explain(trial, verdict), key=key)
+
+
+def _backend(planted: str | None) -> Backend:
+    from stridefuzz.backends.flydsl.backend import FlyDSLBackend
+
+    return FlyDSLBackend()
+
+
+TARGET = Target(
+    description="FlyDSL's front end and passes for AMD GPUs, with the resulting LLVM IR run on this CPU",
+    family=Copy,
+    generator=FlyDSLGenerator(),
+    oracle=_OneKeyForEachCause(),
+    backend=_backend,
+    blind_to=(Kind.PROMISE, Kind.ACCEPTED),
+    extra="flydsl",
+    modules=("flydsl",),
+)
