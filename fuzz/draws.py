@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from random import Random
 from typing import TypeVar
+from zlib import crc32
 
 from stridefuzz.oracles.case.buffer import PAGE, Placement
 from stridefuzz.oracles.case.draw import Draw
@@ -29,6 +30,9 @@ class Swarm:
             # Seeded by name, so that the answer does not depend on who asks first.
             self._enabled[feature] = Random(f"{self._seed} {feature}").random() >= _FEATURE_OFF
         return self._enabled[feature]
+
+    def setting(self, name: str, count: int, weights: Sequence[float] | None) -> int:
+        return RandomDraw(crc32(name.encode()) ^ self._seed, self).choice(range(count), weights)
 
 
 class RandomDraw(Draw):
@@ -78,6 +82,14 @@ class RandomDraw(Draw):
         chosen = self.random() < chance and self._swarm.allows(name)
         self.choices.append((1, 1) if chosen else (0, 1))
         return chosen
+
+    def allows(self, feature: str) -> bool:
+        return self._swarm.allows(feature)
+
+    def setting(self, name: str, options: Sequence[T], weights: Sequence[float] | None = None) -> T:
+        index = self._swarm.setting(name, len(options), weights)
+        self.choices.append((index, len(options) - 1))
+        return options[index]
 
     def placement(self, align: int) -> Placement:
         dice, end = self.random(), PAGE // align

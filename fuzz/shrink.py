@@ -90,12 +90,35 @@ class Shrinker:
         return True
 
     def _shrink_choices(self) -> None:
+        if self._generator.is_costly:
+            self._shrink_frugally()
+            return
         while True:
             self._hand_to_hypothesis()
             before = self.choices
             self._lower_each_choice()
             if self.choices == before:
                 return
+
+    def _shrink_frugally(self) -> None:
+        """Hypothesis needs hundreds of kernels. This tries a few for each choice, the most rewarding first."""
+        for lowered in (lambda index: [0], lambda index: [1, index // 2], lambda index: [0]):
+            self._lower_each_choice(self._kernel_choices())
+            position = 0
+            while position < self._kernel_choices():
+                before = self.choices
+                indices = [index for index, _ in before]
+                for index in lowered(indices[position]):
+                    if index < indices[position] and self.choices == before:
+                        self._attempt(replay([*indices[:position], index, *indices[position + 1 :]]))
+                position += self.choices == before
+        self._lower_each_choice(self._kernel_choices())
+
+    def _kernel_choices(self) -> int:
+        """How many of the choices go into the kernel. The rest cost nothing to change."""
+        draw = replay([index for index, _ in self.choices])
+        self._generator.kernel(draw)
+        return len(draw.choices)
 
     def _hand_to_hypothesis(self) -> None:
         drawn: list[list[Choice]] = []
@@ -124,9 +147,8 @@ class Shrinker:
         with contextlib.suppress(_StillFails, HypothesisException):
             test()
 
-    def _lower_each_choice(self) -> None:
+    def _lower_each_choice(self, position: int = 0) -> None:
         """Hypothesis takes failure to be monotonic in a number, and so stalls on remainders like n % 8 == 1."""
-        position = 0
         while position < len(self.choices):
             before = self.choices
             indices = [index for index, _ in before]

@@ -18,7 +18,7 @@ def judge(case: Case, expectation: Expectation, outcome: Outcome | Refusal, orac
         if case.may_refuse or expectation.illegal:
             return None
         text = f"a valid case was refused: {outcome.message.strip()}"
-        return Verdict.of([Symptom(Kind.REFUSED, text, without_numbers(outcome.message))])
+        return replace(Verdict.of([Symptom(Kind.REFUSED, text, without_numbers(outcome.message))]), is_precise=True)
     if expectation.illegal:
         text = f"the case was accepted although {expectation.illegal}"
         return Verdict.of([Symptom(Kind.ACCEPTED, text, without_numbers(expectation.illegal))])

@@ -35,6 +35,8 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     symptoms: tuple[Symptom, ...]
     #: Failures with one key are taken for one bug.
     key: str
+    #: The key names one bug by itself, so signatures are not needed to tell its failures apart.
+    is_precise: bool = False
 
     @classmethod
     def of(cls, symptoms: list[Symptom]) -> "Verdict":

@@ -33,6 +33,14 @@ class Draw(ABC):
         """A flag that whole batches switch off by `name`, so that one shallow bug does not mask others."""
         return self.flag(chance)
 
+    def allows(self, feature: str) -> bool:
+        """Whether this batch has the feature of that name. It is no choice, so use it for weights alone."""
+        return True
+
+    def setting(self, name: str, options: Sequence[T], weights: Sequence[float] | None = None) -> T:
+        """A choice that a whole batch shares, such as a flag of a compiler that builds the batch at once."""
+        return self.choice(options, weights)
+
     def placement(self, align: int) -> Placement:
         """Where a buffer lies: any multiple of `align` after a guard page, or just before one."""
         offset = self.integer(0, PAGE // align) * align
