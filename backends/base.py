@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
@@ -13,6 +14,11 @@ class Backend(ABC):
     Any method raises `Untested` when the backend cannot work at all, and `BadInput` for a case that it does
     not support. Any other exception counts as a fault of stridefuzz.
     """
+
+    @cached_property
+    def notices(self) -> list[str]:
+        """What the user should hear even if no case fails. The backend appends to it, each thing once."""
+        return []
 
     def prepare(self, cases: Sequence[Case]) -> None:  # noqa: B027
         """Does the slow work, such as compiling, for the cases that run next, placements aside.

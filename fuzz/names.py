@@ -17,6 +17,9 @@ class TargetSpec(Struct, frozen=True):
     #: The absolute path of the user's file; empty for a backend.
     file: str = ""
     fault: str | None = None
+    #: From `sf.check` alone, never from a file: the target itself, and where its imports are.
+    pickled: bytes = b""
+    import_paths: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, text: str, fault: str | None = None, near: Path | None = None) -> "TargetSpec":

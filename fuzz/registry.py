@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import pickle
 import pkgutil
 import shlex
 import sys
@@ -9,6 +10,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 import stridefuzz.targets
+from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case.errors import BadInput, Untested, unknown
 from stridefuzz.target import Target
 from stridefuzz.user_code import blame_user
@@ -20,6 +22,20 @@ ENTRY_POINTS = "stridefuzz.targets"
 
 def backend_names() -> list[str]:
     return list(dict.fromkeys([*BUILT_IN, *sorted(entry_points(group=ENTRY_POINTS).names)]))
+
+
+def load(spec: TargetSpec) -> dict[str, Target]:
+    """The targets that a spec stands for, by name. Only workers call this, since it runs the user's code."""
+    if not spec.file:
+        return {spec.name: load_backend(spec.name)}
+    sys.path += [path for path in spec.import_paths if path not in sys.path]
+    if spec.pickled:
+        with blame_user(f"{spec.name} cannot be loaded in a worker"):
+            return {spec.name: pickle.loads(spec.pickled)}
+    targets = load_file(Path(spec.file))
+    if spec.name and spec.name not in targets:
+        raise BadInput(f"{spec.file}: {unknown('kernel', spec.name, targets)}")
+    return {spec.name: targets[spec.name]} if spec.name else targets
 
 
 def load_backend(name: str) -> Target:
