@@ -1,0 +1,70 @@
+"""Draws programs of one cast, which sweep the values that matter for its pair of types."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from stridefuzz.generators.base import Generator, Traits
+from stridefuzz.generators.program_features import signature, traits
+from stridefuzz.oracles.case.draw import Draw
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.program import Graph, Input, Program
+from stridefuzz.oracles.case.program_sizes import Symbol
+from stridefuzz.oracles.case.program_steps import Cast
+from stridefuzz.oracles.cast_inputs import EXHAUSTIVE_BITS, cast_inputs
+
+Pair = tuple[str, str]
+_LONGEST = 1 << EXHAUSTIVE_BITS
+# The powers of two that a sweep's length starts from. The last is the whole sweep, which must be common.
+_POWERS = range(EXHAUSTIVE_BITS + 1)
+_POWER_WEIGHTS = [1] * EXHAUSTIVE_BITS + [2]
+
+
+class Sweep(Struct, frozen=True):
+    source: str
+    target: str
+    #: None leaves the length to each run.
+    length: int | None = None
+
+    def draw_length(self, draw: Draw, multiple_of: int = 1) -> int:
+        """Often all the values at once; otherwise any number, so that vector loops and their tails both run."""
+        total = len(cast_inputs(DTYPES[self.source], DTYPES[self.target]))
+        power = 1 << draw.choice(_POWERS, _POWER_WEIGHTS)
+        length = min(power + draw.integer(0, 7) % power, total)
+        return -(-length // multiple_of) * multiple_of
+
+    def draw_case(self, draw: Draw, knobs: Knobs, align: int, multiple_of: int = 1) -> Case:
+        """The window is drawn by its end, which a shrink lowers onto the first wrong value before it shortens it."""
+        values = cast_inputs(DTYPES[self.source], DTYPES[self.target])
+        stop = draw.integer(1, len(values))
+        length = self.draw_length(draw, multiple_of) if self.length is None else self.length
+        window = values[max(stop - length, 0) : stop]
+        if len(window) < length:
+            window = values[len(values) - min(length, len(values)) + len(window) :] + window
+        symbols = (Symbol("n0", 1, _LONGEST),) if self.length is None else ()
+        graph = Graph((Input(self.source, ("n0" if symbols else length,)),), (Cast((0,), self.target),), (1,), symbols)
+        program = Program(graph, (length,) if symbols else ())
+        return Case(program, program.buffers(align, [window]), knobs)
+
+
+class CastGenerator(Generator[Sweep]):
+    """For a backend that has only casts, between these pairs of types, of vectors with a run-time length."""
+
+    kernels, shapes, placements = 4, 32, 1
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        self._pairs = pairs
+
+    def kernel(self, draw: Draw) -> Sweep:
+        return Sweep(*draw.choice(self._pairs))
+
+    def case(self, draw: Draw, kernel: Sweep) -> Case:
+        align = max(DTYPES[name].pattern.itemsize for name in (kernel.source, kernel.target))
+        return kernel.draw_case(draw, Knobs(), align)
+
+    def traits(self, case: Case) -> Traits:
+        return traits(case)
+
+    def signature(self, case: Case) -> frozenset[str]:
+        return signature(case)

@@ -1,0 +1,39 @@
+"""What a program means."""
+
+import numpy as np
+
+from stridefuzz.oracles.base import Oracle
+from stridefuzz.oracles.case.exchange import Expectation, Tolerance
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.program import Program
+from stridefuzz.oracles.casts import Latitude
+from stridefuzz.oracles.images import Memory
+from stridefuzz.oracles.program_blame import blame
+from stridefuzz.oracles.program_values import ANY_NAN, UNDEFINED, Values
+from stridefuzz.oracles.trial import Trial
+from stridefuzz.oracles.verdict import Verdict
+
+
+class ProgramOracle(Oracle):
+    def __init__(self, latitude: Latitude) -> None:
+        self._latitude = latitude
+
+    def expect(self, case: Case, prefill: int = 0) -> Expectation:
+        assert isinstance(case.op, Program)
+        graph, memory = case.op.graph, Memory(case, prefill)
+        values = Values(case.op, memory.expectation.initial, self._latitude)
+        for buffer, result in zip(case.buffers[len(graph.inputs) :], graph.results, strict=True):
+            patterns, doubts = np.atleast_1d(values.arrays[result]), values.doubts.get(result)
+            tolerance = Tolerance() if doubts is not None and (doubts == ANY_NAN).any() else None
+            offsets = np.arange(patterns.size).reshape(patterns.shape)
+            memory.write(buffer.name, offsets, np.ascontiguousarray(patterns), tolerance)
+            # The other half of the last byte of 4-bit elements belongs to the result, and means nothing.
+            spare = buffer.nbytes * 8 // values.dtypes[result].bits - buffer.length
+            if doubts is not None or spare:
+                unjudged = np.zeros(buffer.length, bool) if doubts is None else doubts.ravel() == UNDEFINED
+                memory.expectation.images[buffer.name].unjudged = np.append(unjudged, np.ones(spare, bool))
+        return memory.expectation
+
+    def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
+        assert isinstance(trial.case.op, Program)
+        return blame(trial, verdict, Values(trial.case.op, trial.expectation.initial, self._latitude))
