@@ -30,17 +30,15 @@ class ValueClass(IntEnum):
     EXACT = 0
     INEXACT = 1
     NEAR_TIE = 2
-    ZERO = 3
-    TINY = 4
-    HUGE = 5
-    NAN = 6
+    TINY = 3
+    HUGE = 4
+    NAN = 5
 
     def __str__(self) -> str:
         return (
             "a value that both types hold",
             "a value that must be rounded or cut",
             "a value next to a tie",
-            "zero",
             "a value below the smallest normal",
             "an infinite or overflowing value",
             "NaN",
@@ -97,8 +95,7 @@ def value_classes(source: DType, target: DType, patterns: np.ndarray) -> np.ndar
         conditions = {
             ValueClass.NAN: np.isnan(real),
             ValueClass.HUGE: _overflows(target, real) if target.is_float else np.isinf(real),
-            ValueClass.TINY: _is_tiny(source, real) | _is_tiny(target, real),
-            ValueClass.ZERO: (real == 0) & source.is_float,
+            ValueClass.TINY: _is_tiny(source, real) | _is_tiny(target, real) | (real == 0) & source.is_float,
             ValueClass.NEAR_TIE: np.any(
                 [none, *(r != result for r in rounded_twice(source, target, patterns).values())], 0
             ),

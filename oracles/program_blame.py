@@ -6,13 +6,13 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stridefuzz.oracles import casts, compare
+from stridefuzz.oracles import casts
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Kind, Outcome, Setup
-from stridefuzz.oracles.case.program import Graph, Program
-from stridefuzz.oracles.case.program_sizes import common_factor
-from stridefuzz.oracles.case.program_steps import Cast, Gather
+from stridefuzz.oracles.case.program_steps import Cast, Elementwise, Gather
+from stridefuzz.oracles.case.program_types import is_narrow
+from stridefuzz.oracles.casts import ValueClass
 from stridefuzz.oracles.elements import element_name, held, wrong_mask
 from stridefuzz.oracles.program_values import Values
 from stridefuzz.oracles.trial import Trial
@@ -22,126 +22,138 @@ from stridefuzz.oracles.verdict import Symptom, Verdict
 _WRONG_RESULT = (Kind.MISMATCH, Kind.UNWRITTEN, Kind.UNINITIALISED, Kind.OVERREAD)
 # Every type holds these, so no cast has to round them.
 _PLAIN_VALUES = np.array([1, 2, 3, 4, 6], np.uint32)
-_PLAIN_RUNS = 3
-
-
-class _Result(Struct):
-    """One result of the failed run, flat."""
-
-    name: str
-    value: int
-    actual: np.ndarray
-    wrong: np.ndarray
+_PLAIN_RUNS = 4
 
 
 def blame(trial: Trial, verdict: Verdict, values: Values) -> Verdict:
     """Keys never hold a buffer's name here: a shrink numbers the inputs and results anew."""
-    first = verdict.symptoms[0]
     if trial.outcome.stopped:
         # A failed assertion names its bug, where a bare signal does not.
         return replace(verdict, is_precise="Assertion" in verdict.summary)
-    results = list(_wrong_results(trial, values)) if first.kind == Kind.MISMATCH else []
-    if results and (named := _changed_nan(values, results) or _wrong_cast(trial, values, results)):
-        return replace(Verdict.of([named, *verdict.symptoms]), key=f"mismatch: {named.cause}", is_precise=True)
-    if has_split_bytes(values.graph):
-        return replace(verdict, key="rows of 4-bit elements that do not fill whole bytes", is_precise=True)
-    return replace(verdict, key="wrong result" if first.kind in _WRONG_RESULT else first.kind.value)
-
-
-def has_split_bytes(graph: Graph) -> bool:
-    """Whether a row of some 4-bit value may end in the middle of a byte."""
-    return any(value.bits == 4 and common_factor(value.shape[-1] if value.shape else 1) % 2 for value in graph.types)
+    if trial.outcome.events and verdict.kind == Kind.MISMATCH:
+        return replace(verdict, key="wrong shape")
+    if verdict.kind == Kind.MISMATCH and (named := _Inquiry(trial, values).wrong_value()):
+        return replace(Verdict.of([named, *verdict.symptoms]), key=named.cause, is_precise=True)
+    if verdict.kind != Kind.CLOBBER and any(value.has_split_bytes for value in values.graph.types):
+        return replace(verdict, key="rows of 4-bit elements that end within a byte", is_precise=True)
+    return replace(verdict, key="wrong result" if verdict.kind in _WRONG_RESULT else verdict.kind.value)
 
 
 def family(dtype: DType) -> str:
     """Types that compilers handle with the same code."""
-    return "integer" if not dtype.is_float else "float" if dtype.bits > 8 else "narrow float"
+    if not dtype.is_float:
+        return "integers"
+    return {8: "8-bit floats", 32: "f32 or f64", 64: "f32 or f64"}.get(dtype.bits, dtype.name)
 
 
-def _wrong_results(trial: Trial, values: Values) -> Iterator[_Result]:
-    for region in trial.outcome.regions:
-        image = trial.expectation.images[region.name]
-        if image.outputs is not None:
-            value = values.graph.results[int(region.name.removeprefix("out"))]
-            size = values.arrays[value].size
-            if (wrong := wrong_mask(image, region)[:size]).any():
-                yield _Result(region.name, value, held(image, region, region.after)[:size], wrong)
+def cast_key(source: DType, target: DType, value_class: ValueClass) -> str:
+    """A compiler casts a narrow float by way of f32, so one bug there shows with every type on the other side."""
+    if value_class == ValueClass.NEAR_TIE:
+        return f"cast of {'a float' if source.is_float else 'an integer'} next to a tie"
+    sides = {"from": source, "to": target}
+    narrow = {word: dtype for word, dtype in sides.items() if dtype.is_float and is_narrow(dtype.name)}
+    types = " ".join(f"{word} {family(dtype)}" for word, dtype in (narrow or sides).items())
+    return f"cast {types} of {value_class}"
 
 
-def _changed_nan(values: Values, results: list[_Result]) -> Symptom | None:
-    for result in results:
-        dtype, expected = values.dtypes[result.value], values.arrays[result.value].ravel()
-        if not np.isnan(compare.values(dtype, np.append(result.actual[result.wrong], expected[result.wrong]))).all():
+class _Suspect(Struct):
+    """A cast that all the wrong elements of a result have come through."""
+
+    operand: int
+    value: int
+    #: For each element of the result, one more than its position in the cast, or 0.
+    origins: np.ndarray
+
+
+class _Inquiry:
+    """Tells a wrong value from a wrong place, for the first wrong result, by running the program on plain values."""
+
+    def __init__(self, trial: Trial, values: Values) -> None:
+        self._trial, self._values = trial, values
+        images, graph = trial.expectation.images, values.graph
+        for region, self._result in zip(trial.outcome.regions[len(graph.inputs) :], graph.results, strict=True):
+            self._name, self._expected = region.name, values.arrays[self._result].ravel()
+            self._actual = held(images[region.name], region, region.after)
+            self._wrong = wrong_mask(images[region.name], region)[: self._expected.size]
+            if self._wrong.any():
+                break
+
+    def wrong_value(self) -> Symptom | None:
+        suspects = list(self._suspects())
+        floats = [dtype for dtype in self._values.dtypes if dtype.is_float]
+        if not suspects and not floats:
             return None
-    element = int(np.argmax(result.wrong))
-    text = f"a move changed the bits of the {dtype.name} {dtype.show(expected[element])} to "
-    return Symptom(
-        Kind.MISMATCH, text + dtype.show(result.actual[element]), "a move changes a NaN", result.name, element
-    )
+        # With one value everywhere, an element in the wrong place goes unnoticed.
+        wrong = self._wrong_on(_PLAIN_VALUES[2:3], 0)
+        for suspect in suspects:
+            if np.array_equal(wrong, suspect.origins > 0):
+                return self._wrong_cast(suspect, is_always_wrong=True)[1]
+        if wrong.any() or any(self._wrong_on(_PLAIN_VALUES, run).any() for run in range(_PLAIN_RUNS)):
+            return None
+        if suspects:
+            (is_special, *_), symptom = max(
+                (self._wrong_cast(s, is_always_wrong=False) for s in suspects), key=lambda x: x[0]
+            )
+            if is_special or len(self._values.graph.steps) == 1:
+                return symptom
+        has_arithmetic = any(isinstance(step, Elementwise) for step in self._values.graph.steps)
+        return (
+            self._changed_by_move(min(floats, key=lambda dtype: dtype.bits)) if floats and not has_arithmetic else None
+        )
 
+    def _suspects(self) -> Iterator[_Suspect]:
+        for value, step in self._values.graph.numbered_steps():
+            origins = self._values.origins(value).get(self._result) if isinstance(step, Cast) else None
+            if origins is not None and origins.ravel()[self._wrong].all():
+                yield _Suspect(step.operands[0], value, origins.ravel())
 
-def _wrong_cast(trial: Trial, values: Values, results: list[_Result]) -> Symptom | None:
-    """Blames the cast and the class of values that best tell the wrong elements from the right ones."""
-    suspects = [
-        suspect
-        for value, step in values.graph.numbered_steps()
-        if isinstance(step, Cast)
-        for suspect in _suspects(trial, values, results[0], step.operands[0], value)
-    ]
-    if not suspects:
-        return None
-    is_alone = len(values.graph.steps) == 1 and not has_split_bytes(values.graph)
-    if not is_alone and not all(_is_right_on_plain_values(trial, run) for run in range(_PLAIN_RUNS)):
-        return None
-    return max(suspects, key=lambda suspect: suspect[0])[1]
+    def _wrong_on(self, numbers: np.ndarray, run: int) -> np.ndarray:
+        """The wrong elements of the result, when the inputs hold a mix of these numbers."""
+        trial, u32 = self._trial, DTYPES["u32"]
+        indices = {step.operands[1] for step in self._values.graph.steps if isinstance(step, Gather)}
+        buffers = list(trial.case.buffers)
+        for slot, buffer in enumerate(buffers):
+            if buffer.role == "input" and slot not in indices:
+                mix = numbers[data.elements(u32, data.plain_seed(data.mix(run)), slot, 251) % numbers.size]
+                buffers[slot] = replace(buffer, values=tuple(casts.cast(u32, DTYPES[buffer.dtype], mix).tolist()))
+        case = replace(trial.case, buffers=tuple(buffers))
+        expectation = trial.oracle.expect(case)
+        outcome = trial.run(case, Setup(expectation.initial))
+        for region in outcome.regions if isinstance(outcome, Outcome) else ():
+            if region.name == self._name:
+                return wrong_mask(expectation.images[region.name], region)[: self._expected.size]
+        return self._wrong
 
+    def _wrong_cast(self, suspect: _Suspect, *, is_always_wrong: bool) -> tuple[tuple[float, ...], Symptom]:
+        """With a score for how well the class of values tells the wrong elements from the right ones."""
+        source, target = self._values.dtypes[suspect.operand], self._values.dtypes[suspect.value]
+        patterns = self._values.arrays[suspect.operand].ravel()[suspect.origins - 1]
+        classes = np.where(suspect.origins, casts.value_classes(source, target, patterns), -1)
+        # Where plainer values are wrong too, the special ones say nothing of the cause.
+        value_class = ValueClass(classes[self._wrong].min())
+        element = int(np.argmax((classes == value_class) & self._wrong))
+        pattern, dtype = patterns[element : element + 1], self._values.dtypes[self._result]
+        text = f"the {source.name} to {target.name} cast of {source.show(pattern[0])}, {value_class}, "
+        if dtype is target and self._expected[element] == casts.cast(source, target, pattern)[0]:
+            text += f"gives {self._contrast(element)}"
+            for stop, twice in casts.rounded_twice(source, target, pattern).items():
+                if twice[0] == self._actual[element]:
+                    text += f"; it was rounded twice, as if by way of {stop.name}"
+                    break
+        else:
+            text += f"makes {self._place(element)} {self._contrast(element)}"
+        key = cast_key(source, target, ValueClass.EXACT if is_always_wrong else value_class)
+        score = (value_class > ValueClass.EXACT, float(self._wrong[classes == value_class].mean()), value_class)
+        return score, Symptom(Kind.MISMATCH, text, key, self._name, element)
 
-def _suspects(
-    trial: Trial, values: Values, result: _Result, operand: int, value: int
-) -> Iterator[tuple[tuple[float, ...], Symptom]]:
-    origins = values.origins(value).get(result.value)
-    if origins is None or not origins.ravel()[result.wrong].all():
-        return
-    source, target, origins = values.dtypes[operand], values.dtypes[value], origins.ravel()
-    patterns = values.arrays[operand].ravel()[origins - 1]
-    classes = np.where(origins, casts.value_classes(source, target, patterns), -1)
-    # Where plain values are wrong too, the special ones say nothing of the cause.
-    value_class = casts.ValueClass(classes[result.wrong].min())
-    members = classes == value_class
-    element = int(np.argmax(members & result.wrong))
-    pattern, got = patterns[element : element + 1], result.actual[element]
-    dtype, want = values.dtypes[result.value], values.arrays[result.value].ravel()[element]
-    cause = f"{family(source)} to {family(target)} cast of {value_class}"
-    text = f"the {source.name} to {target.name} cast of {source.show(pattern[0])}, {value_class}, "
-    if dtype is target and want == casts.cast(source, target, pattern)[0]:
-        text += f"gives {dtype.show(got)}, expected {dtype.show(want)}"
-    else:
-        place = element_name(result.name, trial.expectation.images[result.name], element)
-        text += f"makes {place} {dtype.show(got)}, expected {dtype.show(want)}"
-    if value_class == casts.ValueClass.NEAR_TIE:
-        cause = f"{family(source)} cast of {value_class}"
-        stops = [stop.name for stop, twice in casts.rounded_twice(source, target, pattern).items() if twice[0] == got]
-        text += f"; it was rounded twice, as if through {stops[0]}" if stops and dtype is target else ""
-    share = float(result.wrong[members].mean())
-    yield (value_class > 0, share, value_class), Symptom(Kind.MISMATCH, text, cause, result.name, element)
+    def _changed_by_move(self, dtype: DType) -> Symptom:
+        element = int(np.argmax(self._wrong))
+        text = f"moving {dtype.name} changes special values: {self._place(element)} is {self._contrast(element)}"
+        return Symptom(Kind.MISMATCH, text, f"a move changes special values of {family(dtype)}", self._name, element)
 
+    def _place(self, element: int) -> str:
+        return element_name(self._name, self._trial.expectation.images[self._name], element)
 
-def _is_right_on_plain_values(trial: Trial, run: int) -> bool:
-    """Whether the program moves its elements rightly, so that only their values can be to blame."""
-    buffers = list(trial.case.buffers)
-    for slot, buffer in enumerate(buffers):
-        if buffer.role == "input" and not _holds_indices(trial, slot):
-            dice = data.elements(DTYPES["u32"], data.plain_seed(data.mix(run)), slot, min(buffer.length, 251) or 1)
-            plain = casts.cast(DTYPES["u32"], DTYPES[buffer.dtype], _PLAIN_VALUES[dice % _PLAIN_VALUES.size])
-            buffers[slot] = replace(buffer, values=tuple(plain.tolist()))
-    case = replace(trial.case, buffers=tuple(buffers))
-    expectation = trial.oracle.expect(case)
-    outcome = trial.run(case, Setup(expectation.initial))
-    return isinstance(outcome, Outcome) and not any(
-        wrong_mask(expectation.images[region.name], region).any() for region in outcome.regions
-    )
-
-
-def _holds_indices(trial: Trial, slot: int) -> bool:
-    assert isinstance(trial.case.op, Program)
-    return any(isinstance(step, Gather) and step.operands[1] == slot for step in trial.case.op.graph.steps)
+    def _contrast(self, element: int) -> str:
+        show = self._values.dtypes[self._result].show
+        return f"{show(self._actual[element])}, expected {show(self._expected[element])}"

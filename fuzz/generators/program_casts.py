@@ -27,21 +27,26 @@ class Sweep(Struct, frozen=True):
     #: None leaves the length to each run.
     length: int | None = None
 
-    def draw_length(self, draw: Draw, multiple_of: int = 1) -> int:
+    def draw_length(self, draw: Draw) -> int:
         """Often all the values at once; otherwise any number, so that vector loops and their tails both run."""
         total = len(cast_inputs(DTYPES[self.source], DTYPES[self.target]))
         power = 1 << draw.choice(_POWERS, _POWER_WEIGHTS)
         length = min(power + draw.integer(0, 7) % power, total)
-        return -(-length // multiple_of) * multiple_of
+        return length + length % self._unit
 
-    def draw_case(self, draw: Draw, knobs: Knobs, align: int, multiple_of: int = 1) -> Case:
+    @property
+    def _unit(self) -> int:
+        """The fewest elements that fill whole bytes."""
+        return 2 if 4 in (DTYPES[self.source].bits, DTYPES[self.target].bits) else 1
+
+    def draw_case(self, draw: Draw, knobs: Knobs, align: int) -> Case:
         """The window is drawn by its end, which a shrink lowers onto the first wrong value before it shortens it."""
         values = cast_inputs(DTYPES[self.source], DTYPES[self.target])
         stop = draw.integer(1, len(values))
-        length = self.draw_length(draw, multiple_of) if self.length is None else self.length
+        length = self.draw_length(draw) if self.length is None else self.length
         window = values[max(stop - length, 0) : stop]
         if len(window) < length:
-            window = values[len(values) - min(length, len(values)) + len(window) :] + window
+            window = values[len(window) - length :] + window
         symbols = (Symbol("n0", 1, _LONGEST),) if self.length is None else ()
         graph = Graph((Input(self.source, ("n0" if symbols else length,)),), (Cast((0,), self.target),), (1,), symbols)
         program = Program(graph, (length,) if symbols else ())

@@ -9,6 +9,9 @@ from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program_sizes import Size, ceil_divide, common_factor, larger, least, product, smaller
 from stridefuzz.oracles.case.program_types import Index, Type, are_axes, is_pattern, require, select
 
+PadMode = Literal["constant", "edge", "reflect", "wrap"]
+Function = Literal["add", "sub", "xor", "and", "or", "mul", "min", "max"]
+
 
 class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, tag_field="op", tag=str.lower):
     #: The numbers of earlier values. A program's inputs come first, then one value for each step.
@@ -110,7 +113,7 @@ class Pad(_Unary, frozen=True):
     high: tuple[int, ...]
     interior: tuple[int, ...]
     #: As in `numpy.pad`.
-    mode: Literal["constant", "edge", "reflect", "wrap"] = "constant"
+    mode: PadMode = "constant"
     #: A bit pattern.
     value: int = 0
 
@@ -235,7 +238,7 @@ class Cast(_Unary, frozen=True):
 class Elementwise(Step, frozen=True):
     """Integer arithmetic, which wraps."""
 
-    function: Literal["add", "sub", "xor", "and", "or", "mul", "min", "max"]
+    function: Function
 
     def result(self, *operands: Type) -> Type:
         require(len(operands) == 2 and operands[0] == operands[1], "it takes two operands of one type")

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, unknown
-from stridefuzz.oracles.case.program_sizes import Size, ceil_divide, evaluate, larger, least, smaller
+from stridefuzz.oracles.case.program_sizes import Size, ceil_divide, common_factor, evaluate, larger, least, smaller
 
 
 def require(condition: bool, complaint: str) -> None:
@@ -20,6 +20,11 @@ def are_axes(axes: tuple[int, ...], rank: int) -> bool:
 
 def is_pattern(value: int, dtype: str) -> bool:
     return 0 <= value < 1 << DTYPES[dtype].bits
+
+
+def is_narrow(dtype: str) -> bool:
+    """Whether CPUs have no such type, so that compilers emulate it."""
+    return DTYPES[dtype].bits <= (8 if DTYPES[dtype].is_float else 4)
 
 
 class Type(Struct, frozen=True):
@@ -41,6 +46,11 @@ class Type(Struct, frozen=True):
     @property
     def is_static(self) -> bool:
         return all(isinstance(size, int) for size in self.shape)
+
+    @property
+    def has_split_bytes(self) -> bool:
+        """Whether a row may end in the middle of a byte."""
+        return self.bits == 4 and (not self.shape or common_factor(self.shape[-1]) % 2 == 1)
 
     def shaped(self, shape: Iterable[Size]) -> "Type":
         return Type(self.dtype, tuple(shape))

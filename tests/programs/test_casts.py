@@ -126,7 +126,7 @@ def test_what_is_left_unjudged(target, value, latitude, is_undefined):
         ("f32", "f8e4m3fn", 0.015, ValueClass.TINY),
         ("f32", "f16", 1.5, ValueClass.EXACT),
         ("f32", "f16", 0.1, ValueClass.INEXACT),
-        ("f32", "f16", -0.0, ValueClass.ZERO),
+        ("f32", "f16", -0.0, ValueClass.TINY),
         ("f32", "f16", 65520, ValueClass.HUGE),
         ("f64", "f16", 1 + 2**-11 + 2**-40, ValueClass.NEAR_TIE),
         ("i32", "bf16", 2**30 + 2**22 + 1, ValueClass.NEAR_TIE),

@@ -1,0 +1,113 @@
+"""Compiles many programs in one module, and runs each at many shapes."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from importlib.metadata import version
+from itertools import accumulate
+
+from msgspec import Struct
+
+from stridefuzz.backends.base import Backend
+from stridefuzz.backends.iree.compiler import Compiler, Failure
+from stridefuzz.backends.iree.emit import function_source
+from stridefuzz.backends.iree.knobs import IreeKnobs
+from stridefuzz.backends.iree.reproducer import reproducer
+from stridefuzz.backends.iree.runtime import IMPORTS_MEMORY, Function, Runtime
+from stridefuzz.oracles.case.errors import Untested
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.program import Graph, Input, Program
+from stridefuzz.oracles.case.program_steps import Transpose
+
+# More than a shrink tries, so that it compiles nothing twice. A campaign never comes back to a program.
+_MOST_KEPT = 512
+_PLAINEST = Graph((Input("i32", (2, 3)),), (Transpose((0,), (1, 0)),), (1,))
+
+
+class _Kernel(Struct, frozen=True):
+    graph: Graph
+    knobs: IreeKnobs
+
+    @classmethod
+    def of(cls, case: Case) -> "_Kernel":
+        assert isinstance(case.op, Program)
+        return cls(case.op.graph, case.knobs.typed(IreeKnobs))
+
+
+class IreeBackend(Backend):
+    def __init__(self) -> None:
+        self._compiler, self._runtime = Compiler(), Runtime()
+        self._built: dict[_Kernel, Function | Refusal | Incident] = {}
+        self._has_worked = False
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        kernels = {_Kernel.of(case): case.may_refuse for case in cases}
+        for kernel in [kernel for kernel in list(self._built)[:-_MOST_KEPT] if kernel not in kernels]:
+            del self._built[kernel]
+        # Programs that may well be refused go together, where they do not make the others compile again.
+        modules: dict[tuple[tuple[str, ...], bool], list[_Kernel]] = {}
+        for kernel, may_refuse in kernels.items():
+            if kernel not in self._built:
+                modules.setdefault((kernel.knobs.flags(), may_refuse), []).append(kernel)
+        for members in modules.values():
+            self._build(members)
+
+    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+        kernel = _Kernel.of(case)
+        built = self._built[kernel]
+        if isinstance(built, Function):
+            return self._runtime.run(built, case, setup, in_place=kernel.knobs.in_place)
+        return built if isinstance(built, Refusal) else Outcome([], [built])
+
+    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+        knobs = case.knobs.typed(IreeKnobs)
+        return reproducer(case, expectation, knobs, self._compiler.flags(knobs.flags()))
+
+    def versions(self) -> dict[str, str]:
+        return {"iree-compile": self._compiler.version(), "iree-base-runtime": version("iree-base-runtime")}
+
+    def remarks(self, case: Case) -> list[str]:
+        return [] if IMPORTS_MEMORY else ["this release runs on copies of our buffers, without guard pages"]
+
+    def _build(self, kernels: list[_Kernel]) -> None:
+        names = [f"program{number}" for number in range(len(kernels))]
+        sources = [function_source(name, k.graph, k.knobs) for name, k in zip(names, kernels, strict=True)]
+        built = self._compile(sources, names, kernels[0].knobs)
+        if not isinstance(built, Failure):
+            self._built.update(zip(kernels, built, strict=True))
+            return
+        self._require_working_release()
+        if len(kernels) == 1:
+            self._built[kernels[0]] = built.outcome
+            return
+        ends = list(accumulate(source.count("\n") for source in sources))
+        blamed = {bisect_right(ends, line - 1) for line in built.lines}
+        for part in _parts(kernels, blamed, built):
+            self._build(part)
+
+    def _compile(self, sources: Sequence[str], names: Sequence[str], knobs: IreeKnobs) -> list[Function] | Failure:
+        binary = self._compiler.compile("".join(sources), knobs.flags(), len(sources))
+        if isinstance(binary, Failure):
+            return binary
+        functions = self._runtime.load(binary, names)
+        self._has_worked |= not isinstance(functions, Refusal)
+        return Failure(functions) if isinstance(functions, Refusal) else functions
+
+    def _require_working_release(self) -> None:
+        """A compiler that fails on everything is said once, and not as a finding for each program."""
+        if not self._has_worked:
+            built = self._compile([function_source("main", _PLAINEST, IreeKnobs())], ["main"], IreeKnobs())
+            if isinstance(built, Failure):
+                reason = built.outcome.message if isinstance(built.outcome, Refusal) else built.outcome.text
+                raise Untested(f"this IREE does not compile and load even a 2x3 transpose: {reason}")
+
+
+def _parts(kernels: list[_Kernel], blamed: set[int], failure: Failure) -> list[list[_Kernel]]:
+    """How to try again. A program is only ever held to have failed when it was compiled alone."""
+    if failure.hit_limit:
+        # Halving would wait for the limit again at each level.
+        return [[kernel] for kernel in kernels]
+    if alone := [[kernel] for position, kernel in enumerate(kernels) if position in blamed]:
+        rest = [kernel for position, kernel in enumerate(kernels) if position not in blamed]
+        return [*alone, rest] if rest else alone
+    return [kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]]

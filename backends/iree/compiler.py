@@ -1,0 +1,128 @@
+"""Runs `iree-compile`, within limits, and tells how it failed."""
+
+import importlib.util
+import os
+import re
+import resource
+import shlex
+import shutil
+import signal
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.oracles.case.exchange import Incident, Kind, Refusal
+
+COMMAND, FLAGS, MEMORY = "STRIDEFUZZ_IREE_COMPILE", "STRIDEFUZZ_IREE_FLAGS", "STRIDEFUZZ_IREE_MEMORY_GB"
+# In CPU seconds, which a loaded machine does not stretch. A program takes about a fifth of a second.
+_TIME, _TIME_PER_PROGRAM = 10, 1
+_DEFAULT_MEMORY_GB = 8
+# Workers are what runs in parallel. The rest only saves work, or keeps messages short.
+_OUR_FLAGS = ("--mlir-disable-threading", "--iree-llvmcpu-debug-symbols=false", "--mlir-print-op-on-diagnostic=false")
+_ERROR = re.compile(r"^(?:<stdin>:(\d+):\d+: |\S+: )?error: (.*)", re.MULTILINE)
+_UNKNOWN_FLAG = re.compile(r"Unknown command line argument '(.*?)'\.")
+_LAST_WORDS = re.compile(r"Assertion `.*|LLVM ERROR: .*|UNREACHABLE.*|terminate called.*")
+_OUT_OF_MEMORY = re.compile("out of memory|bad_alloc|Allocation failed")
+# Types, attributes and the names of dispatches differ between two occurrences of one error.
+_PARTICULARS = re.compile(
+    r"'?\(?\b(?:tensor|memref|vector|affine_map|strided)<.*|\B[@%#][\w$.]+|\b[iuf]\d+(?:E\w+)?\b|\bbf16\b"
+)
+
+
+class Failure(Struct, frozen=True):
+    outcome: Refusal | Incident
+    #: The lines of the source that errors point at.
+    lines: tuple[int, ...] = ()
+
+    @property
+    def hit_limit(self) -> bool:
+        return isinstance(self.outcome, Incident) and (
+            self.outcome.kind == Kind.HANG or "memory" in self.outcome.text[:60]
+        )
+
+
+class Compiler:
+    def __init__(self) -> None:
+        self.command = _words(COMMAND) or [_packaged()]
+        if not shutil.which(self.command[0]):
+            raise Untested(f"{self.command[0]!r} was not found or is not executable; check {COMMAND}")
+        self.extra_flags = _words(FLAGS)
+        gigabytes = os.environ.get(MEMORY) or str(_DEFAULT_MEMORY_GB)
+        if not gigabytes.isdecimal():
+            raise BadInput(f"{MEMORY} must be a whole number, not {gigabytes!r}")
+        self._memory = int(gigabytes) << 30
+        #: Flags of ours that this release does not have.
+        self.unknown_flags: set[str] = set()
+
+    def version(self) -> str:
+        text = subprocess.run([*self.command, "--version"], capture_output=True, errors="replace").stdout
+        found = re.search("IREE compiler version (.*)", text)
+        return found[1] if found else "unknown"
+
+    def flags(self, drawn: Sequence[str]) -> list[str]:
+        """The user's flags take the place of ours of the same name, which may occur only once."""
+        taken = self.unknown_flags | {_flag_name(flag) for flag in self.extra_flags}
+        return [*(flag for flag in drawn if _flag_name(flag) not in taken), *self.extra_flags]
+
+    def compile(self, source: str, drawn: Sequence[str], programs: int) -> bytes | Failure:
+        flags, seconds = self.flags([*drawn, *_OUR_FLAGS]), _TIME + _TIME_PER_PROGRAM * programs
+        pipe = subprocess.PIPE
+        # Symbolising a crash takes seconds, and the packaged compiler has no symbols.
+        environment = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
+        with subprocess.Popen(
+            [*self.command, "-", *flags], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
+        ) as process:
+            # It waits for its source, so it has not begun to work.
+            resource.prlimit(process.pid, resource.RLIMIT_CPU, (seconds, seconds + 5))
+            if self._memory:
+                resource.prlimit(process.pid, resource.RLIMIT_DATA, (self._memory, self._memory))
+            module, errors = process.communicate(source.encode())
+        if process.returncode == 0:
+            return module
+        text = errors.decode(errors="replace")
+        if unknown := {_flag_name(flag) for flag in _UNKNOWN_FLAG.findall(text)}:
+            if unknown & (self.unknown_flags | set(map(_flag_name, self.extra_flags))):
+                raise BadInput(f"iree-compile does not know {', '.join(sorted(unknown))}; check {FLAGS}")
+            self.unknown_flags |= unknown
+            return self.compile(source, drawn, programs)
+        return _failure(process.returncode, text)
+
+
+def _failure(status: int, text: str) -> Failure:
+    excerpt = "\n".join(line[:200] for line in text.splitlines()[:16])
+    # A shell script between us and the compiler reports a signal as 128 and its number.
+    number = -status if status < 0 else status - 128 if 128 < status < 128 + signal.SIGSYS else 0
+    if number == signal.SIGXCPU:
+        return Failure(Incident(Kind.HANG, "the compiler did not finish in time"))
+    if _OUT_OF_MEMORY.search(text):
+        return Failure(Incident(Kind.CRASH, f"the compiler ran out of memory\n{excerpt}"))
+    if number:
+        last_words = "".join(f": {words}" for words in _LAST_WORDS.findall(text)[:1])
+        return Failure(
+            Incident(Kind.CRASH, f"the compiler died of {signal.Signals(number).name}{last_words}\n{excerpt}")
+        )
+    errors = _ERROR.findall(text)
+    headline = _PARTICULARS.sub("_", errors[0][1]) if errors else f"iree-compile ended with status {status}"
+    return Failure(Refusal(f"{headline[:160]}\n{excerpt}"), tuple(int(line) for line, _ in errors if line))
+
+
+def _words(variable: str) -> list[str]:
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise BadInput(f"{variable}: {error}") from None
+
+
+def _flag_name(flag: str) -> str:
+    return "--" + flag.partition("=")[0].lstrip("-")
+
+
+def _packaged() -> str:
+    """The binary itself: the command of that name starts Python first, which doubles the cost of a small compile."""
+    spec = importlib.util.find_spec("iree.compiler")
+    if spec is None or not spec.submodule_search_locations:
+        raise Untested(f"iree-base-compiler is not installed; install stridefuzz[iree], or set {COMMAND}")
+    return str(Path(spec.submodule_search_locations[0], "_mlir_libs", "iree-compile"))

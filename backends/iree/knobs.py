@@ -1,0 +1,66 @@
+"""How a program is written and compiled."""
+
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+Dialect = Literal["linalg", "stablehlo"]
+Device = Literal["llvm-cpu", "vmvx"]
+Cpu = Literal["generic", "host", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
+Level = Literal["O0", "O1", "O2", "O3"]
+
+#: The flags behind each knob that is a switch.
+SWITCHES = {
+    "aggressive_fusion": ("--iree-dispatch-creation-enable-aggressive-fusion",),
+    "fuse_padding": ("--iree-dispatch-creation-enable-fuse-padding-into-linalg-consumer-ops",),
+    "outer_concat": ("--iree-opt-outer-dim-concat",),
+    "propagate_transposes": ("--iree-opt-aggressively-propagate-transposes",),
+    "least_memory": ("--iree-stream-partitioning-favor=min-peak-memory",),
+    "microkernels": ("--iree-llvmcpu-enable-ukernels=all",),
+    "small_tiles": ("--iree-llvmcpu-distribution-size=8",),
+    "wide_vectors": ("--iree-llvmcpu-target-vector-width-in-bytes=64",),
+    "llvm_vectorisers": ("--iree-llvmcpu-loop-vectorization", "--iree-llvmcpu-slp-vectorization"),
+}
+# What /proc/cpuinfo must list for code of each level to run.
+_CPU_NEEDS = {
+    "x86-64-v2": {"sse4_2", "popcnt", "cx16"},
+    "x86-64-v3": {"avx2", "bmi2", "f16c", "fma", "movbe"},
+    "x86-64-v4": {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
+}
+
+
+class IreeKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    dialect: Dialect = "linalg"
+    device: Device = "llvm-cpu"
+    cpu: Cpu = "generic"
+    level: Level = "O0"
+    aggressive_fusion: bool = False
+    fuse_padding: bool = False
+    outer_concat: bool = False
+    propagate_transposes: bool = False
+    least_memory: bool = False
+    microkernels: bool = False
+    small_tiles: bool = False
+    wide_vectors: bool = False
+    llvm_vectorisers: bool = False
+    #: Results are written into memory that the caller gives, and not into IREE's own.
+    in_place: bool = False
+
+    def flags(self) -> tuple[str, ...]:
+        flags = ["--iree-hal-target-device=local", f"--iree-hal-local-target-device-backends={self.device}"]
+        if self.dialect == "stablehlo":
+            flags.append("--iree-input-type=stablehlo")
+        if self.device == "llvm-cpu":
+            flags.append(f"--iree-llvmcpu-target-cpu={self.cpu if _can_run(self.cpu) else 'host'}")
+        if self.level != "O0":
+            flags.append(f"--iree-opt-level={self.level}")
+        # By default f64 silently becomes f32.
+        flags.append("--iree-input-demote-f64-to-f32=false")
+        return (*flags, *(flag for name, switch in SWITCHES.items() if getattr(self, name) for flag in switch))
+
+
+@cache
+def _can_run(cpu: str) -> bool:
+    return _CPU_NEEDS.get(cpu, set()) <= set(Path("/proc/cpuinfo").read_text().split())

@@ -1,0 +1,92 @@
+"""Runs compiled functions on IREE's synchronous CPU device."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import iree.runtime as rt
+import numpy as np
+
+from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.program_results import deliver, wrong_shape
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.exchange import Outcome, Refusal, Region, Setup
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.program import Program
+
+# iree_hal_numerical_type_t, from runtime/src/iree/hal/buffer_view.h. The bindings of old releases lack some names.
+_INTEGER, _IEEE = 0x10, 0x21
+_NUMERICAL_TYPES = {"bf16": 0x22, "f8e5m2": 0x24, "f8e4m3fn": 0x25, "f8e5m2fnuz": 0x26, "f8e4m3fnuz": 0x27}
+_STATUS = re.compile(r"\b[A-Z_]{6,}; [^;\n]*")
+
+#: Releases before 3.12 cannot use our memory, so they are given copies, with the red zone that follows each.
+IMPORTS_MEMORY = hasattr(rt.HalAllocator, "import_host_allocation")
+
+
+class Function:
+    def __init__(self, context: Any, function: Any) -> None:
+        self.context, self.function = context, function
+
+
+class Runtime:
+    def __init__(self) -> None:
+        self._instance = rt.VmInstance()
+        self._device = rt.get_device("local-sync")
+        self._allocator = self._device.allocator
+        self._hal = rt.create_hal_module(self._instance, self._device)
+        self._memory_type = int(rt.MemoryType.DEVICE_LOCAL) | int(rt.MemoryType.HOST_VISIBLE)
+        self._usage = int(rt.BufferUsage.DEFAULT) | int(rt.BufferUsage.MAPPING)
+
+    def load(self, binary: bytes, names: Sequence[str]) -> list[Function] | Refusal:
+        try:
+            module = rt.VmModule.copy_buffer(self._instance, binary)
+            context = rt.VmContext(self._instance, [self._hal, module])
+        except (RuntimeError, ValueError, IndexError) as error:
+            return _refusal(error)
+        return [Function(context, module.lookup_function(name)) for name in names]
+
+    def run(self, function: Function, case: Case, setup: Setup, *, in_place: bool) -> Outcome | Refusal:
+        assert isinstance(case.op, Program)
+        shapes, inputs = case.op.shapes, len(case.op.graph.inputs)
+        memory = GuardedMemory(case, setup)
+        slots = range(len(shapes) if in_place else inputs)
+        copied = [] if IMPORTS_MEMORY else memory.regions()
+        buffers = [self._copy(copied[slot]) if copied else self._import(memory.array(slot)) for slot in slots]
+        arguments, results = rt.VmVariantList(len(buffers)), rt.VmVariantList(len(shapes) - inputs)
+        for slot, buffer in enumerate(buffers):
+            element = _element_type(case.buffers[slot].dtype)
+            arguments.push_ref(rt.HalBufferView(buffer, shapes[slot], element) if slot < inputs else buffer)
+        try:
+            outcome = memory.watch(lambda: function.context.invoke(function.function, arguments, results))
+        except (RuntimeError, ValueError, IndexError) as error:
+            return _refusal(error)
+        for region, buffer in zip(outcome.regions, buffers if copied else (), strict=False):
+            region.after = region.before[: region.start] + _read(buffer, len(region.before) - region.start)
+        for slot in range(inputs, len(shapes)):
+            view, buffer = results.get_as_object(slot - inputs, rt.HalBufferView), case.buffers[slot]
+            if tuple(view.shape) != shapes[slot]:
+                outcome.events.append(wrong_shape(buffer.name, tuple(view.shape), shapes[slot]))
+            elif not in_place:
+                deliver(outcome.regions[slot], _read(view.get_buffer(), buffer.nbytes))
+        return outcome
+
+    def _import(self, array: np.ndarray) -> Any:
+        return self._allocator.import_host_allocation(array, self._memory_type, self._usage)
+
+    def _copy(self, region: Region) -> Any:
+        content = np.frombuffer(region.before, np.uint8, offset=region.start)
+        return self._allocator.allocate_buffer_copy(self._memory_type, self._usage, self._device, content)
+
+
+def _element_type(name: str) -> int:
+    dtype = DTYPES[name]
+    return _NUMERICAL_TYPES.get(name, _IEEE if dtype.is_float and dtype.bits > 4 else _INTEGER) << 24 | dtype.bits
+
+
+def _read(buffer: Any, size: int) -> bytes:
+    return buffer.map().asarray([size], np.dtype(np.uint8)).tobytes() if size else b""
+
+
+def _refusal(error: Exception) -> Refusal:
+    status = _STATUS.search(str(error))
+    return Refusal(f"the runtime says {status[0] if status else 'no'}\n{error}")

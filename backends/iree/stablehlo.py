@@ -1,0 +1,132 @@
+"""Each step in StableHLO. What that dialect cannot say, or not for dynamic shapes, is written as in `linalg.py`."""
+
+from collections.abc import Sequence
+
+from stridefuzz.backends.iree import linalg
+from stridefuzz.backends.iree.writer import Value, Writer, dense, element, listed, tensor
+from stridefuzz.oracles.case import program_steps as steps
+from stridefuzz.oracles.case.program_sizes import evaluate, smaller
+from stridefuzz.oracles.case.program_types import Selection, Type, select
+
+_FUNCTIONS = {"sub": "subtract", "mul": "multiply", "min": "minimum", "max": "maximum"}
+_ANY_SHAPE = (steps.Transpose, steps.Reverse, steps.Concat, steps.Cast, steps.Elementwise)
+
+
+def write_step(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: Type) -> Value:
+    is_static = result.is_static and all(operand.type.is_static for operand in operands)
+    written = _write(out, step, operands, result) if is_static or isinstance(step, _ANY_SHAPE) else None
+    return written or linalg.write_step(out, step, operands, result)
+
+
+def _write(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: Type) -> Value | None:
+    x = operands[0]
+    match step:
+        case steps.Slice():
+            axes = select(step.index, x.type)
+            part = _reshape(out, _slice(out, x, axes, hidden=step.hides_offsets), result)
+            return _reverse(out, part, linalg.backwards(axes))
+        case steps.Insert():
+            axes = select(step.index, x.type)
+            if any(axis.stride > 1 for axis in axes):
+                return None
+            part = _reverse(out, operands[1], linalg.backwards(axes))
+            part = _reshape(out, part, result.shaped(axis.count for axis in axes))
+            return _apply(
+                out, "dynamic_update_slice", [x, part, *_offsets(out, axes, hidden=step.hides_offsets)], result
+            )
+        case steps.Split():
+            return _slice(out, x, linalg.part_of(step, x.type), hidden=False)
+        case steps.Transpose():
+            return _apply(out, "transpose", operands, result, f", dims = {listed(step.permutation)}")
+        case steps.Reverse():
+            return _reverse(out, x, step.axes)
+        case steps.Reshape():
+            return _reshape(out, x, result)
+        case steps.Broadcast():
+            return _apply(out, "broadcast_in_dim", operands, result, f", dims = {listed(step.axes)}")
+        case steps.Pad():
+            amounts = f", low = {listed(step.low)}, high = {listed(step.high)}, interior = {listed(step.interior)}"
+            return _apply(out, "pad", [x, _constant(out, result.shaped(()), [step.value])], result, amounts)
+        case steps.Concat():
+            return _apply(out, "concatenate", operands, result, f", dim = {step.axis}")
+        case steps.Gather():
+            return _gather(out, x, operands[1], step.axis, result)
+        case steps.Bitcast() if x.tensor != tensor(result):
+            return _apply(out, "bitcast_convert", operands, result)
+        case steps.Cast():
+            return _with_signs(out, "convert", operands, result)
+        case steps.Elementwise():
+            write = _with_signs if step.function in ("min", "max") else _apply
+            return write(out, _FUNCTIONS.get(step.function, step.function), operands, result)
+        case steps.Constant():
+            return _constant(out, result, step.values)
+        case steps.Iota():
+            return out.value("iota", result, f"stablehlo.iota dim = {step.axis} : {tensor(result)}")
+    return None
+
+
+def _apply(out: Writer, name: str, operands: Sequence[Value], result: Type, attributes: str = "") -> Value:
+    types = f"({', '.join(operand.tensor for operand in operands)}) -> {tensor(result)}"
+    return out.value(name, result, f"stablehlo.{name} {', '.join(map(str, operands))}{attributes} : {types}")
+
+
+def _with_signs(out: Writer, name: str, operands: Sequence[Value], result: Type) -> Value:
+    """Here the type says whether an integer is unsigned, so values take such a type for one operation."""
+
+    def signed(value: Type) -> str:
+        return tensor(value, f"u{element(value.dtype)}" if value.dtype[0] == "u" else "")
+
+    def retype(value: str, old: str, new: str) -> str:
+        return value if old == new else out.define("bits", f"stablehlo.bitcast_convert {value} : ({old}) -> {new}")
+
+    names = ", ".join(retype(x.name, x.tensor, signed(x.type)) for x in operands)
+    types = f"({', '.join(signed(x.type) for x in operands)}) -> {signed(result)}"
+    return Value(
+        retype(out.define(name, f"stablehlo.{name} {names} : {types}"), signed(result), tensor(result)), result
+    )
+
+
+def _constant(out: Writer, result: Type, patterns: Sequence[int]) -> Value:
+    return out.value("constant", result, f"stablehlo.constant {dense(result, patterns)}")
+
+
+def _reshape(out: Writer, x: Value, result: Type) -> Value:
+    return x if x.type == result else _apply(out, "reshape", [x], result)
+
+
+def _reverse(out: Writer, x: Value, axes: Sequence[int]) -> Value:
+    return out.value("reverse", x.type, f"stablehlo.reverse {x}, dims = {listed(axes)} : {x.tensor}") if axes else x
+
+
+def _offsets(out: Writer, axes: Sequence[Selection], *, hidden: bool) -> list[Value]:
+    offsets = [_constant(out, Type("i32", ()), [evaluate(axis.lowest, {})]) for axis in axes]
+    return [out.value("offset", x.type, f"util.optimization_barrier {x.typed}") for x in offsets] if hidden else offsets
+
+
+def _slice(out: Writer, x: Value, axes: Sequence[Selection], *, hidden: bool) -> Value:
+    result = x.type.shaped(axis.count for axis in axes)
+    if hidden and all(axis.stride == 1 for axis in axes):
+        return _apply(
+            out, "dynamic_slice", [x, *_offsets(out, axes, hidden=True)], result, f", sizes = {listed(result.shape)}"
+        )
+    ranges = (
+        f"{axis.lowest}:{smaller(axis.lowest + axis.count * axis.stride, size)}" + f":{axis.stride}" * (axis.stride > 1)
+        for axis, size in zip(axes, x.type.shape, strict=True)
+    )
+    return _apply(out, "slice", [x], result, f" {listed(ranges)}")
+
+
+def _gather(out: Writer, table: Value, indices: Value, axis: int, result: Type) -> Value:
+    rank = indices.type.rank
+    kept = listed(other for other in range(result.rank) if not axis <= other < axis + rank)
+    numbers = (
+        f"offset_dims = {kept}, collapsed_slice_dims = [{axis}], start_index_map = [{axis}], index_vector_dim = {rank}"
+    )
+    sizes = ", ".join(map(str, table.type.resized(axis, 1).shape))
+    text = [
+        f'"stablehlo.gather"({table}, {indices}) {{',
+        f"  dimension_numbers = #stablehlo.gather<{numbers}>,",
+        f"  slice_sizes = array<i64: {sizes}>",
+        f"}} : ({table.tensor}, {indices.tensor}) -> {tensor(result)}",
+    ]
+    return out.value("gather", result, "\n".join(text))

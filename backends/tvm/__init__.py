@@ -1,0 +1,1 @@
+"""TVM: programs as Relax, compiled with LLVM and run on this CPU."""

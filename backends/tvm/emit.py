@@ -1,0 +1,72 @@
+"""A graph as a Python script. The backend runs the very text that a reproducer shows."""
+
+from stridefuzz.backends.program_results import judged_mask
+from stridefuzz.backends.tvm.knobs import PASSES, TvmKnobs
+from stridefuzz.backends.tvm.relax import array, dtype_name, expression
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.program import Graph, Program
+
+_IMPORTS = """\
+import ml_dtypes  # noqa: F401
+import numpy as np
+import tvm
+from tvm import relax
+from tvm.relax import op
+"""
+_TARGETS = {"generic": '"llvm"', "host": '{"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()}'}
+
+
+def build_script(graph: Graph, knobs: TvmKnobs) -> str:
+    """Leaves the compiled function in `main`. Of the case it holds numbers and our own names, nothing else."""
+    types, inputs = graph.types, [graph.name(value) for value in range(len(graph.inputs))]
+    lines = [f'{symbol.name} = tvm.tirx.Var("{symbol.name}", "int64")' for symbol in graph.symbols]
+    for name, entry in zip(inputs, graph.inputs, strict=True):
+        shape = ", ".join(map(str, entry.shape))
+        lines.append(f'{name} = relax.Var("{name}", relax.TensorType([{shape}], "{dtype_name(entry.dtype)}"))')
+    lines += ["builder = relax.BlockBuilder()", f'with builder.function("main", [{", ".join(inputs)}]):']
+    lines.append("    with builder.dataflow():")
+    for value, step in graph.numbered_steps():
+        operands = step.operands
+        text = expression(step, [graph.name(x) for x in operands], [types[x] for x in operands], types[value])
+        lines.append(f"        {graph.name(value)} = builder.emit({text})")
+    lines.append(f"        results = builder.emit_output(relax.Tuple([{', '.join(map(graph.name, graph.results))}]))")
+    lines += ["    builder.emit_func_output(results)", "module = builder.get()", ""]
+    passes = [name for knob, names in PASSES.items() if getattr(knobs, knob) for name in names]
+    lines += [f"module = relax.transform.{name}()(module)" for name in passes]
+    pipeline = "relax.get_default_pipeline(target)" if knobs.pipeline == "fused" else '"default"'
+    lines += [
+        f"target = tvm.target.Target({_TARGETS[knobs.cpu]})",
+        f'executable = relax.build(module, target, relax_pipeline={pipeline}, exec_mode="{knobs.mode}")',
+        'main = relax.VirtualMachine(executable, tvm.cpu())["main"]',
+    ]
+    return "\n".join([_IMPORTS, *lines, ""])
+
+
+def reproducer(case: Case, expectation: Expectation, knobs: TvmKnobs) -> str:
+    assert isinstance(case.op, Program)
+    graph, inputs, checks = case.op.graph, [], []
+    for slot, (buffer, shape) in enumerate(zip(case.buffers, case.op.shapes, strict=True)):
+        image, dtype = expectation.images[buffer.name], DTYPES[buffer.dtype]
+        content = array(buffer.dtype, dtype.unpack(image.expected).tolist(), shape)
+        if image.is_input:
+            inputs.append(f"    {content},")
+            continue
+        judged = judged_mask(image)
+        mask = "" if judged.all() else f".ravel()[{judged.nonzero()[0].tolist()}]"
+        checks += [
+            f"actual, expected = outputs[{slot - len(graph.inputs)}].numpy(), {content}",
+            f'print("{buffer.name}:", actual, "expected:", expected, sep="\\n")',
+            f"assert actual.shape == expected.shape and actual{mask}.tobytes() == expected{mask}.tobytes()",
+        ]
+    lines = [
+        "inputs = [",
+        *inputs,
+        "]",
+        "tensors = [tvm.runtime.tensor(array) for array in inputs]",
+        "outputs = main(*tensors)",
+        *checks,
+        'assert all(t.numpy().tobytes() == a.tobytes() for t, a in zip(tensors, inputs)), "an input was changed"',
+    ]
+    return "\n".join([build_script(graph, knobs), *lines, ""])

@@ -1,0 +1,144 @@
+"""Each step as a Python expression that builds it in Relax."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stridefuzz.oracles.case import program_steps as steps
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.program_sizes import smaller
+from stridefuzz.oracles.case.program_types import Index, Range, Type, select
+
+_FUNCTIONS = {"sub": "subtract", "mul": "multiply", "min": "minimum", "max": "maximum", "add": "add"}
+_PAD_MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
+
+
+def dtype_name(dtype: str) -> str:
+    return DTYPES[dtype].numpy.name
+
+
+def number(dtype: str, pattern: int) -> int | float:
+    value = np.array(pattern, DTYPES[dtype].pattern).view(DTYPES[dtype].numpy)
+    return float(value) if DTYPES[dtype].is_float else int(value)
+
+
+def array(dtype: str, patterns: Sequence[int], shape: Sequence[object]) -> str:
+    """A numpy array that repeats some bit patterns."""
+    words = ", ".join(map(hex, patterns))
+    return f'np.resize(np.array([{words}], "{DTYPES[dtype].pattern}"), {list(shape)}).view("{dtype_name(dtype)}")'
+
+
+def expression(step: steps.AnyStep, names: Sequence[str], operands: Sequence[Type], result: Type) -> str:
+    x, value = names[0], operands[0]
+    # TVM's own formulas stand for dynamic sizes: it could not always prove ours equal to them.
+    sizes = [str(size) if isinstance(size, int) else f"{x}.ty.shape[{axis}]" for axis, size in enumerate(value.shape)]
+    match step:
+        case steps.Slice():
+            return _slice(x, step.index, sizes)
+        case steps.Insert():
+            return _insert(x, names[1], step.index, value)
+        case steps.Transpose():
+            return f"op.permute_dims({x}, {list(step.permutation)})"
+        case steps.Reverse():
+            return "op.flip(" * len(step.axes) + x + "".join(f", {axis})" for axis in step.axes)
+        case steps.Reshape():
+            return _reshape(x, step, sizes, result)
+        case steps.Broadcast():
+            if list(step.axes) != sorted(step.axes):
+                x = f"op.permute_dims({x}, {np.argsort(step.axes).tolist()})"
+            new = [axis for axis in range(result.rank) if axis not in step.axes]
+            shape = [sizes[step.axes.index(axis)] if size < 0 else size for axis, size in enumerate(step.sizes)]
+            leads = new == list(range(len(new)))
+            return f"op.broadcast_to({x if leads else f'op.expand_dims({x}, {new})'}, {_listed(shape)})"
+        case steps.Pad():
+            widths = [amount for pair in zip(step.low, step.high, strict=True) for amount in pair]
+            return f'op.nn.pad({x}, {widths}, "{_PAD_MODES[step.mode]}", {_scalar(value.dtype, step.value, float)})'
+        case steps.Concat():
+            return f"op.concat({_listed(names)}, {step.axis})"
+        case steps.Split():
+            cuts = step.cuts if isinstance(step.cuts, int) else list(step.cuts)
+            return f"relax.TupleGetItem(op.split({x}, {cuts}, {step.axis}), {step.part})"
+        case steps.Pack():
+            tiles = dict(zip(step.axes, step.tiles, strict=True))
+            outer = [f"i{axis} // {tiles[axis]}" if axis in tiles else f"i{axis}" for axis in step.outer]
+            mapping = _index_map(value.rank, [*outer, *(f"i{axis} % {tile}" for axis, tile in tiles.items())])
+            padding = "" if step.padding is None else f", {_scalar(value.dtype, step.padding)}"
+            return f"op.layout_transform({x}, {mapping}{padding})"
+        case steps.Unpack():
+            return _unpack(x, step, sizes, result)
+        case steps.Gather():
+            return f'op.take({x}, {names[1]}, {step.axis}, "{"clip" if step.clamps else "fast"}")'
+        case steps.Bitcast():
+            sizes = [*sizes, *map(str, result.shape[value.rank :])][: result.rank]
+            return f'op.memory.view({x}, {_listed(sizes)}, "{dtype_name(step.dtype)}")'
+        case steps.Cast():
+            return f'op.astype({x}, "{dtype_name(step.dtype)}")'
+        case steps.Elementwise():
+            return f"op.{_FUNCTIONS.get(step.function, f'bitwise_{step.function}')}({x}, {names[1]})"
+        case steps.Constant() if len(step.values) > 1:
+            return f"relax.const({array(value.dtype, step.values, value.shape)})"
+        case steps.Constant():
+            return f"op.full_like({x}, relax.const({array(value.dtype, step.values, ())}))"
+        case steps.Iota():
+            line = f'op.astype(op.arange(0, {sizes[step.axis]}, 1, "int64"), "{dtype_name(value.dtype)}")'
+            shape = [size if axis == step.axis else 1 for axis, size in enumerate(sizes)]
+            return f"op.broadcast_to(op.reshape({line}, {_listed(shape)}), {_listed(sizes)})"
+
+
+def _listed(items: Sequence[object]) -> str:
+    return f"[{', '.join(map(str, items))}]"
+
+
+def _scalar(dtype: str, pattern: int, kind: type | None = None) -> str:
+    value = number(dtype, pattern)
+    return repr(kind(value) if kind else value)
+
+
+def _index_map(rank: int, results: Sequence[str]) -> str:
+    return f"lambda {', '.join(f'i{axis}' for axis in range(rank))}: {_listed(results)}"
+
+
+def _slice(x: str, index: Sequence[Index], sizes: Sequence[str]) -> str:
+    """Relax has Python's rules for bounds, so they go through as they were drawn."""
+    axes, begins, ends, strides = [], [], [], []
+    for axis, (entry, size) in enumerate(zip(index, sizes, strict=True)):
+        entry = Range(entry, entry + 1 or None) if isinstance(entry, int) else entry
+        if entry != Range():
+            begin, end = ("0", size) if entry.step > 0 else ("-1", f"-{size} - 1")
+            axes.append(axis)
+            begins.append(begin if entry.start is None else entry.start)
+            ends.append(end if entry.stop is None else entry.stop)
+            strides.append(entry.step)
+    text = f"op.strided_slice({x}, {axes}, {_listed(begins)}, {_listed(ends)}, {strides})" if axes else x
+    dropped = [axis for axis, entry in enumerate(index) if isinstance(entry, int)]
+    return f"op.squeeze({text}, {dropped})" if dropped else text
+
+
+def _insert(x: str, part: str, index: tuple[Index, ...], value: Type) -> str:
+    narrowed = [(axis, entry) for axis, entry in enumerate(select(index, value)) if index[axis] != Range()]
+    if len(narrowed) == 1 and narrowed[0][1].is_kept and not narrowed[0][1].is_backwards:
+        ((axis, entry),) = narrowed
+        end = smaller(entry.lowest + entry.count * entry.stride, value.shape[axis])
+        return f"op.slice_scatter({x}, {part}, {entry.lowest}, {end}, {entry.stride}, {axis})"
+    positions = f"np.moveaxis(np.indices({list(value.shape)}), 0, -1)[{', '.join(map(repr, index))}]"
+    return f"op.scatter_nd({x}, relax.const(np.ascontiguousarray({positions})), {part})"
+
+
+def _reshape(x: str, step: steps.Reshape, sizes: Sequence[str], result: Type) -> str:
+    if not step.sizes and step.stop > step.start:
+        return f"op.squeeze({x}, {list(range(step.start, step.stop))})"
+    if step.start == step.stop and step.sizes:
+        return f"op.expand_dims({x}, {list(range(step.start, step.start + len(step.sizes)))})"
+    new = [size if isinstance(size, int) else -1 for size in result.shape[step.start : step.start + len(step.sizes)]]
+    return f"op.reshape({x}, {_listed([*sizes[: step.start], *new, *sizes[step.stop :]])})"
+
+
+def _unpack(x: str, step: steps.Unpack, sizes: Sequence[str], result: Type) -> str:
+    order, shape = [], []
+    for axis in range(result.rank):
+        merged = [step.outer.index(axis), *([result.rank + step.axes.index(axis)] if axis in step.axes else [])]
+        order += merged
+        shape.append(" * ".join(sizes[source] for source in merged))
+    trims = dict(zip(step.axes, step.trims, strict=True))
+    index = [Range(None, -trims.get(axis, 0) or None) for axis in range(result.rank)]
+    return _slice(f"op.reshape(op.permute_dims({x}, {order}), {_listed(shape)})", index, shape)
