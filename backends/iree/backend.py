@@ -21,6 +21,7 @@ from stridefuzz.oracles.case.program_steps import Transpose
 
 # More than a shrink tries, so that it compiles nothing twice. A campaign never comes back to a program.
 _MOST_KEPT = 512
+_FAN_OUT = 4
 _PLAINEST = Graph((Input("i32", (2, 3)),), (Transpose((0,), (1, 0)),), (1,))
 
 
@@ -110,4 +111,6 @@ def _parts(kernels: list[_Kernel], blamed: set[int], failure: Failure) -> list[l
     if alone := [[kernel] for position, kernel in enumerate(kernels) if position in blamed]:
         rest = [kernel for position, kernel in enumerate(kernels) if position not in blamed]
         return [*alone, rest] if rest else alone
-    return [kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]]
+    # Halving would compile the good programs again at each level.
+    count = len(kernels) if len(kernels) <= 2 * _FAN_OUT else _FAN_OUT
+    return [kernels[start::count] for start in range(count)]

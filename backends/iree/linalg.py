@@ -81,7 +81,7 @@ def part_of(split: steps.Split, value: Type) -> list[Selection]:
 
 
 def _window(out: Writer, axes: Sequence[Selection], *, hidden: bool) -> str:
-    offsets = [axis.lowest for axis in axes]
+    offsets = [0 if axis.count == 0 else axis.lowest for axis in axes]
     first = listed(map(out.hidden, offsets)) if hidden else out.mixed(offsets)
     return f"{first} {out.mixed(axis.count for axis in axes)} {listed(axis.stride for axis in axes)}"
 

@@ -76,13 +76,18 @@ def expression(step: steps.AnyStep, names: Sequence[str], operands: Sequence[Typ
         case steps.Elementwise():
             return f"op.{_FUNCTIONS.get(step.function, f'bitwise_{step.function}')}({x}, {names[1]})"
         case steps.Constant() if len(step.values) > 1:
-            return f"relax.const({array(value.dtype, step.values, value.shape)})"
+            return _constant(value.dtype, step.values, value.shape)
         case steps.Constant():
-            return f"op.full_like({x}, relax.const({array(value.dtype, step.values, ())}))"
+            return f"op.full_like({x}, {_constant(value.dtype, step.values, ())})"
         case steps.Iota():
             line = f'op.astype(op.arange(0, {sizes[step.axis]}, 1, "int64"), "{dtype_name(value.dtype)}")'
             shape = [size if axis == step.axis else 1 for axis, size in enumerate(sizes)]
             return f"op.broadcast_to(op.reshape({line}, {_listed(shape)}), {_listed(sizes)})"
+
+
+def _constant(dtype: str, patterns: Sequence[int], shape: Sequence[object]) -> str:
+    # Without a type of its own, a constant of 64 bits becomes one of 32.
+    return f'relax.const({array(dtype, patterns, shape)}, "{dtype_name(dtype)}")'
 
 
 def _listed(items: Sequence[object]) -> str:

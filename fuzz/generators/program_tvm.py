@@ -58,5 +58,5 @@ class TvmGenerator(ProgramGenerator):
         return _DOMAIN
 
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool:
-        """Relax refuses what it cannot prove of symbolic shapes, and makes no promise for narrow floats and empty tensors."""
+        """Relax refuses what it cannot prove of symbolic shapes, and promises neither fp8 nor empty tensors."""
         return bool(graph.symbols) or any(is_narrow(value.dtype) or 0 in value.shape for value in graph.types)
