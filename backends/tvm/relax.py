@@ -34,7 +34,11 @@ def expression(step: steps.AnyStep, names: Sequence[str], operands: Sequence[Typ
     sizes = [str(size) if isinstance(size, int) else f"{x}.ty.shape[{axis}]" for axis, size in enumerate(value.shape)]
     match step:
         case steps.Slice():
-            return _slice(x, step.index, sizes)
+            text = _pinned(
+                _slice(x, step.index, sizes), value, value.shaped(axis.count for axis in select(step.index, value))
+            )
+            dropped = [axis for axis, entry in enumerate(step.index) if isinstance(entry, int)]
+            return f"op.squeeze({text}, {dropped})" if dropped else text
         case steps.Insert():
             return _insert(x, names[1], step.index, value)
         case steps.Transpose():
@@ -114,9 +118,17 @@ def _slice(x: str, index: Sequence[Index], sizes: Sequence[str]) -> str:
             begins.append(begin if entry.start is None else entry.start)
             ends.append(end if entry.stop is None else entry.stop)
             strides.append(entry.step)
-    text = f"op.strided_slice({x}, {axes}, {_listed(begins)}, {_listed(ends)}, {strides})" if axes else x
-    dropped = [axis for axis, entry in enumerate(index) if isinstance(entry, int)]
-    return f"op.squeeze({text}, {dropped})" if dropped else text
+    return f"op.strided_slice({x}, {axes}, {_listed(begins)}, {_listed(ends)}, {strides})" if axes else x
+
+
+def _pinned(text: str, operand: Type, result: Type) -> str:
+    """Relax does not know the ranges of our symbols, so it is told where they make a slice's size static."""
+    pairs = zip(result.shape, operand.shape, strict=True)
+    if not any(isinstance(new, int) and not isinstance(old, int) for new, old in pairs):
+        return text
+    sizes = [size if isinstance(size, int) else f"part.ty.shape[{axis}]" for axis, size in enumerate(result.shape)]
+    wanted = f'relax.TensorType({_listed(sizes)}, "{dtype_name(result.dtype)}")'
+    return f"builder.match_cast(part := builder.emit({text}), {wanted})"
 
 
 def _insert(x: str, part: str, index: tuple[Index, ...], value: Type) -> str:

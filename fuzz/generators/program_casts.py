@@ -42,11 +42,9 @@ class Sweep(Struct, frozen=True):
     def draw_case(self, draw: Draw, knobs: Knobs, align: int) -> Case:
         """The window is drawn by its end, which a shrink lowers onto the first wrong value before it shortens it."""
         values = cast_inputs(DTYPES[self.source], DTYPES[self.target])
-        stop = draw.integer(1, len(values))
+        stop = min(draw.integer(1, len(values) * 3 // 2), len(values))
         length = self.draw_length(draw) if self.length is None else self.length
-        window = values[max(stop - length, 0) : stop]
-        if len(window) < length:
-            window = values[len(window) - length :] + window
+        window = values[:1] * (length - stop) + values[max(stop - length, 0) : stop]
         symbols = (Symbol("n0", 1, _LONGEST),) if self.length is None else ()
         graph = Graph((Input(self.source, ("n0" if symbols else length,)),), (Cast((0,), self.target),), (1,), symbols)
         program = Program(graph, (length,) if symbols else ())

@@ -9,7 +9,7 @@ from stridefuzz.generators.program_draft import Draft
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.program_sizes import Size, as_symbol, least, most
+from stridefuzz.oracles.case.program_sizes import Size, least, most
 from stridefuzz.oracles.case.program_steps import Constant, Iota
 from stridefuzz.oracles.case.program_types import Index, Range, Type, require
 
@@ -32,16 +32,17 @@ class Companion(Struct, frozen=True):
         ]
         return cls(draw.choice(sources, weights), draw.integer(0, 15))
 
-    def make(self, draft: Draft, wanted: Type, like: int) -> int:
-        """A value of the wanted type. `like` stands in where no input can have that type, and must have it then."""
+    def make(self, draft: Draft, wanted: Type) -> int:
+        """A value of the wanted type. If its shape has formulas, there must be such a value already."""
         earlier = [value for value, other in enumerate(draft.types) if other == wanted and value not in draft.indices]
         if self.source == "earlier" and earlier:
             return earlier[::-1][self.number % len(earlier)]
-        can_be_input = all(isinstance(size, int) or as_symbol(size) for size in wanted.shape)
-        if can_be_input and self.source in ("input", "earlier"):
+        require(wanted.is_plain or bool(earlier), "nothing has the type")
+        if wanted.is_plain and self.source in ("input", "earlier"):
             return draft.add_input(wanted)
-        require(can_be_input or draft.types[like] == wanted, "nothing has the type")
-        model = earlier[0] if earlier else draft.add_input(wanted)
+        # Only its type is used, and an input brings no steps with it that a shrink could not remove.
+        needs_input = wanted.is_plain and (not earlier or earlier[0] in draft.steps)
+        model = draft.add_input(wanted) if needs_input else earlier[0]
         dtype = DTYPES[wanted.dtype]
         if self.source == "iota" and wanted.rank and not dtype.is_float:
             return draft.add_step(Iota((model,), self.number % wanted.rank))

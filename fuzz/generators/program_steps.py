@@ -73,7 +73,7 @@ def _transpose(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
 @_kind(3, _is_integer)
 def _elementwise(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
     function = draw.choice(get_args(steps.Function))
-    other = Companion.draw(draw).make(draft, draft.types[x], x)
+    other = Companion.draw(draw).make(draft, draft.types[x])
     return steps.Elementwise((other, x) if draw.flag() else (x, other), function)
 
 
@@ -99,7 +99,7 @@ def _concat(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
         kin = [other for other in draft.types if other.rank == value.rank and other != value]
         sizes = [other.shape[axis] for other in kin if other.resized(axis, 0) == value.resized(axis, 0)]
         size = draw.choice([draw.size(not draft.has_empties, 9), value.shape[axis], *sizes])
-        other = Companion.draw(draw).make(draft, value.resized(axis, size), x)
+        other = Companion.draw(draw).make(draft, value.resized(axis, size))
         operands.insert(draw.integer(0, len(operands)), other)
     return steps.Concat(tuple(operands), axis)
 
@@ -131,7 +131,9 @@ def _insert(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
     source = Companion.draw(draw)
     index = draw_index(draw, draft, value)
     part = steps.Slice((x,), index)
-    return steps.Insert((x, source.make(draft, part.rule(value), draft.add_step(part))), index, hides_offsets)
+    if not part.rule(value).is_plain:
+        draft.add_step(part)
+    return steps.Insert((x, source.make(draft, part.rule(value))), index, hides_offsets)
 
 
 def _insert_into_other(draw: Draw, draft: Draft, x: int, *, hides_offsets: bool) -> steps.AnyStep:
@@ -157,7 +159,7 @@ def _insert_into_other(draw: Draw, draft: Draft, x: int, *, hides_offsets: bool)
         index.append(Range(start, start + span, step))
         shape.append(room)
     if host is None:
-        host = source.make(draft, value.shaped(shape), x)
+        host = source.make(draft, value.shaped(shape))
     return steps.Insert((host, x), tuple(index), hides_offsets)
 
 

@@ -6,7 +6,16 @@ from msgspec import Struct
 
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, unknown
-from stridefuzz.oracles.case.program_sizes import Size, ceil_divide, common_factor, evaluate, larger, least, smaller
+from stridefuzz.oracles.case.program_sizes import (
+    Size,
+    as_symbol,
+    ceil_divide,
+    common_factor,
+    evaluate,
+    larger,
+    least,
+    smaller,
+)
 
 
 def require(condition: bool, complaint: str) -> None:
@@ -46,6 +55,11 @@ class Type(Struct, frozen=True):
     @property
     def is_static(self) -> bool:
         return all(isinstance(size, int) for size in self.shape)
+
+    @property
+    def is_plain(self) -> bool:
+        """Each size is a number or a symbol, as those of an input must be."""
+        return all(isinstance(size, int) or as_symbol(size) for size in self.shape)
 
     @property
     def has_split_bytes(self) -> bool:
