@@ -40,6 +40,10 @@ class IreeBackend(Backend):
         self._compiler, self._runtime = Compiler(), Runtime()
         self._built: dict[_Kernel, Function | Refusal | Incident] = {}
         self._has_worked = False
+        if not IMPORTS_MEMORY:
+            self.notices.append(
+                "this IREE runs on copies of our buffers: reads out of bounds, and writes before a buffer, go unseen"
+            )
 
     def prepare(self, cases: Sequence[Case]) -> None:
         kernels = {_Kernel.of(case): case.may_refuse for case in cases}
@@ -52,6 +56,9 @@ class IreeBackend(Backend):
                 modules.setdefault((kernel.knobs.flags(), may_refuse), []).append(kernel)
         for members in modules.values():
             self._build(members)
+        for flag in sorted(self._compiler.unknown_flags):
+            if (notice := f"this iree-compile has no {flag}, so that is left out") not in self.notices:
+                self.notices.append(notice)
 
     def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
         kernel = _Kernel.of(case)
@@ -66,9 +73,6 @@ class IreeBackend(Backend):
 
     def versions(self) -> dict[str, str]:
         return {"iree-compile": self._compiler.version(), "iree-base-runtime": version("iree-base-runtime")}
-
-    def remarks(self, case: Case) -> list[str]:
-        return [] if IMPORTS_MEMORY else ["this release runs on copies of our buffers, without guard pages"]
 
     def _build(self, kernels: list[_Kernel]) -> None:
         names = [f"program{number}" for number in range(len(kernels))]

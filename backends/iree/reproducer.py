@@ -1,12 +1,11 @@
-"""A case as an MLIR file, and a script that runs it with IREE's stock tools."""
+"""A case as an MLIR file, and scripts that run it with IREE's stock tools."""
 
 import shlex
-import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 
-from stridefuzz.backends.iree.emit import function_source, port_type
+from stridefuzz.backends.iree.emit import element_code, function_source, port_dtype
 from stridefuzz.backends.iree.knobs import IreeKnobs
 from stridefuzz.backends.iree.writer import element
 from stridefuzz.backends.program_results import judged_mask
@@ -15,47 +14,84 @@ from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation, Image
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import Program
-from stridefuzz.oracles.case.program_types import Type
 
 _MOST_SHOWN = 64
-_CHECK = """\
-check() { # The bytes of a file against those expected, where ?? is any byte.
-    got=$(od -An -v -tx1 "$1" | xargs)
+_SCRIPT = """\
+#!/bin/sh
+# Ends with status 0 only if the program compiles, runs, and is right.
+set -e
+cd "$(dirname "$0")"
+{files}
+{commands}
+
+status=0
+check() {{ # The bytes of a file against those expected, where ? is any digit.
+    got=$(od -An -v -tx1 "$1" | tr -d '\\n')
     case "$got" in
         $2) echo "$1 is right" ;;
-        *) printf '%s is wrong\\n  got      %s\\n  expected %s\\n' "$1" "$got" "$2"; status=1 ;;
+        *) printf '%s is wrong\\n  got     %s\\n  expected%s\\n' "$1" "$got" "$2"; status=1 ;;
     esac
-}
-status=0"""
+}}
+{checks}
+if python3 -c 'import iree.runtime' 2> /dev/null; then python3 memory.py || status=1; fi
+exit $status
+"""
+_MEMORY = '''\
+"""What iree-run-module cannot show: whether the program changes an input, or writes past a buffer's end."""
+from pathlib import Path
+
+import iree.runtime as rt
+import numpy as np
+
+# Each buffer's name, and an input's shape and element type.
+ARGUMENTS = {arguments}
+MARGIN = np.arange(1, 252, dtype=np.uint8).tobytes() * 64
+
+instance, device = rt.VmInstance(), rt.get_device("local-sync")
+module = rt.VmModule.copy_buffer(instance, Path("repro.vmfb").read_bytes())
+context = rt.VmContext(instance, [rt.create_hal_module(instance, device), module])
+memory = int(rt.MemoryType.DEVICE_LOCAL) | int(rt.MemoryType.HOST_VISIBLE)
+usage = int(rt.BufferUsage.DEFAULT) | int(rt.BufferUsage.MAPPING)
+arguments, results, buffers = rt.VmVariantList(0), rt.VmVariantList(0), []
+for name, view in ARGUMENTS:
+    before = np.frombuffer(Path(name + ".bin").read_bytes() + MARGIN, np.uint8)
+    buffer = device.allocator.allocate_buffer_copy(memory, usage, device, before)
+    arguments.push_ref(rt.HalBufferView(buffer, *view) if view else buffer)
+    buffers.append((name, before, buffer, 0 if view else before.size - len(MARGIN)))
+context.invoke(module.lookup_function("main"), arguments, results)
+for name, before, buffer, start in buffers:
+    changed = start + np.flatnonzero((buffer.map().asarray([before.size], before.dtype) != before)[start:])
+    if changed.size:
+        raise SystemExit(f"{{name}} has {{before.size - len(MARGIN)}} bytes, and bytes {{changed}} were overwritten")
+'''
 
 
 def reproducer(case: Case, expectation: Expectation, knobs: IreeKnobs, flags: Sequence[str]) -> dict[str, str]:
     assert isinstance(case.op, Program)
-    files, arguments, checks, values = [], [], [], []
+    files, options, checks, values = [], [], [], []
+    arguments: list[tuple[str, tuple | None]] = []
     for buffer, shape in zip(case.buffers, case.op.shapes, strict=True):
         name, image = buffer.name, expectation.images[buffer.name]
         values.append(f"{name}{'' if image.is_input else ', expected'}: {_shown(buffer, image.expected)}")
         if image.is_input or knobs.in_place:
             octal = "".join(f"\\{byte:o}" for byte in expectation.initial[name])
             files.append(f"printf '{octal}' > {name}.bin")
-            kind = "".join(f"{size}x" for size in shape) + element(port_type(Type(buffer.dtype, ())).dtype)
-            arguments.append(
-                f"--input={kind}=@{name}.bin" if image.is_input else f"--input=&{buffer.nbytes}xi8=@{name}.bin"
-            )
+            kind = "".join(f"{size}x" for size in shape) + element(port_dtype(buffer.dtype))
+            options.append(f"--input={kind if image.is_input else f'&{buffer.nbytes}xi8'}=@{name}.bin")
+            arguments.append((name, (shape, element_code(buffer.dtype)) if image.is_input else None))
         if not image.is_input:
-            arguments.append(f"--output=@{name}.actual")
+            options.append(f"--output=@{name}.actual")
             checks.append(f"check {name}.actual '{_pattern(image)}'")
     commands = [
         shlex.join(["iree-compile", "repro.mlir", "-o", "repro.vmfb", *flags]),
-        shlex.join(["iree-run-module", "--device=local-sync", "--module=repro.vmfb", "--function=main", *arguments]),
+        shlex.join(["iree-run-module", "--device=local-sync", "--module=repro.vmfb", "--function=main", *options]),
     ]
-    heading = ["`sh repro.sh` writes the inputs, runs these commands and compares the results.", *commands, "", *values]
-    script = ["#!/bin/sh", "set -e", 'cd "$(dirname "$0")"', *files, *commands, _CHECK, *checks, "exit $status"]
+    heading = ["`sh repro.sh` writes the inputs, runs these commands and compares the results.", *commands, *values]
+    comment = "".join(f"// {line}\n" for line in "\n".join(heading).splitlines())
     return {
-        "repro.mlir": textwrap.indent("\n".join(heading), "// ", lambda _: True)
-        + "\n"
-        + function_source("main", case.op.graph, knobs),
-        "repro.sh": "\n".join(script) + "\n",
+        "repro.mlir": comment + function_source("main", case.op.graph, knobs),
+        "repro.sh": _SCRIPT.format(files="\n".join(files), commands="\n".join(commands), checks="\n".join(checks)),
+        "memory.py": _MEMORY.format(arguments=arguments),
     }
 
 
@@ -66,9 +102,9 @@ def _shown(buffer: Buffer, content: bytes) -> str:
 
 
 def _pattern(image: Image) -> str:
-    """The expected bytes in hexadecimal, with ? for each digit that is not judged."""
+    """The expected bytes as `od` prints them, with ? for each digit that is not judged."""
     halves = np.repeat(judged_mask(image), image.dtype.bits // 4).reshape(-1, 2)
-    return " ".join(
-        (f"{byte >> 4:x}" if high else "?") + (f"{byte & 15:x}" if low else "?")
+    return "".join(
+        " " + (f"{byte >> 4:x}" if high else "?") + (f"{byte & 15:x}" if low else "?")
         for byte, (low, high) in zip(image.expected, halves.tolist(), strict=True)
     )

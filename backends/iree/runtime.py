@@ -6,26 +6,24 @@ from typing import Any
 
 import iree.runtime as rt
 import numpy as np
+from msgspec import Struct
 
+from stridefuzz.backends.iree.emit import element_code
 from stridefuzz.backends.native.memory import GuardedMemory
 from stridefuzz.backends.program_results import deliver, wrong_shape
-from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import Program
 
-# iree_hal_numerical_type_t, from runtime/src/iree/hal/buffer_view.h. The bindings of old releases lack some names.
-_INTEGER, _IEEE = 0x10, 0x21
-_NUMERICAL_TYPES = {"bf16": 0x22, "f8e5m2": 0x24, "f8e4m3fn": 0x25, "f8e5m2fnuz": 0x26, "f8e4m3fnuz": 0x27}
 _STATUS = re.compile(r"\b[A-Z_]{6,}; [^;\n]*")
 
 #: Releases before 3.12 cannot use our memory, so they are given copies, with the red zone that follows each.
 IMPORTS_MEMORY = hasattr(rt.HalAllocator, "import_host_allocation")
 
 
-class Function:
-    def __init__(self, context: Any, function: Any) -> None:
-        self.context, self.function = context, function
+class Function(Struct):
+    context: Any
+    function: Any
 
 
 class Runtime:
@@ -54,7 +52,7 @@ class Runtime:
         buffers = [self._copy(copied[slot]) if copied else self._import(memory.array(slot)) for slot in slots]
         arguments, results = rt.VmVariantList(len(buffers)), rt.VmVariantList(len(shapes) - inputs)
         for slot, buffer in enumerate(buffers):
-            element = _element_type(case.buffers[slot].dtype)
+            element = element_code(case.buffers[slot].dtype)
             arguments.push_ref(rt.HalBufferView(buffer, shapes[slot], element) if slot < inputs else buffer)
         try:
             outcome = memory.watch(lambda: function.context.invoke(function.function, arguments, results))
@@ -76,11 +74,6 @@ class Runtime:
     def _copy(self, region: Region) -> Any:
         content = np.frombuffer(region.before, np.uint8, offset=region.start)
         return self._allocator.allocate_buffer_copy(self._memory_type, self._usage, self._device, content)
-
-
-def _element_type(name: str) -> int:
-    dtype = DTYPES[name]
-    return _NUMERICAL_TYPES.get(name, _IEEE if dtype.is_float and dtype.bits > 4 else _INTEGER) << 24 | dtype.bits
 
 
 def _read(buffer: Any, size: int) -> bytes:
