@@ -1,0 +1,1 @@
+"""AMD AI Engine arrays, simulated at the level of buffer descriptors."""

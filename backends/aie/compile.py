@@ -1,0 +1,41 @@
+"""From a design as written to one that can run."""
+
+from collections import defaultdict
+from itertools import count
+
+from stridefuzz.backends.aie import rules
+from stridefuzz.backends.aie.design import Configure, Design, Free, Task, broken
+from stridefuzz.backends.aie.hardware import MEMORY, Tile
+from stridefuzz.backends.aie.lowering import lower
+
+
+def compile_design(design: Design) -> Design:
+    """Lowers a design and holds it against the rules. Raises `RulesBroken`."""
+    design = lower(design)
+    _number_descriptors(design)
+    rules.check(design)
+    return design
+
+
+def _number_descriptors(design: Design) -> None:
+    """Gives each descriptor of the host's tasks the lowest id that no live task holds, as mlir-aie does."""
+    live: dict[Tile, dict[int, Task]] = defaultdict(dict)
+    for step in design.sequence or ():
+        if not isinstance(step, Configure | Free) or step.task.is_memcpy:
+            continue
+        task = step.task
+        channel = design.channel(task.channel, task.line)
+        held, kind = live[channel.tile], design.device.rows[channel.tile.row]
+        if isinstance(step, Free):
+            live[channel.tile] = {number: holder for number, holder in held.items() if holder is not task}
+            continue
+        first = channel.number % 2 * kind.descriptors // 2 if kind is MEMORY else 0
+        for descriptor in task.descriptors:
+            if descriptor.id is None:
+                descriptor.id = next(number for number in count(first) if number not in held)
+                if descriptor.id >= kind.descriptors:
+                    text = (
+                        f"all {kind.descriptors} descriptors of {channel.tile} are in use; await or free a task first"
+                    )
+                    raise broken(text, descriptor.line)
+            held[descriptor.id] = task

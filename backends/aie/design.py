@@ -1,0 +1,277 @@
+"""A design, at the level of FIFOs, of descriptors, or of both. Lengths and offsets count elements, as in MLIR.
+
+A `line` is that of the design's text, or 0 for a design that was built in memory.
+"""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any, Literal, NamedTuple, Protocol
+
+from msgspec import Struct, field
+
+from stridefuzz.backends.aie.hardware import DEFAULT_STACK, Channel, Device, Tile
+from stridefuzz.oracles.case.dma import Dims, Era, Padding
+from stridefuzz.oracles.case.dtypes import DType
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Incident, Kind
+
+Role = Literal["Produce", "Consume"]
+
+
+class Problem(Struct, frozen=True):
+    """Something wrong with a design, found by a rule or by a run."""
+
+    kind: Kind
+    text: str
+    line: int = 0
+    buffer: str = ""
+
+    def incident(self, source: str) -> Incident:
+        return Incident(self.kind, self.text, self.buffer, f"{source}:{self.line}" if self.line else "")
+
+
+class Unreadable(Exception):
+    """Something on a line of the design is malformed or not modelled."""
+
+    def __init__(self, text: str, line: int) -> None:
+        self.text, self.line = text, line
+
+    def at(self, source: str) -> BadInput:
+        return BadInput(f"{source}:{self.line}: {self.text}")
+
+
+class RulesBroken(Exception):
+    def __init__(self, *problems: Problem) -> None:
+        self.problems = problems
+
+
+def broken(text: str, line: int) -> RulesBroken:
+    return RulesBroken(Problem(Kind.REFUSED, text, line))
+
+
+class MemRef(Struct, frozen=True):
+    dtype: DType
+    shape: tuple[int, ...]
+
+    @property
+    def length(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * self.dtype.bits // 8
+
+
+class Buffer(Struct, eq=False):
+    name: str
+    #: None for the host's memory.
+    tile: Tile | None
+    type: MemRef
+    line: int = 0
+    initial: bytes | None = None
+    address: int | None = None
+
+
+class Lock(Struct, eq=False):
+    name: str
+    tile: Tile
+    id: int | None
+    initial: int
+    line: int = 0
+
+
+class LockUse(Struct, frozen=True):
+    lock: Lock
+    value: int
+    #: Waits for the very value and leaves it, where the usual acquire waits for as much and takes it.
+    exact: bool = False
+
+
+class Iteration(NamedTuple):
+    """Run k of a descriptor starts `(current + k) % size * stride` elements further on."""
+
+    size: int
+    stride: int
+    current: int = 0
+
+
+class Descriptor(Struct, eq=False):
+    buffer: Buffer
+    offset: int
+    length: int
+    dims: Dims = ()
+    padding: Padding = ()
+    acquire: LockUse | None = None
+    release: LockUse | None = None
+    line: int = 0
+    iteration: Iteration | None = None
+    id: int | None = None
+    packet: int | None = None
+    burst: int = 0
+
+
+class Task(Struct, eq=False):
+    """A chain of descriptors on a channel, which the host may know only by the name of a shim allocation."""
+
+    channel: Channel | str
+    descriptors: list[Descriptor]
+    #: The descriptor that follows the last, in a chain that never ends.
+    loop_to: int | None = None
+    line: int = 0
+    runs: int = 1
+    issues_token: bool = False
+    #: The word that padding is made of.
+    fill: int = 0
+    #: Written as `dma_memcpy_nd`.
+    is_memcpy: bool = False
+
+
+class Flow(Struct):
+    source: Channel
+    target: Channel
+    line: int = 0
+    packet: int | None = None
+
+
+class End(Struct):
+    """Where a FIFO starts or ends, and the pattern by which its objects are read or written there."""
+
+    tile: Tile
+    depth: int
+    dims: Dims = ()
+    #: The host's buffers, at an end on a shim tile that no host sequence drives.
+    external: tuple[Buffer, ...] = ()
+
+
+class Fifo(Struct, eq=False):
+    name: str
+    type: MemRef
+    producer: End
+    consumers: list[End]
+    line: int = 0
+    #: A single depth is only advice at a core, where a list of them is binding.
+    lists_depths: bool = False
+    padding: Padding = ()
+    fill: int = 0
+    repeat: int | None = None
+    #: How often the chain of a memory tile runs; None is for ever.
+    iterations: int | None = None
+    initial: tuple[bytes, ...] = ()
+    via_dma: bool = False
+    synchronised: bool = True
+    #: The tile that was asked to hold the objects of a FIFO in shared memory.
+    home: Tile | None = None
+
+
+class Link(Struct):
+    inputs: list[str]
+    outputs: list[str]
+    #: One for each FIFO on the side that has several.
+    offsets: tuple[int, ...] = ()
+    line: int = 0
+
+
+class Port(Struct):
+    """A core's end of a lowered FIFO. Each object takes `repeat` from one lock and gives it to the other."""
+
+    buffers: list[Buffer]
+    take: Lock | None
+    give: Lock | None
+    repeat: int
+
+
+class Demand(NamedTuple):
+    """The most objects of a FIFO that a core holds at once."""
+
+    objects: int
+    line: int = 0
+
+
+class Program(Protocol):
+    def run(self, core: Any) -> Iterator[Any]:
+        """Runs on a `simulator.cores.CoreAgent`, and yields what that does."""
+
+
+class Core(Struct):
+    tile: Tile
+    program: Program
+    demands: dict[tuple[str, Role], Demand]
+    line: int = 0
+    stack: int = DEFAULT_STACK
+    #: What the program names directly, each with the line that does so.
+    uses: list[tuple[Buffer | Lock, int]] = field(default_factory=list)
+
+
+class Configure(Struct):
+    """The host writes a task's descriptors."""
+
+    task: Task
+
+
+class Start(Struct):
+    task: Task
+    line: int = 0
+
+
+class Free(Struct):
+    """The ids of a task's descriptors may be given to others."""
+
+    task: Task
+
+
+class Await(Struct):
+    channel: Channel | str
+    line: int = 0
+
+
+class SetLock(Struct):
+    lock: Lock
+    value: int
+    line: int = 0
+
+
+class WriteWord(Struct):
+    """The host sets a run-time parameter."""
+
+    buffer: Buffer
+    index: int
+    value: int
+    line: int = 0
+
+
+Step = Configure | Start | Free | Await | SetLock | WriteWord
+
+
+class Design(Struct):
+    device: Device
+    era: Era
+    #: The name of its file, for messages.
+    source: str = "design.mlir"
+    fifos: list[Fifo] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    buffers: list[Buffer] = field(default_factory=list)
+    locks: list[Lock] = field(default_factory=list)
+    flows: list[Flow] = field(default_factory=list)
+    #: Those that start with the design. The host's are in the sequence.
+    tasks: list[Task] = field(default_factory=list)
+    shims: dict[str, Channel] = field(default_factory=dict)
+    ports: dict[tuple[Tile, str, Role], Port] = field(default_factory=dict)
+    cores: list[Core] = field(default_factory=list)
+    arguments: list[Buffer] = field(default_factory=list)
+    sequence: list[Step] | None = None
+    #: The functions that cores call and that have no body here, each with the line of a call.
+    calls: dict[str, int] = field(default_factory=dict)
+    #: What its user should know, though it is no finding.
+    notes: list[str] = field(default_factory=list)
+
+    def channel(self, named: Channel | str, line: int) -> Channel:
+        if not isinstance(named, str):
+            return named
+        if named not in self.shims:
+            raise broken(f"@{named} is neither a FIFO that ends on a shim tile nor a shim allocation", line)
+        return self.shims[named]
+
+    def note(self, text: str, line: int) -> None:
+        text = f"{self.source}:{line}: {text}" if line else text
+        if text not in self.notes:
+            self.notes.append(text)

@@ -1,0 +1,105 @@
+"""The arrays and their tiles. The figures are those of mlir-aie's AIETargetModel and of the AIE-ML register map."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+#: Streams and descriptors count in words of this many bytes.
+WORD = 4
+MOST_LOCK_VALUE = 63
+MOST_ITERATIONS = 64
+MOST_RUNS = 256
+QUEUE_DEPTH = 4
+#: On each side of D0 (in words), D1 and D2.
+MOST_PADDING = (63, 31, 15)
+DEFAULT_STACK = 1024
+#: A memory tile's channels below this one also reach the memory tiles to the west and east.
+NEIGHBOURLY_CHANNELS = 4
+
+Direction = Literal["MM2S", "S2MM"]
+
+
+class Tile(NamedTuple):
+    column: int
+    row: int
+
+    def __str__(self) -> str:
+        return f"tile({self.column}, {self.row})"
+
+
+class Channel(NamedTuple):
+    tile: Tile
+    direction: Direction
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.direction} {self.number} of {self.tile}"
+
+
+@dataclass(frozen=True, eq=False)
+class TileKind:
+    name: str
+    #: In bytes.
+    memory: int
+    #: In each direction.
+    channels: int
+    descriptors: int
+    locks: int
+    #: Of an address pattern, iteration aside. The top one has a step but no wrap.
+    dims: int
+    #: The largest wrap, step and length, in words.
+    wrap: int
+    step: int
+    length: int
+
+
+SHIM = TileKind("shim tile", 0, 2, 16, 16, dims=3, wrap=1023, step=1 << 20, length=(1 << 32) - 1)
+MEMORY = TileKind("memory tile", 512 << 10, 6, 48, 64, dims=4, wrap=1023, step=1 << 17, length=(1 << 17) - 1)
+CORE = TileKind("core tile", 64 << 10, 2, 16, 16, dims=3, wrap=255, step=1 << 13, length=(1 << 14) - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Device:
+    name: str
+    columns: int
+    #: The kind of tile in each row.
+    rows: tuple[TileKind, ...]
+    #: What the widest vector load needs, in bytes.
+    alignment: int = 32
+    bursts: tuple[int, ...] = (64, 128, 256)
+
+    def has(self, tile: Tile) -> bool:
+        return 0 <= tile.column < self.columns and 0 <= tile.row < len(self.rows)
+
+    def core_reaches(self, core: Tile, other: Tile) -> bool:
+        """A core sees its own memory and that of the cores to its west, north and south."""
+        step = (other.column - core.column, other.row - core.row)
+        return self.rows[other.row] is CORE and step in ((0, 0), (-1, 0), (0, 1), (0, -1))
+
+    def channel_reaches(self, channel: Channel, other: Tile) -> bool:
+        tile = channel.tile
+        return tile == other or (
+            self.rows[tile.row] is MEMORY
+            and channel.number < NEIGHBOURLY_CHANNELS
+            and (abs(other.column - tile.column), other.row) == (1, tile.row)
+        )
+
+
+_NPU_ROWS = (SHIM, MEMORY, CORE, CORE, CORE, CORE)
+
+
+def _npu2(name: str, columns: int) -> Device:
+    return Device(name, columns, _NPU_ROWS, alignment=64, bursts=(64, 128, 256, 512))
+
+
+DEVICES = {
+    device.name: device
+    for device in (
+        Device("npu1", 4, _NPU_ROWS),
+        Device("npu", 4, _NPU_ROWS),
+        *(Device(f"npu1_{columns}col", columns, _NPU_ROWS) for columns in range(1, 5)),
+        _npu2("npu2", 8),
+        *(_npu2(f"npu2_{columns}col", columns) for columns in range(1, 8)),
+        Device("xcve2302", 17, (SHIM, MEMORY, CORE, CORE)),
+        Device("xcve2802", 38, (SHIM, MEMORY, MEMORY, *[CORE] * 8)),
+    )
+}

@@ -1,0 +1,156 @@
+"""Holds a lowered design against the hardware: what each tile has, and what it can reach."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from stridefuzz.backends.aie.descriptor_rules import host_problem, static_problem
+from stridefuzz.backends.aie.design import Configure, Descriptor, Design, Problem, RulesBroken, SetLock, Task
+from stridefuzz.backends.aie.hardware import (
+    MEMORY,
+    MOST_LOCK_VALUE,
+    MOST_RUNS,
+    QUEUE_DEPTH,
+    SHIM,
+    WORD,
+    Channel,
+    Tile,
+)
+from stridefuzz.oracles.case.exchange import Kind
+
+
+def check(design: Design) -> None:
+    """Raises `RulesBroken` with one problem for each line at fault."""
+    problems: dict[int, Problem] = {}
+    for rule in (_flows, _static_tasks, _host_steps, _locks, _memories, _cores):
+        for problem in rule(design):
+            problems.setdefault(problem.line, problem)
+    if problems:
+        raise RulesBroken(*(problems[line] for line in sorted(problems)))
+
+
+def _refuse(text: str, line: int) -> Problem:
+    return Problem(Kind.REFUSED, text, line)
+
+
+def _too_few_channels(design: Design, channel: Channel, line: int) -> Problem:
+    kind = design.device.rows[channel.tile.row]
+    return _refuse(f"{channel} does not exist: a {kind.name} has {kind.channels} channels in each direction", line)
+
+
+def _flows(design: Design) -> Iterator[Problem]:
+    rows = design.device.rows
+    sources: dict[Channel, Channel] = {}
+    for flow in design.flows:
+        for channel in (flow.source, flow.target):
+            if not 0 <= channel.number < rows[channel.tile.row].channels:
+                yield _too_few_channels(design, channel, flow.line)
+        if sources.setdefault(flow.target, flow.source) != flow.source:
+            yield _refuse(f"{flow.target} is fed by both {sources[flow.target]} and {flow.source}", flow.line)
+
+
+def _static_tasks(design: Design) -> Iterator[Problem]:
+    # A memory tile gives the lower half of its descriptors to the even channels, the upper to the odd.
+    banks: dict[tuple[Tile, int], set[Descriptor]] = defaultdict(set)
+    queued: dict[Channel, int] = defaultdict(int)
+    for task in design.tasks:
+        channel = design.channel(task.channel, task.line)
+        tile, direction, number = channel
+        kind = design.device.rows[tile.row]
+        yield from _task(design, task, channel)
+        for descriptor in task.descriptors:
+            if problem := static_problem(descriptor, kind, direction):
+                yield problem
+        bank = banks[tile, number % 2 if kind is MEMORY else 0]
+        bank.update(task.descriptors)
+        if kind is MEMORY and len(bank) > kind.descriptors // 2:
+            channels = f"the {('even', 'odd')[number % 2]} channels of {tile}"
+            yield _refuse(f"{channels} need more than their {kind.descriptors // 2} descriptors", task.line)
+        elif len(bank) > kind.descriptors:
+            yield _refuse(f"{tile} needs more than its {kind.descriptors} descriptors", task.line)
+        queued[channel] += 1
+        if queued[channel] > QUEUE_DEPTH + 1:
+            yield _refuse(f"{channel} is given more tasks than fit its queue of {QUEUE_DEPTH}", task.line)
+
+
+def _host_steps(design: Design) -> Iterator[Problem]:
+    for step in design.sequence or ():
+        if isinstance(step, Configure):
+            channel = design.channel(step.task.channel, step.task.line)
+            kind = design.device.rows[channel.tile.row]
+            yield from _task(design, step.task, channel)
+            for descriptor in step.task.descriptors:
+                if problem := host_problem(descriptor, step.task, kind, channel.direction, design.era):
+                    yield problem
+        elif isinstance(step, SetLock) and not 0 <= step.value <= MOST_LOCK_VALUE:
+            yield _refuse(f"a lock holds 0 to {MOST_LOCK_VALUE}, not {step.value}", step.line)
+
+
+def _task(design: Design, task: Task, channel: Channel) -> Iterator[Problem]:
+    device, tile = design.device, channel.tile
+    kind = device.rows[tile.row]
+    if not 0 <= channel.number < kind.channels:
+        yield _too_few_channels(design, channel, task.line)
+    if not 1 <= task.runs <= MOST_RUNS:
+        yield _refuse(f"a task runs 1 to {MOST_RUNS} times, not {task.runs}", task.line)
+    for descriptor in task.descriptors:
+        buffer, line = descriptor.buffer, descriptor.line
+        if buffer.tile != tile and not (device.channel_reaches(channel, buffer.tile) if buffer.tile else kind is SHIM):
+            yield _refuse(f"{channel} cannot reach {buffer.name}, which lies in {buffer.tile or 'the host'}", line)
+        for use in (descriptor.acquire, descriptor.release):
+            if use and use.lock.tile != tile and not device.channel_reaches(channel, use.lock.tile):
+                yield _refuse(f"{channel} cannot reach the lock {use.lock.name} of {use.lock.tile}", line)
+            if use and not 0 <= use.value <= MOST_LOCK_VALUE:
+                yield _refuse(f"a lock holds 0 to {MOST_LOCK_VALUE}, not {use.value}", line)
+        if descriptor.id is not None:
+            share = kind.descriptors // 2 if kind is MEMORY else kind.descriptors
+            first = channel.number % 2 * share if kind is MEMORY else 0
+            if not first <= descriptor.id < first + share:
+                yield _refuse(f"{channel} has descriptors {first} to {first + share - 1}, not {descriptor.id}", line)
+        if descriptor.burst and (kind is not SHIM or descriptor.burst not in device.bursts):
+            yield _refuse(f"a {kind.name} of {device.name} has no burst of {descriptor.burst} bytes", line)
+
+
+def _locks(design: Design) -> Iterator[Problem]:
+    owners: dict[tuple[Tile, int], str] = {}
+    counts: dict[Tile, int] = defaultdict(int)
+    for lock in design.locks:
+        tile = lock.tile
+        most = design.device.rows[tile.row].locks
+        counts[tile] += 1
+        if counts[tile] > most or not 0 <= (lock.id or 0) < most:
+            yield _refuse(f"{tile} has only {most} locks, and {lock.name} is beyond them", lock.line)
+        if not 0 <= lock.initial <= MOST_LOCK_VALUE:
+            yield _refuse(f"a lock holds 0 to {MOST_LOCK_VALUE}, but {lock.name} starts at {lock.initial}", lock.line)
+        if lock.id is not None:
+            if (tile, lock.id) in owners:
+                yield _refuse(f"{lock.name} and {owners[tile, lock.id]} are both lock {lock.id} of {tile}", lock.line)
+            owners[tile, lock.id] = lock.name
+
+
+def _memories(design: Design) -> Iterator[Problem]:
+    used = Counter({core.tile: core.stack for core in design.cores})
+    for buffer in design.buffers:
+        if tile := buffer.tile:
+            size, most = buffer.type.nbytes, design.device.rows[tile.row].memory
+            total = used[tile] = used.get(tile, 0) + size
+            if total > most:
+                yield _refuse(f"with {buffer.name}, {tile} needs {total} bytes of memory and has {most}", buffer.line)
+            elif buffer.address is not None and (buffer.address % WORD or not 0 <= buffer.address <= most - size):
+                text = f"{buffer.name} must lie at a multiple of {WORD} within {most} bytes, not at {buffer.address}"
+                yield _refuse(text, buffer.line)
+
+
+def _cores(design: Design) -> Iterator[Problem]:
+    for core in design.cores:
+        for used, line in core.uses:
+            if used.tile is None or not design.device.core_reaches(core.tile, used.tile):
+                yield _refuse(f"the core of {core.tile} cannot reach {used.name} in {used.tile or 'the host'}", line)
+        for (fifo, role), demand in core.demands.items():
+            port = design.ports.get((core.tile, fifo, role))
+            if port is None:
+                yield _refuse(f"the core of {core.tile} is not at a {role} end of @{fifo}", demand.line)
+            elif demand.objects > len(port.buffers):
+                text = (
+                    f"the core acquires {demand.objects} objects of @{fifo}, whose depth there is {len(port.buffers)}"
+                )
+                yield _refuse(text, demand.line)

@@ -1,0 +1,1 @@
+"""Runs a lowered design: the host's sequence drives channels and cores, which meet at locks and streams."""

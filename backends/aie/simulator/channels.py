@@ -1,0 +1,146 @@
+"""DMA channels: each takes tasks from its queue, and works through their descriptors."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, cycle, repeat
+from typing import TYPE_CHECKING
+
+from stridefuzz.backends.aie.design import Descriptor, Task, Unreadable
+from stridefuzz.backends.aie.hardware import Channel
+from stridefuzz.backends.aie.patterns import Walk, walk
+from stridefuzz.backends.aie.simulator.memory import Accessor
+from stridefuzz.backends.aie.simulator.signals import Agent, Inlet, Stream
+
+if TYPE_CHECKING:
+    from stridefuzz.backends.aie.simulator.array import Array
+
+
+class ChannelAgent(Agent):
+    #: What it is working on, and how many descriptors of that task it has begun.
+    task: Task | None = None
+    descriptor: Descriptor | None = None
+    begun = 0
+    #: The stream that the descriptor is waiting on, and the position there at which it began.
+    stream: Stream | None = None
+    position = 0
+    inlet: Inlet | None = None
+    tokens = 0
+
+    def __init__(self, channel: Channel, array: "Array") -> None:
+        self.channel, self._array = channel, array
+        self.queue: deque[Task] = deque()
+        #: Where it sends, by packet id; None for a circuit.
+        self.outlets: dict[int | None, Stream] = {}
+        self._idle: list[Agent] = [self]
+        self.steps = self._run()
+
+    def __str__(self) -> str:
+        return str(self.channel)
+
+    def push(self, task: Task) -> None:
+        self.queue.append(task)
+        if self._idle:
+            self._array.ready.append(self._idle.pop())
+
+    def _run(self) -> Iterator[list[Agent]]:
+        array, sends = self._array, self.channel.direction == "MM2S"
+        locks, ready, memories = array.locks, array.ready, array.memories
+        most_dims = array.design.device.rows[self.channel.tile.row].dims
+        by = Accessor(self.channel, 0)
+        while True:
+            while not self.queue:
+                self.task = self.descriptor = None
+                yield self._idle
+            task = self.task = self.queue.popleft()
+            for self.begun, descriptor in enumerate(_descriptors(task), 1):
+                self.descriptor = descriptor
+                if use := descriptor.acquire:
+                    lock = locks[use.lock]
+                    if use.exact:
+                        yield from array.acquire(self, use, descriptor.line)
+                    elif not lock.grants(use):
+                        self.wanted, self.line = use, descriptor.line
+                        yield lock.waiters
+                place, by.line = memories.places[descriptor.buffer], descriptor.line
+                width = descriptor.buffer.type.dtype.bits >> 3
+                size, offset = descriptor.length * width, descriptor.offset * width
+                if descriptor.iteration:
+                    offset += array.next_iteration(descriptor) * width
+                pattern = None
+                if descriptor.dims:
+                    pattern = walk(descriptor.dims, descriptor.padding, descriptor.length, width, most_dims)
+                    if pattern and pattern.carries:
+                        array.design.note("the length outlasts the pattern; what follows is not settled", by.line)
+                if not size:
+                    yield ready
+                elif sends:
+                    stream = self.outlets.get(descriptor.packet) or self._dead_outlet(descriptor)
+                    self.position = stream.offered
+                    if pattern:
+                        stream.offer(memories.gather(place, offset, pattern, task.fill, by))
+                    else:
+                        stream.offer(memories.read(place, offset, size, by))
+                    if stream.frontier < stream.offered:
+                        self.stream = stream
+                        yield stream.waiters
+                        self.stream = None
+                else:
+                    inlet = self.inlet or self._dead_inlet()
+                    stream = inlet.stream
+                    self.position = stream.asked[inlet.number]
+                    stop = stream.asked[inlet.number] = self.position + size
+                    stream.advance()
+                    if stream.frontier < stop:
+                        self.stream, self._unfinished = stream, (offset, pattern)
+                        yield inlet.waiters
+                        self.stream = None
+                    if pattern:
+                        memories.scatter(place, offset, pattern, inlet.take(size), by)
+                    else:
+                        memories.write(place, offset, inlet.take(size), by)
+                if use := descriptor.release:
+                    array.release(use, descriptor.line)
+            self.tokens += issues_token(task, self.channel)
+
+    _unfinished: tuple[int, Walk | None]
+
+    def _dead_outlet(self, descriptor: Descriptor) -> Stream:
+        """A stream that no flow stands for takes a few words and then blocks."""
+        if descriptor.packet is not None:
+            # Control packets look like this: the compiler adds their routes.
+            raise Unreadable("a packet that no aie.packet_flow carries is not modelled", descriptor.line)
+        self.outlets[None] = Stream(self.channel, self._array.ready)
+        return self.outlets[None]
+
+    def _dead_inlet(self) -> Inlet:
+        self.inlet = Stream(None, self._array.ready).connect(self.channel)
+        return self.inlet
+
+    @property
+    def moved(self) -> int:
+        """The bytes that the waiting descriptor has moved so far."""
+        return max(self.stream.frontier - self.position, 0) if self.stream else 0
+
+    def land_partial(self) -> None:
+        """Writes what an unfinished descriptor has received, as the hardware has long since done."""
+        if self.inlet and self.descriptor and self.moved:
+            memories, (offset, pattern) = self._array.memories, self._unfinished
+            place, by = memories.places[self.descriptor.buffer], Accessor(self.channel, self.descriptor.line)
+            size = self.descriptor.length * self.descriptor.buffer.type.dtype.bits // 8
+            content = self.inlet.take(min(self.moved, size))
+            if pattern:
+                memories.scatter(place, offset, pattern, content, by)
+            else:
+                memories.write(place, offset, content, by)
+
+
+def issues_token(task: Task, channel: Channel) -> bool:
+    return task.issues_token or (task.is_memcpy and channel.direction == "S2MM")
+
+
+def _descriptors(task: Task) -> Iterator[Descriptor]:
+    if task.loop_to is None:
+        return chain.from_iterable(repeat(task.descriptors, task.runs))
+    if task.loop_to:
+        return chain(task.descriptors[: task.loop_to], cycle(task.descriptors[task.loop_to :]))
+    return cycle(task.descriptors)

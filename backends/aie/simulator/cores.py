@@ -1,0 +1,61 @@
+"""Cores: what a program can do to locks, FIFOs and memory."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from stridefuzz.backends.aie.design import Core, LockUse, Port, Role
+from stridefuzz.backends.aie.simulator.memory import Place
+from stridefuzz.backends.aie.simulator.signals import Agent
+
+if TYPE_CHECKING:
+    from stridefuzz.backends.aie.simulator.array import Array
+
+
+class Cursor:
+    """A core's progress through the buffers of a FIFO."""
+
+    __slots__ = ("held", "oldest", "places", "port")
+
+    def __init__(self, port: Port, places: list[Place]) -> None:
+        self.port, self.places = port, places
+        self.oldest = self.held = 0
+
+    def object(self, index: int) -> Place:
+        return self.places[(self.oldest + index) % len(self.places)]
+
+
+class CoreAgent(Agent):
+    #: It is in a loop that never ends and uses no lock, so nothing more can come of it.
+    is_spinning = False
+
+    def __init__(self, core: Core, array: "Array") -> None:
+        self.tile, self.array, self.memories = core.tile, array, array.memories
+        ports, places = array.design.ports, array.memories.places
+        self.cursors: dict[tuple[str, Role], Cursor] = {}
+        for fifo, role in core.demands:
+            port = ports[core.tile, fifo, role]
+            self.cursors[fifo, role] = Cursor(port, [places[buffer] for buffer in port.buffers])
+        self.steps = core.program.run(self)
+
+    def __str__(self) -> str:
+        return f"the core of {self.tile}"
+
+    def acquire(self, cursor: Cursor, count: int, line: int) -> Iterator[list[Agent]]:
+        """Comes to hold `count` objects, taking only those that it lacks."""
+        missing, port = count - cursor.held, cursor.port
+        if missing > 0:
+            cursor.held = count
+            if port.take:
+                return self.array.acquire(self, LockUse(port.take, missing * port.repeat), line)
+        return iter(())
+
+    def release(self, cursor: Cursor, count: int, line: int) -> None:
+        port = cursor.port
+        cursor.oldest += count
+        cursor.held = max(cursor.held - count, 0)
+        if port.give:
+            self.array.release(LockUse(port.give, count * port.repeat), line)
+
+    def spin(self, line: int) -> Iterator[list[Agent]]:
+        self.is_spinning, self.line = True, line
+        yield []
