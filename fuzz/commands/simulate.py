@@ -1,0 +1,57 @@
+import sys
+from pathlib import Path
+from time import monotonic
+
+import click
+
+from stridefuzz import options
+
+
+class _Argument(click.ParamType):
+    name = "N=FILE.npy"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, Path]:
+        number, _, path = value.partition("=")
+        if not (number.isascii() and number.isdigit() and len(number) < 9 and path):
+            self.fail(f"{value!r} is not an argument's number and a file, such as 0=in.npy", param, ctx)
+        return int(number), Path(path).expanduser()
+
+
+@click.command("simulate")
+@click.argument("path", metavar="DESIGN.mlir", type=click.Path(path_type=Path))
+@click.option("--input", "inputs", type=_Argument(), multiple=True, metavar="N=FILE.npy", help="Argument N.")
+@click.option("--output", "outputs", type=_Argument(), multiple=True, metavar="N=FILE.npy", help="Save argument N.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0, (1 << 63) - 1),
+    default=0,
+    metavar="N",
+    help="Draws the other arguments, and the order in which agents step.  [default: 0]",
+)
+@click.option(
+    "--era",
+    type=click.Choice([2025, 2026]),
+    help="Whose lowering applies, where mlir-aie has changed.  [default: that of the design's spelling]",
+)
+@options.as_json
+def command(
+    path: Path,
+    inputs: tuple[tuple[int, Path], ...],
+    outputs: tuple[tuple[int, Path], ...],
+    seed: int,
+    era: int | None,
+    as_json: bool,
+) -> None:
+    """Check an AI Engine design against the hardware's rules, and run its host sequence.
+
+    Reports accesses beyond a buffer, reads of bytes that nothing wrote, short transfers and deadlocks.
+    """
+    started = monotonic()
+    from stridefuzz.oracles.case.file import encode
+    from stridefuzz.simulation import simulate_file
+
+    report = simulate_file(path, inputs, outputs, seed, era)  # type: ignore[arg-type]
+    click.echo(report.text(), err=as_json)
+    if as_json:
+        click.echo(encode(report.as_json(monotonic() - started)), nl=False)
+    sys.exit(1 if report.problems else 0)
