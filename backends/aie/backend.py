@@ -1,0 +1,160 @@
+"""Runs the dma family: splits, builds a design of FIFOs, lowers it and simulates that."""
+
+import traceback
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stridefuzz.backends.aie.build import build, l2_buffers, record_buffer
+from stridefuzz.backends.aie.command import Command
+from stridefuzz.backends.aie.compile import compile_design
+from stridefuzz.backends.aie.design import Design, RulesBroken
+from stridefuzz.backends.aie.emit import emit
+from stridefuzz.backends.aie.faults import fault
+from stridefuzz.backends.aie.hardware import DEVICES
+from stridefuzz.backends.aie.lowering import lower
+from stridefuzz.backends.aie.plan import DmaKnobs, Plan
+from stridefuzz.backends.aie.reproducer import data_script
+from stridefuzz.backends.aie.simulator.host import simulate
+from stridefuzz.backends.aie.split import Piece, Splitter, flaw
+from stridefuzz.backends.base import Backend
+from stridefuzz.oracles.case import data
+from stridefuzz.oracles.case.dma import Dma, record_name
+from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Region, Setup
+from stridefuzz.oracles.case.model import Case
+
+# Apart from the slots of the case's own buffers.
+_POISON_SLOT = 64
+
+
+class AieBackend(Backend):
+    def __init__(self, planted: str | None, split: Splitter | None = None, command: Sequence[str] = ()) -> None:
+        self._planted = planted
+        self._plan = fault.plant(planted, replace(Plan(), split=split) if split else Plan())
+        self._command = Command(command) if command else None
+        self._compiled: dict[tuple, Design | Refusal | Incident] = {}
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        self._compiled = {}
+        # Our own compiling is quick, and a design that is dropped after its run spares the garbage collector.
+        for case in cases if self._command else ():
+            self._compiled[case.op, case.buffers, case.knobs] = self._compile(case)
+
+    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+        design = self._compiled[case.op, case.buffers, case.knobs] if self._command else self._compile(case)
+        if isinstance(design, Refusal):
+            return design
+        if isinstance(design, Incident):
+            return Outcome([], [design])
+
+        def poison(size: int) -> bytes:
+            return data.poison(case.seed, _POISON_SLOT, size, setup.poison).tobytes()
+
+        initial = [setup.initial[buffer.name] for buffer in case.buffers]
+        result = simulate(design, initial, poison, case.knobs.typed(DmaKnobs).order)
+        places = result.memories.places
+        regions = [
+            Region(buffer.name, before, places[argument].content)
+            for buffer, before, argument in zip(case.buffers, initial, design.arguments, strict=True)
+        ]
+        by_name = {buffer.name: places[buffer] for buffer in design.buffers if "_record_" in buffer.name}
+        for name, names in _records(case).items():
+            records = [by_name[record] for record in names]
+            before = b"".join([record.before for record in records])
+            regions.insert(-1, Region(name, before, b"".join([record.content for record in records])))
+        return Outcome(regions, [problem.incident(design.source) for problem in result.problems])
+
+    def _compile(self, case: Case) -> Design | Refusal | Incident:
+        splits = self._split(case)
+        flawed = splits if isinstance(splits, Incident) else _flaw(case, splits)
+        try:
+            if flawed is None:
+                assert not isinstance(splits, Incident)
+                design = self._lower(build(case, splits, self._plan))
+                if isinstance(design, str):
+                    design = self._read(case, design)
+                if not isinstance(design, Incident):
+                    return design if isinstance(design, Refusal) else compile_design(design)
+                flawed = design
+            # A case that must be refused is not held against code that failed on it.
+            compile_design(build(case, [Plan().split(buffer) for buffer in l2_buffers(case)], Plan()))
+        except RulesBroken as error:
+            return Refusal(error.problems[0].text)
+        return flawed
+
+    def _split(self, case: Case) -> list[Sequence[Piece]] | Incident:
+        try:
+            return [self._plan.split(buffer) for buffer in l2_buffers(case)]
+        except BadInput:
+            raise
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            text = f"the splitter raised {traceback.format_exception_only(error)[-1].strip()}"
+            return Incident(Kind.CRASH, text, where=f"{frame.filename.rpartition('/')[2]}:{frame.lineno}")
+
+    def _lower(self, design: Design) -> Design | str | Refusal | Incident:
+        if self._command:
+            return self._command.transform(emit(design))
+        design = lower(design)
+        if pad := self._plan.pad:
+            for task in design.tasks:
+                task.descriptors = [
+                    pad(descriptor) if descriptor.padding else descriptor for descriptor in task.descriptors
+                ]
+        return design
+
+    def _read(self, case: Case, text: str) -> Design:
+        from stridefuzz.backends.aie.reader.read import read_design
+
+        try:
+            design = read_design(text, "design.mlir", case.knobs.typed(DmaKnobs).era)
+        except BadInput as error:
+            raise Untested(f"the output of `{self._command}` cannot be simulated: {error}") from None
+        wanted = {name for names in _records(case).values() for name in names}
+        sizes = [buffer.type.nbytes for buffer in design.arguments]
+        if sizes != [buffer.nbytes for buffer in case.buffers] or wanted - {buffer.name for buffer in design.buffers}:
+            raise Untested(f"the output of `{self._command}` must keep the sequence's arguments and the buffers' names")
+        return design
+
+    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+        splits = self._split(case)
+        if isinstance(splits, Incident):
+            return {}
+        heading = case.op.describe() + (f"\nIt has the planted fault '{self._planted}'." if self._planted else "")
+        design = build(case, splits, self._plan)
+        files = {"design.mlir": emit(design, heading), "data.py": data_script(case, expectation)}
+        try:
+            lowered = None if _flaw(case, splits) else self._lower(design)
+        except RulesBroken:
+            lowered = None
+        if isinstance(lowered, Design | str):
+            files["fifos.mlir"] = files["design.mlir"]
+            files["design.mlir"] = lowered if isinstance(lowered, str) else emit(lowered, heading)
+        return files
+
+    def versions(self) -> dict[str, str]:
+        return {"device": "simulated"} | (
+            {"command": f"{self._command} ({self._command.path})"} if self._command else {}
+        )
+
+
+def _flaw(case: Case, splits: Sequence[Sequence[Piece]]) -> Incident | None:
+    assert isinstance(case.op, Dma)
+    for buffer, pieces in zip(l2_buffers(case), splits, strict=True):
+        if text := flaw(buffer, pieces):
+            return Incident(Kind.MISMATCH, text)
+        for piece in pieces:
+            if not 0 <= piece.column < DEVICES[case.op.device].columns:
+                return Incident(
+                    Kind.MISMATCH, f"a piece is off the array: {case.op.device} has no column {piece.column}"
+                )
+    return None
+
+
+def _records(case: Case) -> dict[str, list[str]]:
+    """The buffers in the cores' memories that make up each region of records."""
+    dma = case.op
+    assert isinstance(dma, Dma)
+    cores = [(row, column) for column in range(dma.columns) for row in range(dma.rows)]
+    names = [operand.host.buffer for operand in dma.inputs]
+    return {record_name(name): [record_buffer(name, *core) for core in cores] for name in names}

@@ -1,0 +1,102 @@
+"""What a case of the dma family means. Nothing here knows of pieces, FIFOs or descriptors."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from stridefuzz.oracles.base import Oracle
+from stridefuzz.oracles.case.dma import Dims, Dma, Operand, record_name
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Expectation, Image
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.dma_rules import broken_rule
+from stridefuzz.oracles.images import Memory
+from stridefuzz.oracles.trial import Trial
+from stridefuzz.oracles.verdict import Symptom, Verdict
+
+
+def indices(dims: Dims, offset: int = 0) -> np.ndarray:
+    """The element that each coordinate of a pattern stands for."""
+    found = np.array(offset)
+    for size, stride in dims:
+        found = found[..., None] + np.arange(size) * stride
+    return found
+
+
+def streamed(objects: np.ndarray, operand: Operand) -> np.ndarray:
+    """What each object, along the last axis, has become on the other side of its stream."""
+    leading = objects.shape[:-1]
+    if operand.to_stream:
+        objects = objects[..., indices(operand.to_stream)]
+        if operand.padding:
+            objects = np.pad(objects, [(0, 0)] * len(leading) + list(operand.padding))
+        objects = objects.reshape(*leading, -1)
+    if operand.from_stream:
+        stream, objects = objects, np.empty_like(objects)
+        objects[..., indices(operand.from_stream).ravel()] = stream
+    return objects
+
+
+def block_of_each_core(dma: Dma, operand: Operand) -> np.ndarray:
+    core = np.arange(dma.rows * dma.columns)
+    column, row = np.divmod(core, dma.rows)
+    return {"cores": core, "rows": row, "columns": column, "all": 0 * core}[operand.spread]
+
+
+class DmaOracle(Oracle):
+    def expect(self, case: Case, prefill: int = 0) -> Expectation:
+        dma, memory = case.op, Memory(case, prefill)
+        assert isinstance(dma, Dma)
+        memory.expectation.illegal = broken_rule(case)
+        if memory.expectation.illegal:
+            return memory.expectation
+        at_cores = []
+        for operand, buffer in zip(dma.inputs, case.buffers, strict=False):
+            elements = memory.read(buffer.name)[indices(dma.host_dims(operand), operand.host.offset)]
+            blocks = streamed(elements.reshape(*elements.shape[:2], -1), operand).repeat(operand.repeat, axis=0)
+            # Indexed by step, core and element.
+            at_cores.append(blocks[:, block_of_each_core(dma, operand)])
+            record = Image(DTYPES[buffer.dtype], at_cores[-1].swapaxes(0, 1).tobytes(), outputs=slice(None))
+            memory.expectation.images[record_name(buffer.name)] = record
+        targets = indices(dma.host_dims(dma.output), dma.output.host.offset).ravel()
+        memory.write(dma.output.host.buffer, targets, streamed(at_cores[0], dma.output).ravel())
+        return memory.expectation
+
+    def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
+        dma = trial.case.op
+        assert isinstance(dma, Dma)
+        symptoms = tuple(_at_its_core(dma, symptom) for symptom in verdict.symptoms)
+        # One wrong descriptor shows in whichever buffer, tile and line it happens to serve.
+        first = symptoms[0]
+        where = (
+            "" if not trial.outcome.regions else "the host" if first.buffer == dma.output.host.buffer else "the array"
+        )
+        return Verdict(symptoms, f"{first.kind}: {where or first.cause.partition(':')[0]}")
+
+
+def require_meaning(case: Case) -> None:
+    """Vets a stored case whose patterns the hardware takes, for what the generator never draws."""
+    dma = case.op
+    assert isinstance(dma, Dma)
+    if broken_rule(case):
+        return
+    for operand in dma.operands:
+        name = operand.host.buffer
+        if indices(operand.to_stream).max() >= operand.host.block:
+            raise BadInput(f"{name}: to_stream reaches outside its block")
+        written = np.sort(indices(operand.from_stream).ravel())
+        if (written != np.arange(written.size)).any():
+            raise BadInput(f"{name}: from_stream must write each element of an object once")
+    targets = indices(dma.host_dims(dma.output))
+    if np.unique(targets).size < targets.size:
+        raise BadInput("the blocks of the output overlap, so the result would depend on the order")
+
+
+def _at_its_core(dma: Dma, symptom: Symptom) -> Symptom:
+    for operand in dma.inputs:
+        if symptom.buffer == record_name(operand.host.buffer) and symptom.element is not None:
+            shape = (dma.columns, dma.rows, dma.steps, operand.streamed)
+            column, row, step, element = np.unravel_index(symptom.element, shape)
+            where = f"element {element} of what the core in row {row}, column {column} received in step {step}"
+            return replace(symptom, text=f"{symptom.text}; that is {where}", element=None)
+    return symptom
