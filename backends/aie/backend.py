@@ -1,5 +1,6 @@
 """Runs the dma family: splits, builds a design of FIFOs, lowers it and simulates that."""
 
+import gc
 import traceback
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,6 +42,14 @@ class AieBackend(Backend):
             self._compiled[case.op, case.buffers, case.knobs] = self._compile(case)
 
     def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+        # A run makes thousands of objects and frees them all. Collections in between would take a third of its time.
+        gc.disable()
+        try:
+            return self._run(case, setup)
+        finally:
+            gc.enable()
+
+    def _run(self, case: Case, setup: Setup) -> Outcome | Refusal:
         design = self._compiled[case.op, case.buffers, case.knobs] if self._command else self._compile(case)
         if isinstance(design, Refusal):
             return design

@@ -76,7 +76,8 @@ class _Builder:
         self._design.arguments = [
             Buffer(buffer.name, None, MemRef(DTYPES[buffer.dtype], (buffer.length,))) for buffer in case.buffers
         ]
-        self._relays: dict[Tile, Relay] = defaultdict(lambda: Relay(self._dma.steps, [], ""))
+        steps = case.op.steps
+        self._relays: dict[Tile, Relay] = defaultdict(lambda: Relay(steps, [], ""))
         self._descriptors_used: dict[int, int] = defaultdict(int)
 
     def build(self, splits: Sequence[Sequence[Piece]]) -> Design:

@@ -96,6 +96,14 @@ class Array:
             self.doubt = text
             self.design.note(text, line)
 
+    def dismantle(self) -> None:
+        """Cuts the cycles among the agents, so that they are freed at once."""
+        for agent in (*self.channels.values(), *self.cores):
+            if isinstance(agent, ChannelAgent) and agent.inlet:
+                agent.inlet.stream.inlets.clear()
+            agent.__dict__.clear()
+        self.__dict__.clear()
+
     def next_iteration(self, descriptor: Descriptor) -> int:
         """How many elements further on this run of the descriptor starts."""
         assert descriptor.iteration

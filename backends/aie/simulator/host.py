@@ -63,7 +63,9 @@ def simulate(
     for agent in array.channels.values():
         if agent.stream and agent.inlet:
             agent.land_partial()
-    return Result([*array.problems.values(), *stalls], array.memories)
+    result = Result([*array.problems.values(), *stalls], array.memories)
+    array.dismantle()
+    return result
 
 
 class _Host:
