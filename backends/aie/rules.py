@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from stridefuzz.backends.aie.descriptor_rules import host_problem, static_problem
-from stridefuzz.backends.aie.design import Configure, Descriptor, Design, Problem, RulesBroken, SetLock, Task
+from stridefuzz.backends.aie.design import Await, Configure, Descriptor, Design, Problem, RulesBroken, SetLock, Task
 from stridefuzz.backends.aie.hardware import (
     MEMORY,
     MOST_LOCK_VALUE,
@@ -81,6 +81,8 @@ def _host_steps(design: Design) -> Iterator[Problem]:
             for descriptor in step.task.descriptors:
                 if problem := host_problem(descriptor, step.task, kind, channel.direction, design.era):
                     yield problem
+        elif isinstance(step, Await):
+            design.channel(step.channel, step.line)
         elif isinstance(step, SetLock) and not 0 <= step.value <= MOST_LOCK_VALUE:
             yield _refuse(f"a lock holds 0 to {MOST_LOCK_VALUE}, not {step.value}", step.line)
 

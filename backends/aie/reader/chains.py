@@ -101,12 +101,13 @@ def _descriptor(parser: DesignParser) -> Statement:
 
 def _positional_clauses(parser: DesignParser, transfer: _Transfer) -> None:
     numbers: list[Number] = []
+    dims = None
     while parser.skips(","):
         if parser.skips("pad_value", "="):
             parser.integer()
         elif not parser.sees("["):
             numbers.append(parser.number())
-        elif transfer.sizes:
+        elif dims is not None:
             transfer.padding = parser.padding()
         else:
             dims = parser.dims()

@@ -62,6 +62,17 @@ def _tile(parser: DesignParser) -> Statement:
     return parser.declare(tile_at(parser, *place))
 
 
+@handles("aie.logical_tile")
+def _logical_tile(parser: DesignParser) -> Statement:
+    parser.listed("<>", parser.word)
+    place = parser.listed("()", lambda: None if parser.skips("?") else parser.integer())
+    if len(place) != 2 or place[0] is None or place[1] is None:
+        # Where tiles lie decides which FIFOs use shared memory, and what each tile must hold.
+        parser.fail("a tile without a place is not modelled; run aie-opt --aie-place-tiles first")
+    parser.attributes().finish("allocation_scheme", "controller_id")
+    return parser.declare(tile_at(parser, place[0], place[1]))
+
+
 def _name(parser: DesignParser, symbol: builtin.StringAttr | None, given: str | None) -> str:
     name = symbol.data if symbol else given
     if name in parser.symbols:
