@@ -1,1 +1,33 @@
 """A differential fuzzer for data movement on accelerators."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stridefuzz.kernels.c import C as C
+    from stridefuzz.kernels.draw import Draw as Draw
+    from stridefuzz.kernels.kernel import kernel as kernel
+    from stridefuzz.kernels.python import Python as Python
+    from stridefuzz.oracles.call import unspecified as unspecified
+    from stridefuzz.planners import Tensix as Tensix
+
+# Imported on first use: pytest loads this package, for its plugin, in every project that has it installed.
+_EXPORTS = {
+    "C": "kernels.c",
+    "Draw": "kernels.draw",
+    "Python": "kernels.python",
+    "Tensix": "planners",
+    "kernel": "kernels.kernel",
+    "unspecified": "oracles.call",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'stridefuzz' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"stridefuzz.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -66,7 +66,12 @@ def is_installed(target: Target) -> bool:
 
 
 def install_command(target: Target) -> str:
-    return f"{shlex.quote(sys.executable)} -m pip install 'stridefuzz[{target.extra}]'"
+    install = f"-m pip install 'stridefuzz[{target.extra}]'"
+    if target.python is None or target.python == sys.version_info[:2]:
+        return f"{shlex.quote(sys.executable)} {install}"
+    release, folder = ".".join(map(str, target.python)), f".venv-{target.extra}"
+    python = f"{folder}/bin/python"
+    return f"python{release} -m venv {folder} && {python} {install}  # it needs Python {release}; add --python {python}"
 
 
 def require_installed(name: str, target: Target) -> None:

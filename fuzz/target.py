@@ -28,6 +28,8 @@ class Target:
     #: The extra that installs it and the modules that this brings; none for an embedded backend.
     extra: str = ""
     modules: tuple[str, ...] = ()
+    #: The only release of Python that the extra installs on, if there is one.
+    python: tuple[int, int] | None = None
     #: Only one process at a time may hold its backend, as with a board.
     exclusive: bool = False
     #: Seconds that one run of a small case may take, and that preparing one batch may take.

@@ -16,6 +16,9 @@ class Oracle(ABC):
     def expect(self, case: Case, prefill: int = 0) -> Expectation:
         """What memory holds before and after `case`. `prefill` picks one of two ways to fill outputs."""
 
-    def explain(self, trial: "Trial", verdict: Verdict) -> Verdict:
-        """Restates a failure in the family's own terms, and sharpens its key where the cause is known."""
+    def explain(self, trial: "Trial", verdict: Verdict) -> Verdict | None:
+        """Restates a failure in the family's own terms, and sharpens its key where the cause is known.
+
+        None says that the difference is one that the family leaves undefined.
+        """
         return verdict

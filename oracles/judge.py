@@ -7,9 +7,10 @@ from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.elements import wrong_mask
 from stridefuzz.oracles.outputs import wrong_outputs
+from stridefuzz.oracles.returns import wrong_returns
 from stridefuzz.oracles.strays import stray_access, stray_writes
 from stridefuzz.oracles.trial import Run, Trial
-from stridefuzz.oracles.verdict import Symptom, Verdict, without_numbers
+from stridefuzz.oracles.verdict import Symptom, Verdict, line_as_cause, without_numbers
 
 
 def judge(case: Case, expectation: Expectation, outcome: Outcome | Refusal, oracle: Oracle, run: Run) -> Verdict | None:
@@ -22,20 +23,21 @@ def judge(case: Case, expectation: Expectation, outcome: Outcome | Refusal, orac
     if expectation.illegal:
         text = f"the case was accepted although {expectation.illegal}"
         return Verdict.of([Symptom(Kind.ACCEPTED, text, without_numbers(expectation.illegal))])
-    if not outcome.events and _memory_is_right(expectation, outcome):
+    wrong_return = wrong_returns(expectation.returned, outcome) if expectation.returned else []
+    if not outcome.events and _memory_is_right(expectation, outcome) and not wrong_return:
         return None
     trial = Trial(case, expectation, outcome, oracle, run)
     events = outcome.events
     if trial.outcome.hit_guard and not trial.outcome.stopped:
         trial = trial.widened()
         events = trial.outcome.events + events
-    return oracle.explain(trial, Verdict.of(_symptoms(trial, events)))
+    return oracle.explain(trial, Verdict.of(_symptoms(trial, events) + wrong_return))
 
 
 def incident_symptom(incident: Incident) -> Symptom:
     line, newline, rest = incident.text.partition("\n")
     text = f"{line}, at {incident.where}{newline}{rest}" if incident.where else incident.text
-    return Symptom(incident.kind, text, incident.where or without_numbers(line), incident.buffer)
+    return Symptom(incident.kind, text, line_as_cause(incident.where) or without_numbers(line), incident.buffer)
 
 
 def _memory_is_right(expectation: Expectation, outcome: Outcome) -> bool:
@@ -72,10 +74,17 @@ def _symptoms(trial: Trial, events: list[Access | Incident]) -> list[Symptom]:
     for event, symptom in zip(events, caught, strict=True):
         if event.where:
             lines.setdefault((symptom.kind, symptom.buffer), event.where)
-    symptoms = []
-    for symptom in dict.fromkeys(seen + caught):
-        line = lines.get((symptom.kind, symptom.buffer))
-        if line and not any(symptom.cause == event.where for event in events if event.where):
-            symptom = replace(symptom, text=f"{symptom.text}, at {line}", cause=line)
-        symptoms.append(symptom)
-    return symptoms
+    measured = [
+        replace(symptom, text=f"{symptom.text}, at {line}", cause=line_as_cause(line))
+        if (line := lines.get((symptom.kind, symptom.buffer)))
+        else symptom
+        for symptom in seen
+    ]
+    # A guard page tells less than memory or an access check, and so speaks only where they do not.
+    told = {(symptom.kind, symptom.buffer) for symptom in seen} | lines.keys()
+    checked = [
+        symptom
+        for event, symptom in zip(events, caught, strict=True)
+        if isinstance(event, Incident) or event.size or (symptom.kind, symptom.buffer) not in told
+    ]
+    return list(dict.fromkeys(measured + checked))

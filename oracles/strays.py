@@ -7,7 +7,7 @@ import numpy as np
 from stridefuzz.oracles.case.exchange import Access, Image, Kind, Region
 from stridefuzz.oracles.elements import count, held, output_mask, wrong_mask
 from stridefuzz.oracles.trial import Trial
-from stridefuzz.oracles.verdict import Symptom
+from stridefuzz.oracles.verdict import Symptom, line_as_cause
 
 # Fewer bytes than this turn up in poison by chance.
 _TRACEABLE_BYTES = 4
@@ -121,5 +121,5 @@ def stray_access(trial: Trial, access: Access) -> Symptom:
     else:
         text += f" {locate(access.buffer, size, access.offset)}"
     if access.where:
-        return Symptom(kind, f"{text}, at {access.where}", access.where, access.buffer)
+        return Symptom(kind, f"{text}, at {access.where}", line_as_cause(access.where), access.buffer)
     return Symptom(kind, text, "before the start" if access.offset < 0 else "", access.buffer)

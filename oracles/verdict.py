@@ -15,6 +15,11 @@ def without_numbers(text: str) -> str:
     return _NUMBER.sub("N", text.strip().partition("\n")[0])[:200]
 
 
+def line_as_cause(where: str) -> str:
+    """A source line by its text, where that is known, so that edits elsewhere do not make it another bug."""
+    return re.sub(r":\d+: ", ": ", where, count=1)
+
+
 class Symptom(Struct, frozen=True, omit_defaults=True):
     kind: Kind
     text: str

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -34,11 +35,12 @@ class Compiler:
     def is_clang(self) -> bool:
         return "clang" in self.version
 
-    def run(self, arguments: Sequence[str | Path], source: str = "") -> str:
+    def run(self, arguments: Sequence[str | Path], source: str = "", folder: Path | None = None) -> str:
         """Runs the compiler with `source` on its standard input, and returns its warnings."""
         done = subprocess.run(
             [*self.command, *arguments],
             input=source,
+            cwd=folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
@@ -48,8 +50,8 @@ class Compiler:
             raise BuildError(done.stdout.strip() or f"{self.command[0]} ended with status {done.returncode}")
         return done.stdout
 
-    def shared_library(self, source: str, output: Path, flags: Sequence[str]) -> None:
-        self.run(["-shared", "-fPIC", "-pipe", "-x", "c", "-", "-o", output, *flags], source)
+    def shared_library(self, source: str, output: Path, flags: Sequence[str], language: str = "c") -> None:
+        self.run(["-shared", "-fPIC", "-pipe", "-x", language, "-", "-o", output, *flags], source)
 
 
 @cache
@@ -65,16 +67,18 @@ def host_compiler(variable: str = "CC", default: str = "cc") -> Compiler:
     return Compiler(command, version.partition("\n")[0])
 
 
-def support_library(*sources: Path, flags: Sequence[str] = ()) -> ctypes.CDLL:
-    """Loads C files of our own, built once into the cache. Libraries loaded later see their symbols."""
-    compiler, text = host_compiler(), "\n".join(source.read_text() for source in sources)
-    digest = hashlib.sha256(repr((compiler, text, flags)).encode()).hexdigest()[:24]
-    library = cache_folder("support") / f"{sources[0].stem}-{digest}.so"
+def support_library(source: str | Path, compiler: Compiler | None = None, language: str = "c") -> ctypes.CDLL:
+    """Loads a file or text of our own, built once into the cache. Libraries loaded later see its symbols."""
+    compiler = compiler or host_compiler()
+    source = source.read_text() if isinstance(source, Path) else source
+    digest = hashlib.sha256(repr((compiler, source, language)).encode()).hexdigest()[:24]
+    library = cache_folder("support") / f"{digest}.so"
     if not library.exists():
-        unfinished = library.with_suffix(f".{os.getpid()}")
-        try:
-            compiler.shared_library(text, unfinished, ["-O2", *flags])
-        except BuildError as error:
-            raise Untested(f"{shlex.join(compiler.command)} cannot build a shared library:\n{error}") from None
-        unfinished.replace(library)
+        with tempfile.TemporaryDirectory(dir=library.parent) as folder:
+            unfinished = Path(folder, library.name)
+            try:
+                compiler.shared_library(source, unfinished, ["-O2", "-fno-strict-aliasing"], language)
+            except BuildError as error:
+                raise Untested(f"{shlex.join(compiler.command)} cannot build a shared library:\n{error}") from None
+            unfinished.replace(library)
     return ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)

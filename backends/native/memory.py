@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import signal
 from collections.abc import Callable
 from functools import lru_cache
@@ -9,12 +10,14 @@ from functools import lru_cache
 import numpy as np
 
 from stridefuzz.backends.native.runtime import Logged, Record, records, runtime
+from stridefuzz.backends.source_lines import source_line
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
 
 #: Address space only. A fault within it is charged to the buffer; one beyond it is a crash.
-GUARD = 64 << 20
+#: It is no power of two, so that a store which is off by one does not land next to another buffer.
+GUARD = 75 << 20
 # The least red zone on the side that does not lie against a guard page.
 _RED_ZONE = 256
 # A wide red zone has this and the size of all buffers, times enough for an element 8 times too large.
@@ -116,14 +119,18 @@ class GuardedMemory:
         return "", 0
 
     def _event(self, record: Record) -> Access | Incident:
-        if record.type == Logged.PROMISE:
-            text = record.text.decode() % (record.first, record.second)
-            where = f"{record.file.decode(errors='replace')}:{record.line}" if record.file else ""
-            return Incident(Kind.PROMISE, text, where=where)
-        name, offset = self.locate(record.first)
-        if name and record.type != Logged.SIGNAL:
-            return Access(name, offset, record.type == Logged.WRITE_FAULT)
+        name, offset = self.locate(record.first) if record.type <= Logged.WRITE_FAULT else ("", 0)
+        return Access(name, offset, record.type == Logged.WRITE_FAULT) if name else record_incident(record)
+
+
+def record_incident(record: Record) -> Incident:
+    if record.type not in (Logged.PROMISE, Logged.ASSERTION):
         return signal_incident(record.second)
+    text = record.text.decode(errors="replace")
+    where = source_line(os.fsdecode(record.file), record.line) if record.file else ""
+    if record.type == Logged.PROMISE:
+        return Incident(Kind.PROMISE, text % (record.first, record.second), where=where)
+    return Incident(Kind.CRASH, text, where=where)
 
 
 def signal_incident(number: int) -> Incident:

@@ -3,12 +3,14 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 /* runtime.py has the same names and the same record. */
-enum { SF_READ_FAULT, SF_WRITE_FAULT, SF_SIGNAL, SF_PROMISE, SF_READ, SF_WRITE, SF_ABORT };
+enum { SF_READ_FAULT, SF_WRITE_FAULT, SF_SIGNAL, SF_PROMISE, SF_ASSERTION };
 struct sf_record {
     int64_t type, first, second, line;
     const char *text, *file;
@@ -28,7 +30,7 @@ static volatile int watched_count, opened_pages;
 void sf_record(int64_t type, int64_t first, int64_t second, const char *text, const char *file, int64_t line)
 {
     /* A loop repeats one complaint; the last slot is kept for what ends the call. */
-    int last_word = type == SF_SIGNAL || type == SF_ABORT || type <= SF_WRITE_FAULT;
+    int last_word = type != SF_PROMISE;
     for (int i = 0; i < logged; i++)
         if (sf_log[i].type == type && sf_log[i].line == line && sf_log[i].text == text)
             return;
@@ -49,6 +51,23 @@ void sf_leave(void)
 {
     if (armed)
         siglongjmp(way_out, 1);
+}
+
+/* Ends the protected call for a failed assertion or an exception. `text` need not outlive the call. */
+void sf_give_up(const char *what, const char *text, const char *file, int line)
+{
+    static char message[1024];
+    snprintf(message, sizeof message, "%s: %s", what, text);
+    sf_record(SF_ASSERTION, 0, 0, message, file, line);
+    sf_leave();
+    fprintf(stderr, "%s\n", message);
+    abort();
+}
+
+/* Kernels are linked with --wrap=__assert_fail. */
+void __wrap___assert_fail(const char *condition, const char *file, unsigned line, const char *function)
+{
+    sf_give_up("an assertion failed", condition, file, line);
 }
 
 static int is_write(const ucontext_t *context)

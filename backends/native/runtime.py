@@ -13,9 +13,7 @@ class Logged(IntEnum):
     WRITE_FAULT = 1
     SIGNAL = 2
     PROMISE = 3
-    READ = 4
-    WRITE = 5
-    ABORT = 6
+    ASSERTION = 4
 
 
 class Record(ctypes.Structure):

@@ -19,6 +19,14 @@ Role = Literal["input", "output", "inout", "scratch"]
 Placement = int | Literal["end"]
 
 
+class Between(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Values from `lo` to `hi`, both included and both exact in the dtype. Integers go in steps."""
+
+    lo: int | float
+    hi: int | float
+    step: int = 1
+
+
 class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     name: str
     dtype: str
@@ -30,6 +38,8 @@ class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     space: str = "global"
     #: Bit patterns, in memory order and repeated as needed, in place of the data that the seed gives.
     values: tuple[int, ...] = ()
+    #: What the data from the seed is held to.
+    domain: Between | Literal["finite"] | None = None
 
     @property
     def nbytes(self) -> int:
@@ -53,6 +63,8 @@ class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
             )
         if not 0 < self.align <= PAGE or self.align & (self.align - 1):
             raise BadInput(f"the alignment of {self.name} must be a power of two up to {PAGE}")
+        if isinstance(self.domain, Between) and not (self.domain.lo <= self.domain.hi and self.domain.step > 0):
+            raise BadInput(f"the range of values of {self.name} is empty")
         if self.values and not 0 <= min(self.values) <= max(self.values) < 1 << DTYPES[self.dtype].bits:
             raise BadInput(f"a value of {self.name} is not a bit pattern of {self.dtype}")
 

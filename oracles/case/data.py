@@ -8,7 +8,7 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 
-from stridefuzz.oracles.case.buffer import Buffer
+from stridefuzz.oracles.case.buffer import Between, Buffer
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 
 # Each stream is endless and made in blocks. A seed picks a start below _STARTS, and the first block is
@@ -160,7 +160,28 @@ def input_elements(buffer: Buffer, seed: int, slot: int) -> np.ndarray:
     dtype = DTYPES[buffer.dtype]
     if buffer.values:
         return np.resize(np.array(buffer.values, dtype.pattern), buffer.length)
-    return elements(dtype, seed, slot, buffer.length)
+    patterns = elements(dtype, seed, slot, buffer.length)
+    if buffer.domain is None:
+        return patterns
+    if isinstance(buffer.domain, Between):
+        return _between(dtype, buffer.domain, patterns, elements(DTYPES["u64"], plain_seed(seed), slot, buffer.length))
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isfinite(patterns.view(dtype.numpy)), patterns, patterns >> 2)
+
+
+def _between(dtype: DType, domain: Between, patterns: np.ndarray, dice: np.ndarray) -> np.ndarray:
+    """Values spread evenly over the domain. One in eight is an end, and as many are `patterns` that fit."""
+    lo, hi, way = domain.lo, domain.hi, dice >> np.uint64(60)
+    if dtype.is_float:
+        share = np.where(way < 2, way, (dice & np.uint64((1 << 52) - 1)) / (1 << 52))
+        spread = np.clip(lo * (1 - share) + hi * share, lo, hi).astype(dtype.numpy).view(dtype.pattern)
+        with np.errstate(invalid="ignore"):
+            values = patterns.view(dtype.numpy).astype(np.float64)
+        return np.where((way >= 14) & (values >= lo) & (values <= hi), patterns, spread)
+    last = np.uint64((hi - lo) // domain.step)
+    steps = np.where(way < 2, way * last, dice % (last + np.uint64(1)) if last < _MASK else dice)
+    wrapped = steps * np.uint64(domain.step) + np.uint64(int(lo) & _MASK)
+    return (wrapped & np.uint64((1 << dtype.bits) - 1)).astype(dtype.pattern)
 
 
 def poison(seed: int, slot: int, count: int, variant: int = 0) -> np.ndarray:

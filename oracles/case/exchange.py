@@ -52,6 +52,15 @@ class Image(Struct):
         return np.arange(*(self.outputs or slice(0)).indices(len(self.expected) * 8 // self.dtype.bits))
 
 
+class Returned(Struct):
+    """What a call must return."""
+
+    value: int | float
+    #: With these it is compared as an element would be. Without, it must be equal.
+    dtype: DType | None = None
+    tolerance: Tolerance = Tolerance()
+
+
 class Expectation(Struct):
     """The oracle's word on a case. It does not depend on the placements."""
 
@@ -61,6 +70,7 @@ class Expectation(Struct):
     images: dict[str, Image]
     #: The hardware rule that the case breaks, if any. Such a case must be refused.
     illegal: str = ""
+    returned: Returned | None = None
 
 
 class Setup(Struct):
@@ -91,7 +101,7 @@ class Access(Struct, frozen=True):
     is_write: bool
     #: 0 for a guard-page fault, whose extent is unknown.
     size: int = 0
-    #: The source line, as "file:line".
+    #: The source line, as "file:line", or better as "file:line: its text", which stays the same bug when lines move.
     where: str = ""
 
 
@@ -109,6 +119,8 @@ class Outcome(Struct):
 
     regions: list[Region]
     events: list[Access | Incident]
+    #: What each build returned, None if it returns nothing. A float is a numpy scalar of its own precision.
+    returned: tuple[int | float | np.generic | None, ...] = ()
 
     @property
     def hit_guard(self) -> bool:

@@ -1,8 +1,5 @@
 """A case: an immutable value that says all there is to know about one execution."""
 
-from functools import lru_cache
-from typing import TypeVar
-
 import msgspec
 from msgspec import Struct
 
@@ -11,46 +8,21 @@ from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dma import Dma
 from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.knobs import Knobs, decode_knobs
 from stridefuzz.oracles.case.program import Program
 from stridefuzz.oracles.case.reshard import Reshard
+
+__all__ = ["AnyOperation", "Case", "Knobs", "decode_knobs"]
 
 AnyOperation = Copy | Call | Program | Dma | Reshard
 
 MAX_BUFFERS = 64
 
-KnobValue = bool | int | float | str | tuple[int, ...]
-S = TypeVar("S", bound=Struct)
-
-
-class Knobs(dict[str, KnobValue]):
-    """Settings that must not change the result. Hashable, so never changed once made."""
-
-    __slots__ = ()
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(frozenset(self.items()))
-
-    @classmethod
-    def of(cls, settings: Struct) -> "Knobs":
-        """The knobs for a backend's own typed settings."""
-        return cls(msgspec.structs.asdict(settings))
-
-    def typed(self, settings: type[S]) -> S:
-        """The knobs as a backend's own typed settings, which is what validates them."""
-        return _typed(self, settings)  # type: ignore[return-value]
-
-
-@lru_cache(maxsize=1024)
-def _typed(knobs: Knobs, settings: type[Struct]) -> Struct:
-    try:
-        return msgspec.convert(dict(knobs), settings)
-    except msgspec.ValidationError as error:
-        raise BadInput(f"bad knob: {error}") from None
-
 
 class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     op: AnyOperation
     buffers: tuple[Buffer, ...]
+    #: Settings that must not change the result.
     knobs: Knobs = msgspec.field(default_factory=Knobs)
     #: The backend may refuse this case, but must get it right if it does not.
     may_refuse: bool = False
@@ -102,8 +74,3 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
         if self.may_refuse:
             lines.append("the backend may refuse this case, but must otherwise get it right")
         return "\n".join(lines)
-
-
-def decode_knobs(kind: type, value: object) -> Knobs:
-    """The `dec_hook` for every decoder of cases."""
-    return Knobs(msgspec.convert(value, dict[str, KnobValue]))

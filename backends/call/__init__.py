@@ -1,0 +1,1 @@
+"""Backends of the call family: they run users' own kernels."""

@@ -1,0 +1,179 @@
+"""Builds one variant of a user's kernel twice, with their flags and with access checks, into the cache."""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from stridefuzz.backends.cache import cache_folder
+from stridefuzz.backends.call import checks
+from stridefuzz.backends.call.signature import Signature
+from stridefuzz.backends.call.sources import Sources, compiler_for, is_c
+from stridefuzz.backends.native.compiler import BuildError
+from stridefuzz.oracles.case.knobs import Knobs
+
+PLAIN, CHECKED, _FACTS = "plain.so", "checked.so", "facts.json"
+_MOST_CACHED = 2000
+# These would link in code that flushes subnormals in the whole process, the reference included.
+_NOT_FOR_LINKING = ("-ffast-math", "-Ofast", "-funsafe-math-optimizations", "-s", "-c")
+_ALWAYS = ("-fPIC", "-g2", "-gdwarf-4", "-fno-lto", "-w")
+_UNDEFINED_MACRO = re.compile(r"""^(.*?):(\d+):\d+: warning: ["'](\w+)["'] is not defined""", re.M)
+
+
+class MissingSymbol(BuildError):
+    pass
+
+
+class Facts(Struct):
+    signature: Signature
+    #: Of the access-checked library in memory, and whether that is all the memory that it has of its own.
+    image_size: int = 0
+    is_self_contained: bool = False
+
+
+class Build(Struct):
+    folder: Path
+    facts: Facts
+    #: What looks wrong in the build, though it went through.
+    warnings: list[str]
+    remarks: list[str]
+
+
+def exporting_source(symbol: str) -> str:
+    """What follows the user's source, so that a static function or a template can be called too."""
+    exported = '__attribute__((used, visibility("default")))'
+    return (
+        f"#ifdef __cplusplus\n{exported} auto *sf_kernel = &{symbol};\n"
+        f"#else\n{exported} __typeof__({symbol}) *sf_kernel = &{symbol};\n#endif\n"
+    )
+
+
+def as_input(file: Path) -> list[str]:
+    """Arguments that compile `file` followed by the standard input."""
+    return ["-include", str(file), "-x", "c" if is_c(file) else "c++", "-"]
+
+
+def link_flags(sources: Sources) -> list[str]:
+    own = [flag for flag in sources.flags if flag not in _NOT_FOR_LINKING and not flag.startswith("-std=")]
+    return [*own, "-w", "-lm"]
+
+
+def build(sources: Sources, defines: Knobs) -> Build:
+    """Raises `BuildError`. The cache goes by the preprocessed text, so any change to a header or macro counts."""
+    digest, warnings, remarks = hashlib.sha256(), [], []
+    ours = [Path(__file__).with_name(name).read_bytes() for name in ("build.py", "checks.py", "elf.py")]
+    digest.update(repr((ours, checks.checks().libraries, sources.home, sources.symbol, sources.checks)).encode())
+    for file in sources.files:
+        compiler, flags = compiler_for(file), sources.compile_flags(file, defines)
+        with tempfile.NamedTemporaryFile() as output:
+            listing = ["-E", "-dD", "-Wundef", "-Wno-error", "-o", output.name]
+            said = compiler.run([*flags, *listing, *as_input(file)], folder=sources.home)
+            preprocessed = Path(output.name).read_bytes()
+        digest.update(repr((compiler, flags)).encode() + preprocessed)
+        remarks += sources.remarks(preprocessed.decode(errors="replace"))
+        for path, line, macro in _UNDEFINED_MACRO.findall(said):
+            if not macro.startswith("_"):
+                warnings.append(f"{Path(path).name}:{line} tests the macro {macro}, which is never defined and so is 0")
+    for flag in sources.flags:
+        if os.path.isfile(sources.home / flag):  # noqa: PTH113 (a flag may be too long for a path)
+            digest.update((sources.home / flag).read_bytes())
+    folder = cache_folder("kernels") / digest.hexdigest()[:32]
+    if not (folder / _FACTS).exists():
+        _build_into(folder, sources, defines)
+    os.utime(folder)
+    facts = msgspec.json.decode((folder / _FACTS).read_bytes(), type=Facts)
+    return Build(folder, facts, list(dict.fromkeys(warnings)), list(dict.fromkeys(remarks)))
+
+
+def likely_files(sources: Sources) -> list[Path]:
+    """The files, with the one that seems to define the kernel first."""
+    name = re.escape(sources.symbol.partition("<")[0].rpartition(":")[2])
+    definition = re.compile(rf"\b{name}\s*\([^;{{]*\{{".encode())
+    return sorted(sources.files, key=lambda file: not definition.search(file.read_bytes()))
+
+
+def _build_into(folder: Path, sources: Sources, defines: Knobs) -> None:
+    # pyelftools is needed only when the cache misses.
+    from stridefuzz.backends.call import elf
+
+    with tempfile.TemporaryDirectory(dir=folder.parent) as temporary, ThreadPoolExecutor(1) as beside:
+        unfinished = Path(temporary, "build")
+        unfinished.mkdir()
+        checked = beside.submit(_build_checked, sources, defines, unfinished / CHECKED) if sources.checks else None
+        _build_library(sources, defines, unfinished / PLAIN, None)
+        facts = Facts(elf.read_signature(unfinished / PLAIN, sources.symbol))
+        if checked:
+            checked.result()
+            facts.image_size = elf.image_size(unfinished / CHECKED)
+            facts.is_self_contained = elf.is_self_contained(unfinished / CHECKED)
+        (unfinished / _FACTS).write_bytes(msgspec.json.encode(facts))
+        # Another worker may have been quicker.
+        with suppress(OSError):
+            unfinished.rename(folder)
+    _prune(folder.parent)
+
+
+def _build_checked(sources: Sources, defines: Knobs, library: Path) -> None:
+    # Unoptimised, no load is dropped. But some code, such as C's `inline`, builds only with optimisation.
+    with suppress(BuildError):
+        return _build_library(sources, defines, library, "-O0")
+    try:
+        return _build_library(sources, defines, library, "-O1")
+    except BuildError as error:
+        raise BuildError(f"{error}\n(in the build with access checks; checks=False goes without it)") from None
+
+
+def _build_library(sources: Sources, defines: Knobs, library: Path, checked_at: str | None) -> None:
+    objects, missing = [], None
+    export = exporting_source(sources.symbol)
+    for number, file in enumerate(likely_files(sources)):
+        compiler = compiler_for(file)
+        objects.append(str(library.with_suffix(f".{number}.o")))
+        checking = [checked_at, *checks.compile_flags(compiler)] if checked_at else []
+        arguments = [*sources.compile_flags(file, defines), *checking, *_ALWAYS, "-c", "-o", objects[-1]]
+        try:
+            compiler.run([*arguments, *as_input(file)], export, sources.home)
+            export = ""
+        except BuildError as error:
+            # If it compiles alone, it only lacks the kernel.
+            compiler.run([*arguments, *as_input(file)], "", sources.home)
+            missing = missing or error
+    if missing and export:
+        names = ", ".join(file.name for file in sources.files)
+        reason = missing.headline().partition("\n")[0]
+        raise MissingSymbol(f"there is no one function {sources.symbol} in {names}: {reason}")
+    wraps = ["-Wl,--wrap=__assert_fail", *(checks.LINK_FLAGS if checked_at else ())]
+    support = checks.checks().libraries
+    arguments = [
+        "-shared",
+        "-Wl,-Bsymbolic,-z,defs",
+        *wraps,
+        "-o",
+        str(library),
+        *objects,
+        *link_flags(sources),
+        *support,
+    ]
+    try:
+        sources.linker.run(arguments, folder=sources.home)
+    except BuildError as error:
+        if re.search(rf"undefined reference to `{re.escape(sources.symbol)}['(]", str(error)):
+            raise MissingSymbol(f"{sources.symbol} is declared, but no source defines it") from None
+        raise
+    for each in objects:
+        Path(each).unlink()
+
+
+def _prune(cache: Path) -> None:
+    builds = list(os.scandir(cache))
+    if len(builds) > _MOST_CACHED:
+        with suppress(OSError):
+            for entry in sorted(builds, key=lambda entry: entry.stat().st_mtime)[: _MOST_CACHED // 2]:
+                shutil.rmtree(entry.path, ignore_errors=True)

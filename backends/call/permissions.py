@@ -1,0 +1,46 @@
+"""Which bytes of each buffer a kernel may read and write."""
+
+import numpy as np
+from msgspec import Struct
+
+from stridefuzz.oracles.case.buffer import Buffer
+from stridefuzz.oracles.case.call import Contract
+from stridefuzz.oracles.case.dtypes import DTYPES
+
+READ, WRITE = 1, 2
+
+
+class Permission(Struct):
+    size: int
+    #: READ and WRITE bits that hold for every byte, unless there is a mask.
+    everywhere: int
+    #: Those bits for each byte.
+    mask: np.ndarray | None = None
+
+
+def permission(buffer: Buffer, contract: Contract) -> Permission:
+    view, bits = contract.view, DTYPES[buffer.dtype].bits
+    allowed = READ if buffer.role == "input" else READ | WRITE
+    sizes, strides = view.layout.sizes, view.layout.strides
+    # A writable view never overlaps itself, so one with as many elements as its buffer has no gaps.
+    if view.layout.size == buffer.length and (allowed & WRITE or strides == (1,)):
+        return Permission(buffer.nbytes, allowed)
+    used = np.zeros(buffer.nbytes * 8 // bits, bool)
+    if view.layout.size:
+        np.ndarray(sizes, bool, used, view.offset, strides)[...] = True
+    used = used[::2] | used[1::2] if bits == 4 else np.repeat(used, bits // 8)
+    mask = _widened(used, contract.overread).astype(np.uint8)
+    if allowed & WRITE:
+        mask[_widened(used, contract.overwrite)] = allowed
+    return Permission(buffer.nbytes, 0, mask)
+
+
+def _widened(used: np.ndarray, allowance: tuple[int, int]) -> np.ndarray:
+    if allowance == (0, 0):
+        return used
+    before, after = allowance
+    edges = np.flatnonzero(np.diff(used, prepend=False, append=False))
+    depth = np.zeros(used.size + 1, np.int32)
+    np.add.at(depth, np.maximum(edges[::2] - before, 0), 1)
+    np.add.at(depth, np.minimum(edges[1::2] + after, used.size), -1)
+    return np.cumsum(depth[:-1]) > 0

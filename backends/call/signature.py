@@ -1,0 +1,121 @@
+"""A C function's declared types, and how arguments arrive as them."""
+
+import struct
+
+import numpy as np
+from msgspec import Struct
+
+from stridefuzz.oracles.case.call import Argument, Constant, Pointer, Real
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.errors import BadInput
+
+POINTER, SIGNED, UNSIGNED, BOOL, FLOAT, VOID = "pointer", "signed", "unsigned", "bool", "float", "void"
+_FLOATS = {"double": "f64", "float": "f32", "_Float16": "f16", "__bf16": "bf16"}
+_WORD = (1 << 64) - 1
+
+
+class CType(Struct, frozen=True):
+    #: One of the constants above.
+    form: str
+    #: In bytes; for a pointer, of what it points to, and 0 if that is not a plain number.
+    size: int
+    #: As the source has it.
+    name: str
+
+    @property
+    def spelling(self) -> str:
+        """A built-in type that is passed in the same way."""
+        if self.form == FLOAT:
+            return {8: "double", 4: "float"}.get(self.size) or ("__bf16" if "bf" in self.name else "_Float16")
+        integer = f"__{'' if self.form == SIGNED else 'U'}INT{8 * self.size}_TYPE__"
+        return {POINTER: "void *", VOID: "void"}.get(self.form, integer)
+
+    def word(self, argument: Argument) -> int:
+        """The bits of a scalar argument, converted as a call in C would convert it."""
+        assert not isinstance(argument, Pointer)
+        value = argument.value or 0 if self.form == POINTER else argument.value
+        assert isinstance(value, int | float)
+        if self.form == BOOL:
+            return int(bool(value))
+        # C has no type for most narrow floats, so a kernel takes their bits as an integer of the same size.
+        as_bits = isinstance(argument, Real) and argument.dtype and DTYPES[argument.dtype].bits == 8 * self.size < 32
+        if self.form == FLOAT or as_bits:
+            dtype = DTYPES[_FLOATS[self.spelling] if self.form == FLOAT else argument.dtype]
+            with np.errstate(over="ignore"):
+                return int(np.array(float(value)).astype(dtype.numpy).view(dtype.pattern))
+        return int(value) & _WORD if np.isfinite(float(value)) else 0
+
+    def value(self, word: bytes) -> int | np.generic | None:
+        """What a returned word stands for."""
+        if self.form in (VOID, POINTER):
+            return None
+        if self.form == FLOAT:
+            return np.frombuffer(word, DTYPES[_FLOATS[self.spelling]].numpy, 1)[0]
+        return int.from_bytes(word[: self.size], "little", signed=self.form == SIGNED)
+
+
+class Signature(Struct, frozen=True):
+    symbol: str
+    returns: CType
+    parameters: tuple[CType, ...]
+
+    def __str__(self) -> str:
+        return f"{self.returns.name} {self.symbol}({', '.join(each.name for each in self.parameters)})"
+
+    @property
+    def pointer_type(self) -> str:
+        parameters = ", ".join(each.spelling for each in self.parameters) or "void"
+        return f"typedef {self.returns.spelling} (*kernel_function)({parameters});"
+
+    def check(self, arguments: tuple[Argument, ...]) -> None:
+        if len(arguments) != len(self.parameters):
+            raise BadInput(
+                f"wrong number of arguments: the draw function gives {len(arguments)}, "
+                f"but the kernel is {self}, with {len(self.parameters)}"
+            )
+        for position, (argument, parameter) in enumerate(zip(arguments, self.parameters, strict=True), 1):
+            if isinstance(argument, Pointer) or argument == Constant(None):
+                given, fits = "a buffer", parameter.form == POINTER
+            else:
+                given, fits = (
+                    repr(argument.value),
+                    parameter.form != POINTER and isinstance(argument.value, int | float),
+                )
+            if not fits:
+                raise BadInput(
+                    f"argument {position} of {self} is {parameter.name}, but the draw function gives {given}"
+                )
+
+    def invoker(self) -> str:
+        """Source, in C or C++, of a function that takes 64-bit words: the kernel, the result's address, arguments."""
+        arguments = ", ".join(f"*({each.spelling} *)&words[{at}]" for at, each in enumerate(self.parameters, 2))
+        store = "" if self.returns.form == VOID else f"*({self.returns.spelling} *)words[1] = "
+        return _INVOKER.format(typedef=self.pointer_type, call=f"{store}((kernel_function)words[0])({arguments});")
+
+
+_INVOKER = """\
+{typedef}
+#ifdef __cplusplus
+#include <exception>
+extern "C" void sf_give_up(const char *what, const char *text, const char *file, int line);
+extern "C" void sf_invoke(__UINT64_TYPE__ *words)
+{{
+    static char text[512];
+    try {{
+        {call}
+        return;
+    }} catch (const std::exception &error) {{
+        __builtin_strncpy(text, error.what(), sizeof text - 1);
+    }} catch (...) {{
+        __builtin_strcpy(text, "not a std::exception");
+    }}
+    sf_give_up("the kernel threw an exception", text, 0, 0);
+}}
+#else
+void sf_invoke(__UINT64_TYPE__ *words) {{ {call} }}
+#endif
+"""
+
+
+def words(*values: int) -> bytes:
+    return struct.pack(f"{len(values)}Q", *values)

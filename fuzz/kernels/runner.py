@@ -1,0 +1,34 @@
+"""The interface of `sf.C`, `sf.Python` and their kin."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+
+from stridefuzz.backends.base import Backend
+from stridefuzz.kernels.draw import KernelDraw
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.knobs import Knobs
+
+
+class Runner(ABC):
+    """Says how a user's kernel is run. Making one does no work. The attributes are those of `Target`."""
+
+    description: str
+    blind_to: tuple[Kind, ...] = (Kind.ACCEPTED,)
+    extra = ""
+    modules: tuple[str, ...] = ()
+    exclusive = False
+    timeout = 1.0
+    #: How many placements each set of arguments runs at; 0 where addresses are not ours to choose.
+    placements = 8
+
+    @abstractmethod
+    def backend(self, home: Path, variants: Callable[[], list[Knobs]]) -> Backend:
+        """`home` is where relative paths start.
+
+        `variants` gives some of the sets of defines that get drawn. Where one does not build, they tell a
+        finding from a kernel that never builds.
+        """
+
+    def draw(self, draw: KernelDraw) -> None:  # noqa: B027
+        """Draws what the runner itself varies, after the user's draw function."""
