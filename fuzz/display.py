@@ -4,7 +4,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import monotonic
 
 from stridefuzz.campaign.tally import Tally
 
@@ -18,7 +17,8 @@ def say(text: str) -> None:
     sys.stderr.flush()
 
 
-def progress_line(tally: Tally, seconds: float) -> str:
+def progress_line(tally: Tally) -> str:
+    seconds = tally.seconds
     rate = tally.cases / max(seconds, 1e-3)
     counts = f"{tally.cases:,} cases ({rate:,.0f}/s), {tally.refusals.total():,} refused, {tally.failures:,} failed"
     return f"{tally.spec.name}: {seconds:.0f}s, {counts}"
@@ -26,10 +26,14 @@ def progress_line(tally: Tally, seconds: float) -> str:
 
 @contextmanager
 def showing_progress(tally: Tally) -> Iterator[None]:
-    started = monotonic()
+    told = len(tally.notices)
 
     def line() -> str:
-        return progress_line(tally, monotonic() - started)
+        nonlocal told
+        fresh, told = tally.notices[told:], len(tally.notices)
+        for notice in fresh:
+            say(f"note: {tally.spec.name}: {notice}")
+        return progress_line(tally)
 
     with _live(line) if sys.stderr.isatty() else _logged(line):
         yield

@@ -1,14 +1,10 @@
 """A finding, and the folder that holds it."""
 
-import contextlib
-import itertools
-import os
-import re
 import shlex
 import textwrap
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -19,10 +15,19 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import FORMAT, Bug, CaseFile
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.verdict import Verdict
+from stridefuzz.oracles.memory_map import RegionMap
+from stridefuzz.oracles.verdict import Symptom, Verdict
+from stridefuzz.storage import FOLDER_FORMAT, add_folder, read_stored, write_together
+from stridefuzz.storage import write_atomically as write_atomically
+from stridefuzz.storage import writing_to as writing_to
 from stridefuzz.worker.messages import Documented, Drawn
 
+T = TypeVar("T")
+
 CASE, ORIGINAL, CHOICES, REPORT = "case.json", "original.json", "choices.json", "report.txt"
+DETAILS, VERSIONS = "finding.json", "versions.json"
+#: The reasons for an unshrunk case that more time would cure.
+NO_TIME, TIME_RAN_OUT = "there was no time", "time ran out"
 
 
 class Choices(Struct):
@@ -30,6 +35,30 @@ class Choices(Struct):
 
     case: list[int]
     original: list[int]
+
+
+class _Details(Struct):
+    """What `--resume` and the reports need of a finding, beyond its other files."""
+
+    format: int
+    run: str
+    found_after: float
+    verdict: Verdict
+    diff: str
+    runs: int
+    recurrences: int
+    unshrunk: str
+    original_signature: list[str]
+    reproducer: list[str]
+    remarks: list[str]
+    memory: list[RegionMap]
+
+
+class OpenEntry(Struct):
+    """The entry of a corpus that makes a bug a known one."""
+
+    path: str
+    file: CaseFile
 
 
 @dataclass(eq=False)
@@ -45,10 +74,59 @@ class Finding:
     runs: int = 0
     recurrences: int = 0
     #: Why the case may not be the smallest; empty once it has been shrunk to the end.
-    unshrunk: str = "there was no time"
+    unshrunk: str = NO_TIME
     #: How many failures of the campaign it stands for.
     count: int = 1
     path: Path | None = None
+    memory: list[RegionMap] = field(default_factory=list)
+    #: The id of the run that found it, and how many seconds into the target's campaign that was.
+    run: str = ""
+    found_after: float = 0.0
+    #: A known bug has an entry in a corpus, and no folder.
+    entry: OpenEntry | None = None
+    #: How far an unfinished shrink has come. This case is not confirmed.
+    smallest: Drawn | None = None
+    #: The target's stored name, where it does not follow from `spec` on this machine.
+    target: str = ""
+
+    @classmethod
+    def known(cls, spec: TargetSpec, entry: OpenEntry) -> "Finding":
+        file, bug = entry.file, entry.file.bug
+        assert bug
+        drawn = Drawn(file.case, [], frozenset(bug.signature))
+        verdict = Verdict((Symptom(bug.kind, bug.summary),), bug.key)
+        return cls(spec, drawn, drawn, verdict, runs=1, recurrences=1, unshrunk="", entry=entry, target=file.target)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Finding":
+        """Its `spec` only names the target, which need not be on this machine."""
+        file, details = case_file.read(folder / CASE), read_stored(folder / DETAILS, _Details)
+        choices = _read(folder / CHOICES, Choices)
+        for name in details.reproducer:
+            if not (folder / name).resolve().is_relative_to(folder.resolve()) or ".." in name or name.startswith("/"):
+                raise BadInput(f"{folder / DETAILS}: the reproducer {name} lies outside the finding's folder")
+        files = {name: case_file.read_text(folder / name) for name in details.reproducer}
+        return cls(
+            named_spec(file.target, file.fault),
+            Drawn(case_file.read(folder / ORIGINAL).case, choices.original, frozenset(details.original_signature)),
+            Drawn(file.case, choices.case, frozenset(file.bug.signature if file.bug else ())),
+            details.verdict,
+            details.diff,
+            Documented(files, _read(folder / VERSIONS, dict[str, str]), details.remarks),
+            details.runs,
+            details.recurrences,
+            details.unshrunk,
+            path=folder,
+            memory=details.memory,
+            run=details.run,
+            found_after=details.found_after,
+            target=file.target,
+        )
+
+    @property
+    def signature(self) -> frozenset[str]:
+        """What another failure with this key must be made of, to be the same bug."""
+        return frozenset() if self.verdict.is_precise else self.drawn.signature
 
     @property
     def is_flaky(self) -> bool:
@@ -63,15 +141,19 @@ class Finding:
         return case_file.to_seed(self._file(self.drawn.case))
 
     @property
+    def command(self) -> str:
+        return f"stridefuzz repro {shlex.quote(self.spec.typed)} {self.seed}"
+
+    @property
     def caveats(self) -> list[str]:
         return [
-            *(["not confirmed: the campaign was interrupted"] if not self.runs else []),
+            *(["not confirmed: the campaign ended first"] if not self.runs else []),
             *([f"flaky: it recurred in {self.recurrences} of {self.runs} runs"] if self.is_flaky else []),
             *([f"not fully shrunk: {self.unshrunk}"] if self.unshrunk else []),
         ]
 
     def report(self) -> str:
-        commands = [f"stridefuzz repro {shlex.quote(self.spec.typed)} {self.seed}"]
+        commands = [self.command]
         standalone = ", ".join(self.documents.files)
         sections = [
             explain(self.spec, self.drawn.case, self.verdict, self.diff),
@@ -83,32 +165,60 @@ class Finding:
 
     def save(self, out: Path) -> None:
         """Writes the finding into its folder, which is made under `out` the first time."""
-        bug = Bug(self.verdict.kind, self.summary, self.verdict.key, tuple(sorted(self.drawn.signature)))
+        details = _Details(
+            FOLDER_FORMAT,
+            self.run,
+            round(self.found_after, 3),
+            self.verdict,
+            self.diff,
+            self.runs,
+            self.recurrences,
+            self.unshrunk,
+            sorted(self.original.signature),
+            list(self.documents.files),
+            self.documents.remarks,
+            self.memory,
+        )
         files = {name: text.encode() for name, text in self.documents.files.items()} | {
             ORIGINAL: case_file.encode(self._file(self.original.case)),
             CHOICES: case_file.encode(Choices(self.drawn.choices, self.original.choices)),
-            "versions.json": case_file.encode(self.documents.versions),
+            VERSIONS: case_file.encode(self.documents.versions),
             REPORT: self.report().encode(),
-            CASE: case_file.encode(self._file(self.drawn.case, bug)),
+            CASE: case_file.encode(self._file(self.drawn.case, bug_of(self.spec, self.verdict, self.drawn.signature))),
+            DETAILS: msgspec.json.encode(details) + b"\n",
         }
         with writing_to(out):
-            self.path = self.path or _new_folder(out, f"{self.spec.name}-{self.verdict.kind}")
-            for name, content in files.items():
-                write_atomically(self.path / name, content)
+            if self.path:
+                write_together(self.path, files)
+            else:
+                self.path = add_folder(out, f"{self.spec.name}-{self.verdict.kind}", files)
 
     def _file(self, case: Case, bug: Bug | None = None) -> CaseFile:
-        return CaseFile(format=FORMAT, target=self.spec.stored, fault=self.spec.fault, bug=bug, case=case)
+        target = self.target or self.spec.stored
+        return CaseFile(format=FORMAT, target=target, fault=self.spec.fault, bug=bug, case=case)
 
 
-def read_choices(folder: Path) -> Choices:
+def _read(path: Path, kind: type[T]) -> T:
     try:
-        return msgspec.json.decode(case_file.read_text(folder / CHOICES), type=Choices)
+        return msgspec.json.decode(case_file.read_text(path), type=kind)
     except msgspec.DecodeError as error:
-        raise BadInput(f"{folder / CHOICES}: {error}") from None
+        raise BadInput(f"{path}: {error}") from None
+
+
+def named_spec(stored: str, fault: str | None) -> TargetSpec:
+    """A spec for reports, which does not look for the target's file."""
+    file, _, name = stored.rpartition("::")
+    return TargetSpec(name, file, fault)
+
+
+def bug_of(spec: TargetSpec, verdict: Verdict, signature: frozenset[str]) -> Bug:
+    needed = () if verdict.is_precise else signature
+    return Bug(verdict.kind, labelled(spec, verdict.summary), verdict.key, tuple(sorted(needed)))
 
 
 def labelled(spec: TargetSpec, text: str) -> str:
-    return f"{text} [planted fault '{spec.fault}']" if spec.fault else text
+    label = f" [planted fault '{spec.fault}']" if spec.fault else ""
+    return text.removesuffix(label) + label
 
 
 def section(title: str, body: str) -> str:
@@ -124,30 +234,3 @@ def explain(spec: TargetSpec, case: Case, verdict: Verdict, diff: str) -> str:
         section("Output" if verdict.kind == Kind.CRASH else "Memory", diff),
     ]
     return "\n\n".join(filter(None, sections))
-
-
-@contextlib.contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise BadInput(f"cannot write to {folder}: {error.strerror}") from None
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        unfinished.write_bytes(content)
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
-
-
-def _new_folder(out: Path, stem: str) -> Path:
-    out.mkdir(parents=True, exist_ok=True)
-    numbers = itertools.count(1)
-    while True:
-        folder = out / f"{re.sub(r'[^A-Za-z0-9_-]', '_', stem)}-{next(numbers)}"
-        with contextlib.suppress(FileExistsError):
-            folder.mkdir()
-            return folder

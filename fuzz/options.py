@@ -1,10 +1,18 @@
 """Options that several commands share."""
 
+import os
 import re
 import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
 
 import click
 
+F = TypeVar("F", bound=Callable[..., None])
+
+_MOST_SHARDS = 100_000
+_MOST_DEFAULT_JOBS = 8
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "": 1}
 _PART = re.compile(r"(\d+\.?\d*|\.\d+)\s*(ms|min|[smhd]|$)\s*")
 
@@ -20,6 +28,30 @@ class Duration(click.ParamType):
         return seconds
 
 
+class Shard(click.ParamType):
+    name = "I/N"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, int]:
+        parts = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", value)
+        if not parts or not int(parts[1]) <= int(parts[2]) <= _MOST_SHARDS or not int(parts[2]):
+            self.fail(f"{value!r} is not a shard such as 2/4, with I up to N and N up to {_MOST_SHARDS:,}", param, ctx)
+        # Shard 0 is shard N, so that a matrix may count from 0 or from 1.
+        return int(parts[1]) or int(parts[2]), int(parts[2])
+
+
+def default_jobs() -> int:
+    return min(len(os.sched_getaffinity(0)), _MOST_DEFAULT_JOBS)
+
+
+def reports(command: F) -> F:
+    """Adds --junit, --markdown and --html."""
+    for name, what in (("html", "an HTML page"), ("markdown", "a summary for a CI job's page"), ("junit", "JUnit XML")):
+        path = click.Path(dir_okay=False, path_type=Path)
+        command = click.option(f"--{name}", type=path, metavar="FILE", help=f"Write {what}.")(command)
+    return command
+
+
+jobs = click.option("-j", "--jobs", type=click.IntRange(1, 1024), metavar="N", help="[default: the cores, up to 8]")
 python = click.option(
     "--python",
     default=sys.executable,

@@ -1,19 +1,27 @@
 """What `replay` and `repro` print."""
 
+import contextlib
+import threading
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
 
 import click
 from msgspec.structs import replace
 
-from stridefuzz.finding import explain, labelled
+from stridefuzz.finding import labelled
 from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import StridefuzzError
-from stridefuzz.replay import Entry, Replayed, State, replay
+from stridefuzz.replay import Entry, Replayed, Replayer
 from stridefuzz.summary import exit_status
-from stridefuzz.worker.client import Launch, Worker
+from stridefuzz.worker.client import Launch
+
+#: What `git bisect run` takes for a commit that cannot be tested.
+SKIP = 125
+# Fewer entries than this do not repay the start of another worker.
+_LEAST_FOR_A_WORKER = 64
 
 
 class Replaying:
@@ -22,23 +30,21 @@ class Replaying:
         self._started = monotonic()
         self._errors: list[StridefuzzError] = []
         self._results: list[Replayed] = []
+        self._interrupted = threading.Event()
 
     def error(self, error: StridefuzzError) -> None:
         self._errors.append(error)
         click.echo(f"error: {error}", err=True)
 
-    def run(self, entries: Sequence[Entry]) -> int:
+    def run(self, entries: Sequence[Entry], jobs: int = 1) -> int:
         """Replays and reports, and returns the exit status."""
         by_target: dict[TargetSpec, list[Entry]] = {}
         for entry in entries:
             by_target.setdefault(entry.spec, []).append(entry)
         for spec, its_entries in by_target.items():
-            with Worker(Launch(spec, self._python, self._timeout)) as worker:
-                for result in replay(its_entries, worker):
-                    if isinstance(result, Replayed):
-                        self._show(result)
-                    else:
-                        self.error(result)
+            self._run_target(Launch(spec, self._python, self._timeout, self._interrupted), its_entries, jobs)
+        order = {id(entry): position for position, entry in enumerate(entries)}
+        self._results.sort(key=lambda result: order[id(result.entry)])
         states = Counter(result.state for result in self._results)
         if len(entries) > 1 and states:
             counts = (f"{number} {state.name.lower().replace('_', ' ')}" for state, number in states.items())
@@ -47,17 +53,40 @@ class Replaying:
             click.echo(case_file.encode(self._json()), nl=False)
         return exit_status(self._errors, failed=any(result.is_failure for result in self._results))
 
-    def _show(self, result: Replayed) -> None:
-        self._results.append(result)
-        entry, checked = result.entry, result.checked
-        text = f"{entry.path or 'the seed'}: {result.state}"
-        if checked.refusal:
-            text += f" (refused, as it may be: {checked.refusal.strip().splitlines()[0]})"
-        if result.state == State.CHANGED and entry.file.bug:
-            text += f"\nit was: {entry.file.bug.kind}: {entry.file.bug.summary}"
-        if checked.verdict and result.is_failure:
-            text += f"\n\n{explain(entry.spec, entry.file.case, checked.verdict, checked.diff)}\n"
-        click.echo(text, err=self._as_json)
+    def status_for_git_bisect(self) -> int:
+        """Bad if a case shows its bug, whether its entry is open or fixed."""
+        shown = [result.shows_its_bug for result in self._results]
+        return 1 if any(shown) else SKIP if None in shown or self._errors else 0
+
+    def _run_target(self, launch: Launch, entries: list[Entry], jobs: int) -> None:
+        with contextlib.closing(Replayer(launch, entries)) as first:
+            try:
+                is_exclusive = first.worker.opened.exclusive
+            except StridefuzzError as error:
+                self.error(_naming(entries[0], error, others=len(entries) - 1))
+                return
+            jobs = 1 if is_exclusive else max(min(jobs, len(entries) // _LEAST_FOR_A_WORKER), 1)
+            own, *others = (entries[len(entries) * n // jobs : len(entries) * (n + 1) // jobs] for n in range(jobs))
+            with ThreadPoolExecutor(jobs) as pool:
+                try:
+                    helpers = [pool.submit(self._run_part, Replayer(launch, part), part) for part in others]
+                    self._run_part(first, own)
+                    for helper in helpers:
+                        helper.result()
+                except BaseException:
+                    self._interrupted.set()
+                    raise
+
+    def _run_part(self, replayer: Replayer, entries: list[Entry]) -> None:
+        with contextlib.closing(replayer):
+            for entry in entries:
+                try:
+                    result = replayer.replay(entry)
+                except StridefuzzError as error:
+                    self.error(_naming(entry, error))
+                else:
+                    self._results.append(result)
+                    click.echo(result.describe(), err=self._as_json)
 
     def _json(self) -> dict[str, object]:
         return {
@@ -80,3 +109,9 @@ class Replaying:
             ],
             "errors": [str(error) for error in self._errors],
         }
+
+
+def _naming(entry: Entry, error: StridefuzzError, others: int = 0) -> StridefuzzError:
+    if entry.path:
+        error.args = (f"{entry.path}{f' and {others} more' if others else ''}: {error}",)
+    return error

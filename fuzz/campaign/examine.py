@@ -1,9 +1,10 @@
-"""Confirms, shrinks and documents one finding."""
+"""Confirms, shrinks and documents one finding. Past its deadline, each raises `Stopped`."""
 
 import contextlib
+from math import inf
 from time import monotonic
 
-from stridefuzz.finding import Finding
+from stridefuzz.finding import TIME_RAN_OUT, Finding
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
@@ -17,14 +18,20 @@ IMPATIENCE = 0.1
 _LEAST_RUNS, _MOST_RUNS, _CHEAP_SECONDS = 2, 10, 0.3
 # One that has once not recurred gets more, to measure its rate.
 _FLAKY_RUNS, _FLAKY_SECONDS = 30, 3.0
+_LEAVE_NO_MEMORY = (Kind.CRASH, Kind.HANG, Kind.REFUSED, Kind.ACCEPTED)
 
 
-def confirm(finding: Finding, worker: Worker) -> None:
+def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> None:
     """Runs the case in a fresh process, since a wild write may have damaged the one that saw it fail."""
     worker.close()
     failures, runs, started = [], 0, monotonic()
     while True:
-        checked = worker.check(finding.drawn.case)
+        try:
+            checked = worker.check(finding.drawn.case, deadline=deadline)
+        except Stopped:
+            if not runs:
+                raise
+            break
         runs += 1
         failures += [(checked.verdict, checked.diff)] if checked.verdict else []
         most, seconds = (_MOST_RUNS, _CHEAP_SECONDS) if len(failures) == runs else (_FLAKY_RUNS, _FLAKY_SECONDS)
@@ -38,16 +45,24 @@ def confirm(finding: Finding, worker: Worker) -> None:
         finding.verdict, finding.diff = next(same, failures[0])
 
 
-def document(finding: Finding, worker: Worker) -> None:
+def document(finding: Finding, worker: Worker, deadline: float = inf) -> None:
+    """Adds the standalone reproducer and the map of memory."""
+    case = finding.drawn.case
     try:
-        finding.documents = worker.ask(messages.Document(finding.drawn.case))
+        finding.documents = worker.ask(messages.Document(case), deadline=deadline)
     except Death as death:
         remark = f"there is no standalone reproducer, since writing it ended the worker:\n{death.output}"
         finding.documents = messages.Documented(remarks=[remark])
+    if finding.verdict.kind not in _LEAVE_NO_MEMORY:
+        with contextlib.suppress(Death, Stopped):
+            finding.memory = worker.ask(messages.Map(case), deadline=deadline).regions
 
 
-def shrink(finding: Finding, driver: Worker, runner: Worker, deadline: float) -> None:
-    """Replaces the finding's case by a smaller one with the same key. `runner` takes the crashes."""
+def shrink(finding: Finding, driver: Worker, runner: Worker, until: float, deadline: float = inf) -> None:
+    """Replaces the finding's case by a smaller one with the same key. `runner` takes the crashes.
+
+    The search ends at `until`, and its result must be confirmed by `deadline`.
+    """
     key = finding.verdict.key
     patience = IMPATIENCE if finding.verdict.kind == Kind.HANG else 1
     tries = 3 if finding.is_flaky else 1
@@ -55,31 +70,32 @@ def shrink(finding: Finding, driver: Worker, runner: Worker, deadline: float) ->
     def same_bug(case: Case) -> messages.Checked:
         for _ in range(tries):
             with contextlib.suppress(BadInput, OwnFault):
-                verdict = runner.check(case, patience=patience, deadline=deadline).verdict
+                verdict = runner.check(case, patience=patience, deadline=until).verdict
                 if verdict and verdict.key == key:
                     return messages.Checked(verdict)
         return messages.Checked(None)
 
-    unshrunk = ""
+    unshrunk, start = "", finding.smallest or finding.drawn
     try:
-        reply = driver.ask(messages.Shrink(finding.drawn.case, finding.drawn.choices))
+        reply = driver.ask(messages.Shrink(start.case, start.choices), deadline=deadline)
         while isinstance(reply, messages.Check):
+            finding.smallest = reply.smallest or finding.smallest
             answer: messages.Message = messages.Done()
             with contextlib.suppress(Stopped):
-                answer = same_bug(reply.case) if monotonic() < deadline else answer
-            unshrunk = "time ran out" if isinstance(answer, messages.Done) else ""
-            reply = driver.ask(answer)
+                answer = same_bug(reply.case) if monotonic() < until else answer
+            unshrunk = TIME_RAN_OUT if isinstance(answer, messages.Done) else ""
+            reply = driver.ask(answer, deadline=deadline)
     except (Untested, Death) as error:
         driver.close()
         finding.unshrunk = str(error) if isinstance(error, Untested) else "the shrinking worker died"
         return
     if reply.case != finding.drawn.case:
         smaller = Finding(finding.spec, finding.original, reply, finding.verdict)
-        confirm(smaller, runner)
-        if not smaller.recurrences or smaller.verdict.key != key:
-            finding.unshrunk = "the smaller case did not fail in the same way in a fresh worker"
-            return
-        document(smaller, runner)
-        finding.drawn, finding.verdict, finding.diff = reply, smaller.verdict, smaller.diff
-        finding.documents, finding.runs, finding.recurrences = smaller.documents, smaller.runs, smaller.recurrences
-    finding.unshrunk = unshrunk
+        confirm(smaller, runner, deadline)
+        if smaller.recurrences and smaller.verdict.key == key:
+            document(smaller, runner, deadline)
+            for part in ("drawn", "verdict", "diff", "documents", "memory", "runs", "recurrences"):
+                setattr(finding, part, getattr(smaller, part))
+        else:
+            unshrunk = "the smaller case did not fail in the same way in a fresh worker"
+    finding.unshrunk, finding.smallest = unshrunk, None

@@ -1,71 +1,126 @@
-"""Sorts a campaign's failures into bugs, and says which failure to examine next."""
+"""Sorts a campaign's failures into bugs."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
+from stridefuzz.campaign.record import GroupRecord
 from stridefuzz.finding import Finding
 from stridefuzz.worker.messages import Failure
 
-# One key is examined at most this often, and holds on to this many failures that no finding explains.
-_MOST_EXAMINED, _MOST_WAITING = 16, 32
+Signature = frozenset[str]
+
+# These bound the memory of a campaign whose failures are ever new. What lies beyond them is only counted.
+_MOST_KEYS, _MOST_SIGNATURES, _MOST_WAITING = 1000, 256, 16
 
 
 @dataclass
 class Group:
     """The failures with one key. They are one bug, unless their signatures tell them apart."""
 
-    counts: Counter[frozenset[str]] = field(default_factory=Counter)
-    waiting: list[Failure] = field(default_factory=list)
+    key: str
+    counts: Counter[Signature] = field(default_factory=Counter)
+    #: The known bugs, and then the new ones.
     findings: list[Finding] = field(default_factory=list)
+    #: Signatures that turned out to belong to the bug with another key or signature.
+    repeats: dict[Signature, tuple[str, Signature]] = field(default_factory=dict)
+    #: Failures that no finding explains, the simplest first.
+    waiting: list[Failure] = field(default_factory=list)
+    #: Findings whose examination is under way, and is to be taken up again.
+    current: Finding | None = None
+    unfinished: list[Finding] = field(default_factory=list)
     examined: int = 0
-    #: The failure that is being examined.
-    current: Failure | None = None
+    #: How many of those examined were shrunk only to prove an old bug.
+    repeated: int = 0
 
-    def explanation(self, signature: frozenset[str]) -> Finding | None:
-        return next((finding for finding in self.findings if finding.drawn.signature <= signature), None)
+    @property
+    def new(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.entry]
+
+    def finding_within(self, signature: Signature) -> Finding | None:
+        return next((finding for finding in self.findings if finding.signature <= signature), None)
 
 
 class Groups:
     def __init__(self) -> None:
         self.by_key: dict[str, Group] = {}
+        #: Failures beyond the limits.
+        self.ungrouped = 0
 
     def __getitem__(self, key: str) -> Group:
-        return self.by_key.setdefault(key, Group())
+        if key not in self.by_key:
+            self.by_key[key] = Group(key)
+        return self.by_key[key]
+
+    def explanation(self, key: str, signature: Signature) -> Finding | None:
+        """The bug that a failure is taken for."""
+        return self._match(key, signature)[1]
+
+    def count(self, key: str, signature: Signature, failures: int) -> None:
+        if key not in self.by_key and len(self.by_key) >= _MOST_KEYS:
+            self.ungrouped += failures
+            return
+        counts = self[key].counts
+        if len(counts) >= _MOST_SIGNATURES and signature not in counts:
+            signature, finding = self._match(key, signature)
+            if not finding and len(counts) >= 2 * _MOST_SIGNATURES:
+                self.ungrouped += failures
+                return
+        counts[signature] += failures
 
     def offer(self, failure: Failure) -> None:
-        group = self[failure.verdict.key]
-        if not group.explanation(failure.drawn.signature):
+        group = self.by_key.get(failure.verdict.key)
+        if group and not self.explanation(group.key, failure.drawn.signature):
             group.waiting.append(failure)
             group.waiting.sort(key=lambda waiting: (len(waiting.drawn.signature), waiting.drawn.case.nbytes))
             del group.waiting[_MOST_WAITING:]
 
-    def take(self, *, only_unreported: bool) -> Failure | None:
-        """The simplest failure that no finding explains, from the key that has had the least attention."""
-        for group in sorted(self.by_key.values(), key=lambda group: group.examined):
-            group.waiting = [failure for failure in group.waiting if not group.explanation(failure.drawn.signature)]
-            is_settled = group.findings and (only_unreported or group.examined >= _MOST_EXAMINED)
-            if group.waiting and not group.current and not is_settled:
-                group.current = group.waiting.pop(0)
-                group.examined += 1
-                return group.current
-        return None
+    def drop_explained(self, group: Group) -> None:
+        group.waiting = [each for each in group.waiting if not self.explanation(group.key, each.drawn.signature)]
 
-    def findings(self) -> list[Finding]:
-        """Each finding once, with the count of the failures that it explains."""
-        found = {id(finding): finding for group in self.by_key.values() for finding in group.findings}
-        counts: Counter[int] = Counter()
-        for group in self.by_key.values():
-            for signature, count in group.counts.items():
-                counts[id(group.explanation(signature))] += count
-        for identity, finding in found.items():
-            finding.count = max(counts[identity], 1)
-        return list(found.values())
+    def bugs(self) -> list[Finding]:
+        """The findings, and the known bugs that were met, each with the count of the failures that it explains."""
+        counts = self._counts()
+        bugs = [bug for group in self.by_key.values() for bug in group.findings if counts[bug] or not bug.entry]
+        for bug in bugs:
+            bug.count = max(counts[bug], 1)
+        return sorted(bugs, key=lambda bug: bug.found_after)
 
     def unexplained(self) -> int:
-        """Failures that share their key with a finding, and may yet be another bug."""
-        return sum(
-            count
-            for group in self.by_key.values()
-            for signature, count in group.counts.items()
-            if group.findings and not group.explanation(signature)
-        )
+        return self._counts()[None] + self.ungrouped
+
+    def records(self) -> list[GroupRecord]:
+        records = []
+        for group in self.by_key.values():
+            begun = [each for each in (group.current, *group.unfinished) if each and not (each.path or each.entry)]
+            waiting = [Failure(0, each.smallest or each.drawn, each.verdict) for each in begun] + group.waiting
+            repeats = [(signature, *bug) for signature, bug in group.repeats.items()]
+            if group.counts or waiting:
+                records.append(GroupRecord(group.key, list(group.counts.items()), waiting, repeats))
+        return records
+
+    def restore(self, record: GroupRecord) -> None:
+        group = self[record.key]
+        group.repeats |= {signature: (key, other) for signature, key, other in record.repeats}
+        for signature, failures in record.counts:
+            group.counts[signature] += failures
+        for failure in record.waiting:
+            self.count(failure.verdict.key, failure.drawn.signature, 0)
+            self.offer(failure)
+
+    def _match(self, key: str, signature: Signature) -> tuple[Signature, Finding | None]:
+        """The explanation, and the part of the signature that is enough for it."""
+        if group := self.by_key.get(key):
+            if finding := group.finding_within(signature):
+                return finding.signature, finding
+            for part, (other_key, other) in group.repeats.items():
+                home = self.by_key.get(other_key)
+                if part <= signature and home and (finding := home.finding_within(other)):
+                    return part, finding
+        return signature, None
+
+    def _counts(self) -> Counter[Finding | None]:
+        counts: Counter[Finding | None] = Counter()
+        for group in self.by_key.values():
+            for signature, failures in group.counts.items():
+                counts[self.explanation(group.key, signature)] += failures
+        return counts

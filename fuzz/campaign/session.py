@@ -1,23 +1,37 @@
 """One `stridefuzz run`: a campaign for each target in turn, sharing the time."""
 
+import secrets
 import signal
-import tempfile
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from math import inf
 from pathlib import Path
-from time import monotonic
+from time import monotonic, thread_time
 
 from stridefuzz import registry
 from stridefuzz.campaign.lanes import Bounds, Campaign
+from stridefuzz.campaign.record import Record, Settings
+from stridefuzz.campaign.results import Results
+from stridefuzz.campaign.resume import restore
+from stridefuzz.campaign.runs import Run
+from stridefuzz.campaign.site import Site
 from stridefuzz.campaign.tally import Tally
+from stridefuzz.corpus import known_bugs
 from stridefuzz.display import say, showing_progress
-from stridefuzz.finding import Finding, writing_to
+from stridefuzz.finding import Finding
 from stridefuzz.names import TargetSpec
-from stridefuzz.oracles.case.errors import unknown
+from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested, unknown
+from stridefuzz.storage import FOLDER_FORMAT
 from stridefuzz.summary import headline
 from stridefuzz.worker.client import Launch, expand
+
+# The record is written this often, in seconds, unless that would take more than this share of the time.
+_RECORD_EVERY, _SHARE_OF_RECORDING = 1.0, 0.02
 
 
 def choose_targets(names: Sequence[str], fault: str | None, python: str, timeout: float | None) -> list[Launch]:
@@ -38,34 +52,104 @@ def choose_targets(names: Sequence[str], fault: str | None, python: str, timeout
     return list({each.spec: each for each in launches}.values())
 
 
-def run_campaigns(launches: Sequence[Launch], bounds: Bounds, out: Path) -> list[Tally]:
-    # Better now than with the first finding, hours later.
-    with writing_to(out):
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    say(f"fuzzing {', '.join(launch.spec.name for launch in launches)} from --seed {bounds.seed}")
-    tallies = []
-    with _stopping_on_signals(launches[0].interrupted):
-        for position, launch in enumerate(launches):
-            if launch.interrupted.is_set():
-                break
-            share = (bounds.deadline - monotonic()) / (len(launches) - position)
-            campaign = Campaign(launch, replace(bounds, deadline=monotonic() + share), out, _announce)
-            with showing_progress(campaign.tally):
-                tallies.append(campaign.run())
-    return tallies
+class Session:
+    def __init__(self, launches: Sequence[Launch], settings: Settings, out: Path, resumed: Run | None) -> None:
+        self._launches, self._settings, self._interrupted = launches, settings, launches[0].interrupted
+        #: The signal that ended it early, if any.
+        self.signal: int | None = None
+        self._errors: list[StridefuzzError] = []
+        known = known_bugs(Path(settings.corpus), self._errors) if settings.corpus else {}
+        self._run = resumed or Run.create(out, _new_record(settings))
+        self._tallies = [Tally(launch.spec, self._run.record.id) for launch in launches]
+        for tally in self._tallies:
+            tally.add_bugs(known.get(tally.spec, ()))
+        if resumed:
+            restore(resumed, self._tallies, self._errors)
+
+    def run(self, site: Site, jobs: int, started: float) -> Results:
+        """`started` is when the command began, on the `monotonic` clock."""
+        settings, record, tallies = self._settings, self._run.record, self._tallies
+        is_resumed, record.settings, record.has_ended = bool(record.targets), settings, False
+        deadline = started + (settings.seconds or inf) - sum(tally.seconds for tally in tallies)
+        bounds = Bounds(settings.seed, jobs, deadline, settings.cases or sys.maxsize, settings.shard)
+        with self._run.held(), self._stopping_on_signals():
+            self._save()
+            names = ", ".join(tally.spec.name for tally in tallies)
+            say(f"{'resuming' if is_resumed else 'fuzzing'} {names} from --seed {settings.seed}")
+            with self._recording():
+                # After a resume, the targets that have had the least time come first and catch up.
+                turns = sorted(zip(self._launches, tallies, strict=True), key=lambda turn: turn[1].seconds)
+                for position, (launch, tally) in enumerate(turns):
+                    share = _share(deadline - monotonic(), [tally.seconds for _, tally in turns[position:]])
+                    self._fuzz(launch, replace(bounds, deadline=monotonic() + share), tally, site)
+        return Results([record], tallies, self._errors)
+
+    def _fuzz(self, launch: Launch, bounds: Bounds, tally: Tally, site: Site) -> None:
+        if not self._interrupted.is_set():
+            with showing_progress(tally):
+                Campaign(launch, bounds, self._run.out, _announce, tally, site).run()
+        elif not tally.cases and self.signal != signal.SIGINT:
+            tally.note(Untested("the run was stopped before its turn"))
+
+    def _save(self) -> None:
+        self._run.record.targets = [tally.record() for tally in self._tallies]
+        self._run.save()
+
+    def _try_to_save(self) -> None:
+        try:
+            self._save()
+        except BadInput as error:
+            # Nothing that is found from here on could be kept.
+            self._interrupted.set()
+            if str(error) not in map(str, self._errors):
+                self._errors.append(error)
+
+    @contextmanager
+    def _recording(self) -> Iterator[None]:
+        finished = threading.Event()
+
+        def keep_recording() -> None:
+            cost = 0.0
+            while not finished.wait(max(_RECORD_EVERY, cost / _SHARE_OF_RECORDING)):
+                before = thread_time()
+                self._try_to_save()
+                cost = thread_time() - before
+
+        recorder = threading.Thread(target=keep_recording)
+        recorder.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            recorder.join()
+        self._run.record.has_ended = True
+        self._try_to_save()
+
+    @contextmanager
+    def _stopping_on_signals(self) -> Iterator[None]:
+        def stop(number: int, _: object) -> None:
+            self.signal = number
+            self._interrupted.set()
+
+        numbers = (signal.SIGINT, signal.SIGTERM)
+        previous = [signal.signal(number, stop) for number in numbers]
+        try:
+            yield
+        finally:
+            for number, handler in zip(numbers, previous, strict=True):
+                signal.signal(number, handler)
+
+
+def _new_record(settings: Settings) -> Record:
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    release = version("stridefuzz")
+    return Record(format=FOLDER_FORMAT, id=secrets.token_hex(8), release=release, started=now, settings=settings)
+
+
+def _share(seconds: float, spent: list[float]) -> float:
+    """The part of `seconds` for the first target, if all are to end up with equal time. `spent` is in order."""
+    return min((seconds + sum(spent[:count])) / count for count in range(1, len(spent) + 1)) - spent[0]
 
 
 def _announce(finding: Finding) -> None:
     say(f"found {headline(finding)}")
-
-
-@contextmanager
-def _stopping_on_signals(interrupted: threading.Event) -> Iterator[None]:
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    previous = [signal.signal(number, lambda *_: interrupted.set()) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, previous, strict=True):
-            signal.signal(number, handler)

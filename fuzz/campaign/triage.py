@@ -1,25 +1,37 @@
 """Turns failures into findings, one for each bug, within the campaign's time for shrinking."""
 
-import shutil
-import threading
+import contextlib
+import errno
+import os
+from collections import Counter
 from collections.abc import Callable
 from math import inf
 from pathlib import Path
 from time import monotonic
 
 from stridefuzz.campaign import examine
-from stridefuzz.campaign.groups import Groups
+from stridefuzz.campaign.groups import Group
+from stridefuzz.campaign.site import Seat
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.finding import Finding
+from stridefuzz.finding import NO_TIME, TIME_RAN_OUT, Finding
+from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.verdict import Verdict
+from stridefuzz.storage import remove_folder, writing_to
 from stridefuzz.worker.client import Worker
-from stridefuzz.worker.messages import Failure, Progress
+from stridefuzz.worker.messages import Progress
 
 # For one shrink, in a campaign with no time limit.
 _LONGEST_SHRINK = 300.0
 # Less than this is spent on starting workers.
 _SHORTEST_SHRINK = 0.3
+# How far past the deadline a failure may still be confirmed and documented.
+_GRACE = 2.0
+# These bound the disk that a campaign takes.
+_MOST_FINDINGS, _MOST_FINDINGS_OF_A_KEY = 200, 16
+# Once this many failures of a key have shrunk to an old bug, more are shrunk only in this share of the time.
+_FREE_REPEATS, _SHARE_OF_REPEATS = 4, 0.1
+_DISK_ERRORS = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT)]
 
 
 def _needs_to_recur(verdict: Verdict) -> bool:
@@ -28,89 +40,185 @@ def _needs_to_recur(verdict: Verdict) -> bool:
 
 
 class Triage:
-    """Shared by the lanes of a campaign."""
+    """Shared by the lanes of a campaign.
 
-    def __init__(
-        self, tally: Tally, out: Path, deadline: float, shrink_seconds: float, announce: Callable[[Finding], None]
-    ) -> None:
-        self._tally, self._out, self._deadline, self._announce = tally, out, deadline, announce
-        self._shrink_seconds = shrink_seconds
-        self._groups = Groups()
-        self._lock = threading.Lock()
-        #: A hang has been confirmed, so further ones are only counted and need not be waited for.
+    The first failure of a key gets its folder before anything else is done. A later one may be the same bug,
+    so it stays in the run's record until its shrink has shown that it is not.
+    """
+
+    def __init__(self, tally: Tally, out: Path, deadline: float, jobs: int, announce: Callable[[Finding], None]):
+        self._tally, self._groups, self._lock = tally, tally.groups, tally.lock
+        self._out, self._deadline, self._jobs, self._announce = out, deadline, jobs, announce
+        self._shrink_seconds = (deadline - monotonic()) * jobs / 2
+        self._repeat_seconds = 0.0
+        #: A hang is a finding or a known bug, so further ones are only counted and need not be waited for.
         self.expects_hangs = False
 
     def record(self, progress: Progress) -> None:
+        for failure in progress.samples:
+            for text in _DISK_ERRORS:
+                if any(text in symptom.text for symptom in failure.verdict.symptoms):
+                    raise Untested(f"a build failed for want of disk ({text}); free some, or set STRIDEFUZZ_CACHE")
         with self._lock:
-            for key, signature, count in progress.failures:
-                self._groups[key].counts[signature] += count
-                self._tally.failures += count
-            for failure in progress.samples:
-                self._groups.offer(failure)
+            self._tally.add(progress)
+            for key, signature, _ in progress.failures:
+                if bug := self._groups.explanation(key, signature):
+                    self.expects_hangs |= bug.verdict.kind == Kind.HANG
+                    if bug.entry and not bug.found_after:
+                        bug.found_after = self._tally.seconds
+                        self._groups[bug.verdict.key].unfinished.append(bug)
 
-    def examine_next(self, driver: Worker) -> bool:
-        """Takes one failure through to a finding, if one is waiting. `driver` is the lane's own worker."""
+    @property
+    def has_work(self) -> bool:
         with self._lock:
-            failure = self._groups.take(only_unreported=self._time_to_shrink() < _SHORTEST_SHRINK)
-        if failure is None:
-            return False
-        if driver.opened.exclusive:
-            driver.close()
-        with Worker(driver.launch) as runner:
-            self._examine(failure, driver, runner)
-        self._groups[failure.verdict.key].current = None
+            return self._next_group() is not None
+
+    def examine_next(self, seat: Seat) -> bool:
+        """Takes one failure through to a finding, if one is waiting."""
+        with self._lock:
+            if (group := self._next_group()) is None:
+                return False
+            finding = group.current = group.unfinished.pop(0) if group.unfinished else self._begin(group)
+            group.examined += 1
+        try:
+            if finding.entry:
+                self._illustrate(finding, seat.worker)
+            else:
+                self._examine(finding, group, seat)
+        except BaseException:
+            with self._lock:
+                group.unfinished.append(finding)
+            raise
+        finally:
+            with self._lock:
+                group.current = None
         return True
 
-    def close(self) -> None:
-        """Saves what was seen and not confirmed, and completes the tally. The lanes have ended."""
-        for group in self._groups.by_key.values():
-            failure = group.current or next(iter(group.waiting), None)
-            if failure and not group.findings and not _needs_to_recur(failure.verdict):
-                group.findings.append(self._finding(failure))
-                group.findings[0].save(self._out)
-        self._tally.findings = self._groups.findings()
-        self._tally.unexplained = self._groups.unexplained()
+    def close(self, *, is_interrupted: bool) -> None:
+        """Saves what was seen and not examined to the end. The lanes have ended."""
+        for group in list(self._groups.by_key.values()):
+            self._groups.drop_explained(group)
+            if group.waiting and not (group.unfinished and group.new):
+                with self._lock:
+                    group.unfinished.append(self._begin(group))
+            for finding in [finding for finding in group.unfinished if not finding.entry]:
+                if _needs_to_recur(finding.verdict) and not finding.runs:
+                    if not (is_interrupted or self._is_accounted_for(group)):
+                        text = f"{finding.verdict.summary}, and there was no time to confirm it; go on with --resume"
+                        self._tally.note(Untested(text))
+                elif finding in group.findings or not self._is_accounted_for(group):
+                    self._adopt(finding)
 
-    def _finding(self, failure: Failure) -> Finding:
-        return Finding(self._tally.spec, failure.drawn, failure.drawn, failure.verdict)
+    def _begin(self, group: Group) -> Finding:
+        failure, tally = group.waiting.pop(0), self._tally
+        drawn = failure.drawn
+        return Finding(tally.spec, drawn, drawn, failure.verdict, run=tally.run, found_after=tally.seconds)
+
+    def _is_accounted_for(self, group: Group) -> bool:
+        """Whether a failure of this key may go unexamined without hiding that something new fails."""
+        return bool(group.new or group.repeated) or self._is_full()
+
+    def _is_full(self) -> bool:
+        return sum(len(group.new) for group in self._groups.by_key.values()) >= _MOST_FINDINGS
+
+    def _next_group(self) -> Group | None:
+        """Of the keys with something to examine, the one that has had the least attention."""
+        ready = [group for group in self._groups.by_key.values() if group.waiting or group.unfinished]
+        is_late = self._time_to_shrink() < _SHORTEST_SHRINK
+        is_wasteful = self._repeat_seconds > _SHARE_OF_REPEATS * self._tally.seconds * self._jobs
+        for group in sorted(ready, key=lambda group: (bool(group.findings), group.examined)):
+            if group.current:
+                continue
+            self._groups.drop_explained(group)
+            is_spent = is_late or (is_wasteful and group.repeated >= _FREE_REPEATS)
+            is_spent |= len(group.new) >= _MOST_FINDINGS_OF_A_KEY or self._is_full()
+            if group.unfinished or (group.waiting and not (is_spent and self._is_accounted_for(group))):
+                return group
+        return None
 
     def _time_to_shrink(self) -> float:
         # Half of what is left, so that the first bug does not leave the others unshrunk.
         share = self._shrink_seconds / 2 if self._shrink_seconds < inf else _LONGEST_SHRINK
         return min(max(share, min(self._shrink_seconds, 5.0)), self._deadline - monotonic())
 
-    def _examine(self, failure: Failure, driver: Worker, runner: Worker) -> None:
-        finding = self._finding(failure)
-        examine.confirm(finding, runner)
+    def _illustrate(self, known: Finding, worker: Worker) -> None:
+        # The entry may be stale, which is for `replay` to say.
+        with contextlib.suppress(BadInput, Untested):
+            examine.document(known, worker, self._deadline + _GRACE)
+
+    def _examine(self, finding: Finding, group: Group, seat: Seat) -> None:
+        started, deadline, driver = monotonic(), self._deadline + _GRACE, seat.worker
+        if not (finding.path or group.findings or _needs_to_recur(finding.verdict)):
+            self._adopt(finding)
+        if driver.opened.exclusive:
+            driver.close()
+        with seat.second_worker() as runner:
+            if not finding.runs:
+                examine.confirm(finding, runner, deadline)
+                if not self._survives_confirmation(finding, group):
+                    return
+            if not finding.documents.versions:
+                examine.document(finding, runner, deadline)
+            if finding.path:
+                finding.save(self._out)
+            # The smaller case has to be confirmed and documented in its turn.
+            closing = monotonic() - started
+            seconds = min(self._time_to_shrink(), deadline - 1.5 * closing - monotonic())
+            if not finding.recurrences:
+                finding.unshrunk = "it did not recur"
+            elif seconds >= _SHORTEST_SHRINK:
+                examine.shrink(finding, driver, runner, monotonic() + seconds, deadline)
+                with self._lock:
+                    self._shrink_seconds -= monotonic() - started - closing
+        self._conclude(finding, group, monotonic() - started)
+
+    def _survives_confirmation(self, finding: Finding, group: Group) -> bool:
         with self._lock:
-            if not finding.recurrences and _needs_to_recur(failure.verdict):
-                self._tally.hiccups[failure.verdict.summary] += 1
+            signature, key = finding.original.signature, finding.verdict.key
+            if not finding.recurrences and _needs_to_recur(finding.verdict):
+                self._tally.hiccups[finding.verdict.summary] += 1
+                group.counts -= Counter([signature])
+                return False
+            if key != group.key:
+                # In a fresh worker the failure showed another key. Both then stand for one bug.
+                group.repeats[signature] = key, signature
+                if finding in group.findings:
+                    group.findings.remove(finding)
+                if self._groups.explanation(key, signature):
+                    self._discard(finding)
+                    return False
+            is_first = not self._groups[key].findings
+        if is_first or finding.path:
+            self._adopt(finding)
+        return True
+
+    def _conclude(self, finding: Finding, group: Group, seconds: float) -> None:
+        with self._lock:
+            home = self._groups[finding.verdict.key]
+            group.repeats[finding.original.signature] = home.key, finding.signature
+            if home.finding_within(finding.signature) not in (None, finding) and not finding.path:
+                group.repeated += 1
+                self._repeat_seconds += seconds
                 return
-            # In a fresh worker the failure may have shown another key. Both then stand for one bug.
-            groups = [self._groups[key] for key in dict.fromkeys((finding.verdict.key, failure.verdict.key))]
-            if known := groups[0].explanation(finding.drawn.signature):
-                groups[-1].findings.append(known)
+            if finding.unshrunk in (NO_TIME, TIME_RAN_OUT) and group.repeated and not finding.path:
+                # Others like it have shrunk to an old bug, and nothing says that this one would not.
+                del group.repeats[finding.original.signature]
+                self._repeat_seconds += seconds
                 return
-            finding.save(self._out)
-            for group in groups:
-                group.findings.append(finding)
+            if group is not home:
+                group.repeats[finding.signature] = home.key, finding.signature
+        self._adopt(finding)
+        self._announce(finding)
+
+    def _adopt(self, finding: Finding) -> None:
+        with self._lock:
+            home = self._groups[finding.verdict.key]
+            if finding not in home.findings:
+                home.findings.append(finding)
             self.expects_hangs |= finding.verdict.kind == Kind.HANG
-        examine.document(finding, runner)
         finding.save(self._out)
-        if not finding.recurrences:
-            finding.unshrunk = "it did not recur"
-        elif (seconds := self._time_to_shrink()) >= _SHORTEST_SHRINK:
-            started = monotonic()
-            examine.shrink(finding, driver, runner, started + seconds)
-            with self._lock:
-                self._shrink_seconds -= monotonic() - started
-        with self._lock:
-            is_repeat = groups[0].explanation(finding.drawn.signature) is not finding
-            for group in groups if is_repeat else ():
-                group.findings.remove(finding)
-        if is_repeat:
-            assert finding.path
-            shutil.rmtree(finding.path)
-        else:
-            finding.save(self._out)
-            self._announce(finding)
+
+    def _discard(self, finding: Finding) -> None:
+        if finding.path:
+            with writing_to(self._out):
+                remove_folder(finding.path)

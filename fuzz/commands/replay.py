@@ -12,13 +12,28 @@ from stridefuzz import options
 @options.python
 @options.timeout
 @options.fault
-def command(paths: tuple[Path, ...], as_json: bool, python: str, timeout: float | None, fault: str | None) -> None:
+@options.jobs
+@click.option(
+    "--git-bisect",
+    is_flag=True,
+    help="For `git bisect run`: exit 1 if the bug shows, 0 if not, and 125 if the target does not build.",
+)
+def command(
+    paths: tuple[Path, ...],
+    as_json: bool,
+    python: str,
+    timeout: float | None,
+    fault: str | None,
+    jobs: int | None,
+    git_bisect: bool,
+) -> None:
     """Run findings, case files or a corpus again.
 
     The default PATH is corpus/. An open entry of a corpus must still fail in the same way; all else must pass.
     """
+    from stridefuzz.corpus import find_entries
     from stridefuzz.oracles.case.errors import BadInput, Untested
-    from stridefuzz.replay import Entry, find_entries
+    from stridefuzz.replay import Entry
     from stridefuzz.replay_output import Replaying
 
     replaying, entries = Replaying(python, timeout, as_json), []
@@ -31,4 +46,5 @@ def command(paths: tuple[Path, ...], as_json: bool, python: str, timeout: float 
                 entries.append(Entry.read(entry, fault))
             except BadInput as error:
                 replaying.error(error)
-    sys.exit(replaying.run(entries))
+    status = replaying.run(entries, jobs or options.default_jobs())
+    sys.exit(replaying.status_for_git_bisect() if git_bisect else status)

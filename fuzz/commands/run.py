@@ -1,5 +1,5 @@
-import os
 import secrets
+import signal
 import sys
 from pathlib import Path
 from time import monotonic
@@ -9,7 +9,6 @@ import click
 from stridefuzz import options
 
 _DEFAULT_SECONDS = 30.0
-_MOST_DEFAULT_JOBS = 8
 
 
 @click.command("run")
@@ -17,12 +16,17 @@ _MOST_DEFAULT_JOBS = 8
 @click.option("--time", "seconds", type=options.Duration(), help="For the whole command.  [default: 30s]")
 @click.option("--cases", type=click.IntRange(1, 1 << 62), metavar="N", help="For each target.")
 @click.option("--seed", type=click.IntRange(0, (1 << 63) - 1), metavar="N", help="[default: a fresh one]")
-@click.option("-j", "--jobs", type=click.IntRange(1, 1024), metavar="N", help="[default: the cores, up to 8]")
-@click.option("--out", type=click.Path(path_type=Path), default="stridefuzz-out", show_default=True)
+@options.jobs
+@click.option("--out", type=click.Path(path_type=Path), default="stridefuzz-out", metavar="DIR", show_default=True)
 @options.as_json
 @options.python
 @options.timeout
+@click.option("--corpus", type=click.Path(exists=True), metavar="DIR", help="Count its open entries as known bugs.")
 @options.fault
+@options.reports
+@click.option("--resume", is_flag=True, help="Go on with the latest run in --out, if there is one.")
+@click.option("--shard", type=options.Shard(), help="Run the Ith of N parts of the cases, for `merge` to join.")
+@click.option("--cluster", metavar="ADDRESS", help="Run the workers on the Dask cluster with this scheduler.")
 def command(
     targets: tuple[str, ...],
     seconds: float | None,
@@ -33,33 +37,43 @@ def command(
     as_json: bool,
     python: str,
     timeout: float | None,
+    corpus: str | None,
     fault: str | None,
+    resume: bool,
+    shard: tuple[int, int] | None,
+    cluster: str | None,
+    **files: Path | None,
 ) -> None:
     """Fuzz each TARGET: a backend, file.py or file.py::name.
 
     With none, fuzz the embedded backends. Each finding gets a folder under --out.
     """
     started = monotonic()
-    from stridefuzz import summary
-    from stridefuzz.campaign.lanes import Bounds
-    from stridefuzz.campaign.session import choose_targets, run_campaigns
+    from stridefuzz.campaign.record import Settings
+    from stridefuzz.campaign.resume import resumed_settings, resumed_targets, run_to_resume
+    from stridefuzz.campaign.session import Session, choose_targets
+    from stridefuzz.campaign.site import open_site
     from stridefuzz.cli import INTERRUPTED
-    from stridefuzz.display import say
-    from stridefuzz.oracles.case.file import encode
+    from stridefuzz.report.output import Output
 
-    seed = secrets.randbits(32) if seed is None else seed
-    seconds = seconds or (float("inf") if cases else _DEFAULT_SECONDS)
-    jobs = jobs or min(len(os.sched_getaffinity(0)), _MOST_DEFAULT_JOBS)
-    launches = choose_targets(targets, fault, python, timeout)
-    tallies = run_campaigns(launches, Bounds(seed, jobs, started + seconds, cases or sys.maxsize), out)
-
-    if any(tally.cases for tally in tallies):
-        click.echo("\n" + summary.summarise(tallies, seed), err=as_json)
-    for tally in tallies:
-        for error in tally.errors:
-            say(f"error: {tally.spec.name}: {error}")
-    if as_json:
-        click.echo(encode(summary.as_json(tallies, seed, monotonic() - started)), nl=False)
-    errors = [error for tally in tallies for error in tally.errors]
-    status = summary.exit_status(errors, failed=any(tally.findings for tally in tallies))
-    sys.exit(status or (INTERRUPTED if launches[0].interrupted.is_set() else 0))
+    settings = Settings(
+        seed=secrets.randbits(32) if seed is None else seed,
+        seconds=seconds,
+        cases=cases,
+        shard=shard or (1, 1),
+        fault=fault,
+        timeout=timeout,
+        corpus=corpus,
+        python=None if python == sys.executable else python,
+    )
+    if resumed := run_to_resume(out, seed, shard) if resume else None:
+        settings, targets = resumed_settings(resumed, settings), targets or resumed_targets(resumed)
+    elif not (seconds or cases):
+        settings.seconds = _DEFAULT_SECONDS
+    output = Output(files, as_json)
+    launches = choose_targets(targets, settings.fault, python, settings.timeout)
+    with open_site(cluster) as site:
+        session = Session(launches, settings, out, resumed)
+        results = session.run(site, jobs or site.size(), started)
+    status = output.deliver(results, monotonic() - started)
+    sys.exit(status or (INTERRUPTED if session.signal == signal.SIGINT else 0))

@@ -9,6 +9,8 @@ from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setu
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.diff import byte_diff
 from stridefuzz.oracles.judge import judge
+from stridefuzz.oracles.memory_map import RegionMap, map_memory
+from stridefuzz.oracles.trial import Trial
 from stridefuzz.oracles.verdict import Verdict
 from stridefuzz.target import Target
 from stridefuzz.worker.messages import Checked
@@ -61,15 +63,29 @@ class Checker:
 
     def check(self, case: Case) -> Checked:
         """Runs any case, and gives what a report needs."""
+        expectation = self._ready(case)
+        verdict, outcome = self.judge(case, expectation)
+        checked = Checked(verdict, signature=self.target.generator.signature(case))
+        if isinstance(outcome, Refusal):
+            checked.refusal = "" if verdict else outcome.message
+        elif verdict and not outcome.stopped:
+            if outcome.hit_guard:
+                outcome = self.run(case, Setup(expectation.initial, wide=True))
+            checked.diff = byte_diff(expectation, outcome) if isinstance(outcome, Outcome) else ""
+        return checked
+
+    def map(self, case: Case) -> list[RegionMap]:
+        """Runs any case, and says what became of each element."""
+        expectation = self._ready(case)
+        outcome = self.run(case, Setup(expectation.initial))
+        if isinstance(outcome, Refusal) or outcome.stopped:
+            return []
+        trial = Trial(case, expectation, outcome, self.target.oracle, self.run)
+        return map_memory(trial.widened() if outcome.hit_guard else trial, outcome.events)
+
+    def _ready(self, case: Case) -> Expectation:
         self.admit(case)
         expectation = self.expect(case)
         if case not in self.prepared:
             self.prepare([case])
-        verdict, outcome = self.judge(case, expectation)
-        if isinstance(outcome, Refusal):
-            return Checked(verdict, refusal="" if verdict else outcome.message)
-        if verdict is None or outcome.stopped:
-            return Checked(verdict)
-        if outcome.hit_guard:
-            outcome = self.run(case, Setup(expectation.initial, wide=True))
-        return Checked(verdict, byte_diff(expectation, outcome) if isinstance(outcome, Outcome) else "")
+        return expectation

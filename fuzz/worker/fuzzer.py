@@ -1,18 +1,30 @@
 """The hot loop: draws, runs and judges cases, and sends back only counts and a few failures."""
 
+import resource
 from collections import Counter
 from time import monotonic
 
 from stridefuzz.coverage import Cell, least_alignment, trip_class
-from stridefuzz.oracles.case.exchange import Refusal
-from stridefuzz.oracles.verdict import without_numbers
+from stridefuzz.generators.base import Traits
+from stridefuzz.oracles.case.data import mix
+from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.judge import judge
+from stridefuzz.oracles.verdict import Verdict, without_numbers
 from stridefuzz.sequence import Sequence, Shape
 from stridefuzz.worker.checker import Checker
-from stridefuzz.worker.messages import Drawn, Failure, Fuzz, Progress
+from stridefuzz.worker.familiar import Familiar, Look
+from stridefuzz.worker.messages import Drawn, Failure, Fuzz, Progress, Redraw, Stall, StallClass
 from stridefuzz.worker.status import INDEX, STOP
 
 # Bounds the memory of a campaign whose failures have ever new signatures.
 _MOST_REMEMBERED = 4096
+# Of a class that is thinned, one case in this many runs.
+_THINNING = 32
+
+
+class _Recognised(BaseException):
+    """Ends a judgement whose result is known. An oracle must not take it for an error."""
 
 
 class Fuzzer:
@@ -23,28 +35,45 @@ class Fuzzer:
         self._drawn: tuple[int, range, object] = (0, range(0), None)
         self._smallest: dict[tuple[str, frozenset[str]], int] = {}
         self._keys: set[str] = set()
+        self._familiar = Familiar()
+        self._notices_sent = 0
+        #: The first run of the case that is being judged, until the judge asks for a second; then its look.
+        self._first: tuple[Case, Expectation, Outcome | Refusal] | None = None
+        self._look: Look | None = None
 
     def fuzz(self, request: Fuzz) -> Progress:
         sequence = Sequence(self._generator, request.seed)
         progress, deadline = Progress(request.start), request.deadline
-        cells: Counter[tuple] = Counter()
-        failures: Counter[tuple[str, frozenset[str]]] = Counter()
+        self._cells: Counter[tuple[Traits, int]] = Counter()
+        self._failures: Counter[tuple[str, frozenset[str]]] = Counter()
         while progress.stop < request.stop:
             batch_stop = min(progress.stop - progress.stop % sequence.per_batch + sequence.per_batch, request.stop)
             self._prepare(sequence, request.seed, range(progress.stop, batch_stop))
             deadline = min(deadline, monotonic() + request.seconds)
-            if not self._run(progress, batch_stop, deadline, cells, failures):
+            if not self._run(progress, batch_stop, deadline, request.thinned):
                 break
-        progress.cells = [
-            (Cell(traits.dtype, traits.rank, traits.layout, trip_class(traits.trips), align), cases)
-            for (traits, align), cases in cells.items()
-        ]
-        progress.failures = [(*bug, cases) for bug, cases in failures.items()]
+        cells: Counter[Cell] = Counter()
+        for (traits, align), cases in self._cells.items():
+            cells[_cell(traits, align)] += cases
+        progress.cells = list(cells.items())
+        progress.failures = [(*bug, cases) for bug, cases in self._failures.items()]
+        progress.notices = self._checker.backend.notices[self._notices_sent :]
+        self._notices_sent += len(progress.notices)
+        progress.resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
         return progress
 
-    def redraw(self, seed: int, index: int) -> Drawn:
-        (shape,) = Sequence(self._generator, seed).shapes(index, index + 1)
-        return self._describe(shape, index)
+    def redraw(self, request: Redraw) -> Progress:
+        index, key = request.index, request.verdict.key
+        (shape,) = Sequence(self._generator, request.seed).shapes(index, index + 1)
+        drawn = self._describe(shape, index)
+        traits = self._generator.traits(drawn.case)
+        return Progress(
+            index + 1,
+            cells=[(_cell(traits, least_alignment(drawn.case)), 1)],
+            failures=[(key, drawn.signature, 1)],
+            samples=[Failure(index, drawn, request.verdict)],
+            stalls=[Stall(key, drawn.signature, _stall_class(traits), request.seconds)],
+        )
 
     def _describe(self, shape: Shape, index: int) -> Drawn:
         case = shape.cases[index - shape.start]
@@ -60,42 +89,81 @@ class Fuzzer:
         checker.prepare([shape.cases[0] for shape in self._shapes])
         self._drawn = (seed, wanted, checker.prepared)
 
-    def _run(self, progress: Progress, stop: int, deadline: float, cells: Counter, failures: Counter) -> bool:
+    def _run(self, progress: Progress, stop: int, deadline: float, thinned: frozenset[StallClass]) -> bool:
         """Runs the prepared cases from `progress.stop` on. False if it is time to answer."""
-        checker, status, first = self._checker, self._checker.status, self._shapes[0]
-        index = progress.stop
+        checker, status, first, cells = self._checker, self._checker.status, self._shapes[0], self._cells
+        index, now, oracle, rerun = progress.stop, monotonic(), checker.target.oracle, self._rerun
         for shape in self._shapes[(index - first.start) // len(first.cases) :]:
             traits, seed = self._generator.traits(shape.cases[0]), None
+            is_thinned = thinned and _stall_class(traits) in thinned
             for case in shape.cases[index - shape.start : stop - shape.start]:
-                status[INDEX] = index
-                if case.seed != seed:
-                    seed, expectation = case.seed, checker.expect(case)
-                verdict, outcome = checker.judge(case, expectation)
-                cells[traits, least_alignment(case)] += 1
                 is_news = False
-                if verdict:
-                    failure = Failure(index, self._describe(shape, index), verdict)
-                    failures[verdict.key, failure.drawn.signature] += 1
-                    is_news = self._sample(failure, progress)
-                elif isinstance(outcome, Refusal):
-                    reason = without_numbers(outcome.message)
-                    progress.refusals[reason] = progress.refusals.get(reason, 0) + 1
+                if is_thinned and mix(index) % _THINNING:
+                    progress.skipped += 1
+                else:
+                    status[INDEX] = index
+                    if case.seed != seed:
+                        seed, expectation = case.seed, checker.expect(case)
+                    outcome = checker.run(case, Setup(expectation.initial))
+                    self._first = case, expectation, outcome
+                    cells[traits, least_alignment(case)] += 1
+                    try:
+                        if verdict := judge(case, expectation, outcome, oracle, rerun):
+                            is_news = self._failed(shape, index, verdict, monotonic() - now, progress)
+                        elif isinstance(outcome, Refusal):
+                            reason = without_numbers(outcome.message)
+                            progress.refusals[reason] = progress.refusals.get(reason, 0) + 1
+                    except _Recognised:
+                        pass
                 index = progress.stop = index + 1
-                if is_news or monotonic() > deadline:
+                now = monotonic()
+                if is_news or now > deadline:
                     return False
                 if index == stop:
                     return True
         return True
 
-    def _sample(self, failure: Failure, progress: Progress) -> bool:
-        """Keeps a failure that is the first or by far the smallest of its sort. True if its key is new."""
-        key, size = failure.verdict.key, failure.drawn.case.nbytes
+    def _rerun(self, case: Case, setup: Setup) -> Outcome | Refusal:
+        """The judge runs only failed cases again, so this is the place to see whether a failure is an old one."""
+        if self._first:
+            (failed, expectation, outcome), self._first = self._first, None
+            assert isinstance(outcome, Outcome)
+            self._look = Look(expectation, outcome)
+            if key := self._familiar.recognise(self._look):
+                bug = key, self._generator.signature(failed)
+                if not self._is_worth_keeping(bug, failed):
+                    self._failures[bug] += 1
+                    raise _Recognised
+        return self._checker.run(case, setup)
+
+    def _is_worth_keeping(self, bug: tuple[str, frozenset[str]], case: Case) -> bool:
+        """Whether a failure is the first or by far the smallest of its sort."""
+        return bug not in self._smallest or 2 * case.nbytes < self._smallest[bug]
+
+    def _failed(self, shape: Shape, index: int, verdict: Verdict, seconds: float, progress: Progress) -> bool:
+        """Counts a failure, and perhaps keeps it. True if its key is new."""
+        case, key = shape.cases[index - shape.start], verdict.key
+        bug = key, self._generator.signature(case)
+        self._failures[bug] += 1
+        if self._first is None and self._look:
+            self._familiar.learn(self._look, verdict)
         if len(self._smallest) > _MOST_REMEMBERED:
             self._smallest.clear()
             self._keys.clear()
-        if 2 * size < self._smallest.get((key, failure.drawn.signature), 2 * size + 1):
-            self._smallest[key, failure.drawn.signature] = size
-            progress.samples.append(failure)
+        if verdict.kind == Kind.HANG:
+            progress.stalls.append(Stall(*bug, _stall_class(self._generator.traits(case)), seconds))
+        # An earlier timeout may have been the machine's doing, and must not stand for this one.
+        if verdict.kind == Kind.HANG or self._is_worth_keeping(bug, case):
+            self._smallest[bug] = case.nbytes
+            progress.samples.append(Failure(index, self._describe(shape, index), verdict))
         is_new = key not in self._keys
         self._keys.add(key)
         return is_new
+
+
+def _cell(traits: Traits, align: int) -> Cell:
+    return Cell(traits.dtype, traits.rank, traits.layout, trip_class(traits.trips), align)
+
+
+def _stall_class(traits: Traits) -> StallClass:
+    return traits.layout, trip_class(traits.trips)

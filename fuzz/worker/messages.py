@@ -9,7 +9,11 @@ from msgspec import Struct
 from stridefuzz.coverage import Cell
 from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case.model import Case, decode_knobs
+from stridefuzz.oracles.memory_map import RegionMap
 from stridefuzz.oracles.verdict import Verdict
+
+#: The layout and the class of trip count, by which cases that hang or kill their worker are told from the rest.
+StallClass = tuple[str, int]
 
 
 class Message(Struct, tag=True):
@@ -44,6 +48,8 @@ class Fuzz(Message):
     seconds: float
     #: On the `monotonic` clock, which the processes of one machine share.
     deadline: float
+    #: Only a sample of the cases in these classes is run.
+    thinned: frozenset[StallClass] = frozenset()
 
 
 class Drawn(Message):
@@ -58,6 +64,15 @@ class Failure(Struct):
     verdict: Verdict
 
 
+class Stall(Struct):
+    """A failure that took long: a hang, or the death of a worker."""
+
+    key: str
+    signature: frozenset[str]
+    stall_class: StallClass
+    seconds: float
+
+
 class Progress(Message):
     #: The first case that has not run.
     stop: int
@@ -68,13 +83,22 @@ class Progress(Message):
     failures: list[tuple[str, frozenset[str], int]] = []
     #: The first and the smallest of them.
     samples: list[Failure] = []
+    stalls: list[Stall] = []
+    #: Cases that were thinned out.
+    skipped: int = 0
+    #: Those of the backend that this worker has not sent yet.
+    notices: list[str] = []
+    #: The most memory that the worker has held, in bytes.
+    resident: int = 0
 
 
 class Redraw(Message):
-    """Asks for a `Drawn`, of a case that took its worker with it."""
+    """Asks for the `Progress` that a case would have given, had it not taken its worker with it."""
 
     seed: int
     index: int
+    verdict: Verdict
+    seconds: float
 
 
 class Prepare(Message):
@@ -89,6 +113,8 @@ class Done(Message):
 
 class Check(Message):
     case: Case
+    #: While shrinking: the smallest failing case so far, whenever that has changed.
+    smallest: Drawn | None = None
 
 
 class Checked(Message):
@@ -97,6 +123,7 @@ class Checked(Message):
     diff: str = ""
     #: The message of a clean refusal.
     refusal: str = ""
+    signature: frozenset[str] = frozenset()
 
 
 class Document(Message):
@@ -107,6 +134,14 @@ class Documented(Message):
     files: dict[str, str] = {}
     versions: dict[str, str] = {}
     remarks: list[str] = []
+
+
+class Map(Message):
+    case: Case
+
+
+class Mapped(Message):
+    regions: list[RegionMap] = []
 
 
 class Shrink(Message):
@@ -127,7 +162,7 @@ class Failed(Message):
 
 _decoder = msgspec.msgpack.Decoder(
     Open | Opened | Fuzz | Drawn | Progress | Redraw | Prepare | Done | Check | Checked | Document | Documented
-    | Shrink | Failed,
+    | Map | Mapped | Shrink | Failed,
     dec_hook=decode_knobs,
 )  # fmt: skip
 

@@ -3,20 +3,18 @@
 import contextlib
 import os
 import select
-import shutil
 import signal
 import socket
 import subprocess
-import tempfile
 import threading
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from time import monotonic
 from typing import Any
 
-from stridefuzz.backends.cache import cache_folder
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.worker import messages, status
+from stridefuzz.worker.scratch import scratch_folder
 
 _POLL = 0.02
 # How long a worker has, once told that time is up, to leave the kernel before it is killed.
@@ -57,8 +55,7 @@ class Process:
         self._interrupted = interrupted
         self._output = b""
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            folder = tempfile.mkdtemp(dir=cache_folder("tmp"))
-            ours.callback(shutil.rmtree, folder, ignore_errors=True)
+            folder = str(ours.enter_context(scratch_folder()))
             near, far = (end.detach() for end in socket.socketpair())
             self._connection = ours.enter_context(Connection(near))
             lifeline, held = os.pipe()

@@ -9,7 +9,6 @@ import signal
 import traceback
 from importlib.metadata import version
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 from stridefuzz import registry
 from stridefuzz.names import TargetSpec
@@ -17,7 +16,6 @@ from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, unknown
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.verdict import Verdict
 from stridefuzz.sequence import Sequence
-from stridefuzz.target import Target
 from stridefuzz.worker import messages as m
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer
@@ -55,15 +53,6 @@ def _die_with_parent(lifeline: int) -> None:
         os._exit(1)
 
 
-def _load(spec: TargetSpec) -> dict[str, Target]:
-    if not spec.file:
-        return {spec.name: registry.load_backend(spec.name)}
-    targets = registry.load_file(Path(spec.file))
-    if spec.name and spec.name not in targets:
-        raise BadInput(f"{spec.file}: {unknown('kernel', spec.name, targets)}")
-    return {spec.name: targets[spec.name]} if spec.name else targets
-
-
 class _Server:
     def __init__(self, connection: Connection, status: memoryview) -> None:
         self._connection, self._status = connection, status
@@ -75,8 +64,8 @@ class _Server:
                 return self._open(spec)
             case m.Fuzz():
                 return self._fuzzer.fuzz(request)
-            case m.Redraw(seed, index):
-                return self._fuzzer.redraw(seed, index)
+            case m.Redraw():
+                return self._fuzzer.redraw(request)
             case m.Prepare(cases):
                 for case in cases:
                     self._checker.admit(case)
@@ -86,12 +75,14 @@ class _Server:
                 return self._checker.check(case)
             case m.Document(case):
                 return self._document(case)
+            case m.Map(case):
+                return m.Mapped(self._checker.map(case))
             case m.Shrink(case, choices):
                 return self._shrink(case, choices)
         raise TypeError(f"not a request: {request}")
 
     def _open(self, spec: TargetSpec) -> m.Opened:
-        targets = _load(spec)
+        targets = registry.load(spec)
         name, target = next(iter(targets.items()))
         if spec.name:
             if spec.fault is not None and spec.fault not in target.faults:
@@ -122,14 +113,20 @@ class _Server:
         # Hypothesis takes longer to import than a small campaign takes to run.
         from stridefuzz.shrink import OutOfTime, Shrinker
 
+        generator, told = self._checker.target.generator, case
+
+        def smallest() -> m.Drawn:
+            return m.Drawn(shrinker.case, [index for index, _ in shrinker.choices], generator.signature(shrinker.case))
+
         def fails(candidate: Case) -> Verdict | None:
-            m.send(self._connection, m.Check(candidate))
+            nonlocal told
+            m.send(self._connection, m.Check(candidate, smallest() if shrinker.case is not told else None))
+            told = shrinker.case
             answer = m.receive(self._connection)
             if isinstance(answer, m.Done):
                 raise OutOfTime
             return answer.verdict
 
-        generator = self._checker.target.generator
         shrinker = Shrinker(generator, case, choices, fails)
         shrinker.run()
-        return m.Drawn(shrinker.case, [index for index, _ in shrinker.choices], generator.signature(shrinker.case))
+        return smallest()

@@ -42,7 +42,7 @@ class CaseFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
     case: Case
 
 
-class _Format(Struct):
+class Versioned(Struct):
     format: int
 
 
@@ -55,7 +55,7 @@ def encode(value: object) -> bytes:
 
 def decode(text: str | bytes) -> CaseFile:
     try:
-        _check_format(msgspec.json.decode(text, type=_Format).format)
+        check_format(msgspec.json.decode(text, type=Versioned).format)
         file = msgspec.json.decode(text, type=CaseFile, dec_hook=decode_knobs)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise BadInput(f"not a valid case: {error}") from None
@@ -95,7 +95,7 @@ def from_seed(seed: str) -> CaseFile:
     parts = _SEED.fullmatch("".join(seed.split()))
     if parts is None:
         raise BadInput(f"not a finding's seed, which is one word that starts with 'sf{FORMAT}_'")
-    _check_format(int(parts[1]))
+    check_format(int(parts[1]))
     unpacker = zlib.decompressobj()
     try:
         text = unpacker.decompress(base64.urlsafe_b64decode(parts[2] + "=="), MAX_FILE_BYTES)
@@ -106,8 +106,8 @@ def from_seed(seed: str) -> CaseFile:
     return decode(text)
 
 
-def _check_format(number: int) -> None:
-    if number > FORMAT:
-        raise BadInput(f"format {number} is newer than this stridefuzz, which reads {FORMAT}; upgrade stridefuzz")
+def check_format(number: int, newest: int = FORMAT) -> None:
+    if number > newest:
+        raise BadInput(f"format {number} is newer than this stridefuzz, which reads {newest}; upgrade stridefuzz")
     if number < 1:
         raise BadInput(f"there is no format {number}")

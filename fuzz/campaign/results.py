@@ -1,0 +1,112 @@
+"""What one or more runs have come to, as the reports show it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stridefuzz.campaign.record import KnownRecord, Record
+from stridefuzz.campaign.runs import RUNS, Run, read_findings, read_runs
+from stridefuzz.campaign.tally import Tally
+from stridefuzz.finding import Finding, named_spec
+from stridefuzz.names import TargetSpec
+from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
+
+
+@dataclass
+class Results:
+    runs: list[Record]
+    tallies: list[Tally]
+    #: Those that belong to no target.
+    errors: list[StridefuzzError] = field(default_factory=list)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for tally in self.tallies for finding in tally.findings]
+
+    @property
+    def known(self) -> list[Finding]:
+        return [bug for tally in self.tallies for bug in tally.known]
+
+    @property
+    def cases(self) -> int:
+        return sum(tally.cases for tally in self.tallies)
+
+    @property
+    def seeds(self) -> list[int]:
+        return list(dict.fromkeys(run.settings.seed for run in self.runs))
+
+    def all_errors(self) -> list[tuple[str, StridefuzzError]]:
+        """Each with the text to show."""
+        of_targets = [(f"{tally.spec.name}: {error}", error) for tally in self.tallies for error in tally.errors]
+        return [(str(error), error) for error in self.errors] + of_targets
+
+
+def read_results(folders: Sequence[Path]) -> tuple[Results, list[Run]]:
+    """All runs in these folders as one. A bug that several have found appears once, in its best form."""
+    errors: list[StridefuzzError] = []
+    runs: dict[str, Run] = {}
+    for folder in folders:
+        found = read_runs(folder, errors)
+        if not found and not errors:
+            raise BadInput(f"{folder} is not a campaign's folder: it has no {RUNS}/N/record")
+        for run in found:
+            # A copy may be from before the run was resumed.
+            runs[run.record.id] = max(runs.get(run.record.id, run), run, key=lambda each: _seconds(each.record))
+    records = sorted((run.record for run in runs.values()), key=lambda record: record.started)
+    findings = sorted((each for folder in folders for each in read_findings(folder, errors)), key=_flaws)
+    specs = [named_spec(target.target, record.settings.fault) for record in records for target in record.targets]
+    tallies = [_tally(spec, records, findings) for spec in dict.fromkeys(specs + [each.spec for each in findings])]
+    return Results(records, tallies, errors + _gaps(records)), list(runs.values())
+
+
+def met_again(bug: Finding, record: KnownRecord) -> Finding:
+    bug.found_after, bug.documents, bug.memory = record.found_after, record.documents, record.memory
+    return bug
+
+
+def _seconds(record: Record) -> float:
+    return sum(target.seconds for target in record.targets)
+
+
+def _flaws(finding: Finding) -> tuple[int, ...]:
+    return len(finding.signature), not finding.recurrences, bool(finding.unshrunk), finding.drawn.case.nbytes
+
+
+def _tally(spec: TargetSpec, records: list[Record], findings: list[Finding]) -> Tally:
+    tally, started = Tally(spec), {record.id: record.started for record in records}
+    own = [
+        (record, target)
+        for record in records
+        for target in record.targets
+        if named_spec(target.target, record.settings.fault) == spec
+    ]
+    # A copy of a folder is one finding, like the folder itself.
+    findings = list({(each.run, each.original.case): each for each in findings[::-1] if each.spec == spec}.values())
+    findings.reverse()
+    for record, target in own:
+        # A bug that a later run has reported as new is not a known one any more.
+        later = [each for each in findings if started.get(each.run, "") > record.started]
+        for known in target.known:
+            bug = met_again(Finding.known(spec, known.entry), known)
+            if not any(each.verdict.key == bug.verdict.key and bug.signature <= each.signature for each in later):
+                tally.add_bugs([bug])
+    tally.add_bugs(findings)
+    for _, target in own:
+        tally.add_record(target)
+    return tally
+
+
+def _gaps(records: list[Record]) -> list[StridefuzzError]:
+    """What was asked for and is missing."""
+    gaps: list[StridefuzzError] = []
+    shards: dict[int, set[int]] = {}
+    for record in records:
+        number, count = record.settings.shard
+        shards.setdefault(count, set()).add(number)
+        if not record.has_ended:
+            which = f"shard {number}/{count}" if count > 1 else f"the run from --seed {record.settings.seed}"
+            gaps.append(Untested(f"{which} was killed, or is still going on; it can be finished with --resume"))
+    for count, numbers in shards.items():
+        if missing := [f"{number}/{count}" for number in range(1, count + 1) if number not in numbers]:
+            gaps.append(Untested(f"these shards are missing: {', '.join(missing)}"))
+    return gaps

@@ -1,0 +1,59 @@
+"""Where a campaign's workers run. These classes stand for this machine, and `cluster` derives its own."""
+
+import importlib.util
+import shlex
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+from stridefuzz.options import default_jobs
+from stridefuzz.oracles.case.errors import Untested
+from stridefuzz.worker.client import Launch, Worker
+
+
+class Lost(Exception):
+    """A seat has gone, with its workers, through no fault of the case that it was on."""
+
+
+class Seat:
+    """A lane's place: room for one busy worker."""
+
+    def __init__(self, launch: Launch) -> None:
+        self.worker = Worker(launch)
+
+    def take(self, is_wanted: Callable[[], bool], *, exclusive: bool) -> bool:
+        """Waits until the seat is ours, or gives False once it is not wanted any more."""
+        return True
+
+    def second_worker(self) -> Worker:
+        """For confirming and shrinking, while the lane's own is idle."""
+        return Worker(self.worker.launch)
+
+    def close(self) -> None:
+        self.worker.close()
+
+
+class Site:
+    #: A worker reports this often, in seconds, which bounds the work that its death wastes.
+    slice = 0.25
+
+    def seat(self, launch: Launch) -> Seat:
+        return Seat(launch)
+
+    def size(self) -> int:
+        """How many lanes to run, unless the user says."""
+        return default_jobs()
+
+    def boards(self) -> int:
+        """How many workers may hold an exclusive backend at once."""
+        return 1
+
+
+def open_site(cluster: str | None) -> AbstractContextManager[Site]:
+    if cluster is None:
+        return nullcontext(Site())
+    if not importlib.util.find_spec("distributed"):
+        raise Untested(f"--cluster needs Dask; run: {shlex.quote(sys.executable)} -m pip install 'stridefuzz[dask]'")
+    from stridefuzz.campaign.cluster import connect
+
+    return connect(cluster)

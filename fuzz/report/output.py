@@ -1,0 +1,55 @@
+"""Delivers results in every form that was asked for."""
+
+import importlib
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+
+from stridefuzz import summary
+from stridefuzz.campaign.results import Results
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.file import encode
+from stridefuzz.storage import write_atomically, writing_to
+
+# Compilers colour their messages, and XML cannot hold control characters even as references.
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+def write_reports(results: Results, files: Mapping[str, Path | None]) -> None:
+    """Each key names a module of this package, which has a function `render`."""
+    for form, path in files.items():
+        if path:
+            text = importlib.import_module(f"stridefuzz.report.{form}").render(results)
+            with writing_to(path):
+                write_atomically(path, _UNPRINTABLE.sub("\ufffd", _COLOUR.sub("", text)).encode())
+
+
+class Output:
+    def __init__(self, files: Mapping[str, Path | None], as_json: bool) -> None:
+        self._files, self._as_json = files, as_json
+        # Better now than after a night's run.
+        for path in files.values():
+            if path and not path.exists():
+                with writing_to(path):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    tempfile.TemporaryFile(dir=path.parent).close()
+
+    def deliver(self, results: Results, seconds: float) -> int:
+        """Returns the exit status."""
+        for form, path in self._files.items():
+            try:
+                write_reports(results, {form: path})
+            except BadInput as error:
+                results.errors.append(error)
+        if results.cases:
+            click.echo("\n" + summary.summarise(results), err=self._as_json)
+        errors = results.all_errors()
+        for text, _ in errors:
+            click.echo(f"error: {text}", err=True)
+        if self._as_json:
+            click.echo(encode(summary.as_json(results, seconds)), nl=False)
+        return summary.exit_status((error for _, error in errors), failed=bool(results.findings))

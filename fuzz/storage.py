@@ -1,0 +1,105 @@
+"""Writes files so that a kill or a full disk leaves the old or the new, and reads versioned ones back."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from stridefuzz.oracles.case import file as case_file
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.model import decode_knobs
+
+T = TypeVar("T")
+
+#: Of a campaign's folder: `finding.json` and `record`. Case files have a number of their own.
+FOLDER_FORMAT = 1
+
+
+@contextlib.contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot write to {folder}: {error.strerror or error}") from None
+
+
+def write_together(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Replaces files, in the order given, once all of them are on the disk."""
+    unfinished = {name: (folder / name).with_name(f".{Path(name).name}.unfinished") for name in files}
+    try:
+        for name, content in files.items():
+            unfinished[name].parent.mkdir(parents=True, exist_ok=True)
+            with unfinished[name].open("wb") as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
+        for name, path in unfinished.items():
+            path.replace(folder / name)
+    finally:
+        for path in unfinished.values():
+            path.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    if path.exists() and not path.is_file():
+        # Such as /dev/stdout, which must not be replaced.
+        path.write_bytes(content)
+    else:
+        write_together(path.resolve().parent, {path.resolve().name: content})
+
+
+def file_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", text)[:80]
+
+
+def add_folder(parent: Path, stem: str, files: Mapping[str, bytes]) -> Path:
+    """Makes `parent/stem-N`, with the first N that is free. It appears whole or not at all."""
+    staged = parent / f".unfinished-{secrets.token_hex(8)}"
+    staged.mkdir(parents=True)
+    try:
+        write_together(staged, files)
+        numbers = itertools.count(1)
+        while True:
+            folder = parent / f"{file_name(stem)}-{next(numbers)}"
+            try:
+                if not os.path.lexists(folder):
+                    return staged.rename(folder)
+            except OSError:
+                # Another run may have taken the name just now.
+                if not os.path.lexists(folder):
+                    raise
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def remove_folder(folder: Path) -> None:
+    shutil.rmtree(folder.rename(folder.with_name(f".unfinished-{secrets.token_hex(8)}")))
+
+
+def lock(path: Path, mode: int = fcntl.LOCK_EX | fcntl.LOCK_NB) -> BinaryIO:
+    """Holds a lock until the file is closed or the process ends. Raises `BlockingIOError` if another does."""
+    stream = path.open("ab+")
+    try:
+        fcntl.flock(stream, mode)
+    except BaseException:
+        stream.close()
+        raise
+    return stream
+
+
+def read_stored(path: Path, kind: type[T]) -> T:
+    """Reads a JSON file of a campaign's folder."""
+    text = case_file.read_text(path)
+    try:
+        case_file.check_format(msgspec.json.decode(text, type=case_file.Versioned).format, FOLDER_FORMAT)
+        return msgspec.json.decode(text, type=kind, dec_hook=decode_knobs)
+    except (msgspec.DecodeError, RecursionError, BadInput) as error:
+        raise BadInput(f"{path}: {error}") from None
