@@ -93,8 +93,13 @@ class FlyDSLGenerator(Generator[Plan | None]):
 
 
 def _draw_strides(draw: Draw, plan: Plan, sizes: tuple[int, ...], side: int) -> tuple[int, ...]:
-    # An offset into a buffer descriptor is unsigned.
-    return layouts.draw_strides(draw, sizes, negative=not plan.knobs.buffer, broadcast=side == 0)
+    strides = layouts.draw_strides(draw, sizes, negative=True, broadcast=side == 0)
+    return tuple([_allowed(plan, stride) for stride in strides])
+
+
+def _allowed(plan: Plan, stride: int) -> int:
+    """An offset into a buffer descriptor is unsigned. Not drawing the sign would make descriptors seem simpler."""
+    return abs(stride) if plan.knobs.buffer else stride
 
 
 def _draw_layouts(draw: Draw, plan: Plan) -> list[Layout]:
@@ -115,8 +120,8 @@ def _draw_atom_stride(draw: Draw, plan: Plan, side: int) -> int:
     if plan.misfit is not Misfit.STRIDED or side != plan.side:
         return 1
     stride = draw.size(2, 33)
-    unusual = [*([] if plan.knobs.buffer else [-1, -stride]), *([0] if side == 0 else [])]
-    return draw.choice(unusual) if unusual and draw.feature("negative strides", 0.15) else stride
+    unusual = [-stride if plan.knobs.buffer else -1, -stride, 0 if side == 0 else stride]
+    return _allowed(plan, draw.choice(unusual)) if draw.feature("negative strides", 0.15) else stride
 
 
 def _draw_operand(draw: Draw, plan: Plan, sizes: tuple[int, ...], side: int) -> Layout:
@@ -145,8 +150,8 @@ def _draw_matrix(draw: Draw, plan: Plan, shape: tuple[int, int], side: int) -> L
         return Layout(shape, _draw_strides(draw, plan, shape, side))
     major, step = plan.knobs.major, _draw_atom_stride(draw, plan, side)
     pitch = shape[major] * max(abs(step), 1) + plan.lanes * (draw.size(0, 17) if draw.feature("gaps", 0.4) else 0)
-    if not plan.knobs.buffer and draw.feature("negative strides", 0.1):
-        pitch = -pitch
+    if draw.feature("negative strides", 0.1):
+        pitch = _allowed(plan, -pitch)
     return Layout(shape, (pitch, step) if major else (step, pitch))
 
 

@@ -37,7 +37,7 @@ class Plan(Struct):
 
 
 def draw_plan(draw: Draw, dynamic: Dynamic) -> Plan:
-    misfit = draw.choice(list(Misfit), weights=(6, 2, 2)) if draw.feature("misfits", 0.2) else None
+    misfit = draw.choice(list(Misfit), weights=(7, 1, 2)) if draw.flag(0.2) else None
     methods: tuple[Method, ...] = get_args(Method)[: {None: 5, Misfit.STRIDED: 3}.get(misfit, 2)]
     method = draw.choice(methods, weights=(4, 2, 3, 4, 1)[: len(methods)])
     knobs = FlyKnobs(method, buffer=draw.feature("buffer descriptors", 0.4), dynamic=dynamic)
