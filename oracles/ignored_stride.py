@@ -1,7 +1,7 @@
 """Recognises a copy that took strided elements for contiguous ones."""
 
 from collections.abc import Iterator
-from itertools import chain, product
+from itertools import chain
 from math import prod
 
 import numpy as np
@@ -49,7 +49,11 @@ class _Evidence:
 
     def could_write(self, walk: _Walk) -> bool:
         at = walk.offsets + self.dst_start
-        return _inside(at, self.result) and bool(np.isin(self.changed, at).all())
+        if not _inside(at, self.result):
+            return False
+        visited = np.zeros(self.result.size, bool)
+        visited[at] = True
+        return bool(visited[self.changed].all())
 
     def fits(self, written: _Walk, *reads: _Walk) -> bool:
         """Whether each element that `written` visits holds what one of the `reads` fetches for it."""
@@ -74,9 +78,9 @@ def explain_ignored_stride(trial: Trial, verdict: Verdict) -> Verdict | None:
         return None
     dtype = DTYPES[trial.case.buffer(copy.src.buffer).dtype]
     mask, evidence = enabled(copy.predicate, copy.src.layout.size), _Evidence(trial, copy, dtype)
-    reads, writes = list(_walks(copy.src, mask)), list(_walks(copy.dst, mask))
-    right_read, right_write = reads[0], writes[0]
-    for written, read in product(filter(evidence.could_write, writes), reads):
+    right_read, right_write = (_Walk(offsets(view).ravel("F")[mask]) for view in (copy.src, copy.dst))
+    writes = filter(evidence.could_write, _walks(copy.dst, mask))
+    for written, read in ((written, read) for written in writes for read in _walks(copy.src, mask)):
         runs = chain([evidence], (_Evidence(other, copy, dtype) for other in trial.with_other_data(dtype.bits)))
         # Code may read some rows rightly, such as those that it does not vectorise.
         if all(run.fits(written, read, right_read) and not run.fits(right_write, right_read) for run in runs):

@@ -1,4 +1,4 @@
-"""FlyDSL itself: its Python front end and its release's own passes, down to LLVM IR for the GPU."""
+"""FlyDSL itself: its Python front end and its release's own passes, down to AMDGPU assembly."""
 
 import os
 import re
@@ -17,7 +17,6 @@ _torch = sys.modules.setdefault("torch", MagicMock())
 try:
     import flydsl.expr as fx
     from flydsl._mlir import ir
-    from flydsl._mlir.dialects.llvm import translate_module_to_llvmir
     from flydsl._mlir.passmanager import PassManager
     from flydsl.compiler.backends.rocm import RocmBackend
     from flydsl.expr.meta import tracing_context
@@ -28,8 +27,9 @@ finally:
 _MODULE = (
     "module attributes {gpu.container_module} { gpu.module @kernels { gpu.func @kernel(%s) kernel { gpu.return } } }"
 )
+# A diagnostic may quote the whole module.
+_MOST_LINES = 8
 _QUOTED_IR = re.compile(r"""[(%]|: "|'?!""")
-_UNLOWERED = re.compile(r'"(?!llvm\.|rocdl\.|gpu\.module|builtin\.module)[\w.]+"\(')
 
 
 class Frontend:
@@ -47,7 +47,7 @@ class Frontend:
         self._assembler = PassManager.parse("builtin.module(gpu-module-to-binary{format=isa})")
 
     def lower(self, kernel: Kernel) -> str | Refusal:
-        """The kernel in MLIR's generic form. Only FlyDSL's two ways of saying no are refusals."""
+        """The kernel's LLVM IR, in MLIR's generic form. Only FlyDSL's two ways of saying no are refusals."""
         names: dict[str, Any] = {"fx": fx}
         exec(kernel.source, names)
         try:
@@ -64,16 +64,12 @@ class Frontend:
             function(*body.arguments)
         self._passes.run(module.operation)
         text = module.operation.get_asm(print_generic_op_form=True)
-        # Whether what is left over is an error is for the last pass to say.
-        if kernel.assemble or _UNLOWERED.search(text):
-            self._assembler.run(module.operation)
-        else:
-            # The cheap first step of that pass. Invalid IR must abort here, and not later in the host's JIT.
-            translate_module_to_llvmir(module.body.operations[0].operation)
+        # The assembly is not run, but a kernel that has none must not pass.
+        self._assembler.run(module.operation)
         return text
 
 
 def _reason(error: ir.MLIRError) -> str:
-    """The first error without the operands and types that it quotes, and then all of it."""
+    """The first error without the operands and types that it quotes, and then the start of all that was said."""
     first = next((diagnostic.message for diagnostic in error.error_diagnostics), str(error))
-    return f"{_QUOTED_IR.split(first)[0].rstrip(': ')}\n{error}"
+    return "\n".join([_QUOTED_IR.split(first)[0].rstrip(": "), *str(error).splitlines()[1:_MOST_LINES]])

@@ -4,6 +4,7 @@ FlyDSL's assertions abort, and importing it takes as long as a hundred kernels. 
 milliseconds, names the kernel that caused it, and takes the compiler's ever-growing context away with it.
 """
 
+import gc
 import multiprocessing
 import os
 import re
@@ -73,6 +74,8 @@ class _Child:
         if self._pid == 0:
             try:
                 self.connection.close()
+                # Collecting what it inherited would copy every page.
+                gc.freeze()
                 os.dup2(self._output.fileno(), 2)
                 _serve(theirs, start)
             finally:

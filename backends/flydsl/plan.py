@@ -59,8 +59,6 @@ class FlyKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     threads: tuple[int, int] = (1, 1)
     values: tuple[int, int] = (1, 1)
     repeats: tuple[int, int] = (1, 1)
-    #: Also generates AMDGPU code, which is not run but may be refused or crash the compiler.
-    assemble: bool = False
 
     @property
     def uses_atom(self) -> bool:

@@ -19,7 +19,6 @@ class Kernel(Struct, frozen=True):
     source: str
     #: Its parameters, in MLIR.
     signature: str
-    assemble: bool
 
 
 class Launch(Struct):
@@ -82,7 +81,7 @@ class _Writer:
         source = "\n    ".join([f"def kernel({', '.join(types)}):", *self.lines]) + "\n"
         signature = ", ".join([f"%{name}: {kind}" for name, kind in types.items()])
         blocks = size // plan.staged(self.case, knobs)
-        return Launch(Kernel(source, signature, knobs.assemble), mask, self.numbers, blocks, prod(knobs.threads))
+        return Launch(Kernel(source, signature), mask, self.numbers, blocks, prod(knobs.threads))
 
     def _number(self, name: str, value: int) -> str:
         """A parameter that holds `value`, unless this is one of the numbers that stay static."""

@@ -16,7 +16,6 @@ from stridefuzz.oracles.case.algebra import Derivation
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.draw import Draw
-from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.layout import Layout, Nested, View, flatten
 from stridefuzz.oracles.case.model import Case, Knobs
@@ -77,11 +76,11 @@ class FlyDSLGenerator(Generator[Plan | None]):
     def signature(self, case: Case) -> frozenset[str]:
         copy, knobs = case.op, case.knobs.typed(FlyKnobs)
         assert isinstance(copy, Copy)
-        if DTYPES[case.buffers[0].dtype].bits == 4 or fly.misfit(case) in (Misfit.STRIDED, Misfit.SIZE):
+        if fly.misfit(case) in (Misfit.STRIDED, Misfit.SIZE):
             # Their failures have keys of their own, whatever else the kernel holds.
             return frozenset()
         parts = {
-            knobs.method: knobs.method not in ("copy", "slices"),
+            knobs.method: not knobs.uses_atom,
             "buffer descriptors": knobs.buffer,
             "shared memory": knobs.via == "shared",
             "dynamic layouts": knobs.dynamic != "none",
@@ -98,7 +97,7 @@ def _draw_strides(draw: Draw, plan: Plan, sizes: tuple[int, ...], side: int) -> 
 
 
 def _allowed(plan: Plan, stride: int) -> int:
-    """An offset into a buffer descriptor is unsigned. Not drawing the sign would make descriptors seem simpler."""
+    """An offset into a buffer descriptor is unsigned."""
     return abs(stride) if plan.knobs.buffer else stride
 
 
@@ -130,9 +129,9 @@ def _draw_operand(draw: Draw, plan: Plan, sizes: tuple[int, ...], side: int) -> 
     stride: Nested = step
     if isinstance(shape, tuple):
         inner, outer = flatten(shape)
-        stride = (1 if inner > 1 else draw.size(0, 4), inner if outer > 1 else draw.size(0, 4))
-    elif shape == 1 and plan.knobs.dynamic == "none":
-        stride = draw.choice((1, 0, 2), weights=(4, 1, 1))
+        stride = (1 if inner > 1 else plan.unit_stride, inner if outer > 1 else plan.unit_stride)
+    elif shape == 1:
+        stride = plan.unit_stride
     if not sizes and isinstance(shape, int):
         return Layout(shape, stride)
     unit = -(-prod(flatten(shape)) * max(abs(step), 1) // plan.lanes) * plan.lanes

@@ -26,6 +26,8 @@ class Plan(Struct):
     #: How many elements the atom moves, and the shape of what it is given.
     lanes: int = 1
     atom_shape: Nested = 1
+    #: Of a mode of that shape that has one element, where any stride must do.
+    unit_stride: int = 1
     #: Of the other modes. There are no sizes where each case draws its own.
     groups: tuple[int, ...] = ()
     sizes: tuple[int, ...] | None = None
@@ -37,22 +39,25 @@ class Plan(Struct):
 
 
 def draw_plan(draw: Draw, dynamic: Dynamic) -> Plan:
-    misfit = draw.choice(list(Misfit), weights=(7, 1, 2)) if draw.flag(0.2) else None
+    """Choices are made even where they are not used, so that a shrink can switch one thing off and keep the rest."""
+    # These mostly fail alike at every shape, so they get few of the kernels that run at many.
+    doubt = 1 if dynamic == "none" else 0.2
+    misfit = draw.choice(list(Misfit), weights=(7, 1, 2)) if draw.flag(0.18 * doubt) else None
     methods: tuple[Method, ...] = get_args(Method)[: {None: 5, Misfit.STRIDED: 3}.get(misfit, 2)]
     method = draw.choice(methods, weights=(4, 2, 3, 4, 1)[: len(methods)])
     knobs = FlyKnobs(method, buffer=draw.feature("buffer descriptors", 0.4), dynamic=dynamic)
     # Only an atom that fits can move whole bytes of 4-bit elements.
-    packs = knobs.uses_atom and not misfit and draw.feature("4-bit types", 0.1)
+    packs = knobs.uses_atom and not misfit and draw.feature("4-bit types", 0.1 * doubt)
     plan = Plan(draw.choice([dtype for dtype in _DTYPES if (dtype.bits < 8) == packs]), knobs, misfit)
+    keep_static = draw.integer(0, (1 << 12) - 1) if draw.feature("partly static layouts", 0.3) else 0
+    index_bits = draw.choice((32, 64), weights=(3, 1))
     if dynamic != "none":
-        plan.knobs = replace(
-            knobs,
-            dynamic="strides" if method in ("copy", "vector") else dynamic,
-            keep_static=draw.integer(0, (1 << 12) - 1) if draw.feature("partly static layouts", 0.3) else 0,
-            index_bits=draw.choice((32, 64), weights=(3, 1)),
-        )
+        dynamic = "strides" if method in ("copy", "vector") else dynamic
+        plan.knobs = replace(knobs, dynamic=dynamic, keep_static=keep_static, index_bits=index_bits)
     if knobs.uses_atom:
         _draw_atom(draw, plan)
+    if method != "vector":
+        plan.swizzles = tuple(_swizzle(draw, plan.lanes) if draw.feature("swizzles", 0.15) else None for _ in range(2))
     if method == "tiled":
         _draw_tiling(draw, plan)
     elif method == "elements" and draw.feature("layout algebra", 0.9):
@@ -63,9 +68,6 @@ def draw_plan(draw: Draw, dynamic: Dynamic) -> Plan:
         if plan.knobs.dynamic != "shapes":
             most = {"copy": _MOST_ATOMS, "vector": _MOST_VECTOR}.get(method, 256)
             plan.sizes = layouts.draw_sizes(draw, rank, most, least=1)
-    if method != "vector":
-        plan.swizzles = tuple(_swizzle(draw, plan.lanes) if draw.feature("swizzles", 0.15) else None for _ in range(2))
-    plan.knobs = replace(plan.knobs, assemble=draw.feature("AMDGPU code", 0.25))
     return plan
 
 
@@ -87,8 +89,11 @@ def _draw_atom(draw: Draw, plan: Plan) -> None:
         plan.atom_shape = (inner, lanes // inner)
     elif plan.misfit is Misfit.STRIDED:
         plan.side = draw.integer(0, 1)
-    # A buffer atom moves only between global memory and registers.
-    via: Via = draw.choice(get_args(Via)[plan.knobs.buffer :])
+    plan.unit_stride = draw.choice((1, 0, 2, 3), weights=(6, 1, 1, 1))
+    via: Via = draw.choice(get_args(Via))
+    if via == "direct" and plan.knobs.buffer:
+        # A buffer atom moves only between global memory and registers.
+        via = "registers"
     swizzle = _swizzle(draw, lanes) if via == "shared" and draw.feature("swizzles") else None
     shared_swizzle = (swizzle.bits, swizzle.base, swizzle.shift) if swizzle else ()
     plan.knobs = replace(plan.knobs, atom_bits=bits, via=via, shared_swizzle=shared_swizzle)

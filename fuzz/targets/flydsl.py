@@ -5,6 +5,7 @@ from stridefuzz.backends.flydsl.plan import Misfit, misfit
 from stridefuzz.generators.flydsl import FlyDSLGenerator
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.copy import CopyOracle
 from stridefuzz.oracles.ignored_stride import MEMORY_KINDS
@@ -32,14 +33,18 @@ class _OneKeyForEachCause(CopyOracle):
             return verdict
         if reason is Misfit.STRIDED:
             key = "an atom ignores the stride of its operand"
+        elif DTYPES[case.buffers[0].dtype].bits == 4:
+            key = "wrong 4-bit elements"
         else:
-            key = "wrong 4-bit elements" if DTYPES[case.buffers[0].dtype].bits == 4 else "wrong elements"
+            key = "wrong elements from a tiled copy" if case.knobs.get("method") == "tiled" else "wrong elements"
         return replace(super().explain(trial, verdict), key=key)
 
 
 def _backend(planted: str | None) -> Backend:
-    from stridefuzz.backends.flydsl.backend import FlyDSLBackend
-
+    try:
+        from stridefuzz.backends.flydsl.backend import FlyDSLBackend
+    except ImportError as error:
+        raise Untested(f"FlyDSL cannot be used, which takes release 0.2.4 or later: {error}") from None
     return FlyDSLBackend()
 
 
