@@ -31,6 +31,14 @@ class Backend(ABC):
     def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
         """Runs a case of the latest `prepare`, perhaps not for the first time."""
 
+    def repeat(self, cases: Sequence[Case], setup: Setup, passed: Outcome, counter: int) -> int:
+        """A short cut for `cases` that differ only in their placements from the latest run, which `passed`.
+
+        Runs them for as long as each leaves exactly what that run did, and returns how many did. The 64-bit
+        number at the address `counter` is stepped before each, so that a death is charged to the right one.
+        """
+        return 0
+
     @abstractmethod
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
         """Files, by name, that show the case without stridefuzz.

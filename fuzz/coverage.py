@@ -1,7 +1,7 @@
 """What a campaign covered, as counts of cases by dtype, rank, layout, trip count and alignment."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from stridefuzz.oracles.case.model import Case
@@ -25,13 +25,16 @@ def trip_class(trips: int) -> int:
     return max(lower for lower in TRIP_CLASSES if lower <= max(trips, 0))
 
 
-def least_alignment(case: Case) -> int:
-    if not case.placements:
-        return 0
-    bits = _MOST_ALIGNED
-    for buffer, placement in zip(case.buffers, case.placements, strict=True):
-        bits |= buffer.page_offset(placement)
-    return bits & -bits
+def least_alignments(cases: Sequence[Case]) -> list[int]:
+    """For cases with the same buffers, the alignment of the least aligned buffer in each."""
+    if not cases or not cases[0].placements:
+        return [0] * len(cases)
+    bits = [_MOST_ALIGNED] * len(cases)
+    for slot, buffer in enumerate(cases[0].buffers):
+        end = buffer.page_offset("end")
+        offsets = [case.placements[slot] for case in cases]
+        bits = [seen | (end if offset == "end" else offset) for seen, offset in zip(bits, offsets, strict=True)]
+    return [seen & -seen for seen in bits]
 
 
 def trip_label(lower: int) -> str:

@@ -44,28 +44,28 @@ class Shape(Struct):
 class Sequence:
     def __init__(self, generator: Generator, seed: int) -> None:
         self._generator, self._seed = generator, seed
-        self.per_shape = max(generator.placements, 1)
-        self.per_kernel = generator.shapes * self.per_shape
+        self.per_kernel = generator.shapes * max(generator.placements, 1)
         self.per_batch = generator.kernels * self.per_kernel
 
     def shapes(self, start: int, stop: int) -> Iterator[Shape]:
         """The shapes that hold the cases from `start` up to `stop`."""
-        generator, per_shape = self._generator, self.per_shape
+        generator = self._generator
         for kernel_start in range(start - start % self.per_kernel, stop, self.per_kernel):
             swarm = Swarm(mix(self._seed, 0, kernel_start // self.per_batch))
             kernel_draw = RandomDraw(mix(self._seed, 1, kernel_start), swarm)
             kernel = generator.kernel(kernel_draw)
+            per_shape = max(generator.placements_at(kernel_start), 1)
             first = max(kernel_start, start - start % per_shape)
             for shape_start in range(first, min(kernel_start + self.per_kernel, stop), per_shape):
                 draw = RandomDraw(mix(self._seed, 2, shape_start), swarm)
                 draw.choices += kernel_draw.choices
                 draw.sizes += kernel_draw.sizes
-                yield self._place(generator.case(draw, kernel), draw, shape_start)
+                yield self._place(generator.case(draw, kernel), draw, shape_start, per_shape)
 
-    def _place(self, case: Case, draw: RandomDraw, start: int) -> Shape:
+    def _place(self, case: Case, draw: RandomDraw, start: int, count: int) -> Shape:
         shape = Shape(start, [], draw.choices, [])
         seed, used = draw.bits(48), set()
-        for _ in range(self.per_shape):
+        for _ in range(count):
             for _ in range(_PLACEMENT_TRIES):
                 draw.choices = []
                 placements = _draw_placements(self._generator, draw, case)

@@ -16,7 +16,7 @@ class Target:
 
     #: One line on what runs the cases.
     description: str
-    family: type[Operation]
+    family: type[Operation] | tuple[type[Operation], ...]
     generator: Generator
     oracle: Oracle
     #: Makes the backend, inside a worker, with the planted fault of that name or with none.
@@ -35,3 +35,9 @@ class Target:
     #: Seconds that one run of a small case may take, and that preparing one batch may take.
     timeout: float = 1.0
     build_timeout: float = 120.0
+
+    @property
+    def families(self) -> str:
+        """Their names, for messages."""
+        families = self.family if isinstance(self.family, tuple) else (self.family,)
+        return " or ".join(str(family.__struct_config__.tag) for family in families)

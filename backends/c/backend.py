@@ -15,6 +15,7 @@ from stridefuzz.backends.c.faults import fault
 from stridefuzz.backends.c.plan import CopyKnobs, Kernel, Plan
 from stridefuzz.backends.native.compiler import BuildError, host_compiler
 from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.native.repeat import Build, Repeater
 from stridefuzz.backends.native.reproducer import c_program
 from stridefuzz.backends.native.runtime import function_address, runtime, unload
 from stridefuzz.oracles.case.copy import Copy
@@ -66,6 +67,7 @@ class CBackend(Backend):
         self._compiler = host_compiler()
         runtime()
         self._libraries: list[ctypes.CDLL] = []
+        self._repeater = Repeater()
         self._serial = itertools.count()
         self._entries: dict[Kernel, int | Refusal] = {}
         self._calls: dict[tuple, tuple[_Call, int | Refusal, ctypes.Array]] = {}
@@ -92,10 +94,17 @@ class CBackend(Backend):
         if isinstance(entry, Refusal):
             return entry
         memory = GuardedMemory(case, setup)
-        dst, src, stage = call.slots
         at = memory.addresses
-        arguments = (at[dst], at[src], at[stage], ctypes.addressof(predicate), *call.numbers)
-        return memory.call(entry, struct.pack(f"{len(arguments)}q", *arguments))
+        words = (*(at[slot] for slot in call.slots), ctypes.addressof(predicate), *call.numbers)
+        arguments = struct.pack(f"{len(words)}q", *words)
+        outcome = memory.call(entry, arguments)
+        self._latest = Build(
+            entry, arguments, [(word, slot, 0) for word, slot in enumerate(call.slots)], outcome.regions
+        )
+        return self._repeater.complete(case, outcome)
+
+    def repeat(self, cases: Sequence[Case], setup: Setup, passed: Outcome, counter: int) -> int:
+        return self._repeater.repeat(cases, setup, [self._latest], counter)
 
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
         call = _Call.of(case)

@@ -1,19 +1,21 @@
 """The backend of `sf.C`: each case runs on the access-checked build, and then on the user's own."""
 
 from collections.abc import Callable, Iterator, Sequence
+from ctypes import addressof
 
 from msgspec import Struct
 
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.build import MissingSymbol
 from stridefuzz.backends.call.c_reproducer import c_reproducer
-from stridefuzz.backends.call.checks import area_words, checks
+from stridefuzz.backends.call.checks import AREAS_WORD, area_words, checks
 from stridefuzz.backends.call.permissions import Permission, permission
 from stridefuzz.backends.call.signature import BOOL, FLOAT, POINTER, SIGNED, Signature
 from stridefuzz.backends.call.sources import Sources, compiler_for
 from stridefuzz.backends.call.variant import Variant
 from stridefuzz.backends.native.compiler import BuildError
 from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.native.repeat import Build, Repeater
 from stridefuzz.oracles.case.call import Call, Constant, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, Untested
@@ -40,8 +42,8 @@ class _Ready(Struct):
     names: list[str]
     #: A word for each argument; for a pointer, its offset in bytes.
     values: list[int]
-    #: (argument, buffer) for each pointer.
-    pointers: list[tuple[int, int]]
+    #: (argument, buffer, offset) for each pointer.
+    pointers: list[tuple[int, int, int]]
     areas: list[int]
     #: Kept for the masks that `areas` point to.
     permissions: list[Permission]
@@ -52,6 +54,8 @@ class CCallBackend(Backend):
         self._sources, self._drawn_variants = sources, variants
         self._variants: dict[Knobs, Variant | BuildError] = {}
         self._has_built = False
+        self._repeater = Repeater()
+        self._latest: list[Build] = []
         self._ready: _Ready | None = None
 
     def prepare(self, cases: Sequence[Case]) -> None:
@@ -75,26 +79,51 @@ class CCallBackend(Backend):
             if isinstance(variant, BuildError):
                 return Refusal(BuildError(self._sources.explain(str(variant))).headline())
             ready = self._ready = self._make_ready(case, case.op, variant)
-        memory, variant, values = GuardedMemory(case, setup), ready.variant, ready.values.copy()
-        for argument, slot in ready.pointers:
-            values[argument] += memory.addresses[slot]
-        first = None
-        if variant.image:
-            ready.areas[::4] = memory.addresses
-            first = memory.call(*variant.checked(values, ready.areas))
-            first.returned = (variant.returned(),)
-            first.events[:0] = checks().events(ready.names, variant.image)
-            if first.events and _must_not_run_unchecked(first):
-                return Outcome([], first.events)
-            memory.refill()
-        outcome = memory.call(*variant.plain(values))
-        outcome.returned = (variant.returned(),)
-        if first:
-            outcome.regions += first.regions
-            outcome.events[:0] = first.events
-            outcome.returned += first.returned
+        outcome = self._repeater.complete(case, self._run_builds(ready, GuardedMemory(case, setup)))
         if case.may_refuse and outcome.events and all(map(_is_deliberate, outcome.events)):
             return Refusal(next(event.text for event in outcome.events if isinstance(event, Incident)))
+        return outcome
+
+    def repeat(self, cases: Sequence[Case], setup: Setup, passed: Outcome, counter: int) -> int:
+        assert self._ready
+        same, variant = self._repeater.repeat(cases, setup, self._latest, counter), self._ready.variant
+        if self._repeater.differing:
+            _, outcome = self._repeater.differing
+            outcome.events[:0] = checks().events(self._ready.names, variant.image) if variant.image else []
+            outcome.returned = () if outcome.events else (variant.returned(),)
+        return same
+
+    def _run_builds(self, ready: _Ready, memory: GuardedMemory) -> Outcome:
+        variant, values, addresses = ready.variant, ready.values.copy(), memory.addresses
+        for argument, slot, _ in ready.pointers:
+            values[argument] += addresses[slot]
+        self._latest = []
+        checked = Outcome([], [])
+        if variant.image:
+            ready.areas[::4] = addresses
+            areas = [(AREAS_WORD + 4 * slot, slot, 0) for slot in range(len(addresses))]
+            checked = self._call(ready, memory, variant.checked(values, ready.areas), areas)
+            checked.events[:0] = checks().events(ready.names, variant.image)
+            if checked.events and _must_not_run_unchecked(checked):
+                return Outcome([], checked.events)
+            memory.refill()
+        plain = self._call(ready, memory, variant.plain(values), [])
+        return Outcome(
+            plain.regions + checked.regions, checked.events + plain.events, plain.returned + checked.returned
+        )
+
+    def _call(
+        self, ready: _Ready, memory: GuardedMemory, call: tuple[int, bytes], areas: list[tuple[int, int, int]]
+    ) -> Outcome:
+        """Runs one build, and keeps what it takes to repeat that."""
+        outcome, result = memory.call(*call), ready.variant.result
+        outcome.returned = (ready.variant.returned(),)
+        first_value = len(call[1]) // 8 - len(ready.values)
+        pointers = [(first_value + argument, slot, offset) for argument, slot, offset in ready.pointers]
+        # A pointer that is returned moves with the placement, and is not judged.
+        is_judged = outcome.returned[0] is not None
+        signs = [(checks().count_address, 0)] * bool(areas) + [(addressof(result), result.value)] * is_judged
+        self._latest.append(Build(*call, areas + pointers, outcome.regions, signs))
         return outcome
 
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
@@ -139,8 +168,8 @@ class CCallBackend(Backend):
         for position, argument in enumerate(call.arguments):
             if isinstance(argument, Pointer):
                 slot = names.index(argument.view.buffer)
-                pointers.append((position, slot))
                 values.append(DTYPES[case.buffers[slot].dtype].nbytes(argument.view.offset))
+                pointers.append((position, slot, values[-1]))
             else:
                 values.append(variant.signature.parameters[position].word(argument))
         permissions = list(map(permission, case.buffers, call.contracts)) if variant.image else []

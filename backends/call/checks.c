@@ -36,7 +36,7 @@ struct sf_stray {
 };
 
 struct sf_stray sf_strays[MOST_STRAYS];
-int sf_stray_count;
+int64_t sf_stray_count;
 static const struct sf_rules no_rules, *rules = &no_rules;
 static uintptr_t stack_top;
 

@@ -17,6 +17,8 @@ from stridefuzz.oracles.case.exchange import Access, Incident, Kind
 
 SOURCE = Path(__file__).with_name("checks.c")
 LINK_FLAGS = ("-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp",)
+#: Where the areas start in `struct sf_rules`.
+AREAS_WORD = 4
 _MOST_STRAYS, _MOST_FRAMES, _NULL_PAGES = 16, 16, 1 << 16
 # A line in these is not the user's, so the caller's is reported.
 _LIBRARY_CODE = ("/usr/include/", "/usr/lib/", "/usr/bin/../", f"{Path(__file__).parent}/", "??")
@@ -58,7 +60,9 @@ class Checks:
         #: Takes `struct sf_rules`.
         self.entry = function_address(self._library, "sf_checked_call")
         self.forget_rules = self._library.sf_forget_rules
-        self._count = ctypes.c_int.in_dll(self._library, "sf_stray_count")
+        self._count = ctypes.c_int64.in_dll(self._library, "sf_stray_count")
+        #: The word that is 0 after a call with no stray access.
+        self.count_address = ctypes.addressof(self._count)
         self._strays = (_Stray * _MOST_STRAYS).in_dll(self._library, "sf_strays")
 
     def events(self, names: Sequence[str], image: Image) -> list[Access | Incident]:

@@ -25,12 +25,13 @@ class Variant:
         language = "c" if all(map(is_c, sources.files)) else "c++"
         invoker = support_library(self.signature.invoker(), sources.linker, language)
         self._invoke = function_address(invoker, "sf_invoke")
-        self._result = ctypes.create_string_buffer(8)
+        #: Where the kernel's result is put.
+        self.result = ctypes.c_uint64()
         checks().forget_rules()
         paths = [self.build.folder / name for name in ((PLAIN, CHECKED) if sources.checks else (PLAIN,))]
         self._libraries = [ctypes.CDLL(str(path)) for path in paths]
         self._heads = [
-            (ctypes.c_size_t.in_dll(library, "sf_kernel").value, ctypes.addressof(self._result))
+            (ctypes.c_size_t.in_dll(library, "sf_kernel").value, ctypes.addressof(self.result))
             for library in self._libraries
         ]
         #: None without access checks.
@@ -51,7 +52,7 @@ class Variant:
 
     def returned(self) -> int | np.generic | None:
         """By the latest call."""
-        return self.signature.returns.value(self._result.raw)
+        return self.signature.returns.value(bytes(self.result))
 
     def close(self) -> None:
         checks().forget_rules()

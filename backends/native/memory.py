@@ -8,10 +8,12 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
 
 from stridefuzz.backends.native.runtime import Logged, Record, records, runtime
 from stridefuzz.backends.source_lines import source_line
 from stridefuzz.oracles.case import data
+from stridefuzz.oracles.case.buffer import PAGE
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
 
@@ -39,6 +41,10 @@ class Arena:
         self.pages = slice(GUARD, GUARD + size)
         self.close_guards()
 
+    def last_start(self, length: int, align: int) -> int:
+        """Where a buffer starts that lies as near to the end as its alignment allows."""
+        return (self.size - length) & -align
+
     def close_guards(self) -> None:
         for guard in (self.address - GUARD, self.address + self.size):
             if _libc.mprotect(guard, GUARD, 0):
@@ -54,52 +60,79 @@ def _whole_pages(size: int) -> int:
     return -(-size // unit) * unit
 
 
+class Room(Struct):
+    """One buffer in its arena."""
+
+    name: str
+    arena: Arena
+    start: int
+    content: bytes
+    #: The red zones, end to end.
+    poison: memoryview
+    #: All of the arena, as it starts.
+    before: bytes
+
+
+def _rooms(case: Case, setup: Setup) -> list[Room]:
+    rooms = []
+    margin = _whole_pages(min(_WIDE + _WIDE_FACTOR * case.nbytes, _MOST_WIDE)) if setup.wide else 0
+    for slot, buffer in enumerate(case.buffers):
+        content = setup.initial[buffer.name]
+        length = len(content)
+        # There is room for any placement, so that they all share one arena.
+        size = _whole_pages(PAGE + length + _RED_ZONE) + 2 * margin
+        arena = _small_arena(slot, size) if size < _SMALL else _large_arena(slot, size)
+        placement = case.placements[slot] if case.placements else 0
+        start = arena.last_start(length, buffer.align) - margin if placement == "end" else placement + margin
+        poison = data.poison(case.seed, slot, size - length, setup.poison).data
+        before = b"".join((poison[:start], content, poison[start:]))
+        rooms.append(Room(buffer.name, arena, start, content, poison, before))
+    return rooms
+
+
 class GuardedMemory:
     """The buffers of one case, placed and filled. Making another takes over this one's pages."""
 
     def __init__(self, case: Case, setup: Setup) -> None:
-        #: Of each buffer, in the order of the case.
-        self.addresses: list[int] = []
-        self._placed: list[tuple[str, Arena, bytes, int, int]] = []
-        margin = _whole_pages(min(_WIDE + _WIDE_FACTOR * case.nbytes, _MOST_WIDE)) if setup.wide else 0
-        for slot, buffer in enumerate(case.buffers):
-            content = setup.initial[buffer.name]
-            length = len(content)
-            placement = case.placements[slot] if case.placements else 0
-            if placement == "end":
-                size = _whole_pages(length + buffer.align + _RED_ZONE)
-                start = (size - length) & -buffer.align
-            else:
-                size, start = _whole_pages(placement + length + _RED_ZONE), placement
-            size, start = size + 2 * margin, start + margin
-            arena = _small_arena(slot, size) if size < _SMALL else _large_arena(slot, size)
-            poison = data.poison(case.seed, slot, size - length, setup.poison).data
-            before = b"".join((poison[:start], content, poison[start:]))
-            arena.map[arena.pages] = before
-            self.addresses.append(arena.address + start)
-            self._placed.append((buffer.name, arena, before, start, length))
+        self.rooms = _rooms(case, setup)
+        self.refill()
+
+    @classmethod
+    def unfilled(cls, case: Case, setup: Setup) -> "GuardedMemory":
+        """For native code that fills the pages by itself."""
+        memory = cls.__new__(cls)
+        memory.rooms = _rooms(case, setup)
+        return memory
+
+    @property
+    def addresses(self) -> list[int]:
+        """Of each buffer, in the order of the case."""
+        return [room.arena.address + room.start for room in self.rooms]
 
     def array(self, slot: int) -> np.ndarray:
         """The bytes of a buffer, in place."""
-        _, arena, _, start, length = self._placed[slot]
-        return np.frombuffer(arena.map, np.uint8, length, GUARD + start)
+        room = self.rooms[slot]
+        return np.frombuffer(room.arena.map, np.uint8, len(room.content), GUARD + room.start)
 
     def refill(self) -> None:
-        """Puts back what the memory started with, for another build to run on."""
-        for _, arena, before, _, _ in self._placed:
-            arena.map[arena.pages] = before
+        """Puts in what the memory starts with."""
+        for room in self.rooms:
+            room.arena.map[room.arena.pages] = room.before
 
     def regions(self) -> list[Region]:
-        return [Region(name, before, arena.map[arena.pages], start) for name, arena, before, start, _ in self._placed]
+        return [Region(room.name, room.before, room.arena.map[room.arena.pages], room.start) for room in self.rooms]
+
+    def outcome(self, logged: int) -> Outcome:
+        """The memory as it is now, with the first `logged` records of the latest call."""
+        return Outcome(self.regions(), [self._event(record) for record in records(logged)] if logged else [])
 
     def call(self, entry: int, arguments: int | bytes | ctypes.Array) -> Outcome:
         """Runs the native `void entry(void *arguments)`. A fault or the worker's timeout ends the call."""
-        logged = runtime().sf_call(entry, arguments)
-        return Outcome(self.regions(), [self._event(record) for record in records(logged)] if logged else [])
+        return self.outcome(runtime().sf_call(entry, arguments))
 
     def watch(self, function: Callable[[], object]) -> Outcome:
         """Runs code that cannot be left by a jump, such as Python. A guard page that faults opens for it."""
-        arenas = [arena for _, arena, *_ in self._placed]
+        arenas = [room.arena for room in self.rooms]
         bounds = [bound for arena in arenas for bound in (arena.address - GUARD, arena.address + arena.size + GUARD)]
         ranges = (ctypes.c_size_t * len(bounds))(*bounds)
         runtime().sf_watch(ranges, len(arenas))
@@ -109,13 +142,13 @@ class GuardedMemory:
             logged = runtime().sf_unwatch()
             for arena in arenas if logged else ():
                 arena.close_guards()
-        return Outcome(self.regions(), [self._event(record) for record in records(logged)])
+        return self.outcome(logged)
 
     def locate(self, address: int) -> tuple[str, int]:
         """The buffer whose arena or guards hold `address`, and the offset from its start; or no name."""
-        for name, arena, _, start, _ in self._placed:
-            if -GUARD <= address - arena.address < arena.size + GUARD:
-                return name, address - arena.address - start
+        for room in self.rooms:
+            if -GUARD <= address - room.arena.address < room.arena.size + GUARD:
+                return room.name, address - room.arena.address - room.start
         return "", 0
 
     def _event(self, record: Record) -> Access | Incident:

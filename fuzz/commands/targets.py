@@ -17,5 +17,5 @@ def command() -> None:
         if target.blind_to:
             lines.append(f"cannot observe: {', '.join(target.blind_to)}")
         lines += [f"--fault {fault:13} {text}" for fault, text in target.faults.items()]
-        click.echo(f"{name} ({target.family.__struct_config__.tag} family, {state})")
+        click.echo(f"{name} ({target.families} family, {state})")
         click.echo(textwrap.indent("\n".join(lines), "  ") + "\n")

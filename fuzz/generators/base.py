@@ -37,6 +37,10 @@ class Generator(ABC, Generic[K]):
     #: Each new kernel takes the backend a good part of a second, so a shrink may try only some dozens.
     is_costly = False
 
+    def placements_at(self, index: int) -> int:
+        """For the kernel whose first case is `index`: a divisor of `placements`, traded for as many more shapes."""
+        return self.placements
+
     @abstractmethod
     def kernel(self, draw: Draw) -> K:
         """Draws what is fixed at compile time."""

@@ -28,7 +28,7 @@ class _Kernel(Struct):
 
 
 class CGenerator(Generator[_Kernel]):
-    kernels, shapes, placements = 8, 64, 6
+    kernels, shapes, placements = 8, 64, 8
 
     def kernel(self, draw: Draw) -> _Kernel:
         dtype = draw.choice(list(DTYPES.values()))

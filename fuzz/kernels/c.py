@@ -22,6 +22,8 @@ class C(Runner):
     """
 
     timeout = 0.5
+    # They run in one native call, at a twentieth of the cost of a new shape.
+    placements = 32
 
     def __init__(
         self,

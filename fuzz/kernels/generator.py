@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from math import gcd
 from operator import index
 
 import numpy as np
@@ -25,6 +26,8 @@ from stridefuzz.user_code import users_error
 
 DrawFunction = Callable[[KernelDraw], object]
 
+# Before each of these case numbers, a shape runs at this fraction of its placements.
+_RAMP = ((2048, 16), (16384, 4))
 _SAMPLES = 48
 # With more variants than this among the samples, nearly every draw costs a build.
 _MANY_VARIANTS = 24
@@ -42,11 +45,16 @@ class CallGenerator(Generator[None]):
 
     @property
     def shapes(self) -> int:  # type: ignore[override]
-        return 2 if len(self.variants) > _MANY_VARIANTS else 16
+        return 1 if len(self.variants) > _MANY_VARIANTS else 8
 
     @property
     def placements(self) -> int:  # type: ignore[override]
-        return self._runner.placements * (4 if len(self.variants) > _MANY_VARIANTS else 1)
+        return self._runner.placements
+
+    def placements_at(self, index: int) -> int:
+        """Most bugs need a shape and few a placement, so a campaign starts wide and only then goes deep."""
+        share = next((share for stop, share in _RAMP if index < stop), 1)
+        return self.placements if self.shapes == 1 else gcd(self.placements, max(self.placements // share, 1))
 
     def kernel(self, draw: Draw) -> None:
         """The user's function draws its defines among all the rest."""

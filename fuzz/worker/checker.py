@@ -1,5 +1,6 @@
 """Joins the oracle, the backend and the judge of one target."""
 
+import ctypes
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from stridefuzz.oracles.trial import Trial
 from stridefuzz.oracles.verdict import Verdict
 from stridefuzz.target import Target
 from stridefuzz.worker.messages import Checked
-from stridefuzz.worker.status import BEAT, BUILD, BYTES, OURS, PHASE, RUN
+from stridefuzz.worker.status import BEAT, BUILD, BYTES, INDEX, OURS, PHASE, RUN
 
 
 class Checker:
@@ -22,6 +23,7 @@ class Checker:
         self.target, self._fault, self.status = target, fault, status
         #: What the backend is ready to run. Every `prepare` replaces the list.
         self.prepared: Sequence[Case] = []
+        self._index_address = ctypes.addressof(ctypes.c_char.from_buffer(status[INDEX:]))
 
     @cached_property
     def backend(self) -> Backend:
@@ -29,7 +31,7 @@ class Checker:
 
     def admit(self, case: Case) -> None:
         if not isinstance(case.op, self.target.family):
-            family, wanted = case.op.__struct_config__.tag, self.target.family.__struct_config__.tag
+            family, wanted = case.op.__struct_config__.tag, self.target.families
             raise BadInput(f"the case is of the {family} family, but the target runs the {wanted} family")
         self.target.generator.admit(case)
 
@@ -55,6 +57,14 @@ class Checker:
         outcome = self.backend.run(case, setup)
         status[PHASE] = OURS
         return outcome
+
+    def repeat(self, cases: Sequence[Case], setup: Setup, passed: Outcome) -> int:
+        """How many of the next `cases`, at other placements, leave just what the run that `passed` did."""
+        status = self.status
+        status[PHASE] = RUN
+        same = self.backend.repeat(cases, setup, passed, self._index_address)
+        status[PHASE] = OURS
+        return same
 
     def judge(self, case: Case, expectation: Expectation) -> tuple[Verdict | None, Outcome | Refusal]:
         """Runs a prepared case."""

@@ -4,7 +4,7 @@ import resource
 from collections import Counter
 from time import monotonic
 
-from stridefuzz.coverage import Cell, least_alignment, trip_class
+from stridefuzz.coverage import Cell, least_alignments, trip_class
 from stridefuzz.generators.base import Traits
 from stridefuzz.oracles.case.data import mix
 from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Refusal, Setup
@@ -21,6 +21,8 @@ from stridefuzz.worker.status import INDEX, STOP
 _MOST_REMEMBERED = 4096
 # Of a class that is thinned, one case in this many runs.
 _THINNING = 32
+# Fewer placements than this do not pay for setting up a backend's short cut; and it may take this many seconds.
+_FEWEST_REPEATS, _LONGEST_REPEAT = 2, 0.1
 
 
 class _Recognised(BaseException):
@@ -44,6 +46,7 @@ class Fuzzer:
     def fuzz(self, request: Fuzz) -> Progress:
         sequence = Sequence(self._generator, request.seed)
         progress, deadline = Progress(request.start), request.deadline
+        self._has_news = False
         self._cells: Counter[tuple[Traits, int]] = Counter()
         self._failures: Counter[tuple[str, frozenset[str]]] = Counter()
         while progress.stop < request.stop:
@@ -69,7 +72,7 @@ class Fuzzer:
         traits = self._generator.traits(drawn.case)
         return Progress(
             index + 1,
-            cells=[(_cell(traits, least_alignment(drawn.case)), 1)],
+            cells=[(_cell(traits, *least_alignments([drawn.case])), 1)],
             failures=[(key, drawn.signature, 1)],
             samples=[Failure(index, drawn, request.verdict)],
             stalls=[Stall(key, drawn.signature, _stall_class(traits), request.seconds)],
@@ -91,37 +94,55 @@ class Fuzzer:
 
     def _run(self, progress: Progress, stop: int, deadline: float, thinned: frozenset[StallClass]) -> bool:
         """Runs the prepared cases from `progress.stop` on. False if it is time to answer."""
-        checker, status, first, cells = self._checker, self._checker.status, self._shapes[0], self._cells
-        index, now, oracle, rerun = progress.stop, monotonic(), checker.target.oracle, self._rerun
-        for shape in self._shapes[(index - first.start) // len(first.cases) :]:
-            traits, seed = self._generator.traits(shape.cases[0]), None
-            is_thinned = thinned and _stall_class(traits) in thinned
-            for case in shape.cases[index - shape.start : stop - shape.start]:
-                is_news = False
-                if is_thinned and mix(index) % _THINNING:
-                    progress.skipped += 1
-                else:
-                    status[INDEX] = index
-                    if case.seed != seed:
-                        seed, expectation = case.seed, checker.expect(case)
-                    outcome = checker.run(case, Setup(expectation.initial))
-                    self._first = case, expectation, outcome
-                    cells[traits, least_alignment(case)] += 1
-                    try:
-                        if verdict := judge(case, expectation, outcome, oracle, rerun):
-                            is_news = self._failed(shape, index, verdict, monotonic() - now, progress)
-                        elif isinstance(outcome, Refusal):
-                            reason = without_numbers(outcome.message)
-                            progress.refusals[reason] = progress.refusals.get(reason, 0) + 1
-                    except _Recognised:
-                        pass
-                index = progress.stop = index + 1
-                now = monotonic()
-                if is_news or now > deadline:
-                    return False
-                if index == stop:
-                    return True
+        first = self._shapes[0]
+        for shape in self._shapes[(progress.stop - first.start) // len(first.cases) :]:
+            traits, start = self._generator.traits(shape.cases[0]), progress.stop
+            end = min(shape.start + len(shape.cases), stop)
+            wanted = list(range(start, end))
+            if thinned and _stall_class(traits) in thinned:
+                wanted = [index for index in wanted if not mix(index) % _THINNING]
+            ran = self._run_shape(shape, wanted, deadline, progress)
+            for align in least_alignments([shape.cases[index - shape.start] for index in wanted[:ran]]):
+                self._cells[traits, align] += 1
+            progress.stop = end if ran == len(wanted) else wanted[ran]
+            progress.skipped += progress.stop - start - ran
+            if self._has_news or monotonic() > deadline:
+                return False
+            if progress.stop == stop:
+                break
         return True
+
+    def _run_shape(self, shape: Shape, indices: list[int], deadline: float, progress: Progress) -> int:
+        """Runs the cases with these numbers, until there is news or time is up. Returns how many ran."""
+        checker, ran, seed = self._checker, 0, None
+        cases = [shape.cases[index - shape.start] for index in indices]
+        can_repeat = bool(cases) and cases[0].seed == cases[-1].seed and indices[-1] - indices[0] < len(indices)
+        while ran < len(cases):
+            case, index, started = cases[ran], indices[ran], monotonic()
+            checker.status[INDEX] = index
+            if case.seed != seed:
+                seed, expectation = case.seed, checker.expect(case)
+                setup = Setup(expectation.initial)
+            outcome = checker.run(case, setup)
+            ran += 1
+            self._first = case, expectation, outcome
+            try:
+                verdict = judge(case, expectation, outcome, checker.target.oracle, self._rerun)
+            except _Recognised:
+                pass
+            else:
+                if verdict:
+                    self._has_news |= self._failed(shape, index, verdict, monotonic() - started, progress)
+                elif isinstance(outcome, Refusal):
+                    reason = without_numbers(outcome.message)
+                    progress.refusals[reason] = progress.refusals.get(reason, 0) + 1
+                # A backend repeats its latest run, which is another one if the judge had to look twice.
+                elif can_repeat and self._first and len(cases) - ran >= _FEWEST_REPEATS:
+                    affordable = int(_LONGEST_REPEAT / (monotonic() - started))
+                    ran += checker.repeat(cases[ran : ran + affordable], setup, outcome) if affordable else 0
+            if self._has_news or monotonic() > deadline:
+                break
+        return ran
 
     def _rerun(self, case: Case, setup: Setup) -> Outcome | Refusal:
         """The judge runs only failed cases again, so this is the place to see whether a failure is an old one."""

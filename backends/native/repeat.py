@@ -1,0 +1,96 @@
+"""The Python side of `repeat.c`: many placements of one case in one native call."""
+
+import ctypes
+from array import array
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
+from pathlib import Path
+
+from msgspec import Struct
+
+from stridefuzz.backends.native.compiler import support_library
+from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.native.runtime import runtime
+from stridefuzz.oracles.case.exchange import Outcome, Region, Setup
+from stridefuzz.oracles.case.model import Case
+
+
+class Build(Struct):
+    """A native call, and what it left in a run that passed."""
+
+    entry: int
+    arguments: bytes
+    #: (word of the arguments, buffer, offset in bytes) for each address.
+    pointers: Sequence[tuple[int, int, int]]
+    regions: Sequence[Region]
+    #: (address, value) of 64-bit words that the call must set as it did then.
+    signs: Sequence[tuple[int, int]] = ()
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    runtime()
+    library = support_library(Path(__file__).with_name("repeat.c"))
+    library.sf_repeat.argtypes = (*(ctypes.c_void_p, ctypes.c_int) * 3, ctypes.c_void_p)
+    return library
+
+
+class Repeater:
+    def __init__(self) -> None:
+        #: The run at which `repeat` stopped. It may be right all the same: only the judge knows.
+        self.differing: tuple[Case, Outcome] | None = None
+
+    def repeat(self, cases: Sequence[Case], setup: Setup, builds: Sequence[Build], counter: int) -> int:
+        """How many of the leading `cases` leave what `builds` did."""
+        same = _repeat(cases, setup, builds, counter)
+        self.differing = None
+        if same < len(cases):
+            logged = ctypes.c_int.in_dll(_library(), "sf_differing_records").value
+            self.differing = cases[same], GuardedMemory.unfilled(cases[same], setup).outcome(logged)
+        return same
+
+    def complete(self, case: Case, outcome: Outcome) -> Outcome:
+        """Adds what a run lacks of the differing one, so that a failure that does not recur still counts."""
+        if self.differing and self.differing[0] is case:
+            earlier, seen = self.differing[1], [region.after for region in outcome.regions]
+            regions = [region for region in earlier.regions if region.after not in seen and not earlier.events]
+            events = outcome.events or earlier.events
+            outcome = Outcome(outcome.regions + regions, events, outcome.returned + earlier.returned)
+        self.differing = None
+        return outcome
+
+
+def _repeat(cases: Sequence[Case], setup: Setup, builds: Sequence[Build], counter: int) -> int:
+    kept: list[array | bytes] = []
+
+    def table(words: bytes | Sequence[int]) -> int:
+        kept.append(made := array("Q", words))
+        return made.buffer_info()[0]
+
+    def address(content: bytes) -> int:
+        kept.append(content)
+        return ctypes.c_size_t.from_buffer(ctypes.c_char_p(content)).value
+
+    memory = GuardedMemory.unfilled(cases[0], setup)
+    buffers, ends, lengths = list[int](), list[int](), list[int]()
+    for buffer, room in zip(cases[0].buffers, memory.rooms, strict=True):
+        lengths.append(len(room.content))
+        ends.append(room.arena.last_start(lengths[-1], buffer.align))
+        buffers += (
+            room.arena.address,
+            room.arena.size,
+            lengths[-1],
+            address(room.content),
+            address(bytes(room.poison)),
+        )
+    rows = list[int]()
+    for build in builds:
+        after = [
+            address(each.after[each.start : each.start + n]) for each, n in zip(build.regions, lengths, strict=True)
+        ]
+        rows += (build.entry, table(build.arguments), table([*chain(*build.pointers)]), len(build.pointers))
+        rows += (table([*chain(*build.signs)]), len(build.signs), table(after))
+    placements = chain.from_iterable([case.placements for case in cases])
+    starts = [end if at == "end" else at for at, end in zip(placements, ends * len(cases), strict=True)]
+    return _library().sf_repeat(table(buffers), len(ends), table(rows), len(builds), table(starts), len(cases), counter)
