@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from stridefuzz.oracles.case.model import Case
 
-_MOST_ALIGNED = 128
+ALIGNMENTS = (1, 2, 4, 8, 16, 32, 64, 128)
+_MOST_ALIGNED = ALIGNMENTS[-1]
 #: The lower ends of the classes of trip count.
 TRIP_CLASSES = (0, 1, 2, 3, 4, 8, 16, 64, 256, 1024)
 
@@ -44,13 +45,17 @@ def trip_label(lower: int) -> str:
     return f"{lower}-{upper}" if upper > lower else str(lower)
 
 
+def alignment_label(align: int) -> str:
+    return f"{align}{'+' * (align == _MOST_ALIGNED)}" if align else "fixed"
+
+
 def by_axis(cells: Counter[Cell]) -> dict[str, dict[str, int]]:
     """The number of cases for each value that was drawn along each axis."""
     axes: dict[str, tuple[str, Callable[[Any], str]]] = {
         "dtypes": ("dtype", str),
         "ranks": ("rank", str),
         "layouts": ("layout", str),
-        "alignments": ("align", lambda align: f"{align}{'+' * (align == _MOST_ALIGNED)}" if align else "fixed"),
+        "alignments": ("align", alignment_label),
         "trip counts": ("trips", trip_label),
     }
     totals: dict[str, dict[str, int]] = {}

@@ -1,0 +1,1 @@
+"""Finds the releases of a package in which a bug came and went."""
