@@ -137,7 +137,7 @@ class _Inquiry:
         if dtype is target and self._expected[element] == casts.cast(source, target, pattern)[0]:
             text += f"gives {self._contrast(element)}"
             for stop, twice in casts.rounded_twice(source, target, pattern).items():
-                if twice[0] == self._actual[element]:
+                if value_class == ValueClass.NEAR_TIE and twice[0] == self._actual[element]:
                     text += f"; it was rounded twice, as if by way of {stop.name}"
                     break
         else:

@@ -22,38 +22,43 @@ from stridefuzz.oracles.case.program_steps import Transpose
 # More than a shrink tries, so that it compiles nothing twice. A campaign never comes back to a program.
 _MOST_KEPT = 512
 _FAN_OUT = 4
+# CPU seconds. A program takes about a quarter of one. A hang is believed only once it has outlasted the long limit.
+_TIME, _TIME_PER_PROGRAM, _LONG_TIME = 2.5, 0.5, 15
 _PLAINEST = Graph((Input("i32", (2, 3)),), (Transpose((0,), (1, 0)),), (1,))
 
 
 class _Kernel(Struct, frozen=True):
     graph: Graph
     knobs: IreeKnobs
+    may_refuse: bool
 
     @classmethod
     def of(cls, case: Case) -> "_Kernel":
         assert isinstance(case.op, Program)
-        return cls(case.op.graph, case.knobs.typed(IreeKnobs))
+        return cls(case.op.graph, case.knobs.typed(IreeKnobs), case.may_refuse)
 
 
 class IreeBackend(Backend):
     def __init__(self) -> None:
         self._compiler, self._runtime = Compiler(), Runtime()
         self._built: dict[_Kernel, Function | Refusal | Incident] = {}
-        self._has_worked = False
+        self._has_worked = self._has_hung = self._is_patient = False
         if not IMPORTS_MEMORY:
             self.notices.append(
                 "this IREE runs on copies of our buffers: reads out of bounds, and writes before a buffer, go unseen"
             )
 
     def prepare(self, cases: Sequence[Case]) -> None:
-        kernels = {_Kernel.of(case): case.may_refuse for case in cases}
+        kernels = dict.fromkeys(map(_Kernel.of, cases))
+        # One program comes alone to be confirmed, replayed or shrunk. Once it has hung, its like are not waited for.
+        self._is_patient = len(kernels) == 1 and not self._has_hung
         for kernel in [kernel for kernel in list(self._built)[:-_MOST_KEPT] if kernel not in kernels]:
             del self._built[kernel]
         # Programs that may well be refused go together, where they do not make the others compile again.
         modules: dict[tuple[tuple[str, ...], bool], list[_Kernel]] = {}
-        for kernel, may_refuse in kernels.items():
+        for kernel in kernels:
             if kernel not in self._built:
-                modules.setdefault((kernel.knobs.flags(), may_refuse), []).append(kernel)
+                modules.setdefault((kernel.knobs.flags(), kernel.may_refuse), []).append(kernel)
         for members in modules.values():
             self._build(members)
         for flag in sorted(self._compiler.unknown_flags):
@@ -86,13 +91,25 @@ class IreeBackend(Backend):
             self._built[kernels[0]] = built.outcome
             return
         ends = list(accumulate(source.count("\n") for source in sources))
-        blamed = {bisect_right(ends, line - 1) for line in built.lines}
-        for part in _parts(kernels, blamed, built):
-            self._build(part)
+        blamed = {bisect_right(ends, line - 1): refusal for line, refusal in reversed(built.errors)}
+        suspects = {kernel: blamed[position] for position, kernel in enumerate(kernels) if position in blamed}
+        for kernel, refusal in suspects.items():
+            if kernel.may_refuse:
+                self._built[kernel] = refusal
+            else:
+                # A finding must hold for the program alone.
+                self._build([kernel])
+        rest = [kernel for kernel in kernels if kernel not in suspects]
+        # Where no line is blamed, halving would compile the good programs, or wait for the limit, at each level.
+        parts = 1 if suspects else len(rest) if built.hit_limit or len(rest) <= 2 * _FAN_OUT else _FAN_OUT
+        for start in range(min(parts, len(rest))):
+            self._build(rest[start::parts])
 
     def _compile(self, sources: Sequence[str], names: Sequence[str], knobs: IreeKnobs) -> list[Function] | Failure:
-        binary = self._compiler.compile("".join(sources), knobs.flags(), len(sources))
+        seconds = _LONG_TIME if self._is_patient else _TIME + _TIME_PER_PROGRAM * len(sources)
+        binary = self._compiler.compile("".join(sources), knobs.flags(), seconds)
         if isinstance(binary, Failure):
+            self._has_hung |= self._is_patient and binary.hit_limit
             return binary
         functions = self._runtime.load(binary, names)
         self._has_worked |= not isinstance(functions, Refusal)
@@ -105,16 +122,3 @@ class IreeBackend(Backend):
             if isinstance(built, Failure):
                 reason = built.outcome.message if isinstance(built.outcome, Refusal) else built.outcome.text
                 raise Untested(f"this IREE does not compile and load even a 2x3 transpose: {reason}")
-
-
-def _parts(kernels: list[_Kernel], blamed: set[int], failure: Failure) -> list[list[_Kernel]]:
-    """How to try again. A program is only ever held to have failed when it was compiled alone."""
-    if failure.hit_limit:
-        # Halving would wait for the limit again at each level.
-        return [[kernel] for kernel in kernels]
-    if alone := [[kernel] for position, kernel in enumerate(kernels) if position in blamed]:
-        rest = [kernel for position, kernel in enumerate(kernels) if position not in blamed]
-        return [*alone, rest] if rest else alone
-    # Halving would compile the good programs again at each level.
-    count = len(kernels) if len(kernels) <= 2 * _FAN_OUT else _FAN_OUT
-    return [kernels[start::count] for start in range(count)]

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Sequence
+from math import ceil
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,8 +18,8 @@ from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Incident, Kind, Refusal
 
 COMMAND, FLAGS, MEMORY = "STRIDEFUZZ_IREE_COMPILE", "STRIDEFUZZ_IREE_FLAGS", "STRIDEFUZZ_IREE_MEMORY_GB"
-# In CPU seconds, which a loaded machine does not stretch. A program takes about a fifth of a second.
-_TIME, _TIME_PER_PROGRAM = 10, 1
+# A compiler of the user's own may be a debug build.
+_OWN_BUILD_SLOWDOWN = 5
 _DEFAULT_MEMORY_GB = 8
 # Workers are what runs in parallel. The rest only saves work, or keeps messages short.
 _OUR_FLAGS = ("--mlir-disable-threading", "--iree-llvmcpu-debug-symbols=false", "--mlir-print-op-on-diagnostic=false")
@@ -34,19 +35,15 @@ _PARTICULARS = re.compile(
 
 class Failure(Struct, frozen=True):
     outcome: Refusal | Incident
-    #: The lines of the source that errors point at.
-    lines: tuple[int, ...] = ()
-
-    @property
-    def hit_limit(self) -> bool:
-        return isinstance(self.outcome, Incident) and (
-            self.outcome.kind == Kind.HANG or "memory" in self.outcome.text[:60]
-        )
+    #: Each error that points at a line of the source, with that line.
+    errors: tuple[tuple[int, Refusal], ...] = ()
+    hit_limit: bool = False
 
 
 class Compiler:
     def __init__(self) -> None:
         self.command = _words(COMMAND) or [_packaged()]
+        self._slowdown = _OWN_BUILD_SLOWDOWN if _words(COMMAND) else 1
         if not shutil.which(self.command[0]):
             raise Untested(f"{self.command[0]!r} was not found or is not executable; check {COMMAND}")
         self.extra_flags = _words(FLAGS)
@@ -67,8 +64,9 @@ class Compiler:
         taken = self.unknown_flags | {_flag_name(flag) for flag in self.extra_flags}
         return [*(flag for flag in drawn if _flag_name(flag) not in taken), *self.extra_flags]
 
-    def compile(self, source: str, drawn: Sequence[str], programs: int) -> bytes | Failure:
-        flags, seconds = self.flags([*drawn, *_OUR_FLAGS]), _TIME + _TIME_PER_PROGRAM * programs
+    def compile(self, source: str, drawn: Sequence[str], seconds: float) -> bytes | Failure:
+        """`seconds` are of CPU time, which a loaded machine does not stretch."""
+        flags, limit = self.flags([*drawn, *_OUR_FLAGS]), ceil(seconds * self._slowdown)
         pipe = subprocess.PIPE
         # Symbolising a crash takes seconds, and the packaged compiler has no symbols.
         environment = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
@@ -76,7 +74,7 @@ class Compiler:
             [*self.command, "-", *flags], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
         ) as process:
             # It waits for its source, so it has not begun to work.
-            resource.prlimit(process.pid, resource.RLIMIT_CPU, (seconds, seconds + 5))
+            resource.prlimit(process.pid, resource.RLIMIT_CPU, (limit, limit + 5))
             if self._memory:
                 resource.prlimit(process.pid, resource.RLIMIT_DATA, (self._memory, self._memory))
             module, errors = process.communicate(source.encode())
@@ -87,7 +85,7 @@ class Compiler:
             if unknown & (self.unknown_flags | set(map(_flag_name, self.extra_flags))):
                 raise BadInput(f"iree-compile does not know {', '.join(sorted(unknown))}; check {FLAGS}")
             self.unknown_flags |= unknown
-            return self.compile(source, drawn, programs)
+            return self.compile(source, drawn, seconds)
         return _failure(process.returncode, text)
 
 
@@ -96,17 +94,19 @@ def _failure(status: int, text: str) -> Failure:
     # A shell script between us and the compiler reports a signal as 128 and its number.
     number = -status if status < 0 else status - 128 if 128 < status < 128 + signal.SIGSYS else 0
     if number == signal.SIGXCPU:
-        return Failure(Incident(Kind.HANG, "the compiler did not finish in time"))
+        return Failure(Incident(Kind.HANG, "the compiler did not finish in time"), hit_limit=True)
     if _OUT_OF_MEMORY.search(text):
-        return Failure(Incident(Kind.CRASH, f"the compiler ran out of memory\n{excerpt}"))
+        return Failure(Incident(Kind.CRASH, f"the compiler ran out of memory\n{excerpt}"), hit_limit=True)
     if number:
         last_words = "".join(f": {words}" for words in _LAST_WORDS.findall(text)[:1])
         return Failure(
             Incident(Kind.CRASH, f"the compiler died of {signal.Signals(number).name}{last_words}\n{excerpt}")
         )
-    errors = _ERROR.findall(text)
-    headline = _PARTICULARS.sub("_", errors[0][1]) if errors else f"iree-compile ended with status {status}"
-    return Failure(Refusal(f"{headline[:160]}\n{excerpt}"), tuple(int(line) for line, _ in errors if line))
+    errors = [(line, _PARTICULARS.sub("_", message)[:160]) for line, message in _ERROR.findall(text)]
+    if not errors:
+        return Failure(Incident(Kind.CRASH, f"the compiler ended with status {status} and no error message\n{excerpt}"))
+    located = tuple((int(line), Refusal(message)) for line, message in errors if int(line or 0))
+    return Failure(Refusal(f"{errors[0][1]}\n{excerpt}"), located)
 
 
 def _words(variable: str) -> list[str]:

@@ -66,8 +66,8 @@ def _reverse(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
 
 @_kind(3, lambda value: value.rank > 1)
 def _transpose(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
-    # Backwards, so that the simplest choices do transpose something.
-    return steps.Transpose((x,), draw_order(draw, range(draft.types[x].rank)[::-1]))
+    order = draw_order(draw, range(draft.types[x].rank))
+    return steps.Transpose((x,), order[::-1] if list(order) == sorted(order) else order)
 
 
 @_kind(3, _is_integer)
@@ -190,8 +190,8 @@ def _split(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
         return steps.Split(step.operands, step.axis, step.cuts, (step.part + draw.integer(1, parts)) % parts)
     axis = draw.integer(0, value.rank - 1)
     size = value.shape[axis]
-    if draw.flag(0.4) or least(size) < 2:
-        parts = draw_divisor(draw, common_factor(size), 4)
+    parts = draw_divisor(draw, common_factor(size), 4)
+    if (draw.flag() and parts > 1) or least(size) < 2:
         return steps.Split((x,), axis, parts, draw.integer(0, parts - 1))
     cuts = sorted({draw.integer(1, least(size) - 1) for _ in range(draw.integer(1, 3))})
     return steps.Split((x,), axis, tuple(cuts), draw.integer(0, len(cuts)))
