@@ -16,7 +16,8 @@ from stridefuzz.backends.tvm.knobs import TvmKnobs
 from stridefuzz.backends.tvm.relax import dtype_name
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup
-from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import Graph, Input, Program
 from stridefuzz.oracles.case.program_steps import Transpose
 

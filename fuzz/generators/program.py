@@ -14,7 +14,8 @@ from stridefuzz.generators.program_graphs import draw_graph
 from stridefuzz.oracles import casts
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import Graph, Program
 from stridefuzz.oracles.case.program_steps import Cast
 from stridefuzz.oracles.case.program_types import Type, require

@@ -8,7 +8,8 @@ from stridefuzz.generators.base import Generator, Traits
 from stridefuzz.generators.program_features import signature, traits
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import Graph, Input, Program
 from stridefuzz.oracles.case.program_sizes import Symbol
 from stridefuzz.oracles.case.program_steps import Cast

@@ -117,12 +117,12 @@ def _draw_input(draw: Draw, draft: Draft, *, is_dynamic: bool) -> Type:
         # Most operations do nothing to an axis of one element, so that has a choice of its own.
         special = draw.choice((1, None, 0), (1, 7, draft.has_empties))
         length = draw.size(2, max(min(longest, room // 2 ** (rank - axis - 1)), 2))
-        size: Size = length if special is None else max(special, not draft.has_empties)
+        size: Size = length if special is None else max(special, draft.smallest)
         lowest = draw.choice((None, length, 1, 0), (3, 3, 2, 4 * draft.has_empties))
         if needs_pairs and axis >= rank - 1:
             size = length + length % 2
         elif is_dynamic and lowest is not None and room > 4 * length:
-            size = draft.symbol(max(min(lowest, (length + 1) // 2 + 1), not draft.has_empties), 2 * length + 2)
+            size = draft.symbol(max(min(lowest, (length + 1) // 2 + 1), draft.smallest), 2 * length + 2)
         shape.append(size)
         room //= max(most(size), 1)
     return Type(dtype, tuple(shape))

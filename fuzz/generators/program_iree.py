@@ -11,7 +11,7 @@ from stridefuzz.generators.program import ProgramGenerator
 from stridefuzz.generators.program_draft import Domain
 from stridefuzz.oracles.case import program_steps as steps
 from stridefuzz.oracles.case.draw import Draw
-from stridefuzz.oracles.case.model import Knobs
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.program import Graph
 from stridefuzz.oracles.case.program_sizes import least
 from stridefuzz.oracles.case.program_types import Type, is_narrow

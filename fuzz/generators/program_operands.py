@@ -93,8 +93,8 @@ def _draw_axis(draw: Draw, draft: Draft, size: Size, step_weights: Sequence[floa
     known = least(size)
     form = draw.choice(("whole", "part", "element"), (3, 5, draw.allows("rank reduction") * 1.5))
     step = draw.choice(_STEPS, step_weights)
-    first = draw.integer(0, max(known - (not draft.has_empties), 0))
-    cut = draw.integer(0, max(known - first - (not draft.has_empties), 0))
+    first = draw.integer(0, max(known - draft.smallest, 0))
+    cut = draw.integer(0, max(known - first - draft.smallest, 0))
     spelling = draw.choice(("plain", "from the end", "beyond the end"), (4, 2, draw.allows("clamped bounds")))
     if form == "whole":
         return Range()

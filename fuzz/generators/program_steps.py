@@ -98,7 +98,7 @@ def _concat(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
     for _ in range(draw.choice((1, 2, 3, 0), (12, 4, 2, 1))):
         kin = [other for other in draft.types if other.rank == value.rank and other != value]
         sizes = [other.shape[axis] for other in kin if other.resized(axis, 0) == value.resized(axis, 0)]
-        size = draw.choice([draw.size(not draft.has_empties, 9), value.shape[axis], *sizes])
+        size = draw.choice([draw.size(draft.smallest, 9), value.shape[axis], *sizes])
         other = Companion.draw(draw).make(draft, value.resized(axis, size))
         operands.insert(draw.integer(0, len(operands)), other)
     return steps.Concat(tuple(operands), axis)
@@ -169,7 +169,7 @@ def _broadcast(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
     sizes, axes = [-1] * len(shape), list(range(len(shape)))
     for _ in range(draw.choice((1, 0, 2), (4, 2 * (1 in shape), 1))):
         place = draw.integer(0, len(sizes))
-        sizes.insert(place, draw.size(not draft.has_empties, 9))
+        sizes.insert(place, draw.size(draft.smallest, 9))
         axes = [axis + (axis >= place) for axis in axes]
     if draw.feature("permuting broadcasts", 0.15):
         axes = list(draw_order(draw, axes))
@@ -230,7 +230,7 @@ def _gather(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
     clamps, is_constant, seed = draw.flag(0.4), draw.flag(0.3), draw.integer(0, 15)
     size = value.shape[axis]
     low, high = (-2, most(size) + 2) if clamps else (0, max(least(size), 1))
-    shape = tuple(draw.size(not draft.has_empties, 9) for _ in range(draw.choice((1, 0, 2), (6, 1, 2))))
+    shape = tuple(draw.size(draft.smallest, 9) for _ in range(draw.choice((1, 0, 2), (6, 1, 2))))
     numbers = (low + data.mix(seed, position) % (high - low) for position in range(max(most(product(shape)), 1)))
     patterns = tuple(number % (1 << DTYPES[dtype].bits) for number in numbers)
     indices = draft.add_input(Type(dtype, shape))

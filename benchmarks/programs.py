@@ -1,0 +1,91 @@
+"""Programs and cases for each second of CPU time, against one `iree-compile` call for each case."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from math import inf
+from pathlib import Path
+
+from baseline import cpu_seconds
+
+from stridefuzz import registry
+from stridefuzz.backends.iree.compiler import Compiler
+from stridefuzz.backends.iree.emit import function_source
+from stridefuzz.backends.iree.knobs import IreeKnobs
+from stridefuzz.sequence import Sequence
+from stridefuzz.worker import status
+from stridefuzz.worker.checker import Checker
+from stridefuzz.worker.fuzzer import Fuzzer
+from stridefuzz.worker.messages import Fuzz
+
+SEED = int(sys.argv[1]) if len(sys.argv) > 1 else 0
+#: The baseline compiles one in this many of the programs.
+SAMPLE = 3
+
+
+def new_checker(name):
+    checker = Checker(registry.load_backend(name), None, memoryview(bytearray(status.SIZE)).cast("q"))
+    checker.backend.versions()
+    return checker
+
+
+def campaign(name, batches):
+    """Draws, compiles, runs and judges as a worker does. Gives each program's cases, and the CPU seconds."""
+    checker = new_checker(name)
+    sequence, fuzzer = Sequence(checker.target.generator, SEED), Fuzzer(checker)
+    done, stop, started = 0, batches * sequence.per_batch, cpu_seconds()
+    while done < stop:
+        done = fuzzer.fuzz(Fuzz(SEED, done, stop, inf, inf)).stop
+    seconds, programs = cpu_seconds() - started, {}
+    for shape in sequence.shapes(0, stop):
+        programs.setdefault((shape.cases[0].op.graph, shape.cases[0].knobs), set()).update(shape.cases)
+    return programs, seconds
+
+
+def compile_each(command, programs):
+    """Programs for each CPU second. The baseline is not charged for running or checking them."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, started = Path(folder, "program.mlir"), cpu_seconds()
+        for graph, knobs in programs:
+            source.write_text(function_source("main", graph, knobs.typed(IreeKnobs)))
+            subprocess.run([*command, source, *knobs.typed(IreeKnobs).flags()], capture_output=True)
+        return len(programs) / (cpu_seconds() - started)
+
+
+def show(label, programs, cases, baseline=None):
+    ratios = f"  {programs / baseline:5.1f}x programs, {cases / baseline:5.0f}x cases" if baseline else ""
+    print(f"{label:46}{programs:6.2f} programs/s {cases:8.1f} cases/s{ratios}")
+
+
+def iree():
+    programs, seconds = campaign("iree", 2)
+    sample = list(programs)[::SAMPLE]
+    stock = compile_each([shutil.which("iree-compile", path=Path(sys.executable).parent)], sample)
+    bare = compile_each(Compiler().command, sample)
+    show("iree-compile, once for each case", stock, stock)
+    show("  its binary, without the Python launcher", bare, bare, stock)
+    show("stridefuzz iree", len(programs) / seconds, sum(map(len, programs.values())) / seconds, stock)
+
+    checker, started = new_checker("iree"), cpu_seconds()
+    dynamic = [cases for (graph, _), cases in programs.items() if graph.symbols][: len(sample)]
+    cases = [case for group in dynamic for case in group]
+    checker.prepare(cases)
+    for case in cases:
+        checker.judge(case, checker.expect(case))
+    seconds = cpu_seconds() - started
+    show("  its dynamic programs alone", len(dynamic) / seconds, len(cases) / seconds, stock)
+    print(f"  each at {len({case.op for case in cases}) / len(dynamic):.0f} distinct shapes")
+
+
+def tvm():
+    programs, seconds = campaign("tvm", 4)
+    show("stridefuzz tvm", len(programs) / seconds, sum(map(len, programs.values())) / seconds)
+
+
+if __name__ == "__main__":
+    for name, measure in (("iree", iree), ("tvm", tvm)):
+        if registry.is_installed(registry.load_backend(name)):
+            measure()
+        else:
+            print(f"{name} is not installed")
