@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stridefuzz.kernels.c import C as C
+    from stridefuzz.kernels.check import check as check
     from stridefuzz.kernels.draw import Draw as Draw
     from stridefuzz.kernels.kernel import kernel as kernel
     from stridefuzz.kernels.python import Python as Python
@@ -17,6 +18,7 @@ _EXPORTS = {
     "Draw": "kernels.draw",
     "Python": "kernels.python",
     "Tensix": "planners",
+    "check": "kernels.check",
     "kernel": "kernels.kernel",
     "unspecified": "oracles.call",
 }

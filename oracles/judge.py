@@ -16,7 +16,7 @@ from stridefuzz.oracles.verdict import Symptom, Verdict, line_as_cause, without_
 def judge(case: Case, expectation: Expectation, outcome: Outcome | Refusal, oracle: Oracle, run: Run) -> Verdict | None:
     """Why the case failed, or None. A failed case is run again through `run` to tell its kind."""
     if isinstance(outcome, Refusal):
-        if case.may_refuse or expectation.illegal:
+        if case.may_refuse or expectation.illegal or outcome.is_allowed:
             return None
         text = f"a valid case was refused: {outcome.message.strip()}"
         return replace(Verdict.of([Symptom(Kind.REFUSED, text, without_numbers(outcome.message))]), is_precise=True)

@@ -119,7 +119,7 @@ def stray_access(trial: Trial, access: Access) -> Symptom:
     elif 0 <= access.offset < size:
         text += f" at byte {access.offset} runs past the end of {access.buffer} ({count(size, 'byte')} long)"
     else:
-        text += f" {locate(access.buffer, size, access.offset)}"
+        text += f", {locate(access.buffer, size, access.offset)}"
     if access.where:
         return Symptom(kind, f"{text}, at {access.where}", line_as_cause(access.where), access.buffer)
     return Symptom(kind, text, "before the start" if access.offset < 0 else "", access.buffer)

@@ -108,7 +108,7 @@ class CBackend(Backend):
 
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
         call = _Call.of(case)
-        pointers = [*(case.buffers[slot].name for slot in call.slots), f'"{call.predicate.decode()}"']
+        pointers = [*(f"{case.buffers[slot].name}_at" for slot in call.slots), f'"{call.predicate.decode()}"']
         arguments = ", ".join([*(f"(int64_t){pointer}" for pointer in pointers), *map(str, call.numbers)])
         heading = f"Build and run: cc -{call.kernel.knobs.opt} repro.c -o repro && ./repro"
         if self._planted:

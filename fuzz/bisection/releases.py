@@ -86,7 +86,9 @@ class Releases:
         with scratch_folder() as folder:
             python = str(folder / "env/bin/python")
             self._run(["venv", "--python", sys.executable, str(folder / "env")])
-            self._pip("install", python, [*(f"{name}=={release}" for name in self._packages.names), *self._packages.others])
+            self._pip(
+                "install", python, [*(f"{name}=={release}" for name in self._packages.names), *self._packages.others]
+            )
             ours = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
             packages = next(folder.glob("env/lib/*/site-packages"))
             # Such files are read in the order of their names.

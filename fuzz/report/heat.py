@@ -84,7 +84,9 @@ class Heat:
             for cell, cases in self._cells.items():
                 self._counts[fields][tuple(getattr(cell, field) for field in fields)] += cases
         cases = self._counts[fields][tuple(values.values())]
-        name = ", ".join(axis.label(value) if axis.label is str else f"{axis.title} {axis.label(value)}" for axis, value in place)
+        name = ", ".join(
+            axis.label(value) if axis.label is str else f"{axis.title} {axis.label(value)}" for axis, value in place
+        )
         if cases:
             return Square(min(1 + int(log(cases + 0.5, 10)), _SHADES), f"{name}: {cases:,}")
         if 0 < values.get("align", 0) < _bytes(values.get("dtype", "")):

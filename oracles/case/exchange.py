@@ -136,3 +136,5 @@ class Refusal(Struct):
     """A case was turned down cleanly. The message's first line, without its numbers, tells causes apart."""
 
     message: str
+    #: The backend knows that real use never comes to this case, so it is no finding even without `may_refuse`.
+    is_allowed: bool = False
