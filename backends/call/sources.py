@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from stridefuzz.backends.call import aie
+from stridefuzz.backends.call.aie_source import host_source
 from stridefuzz.backends.native.compiler import Compiler, host_compiler
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.knobs import Knobs
@@ -28,6 +30,8 @@ class Sources:
     symbol: str
     flags: tuple[str, ...]
     checks: bool
+    #: The AI Engine that the C++ files are written for, if any.
+    arch: str | None = None
 
     @classmethod
     def find(
@@ -40,7 +44,9 @@ class Sources:
                 raise BadInput(f"the source file {home / file} does not exist")
         if not _SYMBOL.fullmatch(symbol):
             raise BadInput(f"{symbol!r} is not the name of a function")
-        return cls(home, tuple((home / file).resolve() for file in files), symbol, tuple(flags), checks)
+        found = tuple((home / file).resolve() for file in files)
+        arch = aie.architecture(home, [file for file in found if not is_c(file)], flags, arch)
+        return cls(home, found, symbol, tuple(aie.host_flags(flags) if arch else flags), checks, arch)
 
     @property
     def linker(self) -> Compiler:
@@ -51,12 +57,27 @@ class Sources:
         own = [flag for flag in self.flags if not flag.startswith("-std=") or ("++" in flag) != is_c(file)]
         macros = [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in defines.items()]
         undefined = [f"-U{name}" for name in defines]
+        if self.arch and not is_c(file):
+            own = aie.compile_flags(self.arch, own)
         return ["-O2", *own, *undefined, *macros]
+
+    def compiled(self, file: Path, defines: Knobs) -> Path:
+        """What to compile for one of the files, with that file's flags. Raises `BuildError`."""
+        if not self.arch or is_c(file):
+            return file
+        return host_source(file, compiler_for(file), self.compile_flags(file, defines), self.home)
+
+    def headers(self) -> dict[str, Path]:
+        """The headers of ours that the build needs, by their names under `aie.INCLUDE`."""
+        return aie.headers() if self.arch else {}
 
     def explain(self, output: str) -> str:
         """The compiler's output on a failed build, with what else the user needs to know."""
-        return output
+        return aie.explain(output) if self.arch else output
+
+    def caveats(self, library: Path) -> list[str]:
+        """What the reader of a finding should know of how a built library was run."""
+        return aie.remarks(library) if self.arch else []
 
     def remarks(self, preprocessed: str) -> list[str]:
-        """What the reader of a finding should know of how this code was run."""
         return []
