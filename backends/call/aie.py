@@ -77,15 +77,15 @@ def compile_flags(arch: str, flags: Sequence[str]) -> list[str]:
     return [*folders, *macros, "-includesf_aie/builtins.h", "-std=c++20", "-fno-strict-aliasing", *own]
 
 
-def headers() -> dict[str, Path]:
-    return {str(file.relative_to(INCLUDE)): file for file in sorted(INCLUDE.rglob("*.h*"))}
+def headers() -> list[Path]:
+    return sorted(INCLUDE.rglob("*.h*"))
 
 
 def explain(output: str) -> str:
     """A failed build's output, under the names that our headers may lack."""
     names = [name for groups in _UNKNOWN.findall(output) for name in groups if name]
     if not names:
-        ours = "".join(file.read_text() for file in headers().values())
+        ours = "".join(file.read_text() for file in headers())
         forms = [name for name in _UNKNOWN_FORM.findall(output) if re.search(rf"[ (]{name}[(,)]", ours)]
         names = [f"this form of {name}" for name in forms]
     if not names:

@@ -11,6 +11,7 @@ from stridefuzz.backends.call.aie import INCLUDE
 from stridefuzz.backends.call.aie_loops import with_checked_loops
 from stridefuzz.backends.native.compiler import Compiler
 
+_HEADING = "// A copy of the kernel as it was, preprocessed, with checks in place of its trip-count promises.\n"
 _MARKER = re.compile(r'# (\d+) "(.*)"([ \d]*)')
 _INCLUDE = re.compile(r"#\s*include")
 # A macro that mentions itself would be expanded a second time.
@@ -36,7 +37,7 @@ def host_source(file: Path, compiler: Compiler, flags: Sequence[str], home: Path
     if _EMPTIED_PROMISE.search(code):
         code = _own_code(_preprocessed_with_promises(file, compiler, flags, home))
     needed = [f"#include <{name}>\n" for name, uses in _STANDARD_HEADERS.items() if re.search(uses, code)]
-    text = ("".join(needed) + with_checked_loops(code)).encode(errors="surrogateescape")
+    text = (_HEADING + "".join(needed) + with_checked_loops(code)).encode(errors="surrogateescape")
     path = cache_folder("aie") / f"{hashlib.sha256(text).hexdigest()[:32]}.cc"
     if not path.exists():
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as unfinished:

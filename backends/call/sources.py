@@ -67,9 +67,9 @@ class Sources:
             return file
         return host_source(file, compiler_for(file), self.compile_flags(file, defines), self.home)
 
-    def headers(self) -> dict[str, Path]:
-        """The headers of ours that the build needs, by their names under `aie.INCLUDE`."""
-        return aie.headers() if self.arch else {}
+    def headers(self) -> list[Path]:
+        """The headers of ours that the build needs."""
+        return aie.headers() if self.arch else []
 
     def explain(self, output: str) -> str:
         """The compiler's output on a failed build, with what else the user needs to know."""
