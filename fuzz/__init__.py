@@ -4,6 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from stridefuzz.backends.aie.split import L2Buffer as L2Buffer
+    from stridefuzz.backends.aie.split import Piece as Piece
+    from stridefuzz.kernels.aie import AIE as AIE
     from stridefuzz.kernels.c import C as C
     from stridefuzz.kernels.check import check as check
     from stridefuzz.kernels.draw import Draw as Draw
@@ -11,14 +14,19 @@ if TYPE_CHECKING:
     from stridefuzz.kernels.python import Python as Python
     from stridefuzz.oracles.call import unspecified as unspecified
     from stridefuzz.planners import Tensix as Tensix
+    from stridefuzz.targets.aie import aie_target as aie_target
 
 # Imported on first use: pytest loads this package, for its plugin, in every project that has it installed.
 _EXPORTS = {
+    "AIE": "kernels.aie",
     "C": "kernels.c",
     "Draw": "kernels.draw",
+    "L2Buffer": "backends.aie.split",
+    "Piece": "backends.aie.split",
     "Python": "kernels.python",
     "Tensix": "planners",
     "check": "kernels.check",
+    "aie_target": "targets.aie",
     "kernel": "kernels.kernel",
     "unspecified": "oracles.call",
 }

@@ -10,12 +10,12 @@ import numpy as np
 from stridefuzz.backends.aie.compile import compile_design
 from stridefuzz.backends.aie.design import Buffer, Design, Problem, RulesBroken
 from stridefuzz.backends.aie.reader.read import read_design
-from stridefuzz.backends.aie.simulator.host import simulate
-from stridefuzz.finding import write_atomically, writing_to
+from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dma import Era
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.file import read_text
+from stridefuzz.storage import write_atomically, writing_to
 
 #: An argument's number, and a file.
 Files = Sequence[tuple[int, Path]]
@@ -73,7 +73,7 @@ def simulate_file(path: Path, inputs: Files, outputs: Files, seed: int, era: Era
     if design.sequence is None:
         report.outcome = "keeps the hardware's rules; it has no host sequence, so it was not run"
         return report
-    result = simulate(design, arguments, lambda size: data.poison(seed, 0, size).tobytes(), order=seed)
+    result = simulate(design, arguments, poison_of(seed), order=seed)
     report.ran, report.problems, count = True, result.problems, len(result.problems)
     report.outcome = f"ran, with {count} problem{'s' * (count > 1)}" if count else "ran to its end; nothing to report"
     for number, file in outputs:

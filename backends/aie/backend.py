@@ -15,17 +15,13 @@ from stridefuzz.backends.aie.hardware import DEVICES
 from stridefuzz.backends.aie.lowering import lower
 from stridefuzz.backends.aie.plan import DmaKnobs, Plan
 from stridefuzz.backends.aie.reproducer import data_script
-from stridefuzz.backends.aie.simulator.host import simulate
+from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.split import Piece, Splitter, flaw
 from stridefuzz.backends.base import Backend
-from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dma import Dma, record_name
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.model import Case
-
-# Apart from the slots of the case's own buffers.
-_POISON_SLOT = 64
 
 
 class AieBackend(Backend):
@@ -55,12 +51,8 @@ class AieBackend(Backend):
             return design
         if isinstance(design, Incident):
             return Outcome([], [design])
-
-        def poison(size: int) -> bytes:
-            return data.poison(case.seed, _POISON_SLOT, size, setup.poison).tobytes()
-
         initial = [setup.initial[buffer.name] for buffer in case.buffers]
-        result = simulate(design, initial, poison, case.knobs.typed(DmaKnobs).order)
+        result = simulate(design, initial, poison_of(case.seed, setup.poison), case.knobs.typed(DmaKnobs).order)
         places = result.memories.places
         regions = [
             Region(buffer.name, before, places[argument].content)
@@ -131,7 +123,8 @@ class AieBackend(Backend):
             return {}
         heading = case.op.describe() + (f"\nIt has the planted fault '{self._planted}'." if self._planted else "")
         design = build(case, splits, self._plan)
-        files = {"design.mlir": emit(design, heading), "data.py": data_script(case, expectation)}
+        script = data_script(design, [buffer.name for buffer in case.buffers], expectation)
+        files = {"design.mlir": emit(design, heading), "data.py": script}
         try:
             lowered = None if _flaw(case, splits) else self._lower(design)
         except RulesBroken:

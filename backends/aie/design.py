@@ -25,6 +25,8 @@ class Problem(Struct, frozen=True):
     text: str
     line: int = 0
     buffer: str = ""
+    #: The line of a kernel that is to blame, if not one of the design.
+    where: str = ""
 
     def incident(self, source: str) -> Incident:
         return Incident(self.kind, self.text, self.buffer, f"{source}:{self.line}" if self.line else "")
@@ -37,7 +39,11 @@ class Unreadable(Exception):
         self.text, self.line = text, line
 
     def at(self, source: str) -> BadInput:
-        return BadInput(f"{source}:{self.line}: {self.text}")
+        return BadInput(f"{source}:{self.line}: {self.text}" if self.line else f"{source}: {self.text}")
+
+
+class KernelFailed(Exception):
+    """A kernel did not return, which ends the run."""
 
 
 class RulesBroken(Exception):

@@ -3,12 +3,12 @@
 import base64
 import textwrap
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.backends.aie.design import Design
 from stridefuzz.oracles.case.exchange import Expectation
-from stridefuzz.oracles.case.model import Case
 
 _SCRIPT = '''"""The data for design.mlir. Needs numpy alone.
 
@@ -48,7 +48,7 @@ for number, expected in EXPECTED.items():
     if (wrong := np.flatnonzero(actual != expected)).size:
         at = wrong[0]
         sys.exit(f"element {{at}} of argument {{number}} is {{actual[at]:#x}}, not {{expected[at]:#x}}")
-print("the results are right")
+print(f"{{len(EXPECTED)}} of the arguments compared; they are right")
 '''
 
 
@@ -57,18 +57,20 @@ def _array(dtype: np.dtype, content: bytes) -> str:
     return f'array("{dtype}", (\n' + "".join(f'        "{line}"\n' for line in lines) + "    )),"
 
 
-def data_script(case: Case, expectation: Expectation) -> str:
+def data_script(design: Design, names: Sequence[str | None], expectation: Expectation) -> str:
+    """`names` has the case's buffer for each argument of the design, or None for one that is not used."""
     arguments, expected = [], {}
-    for number, buffer in enumerate(case.buffers):
-        dtype = DTYPES[buffer.dtype]
+    for number, (argument, name) in enumerate(zip(design.arguments, names, strict=True)):
+        dtype = argument.type.dtype
         saved = dtype.numpy if dtype.numpy.isbuiltin == 1 else dtype.pattern
-        arguments.append(f"    {_array(saved, expectation.initial[buffer.name])}")
-        if buffer.role in ("output", "inout"):
-            expected[number] = f"    {number}: {_array(dtype.pattern, expectation.images[buffer.name].expected)}"
+        arguments.append(f"    {_array(saved, expectation.initial[name] if name else bytes(argument.type.nbytes))}")
+        image = expectation.images[name] if name else None
+        if image and image.outputs is not None and image.tolerance is None and image.unjudged is None:
+            expected[number] = f"    {number}: {_array(dtype.pattern, image.expected)}"
     options = [f"--input {number}=in{number}.npy" for number in range(len(arguments))]
     options += [f"--output {number}=out{number}.npy" for number in expected]
     return _SCRIPT.format(
-        outputs=", ".join(f"out{number}.npy" for number in expected),
+        outputs=", ".join(f"out{number}.npy" for number in expected) or "no files",
         options=" ".join(options),
         arguments="\n".join(arguments),
         expected="\n".join(expected.values()),

@@ -22,7 +22,7 @@ _MOST_STEPS, _MOST_DEPTH, _MOST_GAP = 6, 3, 16
 
 
 class DmaGenerator(Generator[None]):
-    shapes = 64
+    shapes = 16
 
     def __init__(self, eras: Sequence[Era] = (2025, 2026)) -> None:
         self._eras = eras

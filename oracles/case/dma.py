@@ -24,6 +24,9 @@ Era = Literal[2025, 2026]
 #: Who shares a block: nobody (block `column * rows + row`), a row of cores, a column of them, or all.
 Spread = Literal["cores", "rows", "columns", "all"]
 
+#: The define under which a call of `sf.AIE` keeps what its design function drew. Kernels do not get it.
+DESIGN_DRAWS = "design_draws"
+
 MOST_ROWS = 4
 MOST_COLUMNS = {"npu1": 4, "npu2": 8}
 MOST_STEPS = 64

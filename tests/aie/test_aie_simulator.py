@@ -211,7 +211,8 @@ def test_a_core_that_spins_for_ever_is_normal_but_named_in_a_deadlock(tmp_path):
 
 def fifo(type, attributes="", source="%mem", dims="", depth=2, name="f"):
     pattern = f"dimensionsToStream [{', '.join(f'<size = {n}, stride = {s}>' for n, s in dims)}]" if dims else ""
-    return f"aie.objectfifo @{name}({source} {pattern}, {{%north}}, {depth}) {attributes} : !aie.objectfifo<memref<{type}>>"
+    ends = f"{source} {pattern}, {{%north}}, {depth}"
+    return f"aie.objectfifo @{name}({ends}) {attributes} : !aie.objectfifo<memref<{type}>>"
 
 
 def pad(*pairs):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
-from stridefuzz.backends.aie.design import Buffer, Lock, Role, Step
+from stridefuzz.backends.aie.design import Buffer, Lock, Role, Step, Unreadable
 from stridefuzz.backends.aie.reader.arithmetic import constant
 from stridefuzz.backends.aie.reader.syntax import Number
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
@@ -49,6 +49,8 @@ class Frame(dict[SSAValue, Any]):
     def __missing__(self, value: SSAValue) -> Any:
         if isinstance(value.owner, arith.ConstantOp):
             found = constant(value.owner)
+        elif value not in self._declared:
+            raise Unreadable(f"%{value.name_hint or ''} is used on a path that does not define it", 0)
         else:
             found = self._declared[value]
             if self._is_core and isinstance(found, Buffer):

@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects import arith, builtin, func, math
 from xdsl.ir import Operation
 from xdsl.parser import Parser
-from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.exceptions import ParseError
 
 from stridefuzz.backends.aie.design import Design, Unreadable
 from stridefuzz.backends.aie.reader import arithmetic, fifos, indices, memrefs, programs, sequence  # noqa: F401
@@ -53,7 +53,7 @@ def _verify(parser: DesignParser) -> None:
             try:
                 op.get_irdl_definition().verify(op)  # type: ignore[attr-defined]
                 op.verify_()
-            except DiagnosticException as error:
+            except Exception as error:
                 raise Unreadable(f"{op.name}: {str(error).strip().splitlines()[-1]}", line) from None
 
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, func
 from xdsl.ir import Attribute, Operation, OpTraits, Region, SSAValue
-from xdsl.parser import Parser
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
@@ -107,6 +107,11 @@ class DesignParser(Parser):
     def _get_op_by_name(self, name: str) -> type[Operation]:
         self.op_name = name
         return self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack) or self.not_modelled(name)
+
+    def resolve_operand(self, operand: UnresolvedOperand, type: Any) -> Any:
+        if operand.operand_name not in self.ssa_values:
+            self.fail(f"{operand.span.text} is not defined")
+        return super().resolve_operand(operand, type)
 
     def parse_identifier(self, *, context_msg: str = "") -> str:
         # MLIR also takes a keyword in quotes, as in `arith.cmpi "eq"`.

@@ -13,6 +13,7 @@ from stridefuzz.backends.aie.design import (
     Await,
     Configure,
     Design,
+    KernelFailed,
     LockUse,
     Problem,
     SetLock,
@@ -26,6 +27,7 @@ from stridefuzz.backends.aie.simulator.array import Array, Kernel
 from stridefuzz.backends.aie.simulator.channels import ChannelAgent
 from stridefuzz.backends.aie.simulator.memory import Accessor, Memories
 from stridefuzz.backends.aie.simulator.stalls import deadlock, short_transfers
+from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Kind
 
@@ -38,6 +40,13 @@ _BRIEFLY, _AT_LENGTH = 4, 2048
 class Result(Struct):
     problems: list[Problem]
     memories: Memories
+    #: False if a kernel cut the run short.
+    has_ended: bool
+
+
+def poison_of(seed: int, variant: int = 0) -> Callable[[int], bytes]:
+    # The slot is beyond those of a case's own buffers.
+    return lambda size: data.poison(seed, 64, size, variant).tobytes()
 
 
 def simulate(
@@ -56,6 +65,8 @@ def simulate(
         try:
             array = Array(design, arguments, poison, order, kernels or {})
             stalls = _Host(array).run()
+        except KernelFailed:
+            stalls = None
         except Unreadable as error:
             raise error.at(design.source) from None
     if stalls and array.doubt:
@@ -63,7 +74,7 @@ def simulate(
     for agent in array.channels.values():
         if agent.stream and agent.inlet:
             agent.land_partial()
-    result = Result([*array.problems.values(), *stalls], array.memories)
+    result = Result([*array.problems.values(), *(stalls or ())], array.memories, stalls is not None)
     array.dismantle()
     return result
 

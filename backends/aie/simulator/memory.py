@@ -68,11 +68,11 @@ class Memories:
         layouts = [
             _lay_out(buffers, stacks.get(tile, 0), design.device.alignment) for tile, buffers in self.by_tile.items()
         ]
-        garbage, used = memoryview(poison(sum([extent for _, extent in layouts]))), 0
-        for spans, extent in layouts:
-            initial = garbage[used : used + extent]
+        # Each tile starts one byte further on in the same poison.
+        garbage = memoryview(poison(max([extent for _, extent in layouts], default=0) + len(layouts)))
+        for number, (spans, extent) in enumerate(layouts):
+            initial = garbage[number : number + extent]
             data, written = bytearray(initial), bytearray(extent)
-            used += extent
             for buffer, start, size in spans:
                 place = self.places[buffer] = Place(buffer, data, written, start, size, initial)
                 if buffer.initial is not None:

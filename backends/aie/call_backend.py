@@ -1,0 +1,221 @@
+"""The backend of `sf.AIE`: a call's buffers are the arguments of a design's host sequence."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from stridefuzz.backends.aie.compile import compile_design
+from stridefuzz.backends.aie.design import Design, KernelFailed, Problem, RulesBroken
+from stridefuzz.backends.aie.native_kernel import NativeKernel
+from stridefuzz.backends.aie.reader.read import read_design
+from stridefuzz.backends.aie.reproducer import data_script
+from stridefuzz.backends.aie.simulator.array import Kernel
+from stridefuzz.backends.aie.simulator.cores import CoreAgent
+from stridefuzz.backends.aie.simulator.host import poison_of, simulate
+from stridefuzz.backends.aie.simulator.memory import Accessor
+from stridefuzz.backends.aie.simulator.refs import Ref, row_major
+from stridefuzz.backends.base import Backend
+from stridefuzz.backends.call.build import MissingSymbol
+from stridefuzz.backends.call.signature import POINTER
+from stridefuzz.backends.call.sources import Sources, compiler_for
+from stridefuzz.backends.call.variant import Variant
+from stridefuzz.backends.native.compiler import BuildError
+from stridefuzz.backends.source_lines import source_line, users_frame
+from stridefuzz.oracles.case.call import Call, Constant, Pointer
+from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era
+from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Region, Setup
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
+
+PythonKernel = Callable[[list[object], Knobs], object]
+
+_MOST_NOTICES = 8
+
+
+class DesignBackend(Backend):
+    def __init__(
+        self,
+        source: str,
+        text_of: Callable[[Case], str],
+        kernels: Mapping[str, Sources | PythonKernel],
+        era: Era | None,
+    ) -> None:
+        """`text_of` gives the design for a case, and `source` is what messages call it."""
+        self._source, self._text_of, self._kernels, self._era = source, text_of, kernels, era
+        self._compile = lru_cache(maxsize=256)(self._compile_text)
+        self._variants: dict[tuple[str, Knobs], Variant | BuildError] = {}
+        self._texts: dict[tuple, str] = {}
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        self._texts = {}
+        for case in cases:
+            if (case.op, case.buffers) not in self._texts:
+                text = self._texts[case.op, case.buffers] = self._text_of(case)
+                if isinstance(design := self._compile(text), Design):
+                    self._bind(design, case)
+
+    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+        text = self._texts[case.op, case.buffers]
+        design = self._compile(text)
+        kernels = design if isinstance(design, Refusal) else self._bind(design, case)
+        if isinstance(kernels, Refusal):
+            return kernels
+        assert isinstance(design, Design)
+        names, poison = _buffer_names(design, case), poison_of(case.seed, setup.poison)
+        initial = [
+            setup.initial[name] if name else poison(argument.type.nbytes)
+            for name, argument in zip(names, design.arguments, strict=True)
+        ]
+        result = simulate(design, initial, poison, case.seed, kernels)
+        self._notice(design.notes)
+        regions = [
+            Region(name or argument.name, before, result.memories.places[argument].content)
+            for name, argument, before in zip(names, design.arguments, initial, strict=True)
+        ]
+        events = [self._incident(problem, text) for problem in result.problems]
+        # After a failed kernel the outputs are unfinished through no further fault.
+        return Outcome(regions if result.has_ended else [], list(events))
+
+    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+        text = self._text_of(case)
+        if isinstance(design := self._compile(text), Refusal):
+            return {"design.mlir": text}
+        return {"design.mlir": text, "data.py": data_script(design, _buffer_names(design, case), expectation)}
+
+    def versions(self) -> dict[str, str]:
+        files = [file for kernel in self._kernels.values() if isinstance(kernel, Sources) for file in kernel.files]
+        return {"device": "simulated"} | {each.command[0]: each.version for each in map(compiler_for, files)}
+
+    def remarks(self, case: Case) -> list[str]:
+        design = self._compile(self._text_of(case))
+        if isinstance(design, Refusal):
+            return []
+        variants = [self._variant(name, _defines(case)) for name in design.calls if name in self._kernels]
+        built = [variant for variant in variants if isinstance(variant, Variant)]
+        return design.notes + [
+            remark
+            for variant in built
+            for remark in (_declaration(variant), *variant.build.warnings, *variant.build.remarks)
+        ]
+
+    def _compile_text(self, text: str) -> Design | Refusal:
+        try:
+            design = compile_design(read_design(text, self._source, self._era))
+        except RulesBroken as error:
+            return Refusal("\n".join(f"{each.text}, at {self._source}:{each.line}" for each in error.problems))
+        if design.sequence is None:
+            raise BadInput(f"{self._source} has no host sequence, so there is nothing to run")
+        return design
+
+    def _bind(self, design: Design, case: Case) -> dict[str, Kernel] | Refusal:
+        bound: dict[str, Kernel] = {}
+        for name in design.calls.keys() & self._kernels.keys():
+            kernel, variant = self._kernels[name], self._variant(name, _defines(case))
+            if not isinstance(kernel, Sources):
+                bound[name] = partial(_call_python, name, kernel, _defines(case))
+            elif isinstance(variant, Variant):
+                bound[name] = NativeKernel(name, variant)
+            elif any(key[0] == name and isinstance(other, Variant) for key, other in self._variants.items()):
+                return Refusal(BuildError(kernel.explain(str(variant))).headline())
+            else:
+                error = BadInput if isinstance(variant, MissingSymbol) else Untested
+                raise error(f"the kernel for @{name} does not build:\n{kernel.explain(str(variant))}")
+        return bound
+
+    def _variant(self, name: str, defines: Knobs) -> Variant | BuildError | None:
+        sources = self._kernels[name]
+        if isinstance(sources, Sources) and (name, defines) not in self._variants:
+            try:
+                variant = self._variants[name, defines] = Variant(sources, defines)
+                self._notice(variant.build.warnings)
+            except BuildError as error:
+                self._variants[name, defines] = error
+        return self._variants.get((name, defines))
+
+    def _notice(self, texts: Sequence[str]) -> None:
+        for text in texts:
+            if text not in self.notices and len(self.notices) < _MOST_NOTICES:
+                self.notices.append(text)
+
+    def _incident(self, problem: Problem, text: str) -> Incident:
+        """One bug keeps its key in whichever of a FIFO's buffers it shows, and whatever sizes were drawn."""
+        place = f"{self._source}:{problem.line}"
+        buffer = re.sub(r"\d+", "N", problem.buffer)
+        if problem.where:
+            return Incident(problem.kind, f"{problem.text}, called at {place}", buffer, problem.where)
+        words = re.findall(r"(?<![%\w])[a-z]+\.[\w.]+|@\w+", text.split("\n")[problem.line - 1])
+        return Incident(problem.kind, problem.text, buffer, f"{place}: {' '.join(words[:2])}")
+
+
+def _declaration(variant: Variant) -> str:
+    signature = variant.signature
+    widths = sorted({8 * each.size for each in signature.parameters if each.form == POINTER and each.size})
+    pointers = f", with pointers to {' and '.join(map(str, widths))}-bit elements" if widths else ""
+    return f"the kernel was built as {signature}{pointers}"
+
+
+def _defines(case: Case) -> Knobs:
+    assert isinstance(case.op, Call)
+    return Knobs({name: value for name, value in case.op.defines.items() if name != DESIGN_DRAWS})
+
+
+def _buffer_names(design: Design, case: Case) -> list[str | None]:
+    """The case's buffer for each argument of the sequence. Numbers are for the design function alone."""
+    assert isinstance(case.op, Call)
+    passed = [each for each in case.op.arguments if isinstance(each, Pointer) or each == Constant(None)]
+    if len(passed) != len(design.arguments):
+        raise BadInput(
+            f"the sequence of {design.source} has {len(design.arguments)} arguments, but the draw function gives "
+            f"{len(passed)} buffers; give None for one that is not used"
+        )
+    names: list[str | None] = []
+    for given, argument in zip(passed, design.arguments, strict=True):
+        if not isinstance(given, Pointer):
+            names.append(None)
+            continue
+        buffer, layout = case.buffer(given.view.buffer), given.view.layout
+        if buffer.name in names or layout.size != buffer.length or layout.strides != row_major(layout.sizes):
+            raise BadInput(f"a design takes whole, contiguous buffers, each of them once, and {buffer.name} is not so")
+        if buffer.nbytes != argument.type.nbytes:
+            raise BadInput(
+                f"{buffer.name} is drawn with {buffer.nbytes} bytes, but {argument.name} has {argument.type.nbytes}, "
+                f"at {design.source}:{argument.line}"
+            )
+        names.append(buffer.name)
+    return names
+
+
+def _call_python(
+    name: str, function: PythonKernel, defines: Knobs, core: CoreAgent, arguments: list[Any], line: int
+) -> Sequence[Any]:
+    try:
+        returned = function(
+            [_view(core, each, line) if isinstance(each, Ref) else each.item() for each in arguments], defines
+        )
+    except (StridefuzzError, KernelFailed):
+        raise
+    except (Exception, SystemExit) as error:
+        frame = users_frame(error)
+        text = f"@{name} raised {type(error).__name__}: {error}"
+        core.array.report(Problem(Kind.CRASH, text, line, where=source_line(*frame) if frame else ""))
+        raise KernelFailed from None
+    return () if returned is None else returned if isinstance(returned, tuple) else (returned,)
+
+
+def _view(core: CoreAgent, ref: Ref, line: int) -> np.ndarray:
+    width = ref.cells.itemsize
+    reaches = [(size - 1) * stride for size, stride in zip(ref.shape, ref.strides, strict=True)]
+    first, last = (int(ref.offset) + sum(bound(reach, 0) for reach in reaches) for bound in (min, max))
+    if first < 0 or last >= ref.cells.size:
+        core.memories.stray(
+            ref.place, first * width, (last + 1) * width, Kind.OVERRUN, Accessor("the kernel's view", line)
+        )
+        raise KernelFailed
+    core.memories.take_as_written(ref.place)
+    return np.ndarray(
+        ref.shape, ref.dtype.numpy, ref.cells, int(ref.offset) * width, [step * width for step in ref.strides]
+    )
