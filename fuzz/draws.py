@@ -14,6 +14,9 @@ T = TypeVar("T")
 Choice = tuple[int, int]
 
 _FEATURE_OFF = 1 / 3
+# The chances that a size, and a placement, is drawn in the same way as the one before. Many bugs need
+# two things at once, such as two large sizes or two odd addresses, which independent dice seldom give.
+_SAME_SIZE_WAY, _SAME_PLACEMENT_WAY = 0.25, 0.5
 
 
 class Swarm:
@@ -44,6 +47,9 @@ class RandomDraw(Draw):
         self.choices: list[Choice] = []
         self.sizes: list[int] = []
         self._swarm = swarm
+        self._size_way: Callable[[RandomDraw, int, int, int], int] | None = None
+        # The dice for the way of the latest placement, and its offset.
+        self._placement_way, self._offset = -1.0, 0
 
     def below(self, bound: int) -> int:
         """Dice that are not recorded."""
@@ -56,8 +62,12 @@ class RandomDraw(Draw):
 
     def size(self, lo: int, hi: int, multiple_of: int = 1) -> int:
         lo, hi = -(-lo // multiple_of), hi // multiple_of
-        ways = self._swarm.size_ways
-        value = ways[int(self.random() * len(ways))](self, lo, hi, multiple_of)
+        if self._size_way is None or self.random() >= _SAME_SIZE_WAY:
+            ways = self._swarm.size_ways
+            self._size_way = ways[int(self.random() * len(ways))]
+        value = self._size_way(self, lo, hi, multiple_of)
+        if lo < 0 and lo <= -value <= hi and self.random() < 0.4:
+            value = -value
         if not lo <= value <= hi:
             value = _any_magnitude(self, lo, hi, multiple_of)
         self.choices.append((value - lo, hi - lo))
@@ -92,25 +102,27 @@ class RandomDraw(Draw):
         return options[index]
 
     def placement(self, align: int) -> Placement:
-        dice, end = self.random(), PAGE // align
-        if dice < 0.25:
-            index = end
-        elif dice < 0.40:
-            index = 0
-        elif dice < 0.50:
-            index = 1
-        elif dice < 0.60:
-            index = min(1 << int(self.random() * 8), end)
-        elif dice < 0.95:
-            index = int(self.random() * min(max(128 // align, 8), end))
+        if self._placement_way < 0 or self.random() >= _SAME_PLACEMENT_WAY:
+            self._placement_way = self.random()
+        way, dice, end = self._placement_way, self.random(), PAGE // align
+        if way < 0.35:
+            index = end if dice < 0.6 else 0
+        elif way < 0.45:
+            index = min(1 << int(dice * dice * 8), end)
+        elif way < 0.50:
+            index = self._offset // align
+        elif way < 0.95:
+            index = int(dice * min(max(128 // align, 8), end))
         else:
-            index = int(self.random() * end)
+            index = int(dice * end)
+        self._offset = index * align
         self.choices.append((index, end))
         return "end" if index == end else index * align
 
 
 # Each way proposes a size in units of `step`. One outside the range is drawn again by magnitude.
 def _any_magnitude(draw: RandomDraw, lo: int, hi: int, step: int) -> int:
+    lo = 0 if lo < 0 < hi and draw.random() < 0.75 else lo
     bits = draw.below((hi - lo).bit_length() + 1)
     return lo + draw.below(min(1 << bits, hi - lo + 1))
 
@@ -123,22 +135,40 @@ def _an_end(draw: RandomDraw, lo: int, hi: int, step: int) -> int:
     return (lo, lo, lo + 1, hi - 1, hi, 0, 1, -1)[int(draw.random() * 8)]
 
 
+def _nudge(draw: RandomDraw) -> int:
+    """Most often nothing or one; now and then a short tail."""
+    dice = int(draw.random() * 80)
+    return (0, 0, -1, 1)[dice % 4] if dice < 64 else dice - 70
+
+
 def _near_power_of_two(draw: RandomDraw, lo: int, hi: int, step: int) -> int:
-    power = 1 << draw.below(max(hi * step, 1).bit_length())
-    return power // step + (0, 0, -1, 1)[int(draw.random() * 4)]
+    least = max(lo * step - 1, 1).bit_length() - 1
+    power = 1 << least + draw.below(max(hi * step + 1, 1).bit_length() - least)
+    return power // step + _nudge(draw)
 
 
 def _near_round_number(draw: RandomDraw, lo: int, hi: int, step: int) -> int:
-    unit = 2 << int(draw.random() * 7)
-    return (1 + int(draw.random() * 12)) * unit // step + (0, 0, -1, 1)[int(draw.random() * 4)]
+    """A few whole vectors, tiles or pages, of any width that fits."""
+    most = max(hi * step, 2)
+    unit = 2 << draw.below(max(most.bit_length() - 2, 1))
+    first = max(-(-lo * step // unit), 1)
+    return (first + draw.below(max(min(most // unit - first + 1, 12), 1))) * unit // step + _nudge(draw)
 
 
 def _related(draw: RandomDraw, lo: int, hi: int, step: int) -> int:
-    if not draw.sizes:
-        return _any_magnitude(draw, lo, hi, step)
-    size = draw.sizes[int(draw.random() * len(draw.sizes))]
-    related = (size, size, size, size + step, size - step, 2 * size, 3 * size, size // 2)
-    return related[int(draw.random() * 8)] // step
+    sizes = draw.sizes
+    if not sizes:
+        return _uniform(draw, lo, hi, step) if draw.random() < 0.5 else _any_magnitude(draw, lo, hi, step)
+    at = int(draw.random() * len(sizes))
+    size = sizes[at]
+    if len(sizes) > 1 and draw.random() < 0.4:
+        # Where one range ends just as another does: an offset and a length against a capacity.
+        other = sizes[at - 1 - int(draw.random() * (len(sizes) - 1))]
+        related = (size + other, size + other, abs(size - other), abs(size - other), size * other)
+        return related[int(draw.random() * 5)] // step + int(draw.random() * 3) - 1
+    factor = (2, 2, 3, 4, 8)[int(draw.random() * 5)]
+    kin = (size, size, size, size + step, size - step, size * factor, size * factor, size // factor)
+    return kin[int(draw.random() * 8)] // step
 
 
 def _uniform(draw: RandomDraw, lo: int, hi: int, step: int) -> int:
