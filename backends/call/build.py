@@ -72,10 +72,10 @@ def build(sources: Sources, defines: Knobs) -> Build:
     digest.update(repr((ours, checks.checks().libraries, sources.home, sources.symbol, sources.checks)).encode())
     for file in sources.files:
         compiler, flags = compiler_for(file), sources.compile_flags(file, defines)
-        with tempfile.NamedTemporaryFile() as output:
-            listing = ["-E", "-dD", "-Wundef", "-Wno-error", "-o", output.name]
+        with tempfile.TemporaryDirectory() as temporary:
+            listing = ["-E", "-dD", "-Wundef", "-Wno-error", "-o", f"{temporary}/listing"]
             said = compiler.run([*flags, *listing, *as_input(file)], folder=sources.home)
-            preprocessed = Path(output.name).read_bytes()
+            preprocessed = Path(temporary, "listing").read_bytes()
         digest.update(repr((compiler, flags)).encode() + preprocessed)
         remarks += sources.remarks(preprocessed.decode(errors="replace"))
         for path, line, macro in _UNDEFINED_MACRO.findall(said):

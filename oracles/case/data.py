@@ -55,7 +55,9 @@ def special_values(dtype: DType) -> np.ndarray:
         one = int(np.ones((), dtype.numpy).view(dtype.pattern))
         ties = [one | odd << fraction - kept - 1 for kept in (2, 3, 7, 10, 23) if kept < fraction for odd in (1, 3)]
         halves = [one - normal, one | normal >> 1, one + normal | normal >> 2]
-        nans = [infinity | 1, infinity | normal >> 1, sign - 1]
+        # Where there is no infinity, the patterns above it are numbers, and the last but one may be the largest.
+        has_infinity = np.isinf(np.array(infinity, dtype.pattern).view(dtype.numpy))
+        nans = [infinity | 1 if has_infinity else sign - 2, infinity | normal >> 1, sign - 1]
         positive = [0, 1, normal - 1, normal, one, infinity - 1, infinity, *nans, *halves, *ties]
         patterns = [0, sign, *positive, *(pattern | sign for pattern in positive)]
     else:

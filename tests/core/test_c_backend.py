@@ -1,0 +1,56 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from inprocess import drawn_cases
+from stridefuzz.oracles.case import file as case_file
+from stridefuzz.targets.c import TARGET
+
+# The kind, the fewest elements that show it, and enough cases of seed 1 to meet it.
+FAULTS = {
+    "width": ("overrun", 1, 600),
+    "stride": ("mismatch", 2, 1100),
+    "promise": ("promise", 1, 1100),
+    "align": ("promise", 4, 1100),
+    "clobber": ("clobber", 1, 600),
+    "overread": ("overread", 1, 1100),
+    "stage": ("uninitialised", 1, 9000),
+    "zero": ("mismatch", 1, 4096),
+    "tail": ("unwritten", 1, 1100),
+    "abort": ("crash", 5, 600),
+    "segfault": ("crash", 0, 4096),
+    "hang": ("hang", 256, 600),
+    "refuse": ("refused", 0, 600),
+}
+
+
+def test_every_fault_is_tested():
+    assert FAULTS.keys() == TARGET.faults.keys()
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_one_finding_at_its_minimum(cli, tmp_path, fault):
+    kind, elements, cases = FAULTS[fault]
+    done = cli("run", "c", "--fault", fault, "--seed", 1, "--cases", cases, "-j", 1, "--json")
+    (finding,) = done.json["findings"]
+    folder = tmp_path / finding["path"]
+    assert (done.returncode, finding["kind"]) == (1, kind)
+    assert "planted" in finding["summary"]
+    assert case_file.read(folder / "case.json").case.op.src.layout.size == elements
+    if fault != "hang":
+        assert subprocess.run("cc repro.c -o repro && ./repro", shell=True, cwd=folder, capture_output=True).returncode
+
+
+@pytest.mark.parametrize("compiler", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("gcc", "clang")])
+def test_no_fault_gives_no_finding(cli, compiler):
+    done = cli("run", "c", "--seed", 2, "--cases", 16384, "-j", 1, "--json", env={"CC": compiler})
+    assert (done.returncode, done.json["cases"], done.json["findings"]) == (0, 16384, [])
+
+
+def test_the_reproducer_of_a_right_kernel_passes(tmp_path):
+    for case in drawn_cases(TARGET, 4096)[300::1024]:
+        Path(tmp_path, "repro.c").write_text(
+            TARGET.backend(None).reproducer(case, TARGET.oracle.expect(case))["repro.c"]
+        )
+        assert subprocess.check_output("cc repro.c -o repro && ./repro", shell=True, cwd=tmp_path) == b"passed\n"
