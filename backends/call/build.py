@@ -67,8 +67,8 @@ def link_flags(sources: Sources) -> list[str]:
 
 def build(sources: Sources, defines: Knobs) -> Build:
     """Raises `BuildError`. The cache goes by the preprocessed text, so any change to a header or macro counts."""
-    digest, warnings, remarks = hashlib.sha256(), [], []
-    ours = [Path(__file__).with_name(name).read_bytes() for name in ("build.py", "checks.py", "elf.py")]
+    digest, warnings = hashlib.sha256(), []
+    ours = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
     digest.update(repr((ours, checks.checks().libraries, sources.home, sources.symbol, sources.checks)).encode())
     for file in sources.files:
         compiler, flags = compiler_for(file), sources.compile_flags(file, defines)
@@ -77,7 +77,6 @@ def build(sources: Sources, defines: Knobs) -> Build:
             said = compiler.run([*flags, *listing, *as_input(file)], folder=sources.home)
             preprocessed = Path(temporary, "listing").read_bytes()
         digest.update(repr((compiler, flags)).encode() + preprocessed)
-        remarks += sources.remarks(preprocessed.decode(errors="replace"))
         for path, line, macro in _UNDEFINED_MACRO.findall(said):
             if not macro.startswith("_"):
                 warnings.append(f"{Path(path).name}:{line} tests the macro {macro}, which is never defined and so is 0")
@@ -89,7 +88,7 @@ def build(sources: Sources, defines: Knobs) -> Build:
         _build_into(folder, sources, defines)
     os.utime(folder)
     facts = msgspec.json.decode((folder / _FACTS).read_bytes(), type=Facts)
-    return Build(folder, facts, list(dict.fromkeys(warnings)), list(dict.fromkeys(remarks)))
+    return Build(folder, facts, list(dict.fromkeys(warnings)), sources.caveats(folder / PLAIN))
 
 
 def likely_files(sources: Sources) -> list[Path]:
@@ -138,12 +137,13 @@ def _build_library(sources: Sources, defines: Knobs, library: Path, checked_at: 
         objects.append(str(library.with_suffix(f".{number}.o")))
         checking = [checked_at, *checks.compile_flags(compiler)] if checked_at else []
         arguments = [*sources.compile_flags(file, defines), *checking, *_ALWAYS, "-c", "-o", objects[-1]]
+        arguments += as_input(sources.compiled(file, defines))
         try:
-            compiler.run([*arguments, *as_input(file)], export, sources.home)
+            compiler.run(arguments, export, sources.home)
             export = ""
         except BuildError as error:
             # If it compiles alone, it only lacks the kernel.
-            compiler.run([*arguments, *as_input(file)], "", sources.home)
+            compiler.run(arguments, "", sources.home)
             missing = missing or error
     if missing and export:
         names = ", ".join(file.name for file in sources.files)

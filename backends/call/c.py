@@ -50,8 +50,8 @@ class _Ready(Struct):
 
 
 class CCallBackend(Backend):
-    def __init__(self, sources: Sources, variants: Callable[[], list[Knobs]]) -> None:
-        self._sources, self._drawn_variants = sources, variants
+    def __init__(self, sources: Sources, samples: Callable[[], list[Case]]) -> None:
+        self._sources, self._samples = sources, samples
         self._variants: dict[Knobs, Variant | BuildError] = {}
         self._has_built = False
         self._repeater = Repeater()
@@ -153,7 +153,8 @@ class CCallBackend(Backend):
         return self._variants[defines]
 
     def _require_some_build(self, error: BuildError) -> None:
-        if any(isinstance(self._variant(other), Variant) for other in self._drawn_variants()[:_OTHER_VARIANTS]):
+        others = dict.fromkeys(case.op.defines for case in self._samples() if isinstance(case.op, Call))
+        if any(isinstance(self._variant(other), Variant) for other in list(others)[:_OTHER_VARIANTS]):
             return
         if isinstance(error, MissingSymbol):
             raise BadInput(str(error))

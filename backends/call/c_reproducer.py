@@ -1,6 +1,8 @@
 """The standalone reproducer of a call to a C kernel: a `main`, and a script that builds it with the sources."""
 
 import shlex
+from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 
 from stridefuzz.backends.call import checks
@@ -8,7 +10,7 @@ from stridefuzz.backends.call.build import as_input, exporting_source, likely_fi
 from stridefuzz.backends.call.permissions import permission
 from stridefuzz.backends.call.signature import FLOAT, SIGNED, CType, Signature
 from stridefuzz.backends.call.sources import Sources, compiler_for
-from stridefuzz.backends.native.compiler import host_compiler
+from stridefuzz.backends.native.compiler import BuildError, host_compiler
 from stridefuzz.backends.native.reproducer import byte_array, c_program, close_enough, double
 from stridefuzz.oracles.case.call import Argument, Call, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES
@@ -48,17 +50,25 @@ void sf_leave(void) {{ end_checks(), exit(1); }}
 def c_reproducer(sources: Sources, signature: Signature | None, case: Case, expectation: Expectation) -> dict[str, str]:
     """With no signature the kernel does not build, and the script shows only that."""
     assert isinstance(case.op, Call)
-    files = {"repro.sh": _script(sources, case.op), "export.h": exporting_source(sources.symbol)}
+    rewritten = {}
+    for file in sources.files:
+        with suppress(BuildError):
+            if (compiled := sources.compiled(file, case.op.defines)) != file:
+                rewritten[file] = compiled.read_text(errors="replace")
+    files = {"repro.sh": _script(sources, case.op, rewritten), "export.h": exporting_source(sources.symbol)}
+    files |= {_copy_name(sources, file): text for file, text in rewritten.items()}
     if signature:
         files["repro.c"] = _main(signature, case, case.op, expectation)
         files |= {"checks.c": checks.SOURCE.read_text()} if sources.checks else {}
-    if "$here/aie_include" in files["repro.sh"].replace('"', ""):
-        headers = (path for path in (_OURS / "aie_include").rglob("*.h*"))
-        files |= {str(path.relative_to(_OURS)): path.read_text() for path in headers}
+    files |= {str(path.relative_to(_OURS)): path.read_text() for path in sources.headers()}
     return files
 
 
-def _script(sources: Sources, call: Call) -> str:
+def _copy_name(sources: Sources, file: Path) -> str:
+    return f"host_{sources.files.index(file)}_{file.name}"
+
+
+def _script(sources: Sources, call: Call, rewritten: Container[Path]) -> str:
     def line(*words: str) -> str:
         # Headers of ours are copied beside the script.
         return " ".join(
@@ -82,7 +92,8 @@ def _script(sources: Sources, call: Call) -> str:
             checking = ["-O0", *checks.compile_flags(compiler)] if is_checked else []
             command = line(*compiler.command, *sources.compile_flags(file, call.defines), *checking, "-w", "-c")
             export = "/dev/null" if number else '"$here/export.h"'
-            lines.append(f'{command} {line(*as_input(file))} -o "$out/{number}.o" <{export} || exit 1')
+            compiled = _OURS / _copy_name(sources, file) if file in rewritten else file
+            lines.append(f'{command} {line(*as_input(compiled))} -o "$out/{number}.o" <{export} || exit 1')
         main = line(*host_compiler().command, "-w", "-c", *["-D_GNU_SOURCE", "-DACCESS_CHECKS"] * is_checked)
         wraps = checks.LINK_FLAGS if is_checked else ()
         lines += [

@@ -78,6 +78,3 @@ class Sources:
     def caveats(self, library: Path) -> list[str]:
         """What the reader of a finding should know of how a built library was run."""
         return aie.remarks(library) if self.arch else []
-
-    def remarks(self, preprocessed: str) -> list[str]:
-        return []

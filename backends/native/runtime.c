@@ -20,6 +20,9 @@ enum { MOST_RECORDS = 32, MOST_OPENED_PAGES = 4096 };
 struct sf_record sf_log[MOST_RECORDS];
 static volatile int logged;
 
+/* By this, code with state of its own can tell that a new call has begun. */
+int64_t sf_calls;
+
 static sigjmp_buf way_out;
 static __thread __attribute__((tls_model("initial-exec"))) volatile int armed;
 
@@ -124,6 +127,7 @@ void sf_install(void)
 int sf_call(void (*entry)(void *), void *arguments)
 {
     logged = 0;
+    sf_calls++;
     if (sigsetjmp(way_out, 0) == 0) {
         armed = 1;
         entry(arguments);

@@ -61,7 +61,7 @@ class AIE(Runner):
         if isinstance(self._design, _DesignFunction):
             self._design.draw(draw)
 
-    def backend(self, home: Path, variants: Callable[[], list[Knobs]]) -> Backend:
+    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
         from stridefuzz.backends.aie.call_backend import DesignBackend
 
         kernels = {name: each.sources(home) if isinstance(each, C) else each for name, each in self._kernels.items()}

@@ -9,7 +9,7 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c import CCallBackend
 from stridefuzz.backends.call.sources import Sources
 from stridefuzz.kernels.runner import Runner
-from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 
 File = str | os.PathLike[str]
 
@@ -42,5 +42,5 @@ class C(Runner):
     def sources(self, home: Path) -> Sources:
         return Sources.find(home, self._files, self._symbol, self._flags, self._arch, checks=self._checks)
 
-    def backend(self, home: Path, variants: Callable[[], list[Knobs]]) -> Backend:
-        return CCallBackend(self.sources(home), variants)
+    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
+        return CCallBackend(self.sources(home), samples)

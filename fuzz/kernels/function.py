@@ -36,6 +36,9 @@ class UserFunction:
     def argument_names(self, count: int, defines: Knobs) -> list[str]:
         return self._bind(count, defines)[0]
 
+    def keyword_names(self, count: int, defines: Knobs) -> list[str]:
+        return self._bind(count, defines)[1]
+
     def _bind(self, count: int, defines: Knobs) -> tuple[list[str], list[str]]:
         """The names of `count` arguments, and of the defines that are passed."""
         if (count, *defines) not in self._bindings:

@@ -19,7 +19,6 @@ from stridefuzz.oracles.case.buffer import MAX_BYTES
 from stridefuzz.oracles.case.call import Argument, Call, Constant, Pointer, Real
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.user_code import users_error
@@ -38,14 +37,13 @@ class CallGenerator(Generator[None]):
         self._function, self._reference, self._runner = function, reference, runner
 
     @cached_property
-    def variants(self) -> list[Knobs]:
-        """The sets of defines in a fixed sample of cases."""
-        calls = (self.case(RandomDraw(sample, Swarm(sample)), None).op for sample in range(_SAMPLES))
-        return list(dict.fromkeys(call.defines for call in calls if isinstance(call, Call)))
+    def samples(self) -> list[Case]:
+        return [self.case(RandomDraw(sample, Swarm(sample)), None) for sample in range(_SAMPLES)]
 
-    @property
+    @cached_property
     def shapes(self) -> int:  # type: ignore[override]
-        return 1 if len(self.variants) > _MANY_VARIANTS else 8
+        variants = {case.op.defines for case in self.samples if isinstance(case.op, Call)}
+        return 1 if len(variants) > _MANY_VARIANTS else 8
 
     @property
     def placements(self) -> int:  # type: ignore[override]

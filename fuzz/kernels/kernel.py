@@ -20,6 +20,7 @@ from stridefuzz.target import Target
 class Kernel(Target):
     """A user's kernel as a target. Calling it calls the reference."""
 
+    runner: Runner
     reference: UserFunction
     file: Path
 
@@ -52,6 +53,7 @@ def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Callable[..., object
             modules=runner.modules,
             exclusive=runner.exclusive,
             timeout=runner.timeout,
+            runner=runner,
             reference=reference,
             file=file,
         )
@@ -60,4 +62,4 @@ def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Callable[..., object
 
 
 def _backend(runner: Runner, home: Path, generator: CallGenerator, fault: str | None) -> Backend:
-    return runner.backend(home, lambda: generator.variants)
+    return runner.backend(home, lambda: generator.samples)

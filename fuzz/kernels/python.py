@@ -8,7 +8,7 @@ from stridefuzz.backends.call.python import PythonBackend
 from stridefuzz.kernels.function import UserFunction
 from stridefuzz.kernels.runner import Runner
 from stridefuzz.oracles.case.exchange import Kind
-from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 
 
 class Python(Runner):
@@ -22,5 +22,5 @@ class Python(Runner):
         self._function = UserFunction(function, "the kernel")
         self.description = f"The Python function {self._function.name}, on views of guarded memory"
 
-    def backend(self, home: Path, variants: Callable[[], list[Knobs]]) -> Backend:
+    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
         return PythonBackend(self._function)

@@ -7,7 +7,7 @@ from pathlib import Path
 from stridefuzz.backends.base import Backend
 from stridefuzz.kernels.draw import KernelDraw
 from stridefuzz.oracles.case.exchange import Kind
-from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 
 
 class Runner(ABC):
@@ -23,10 +23,10 @@ class Runner(ABC):
     placements = 8
 
     @abstractmethod
-    def backend(self, home: Path, variants: Callable[[], list[Knobs]]) -> Backend:
+    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
         """`home` is where relative paths start.
 
-        `variants` gives some of the sets of defines that get drawn. Where one does not build, they tell a
+        `samples` gives some of the cases that get drawn. Where one variant does not build, they tell a
         finding from a kernel that never builds.
         """
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from inprocess import checker, drawn_cases
 
 import stridefuzz as sf
-from inprocess import checker, drawn_cases
 from stridefuzz import registry
 from stridefuzz.backends.native.compiler import host_compiler
 from stridefuzz.oracles.case.errors import BadInput, Untested

@@ -2,8 +2,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from inprocess import drawn_cases
+
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.targets.c import TARGET
 

@@ -4,8 +4,8 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from inprocess import drawn_cases
+
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.targets.c import TARGET

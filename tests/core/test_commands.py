@@ -1,5 +1,4 @@
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -33,7 +32,9 @@ def fragile(src, dst, n):
 def test_a_finding_replays_from_its_seed_its_folder_and_its_original(cli, tmp_path):
     (finding,) = cli(*FIND_WIDTH).json["findings"]
     folder = tmp_path / finding["path"]
-    assert {"case.json", "original.json", "choices.json", "report.txt", "versions.json"} <= set(os.listdir(folder))
+    assert {"case.json", "original.json", "choices.json", "report.txt", "versions.json"} <= {
+        path.name for path in folder.iterdir()
+    }
     for command in (("repro", "c", finding["seed"]), ("replay", folder), ("replay", folder / "original.json")):
         done = cli(*command)
         assert (done.returncode, "overrun" in done.stdout, "planted" in done.stdout) == (1, True, True)

@@ -1,8 +1,8 @@
 from collections import Counter
 
 import pytest
-
 from inprocess import drawn_cases
+
 from stridefuzz.draws import RandomDraw, Swarm, replay
 from stridefuzz.generators.base import Generator
 from stridefuzz.oracles.case import data

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import tensor_layouts
-
 from inprocess import drawn_cases
-from stridefuzz.oracles.case.layout import Layout, View
+
+from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.layouts import offsets, overlaps
 from stridefuzz.sequence import Sequence
 from stridefuzz.targets.c import TARGET
