@@ -1,13 +1,22 @@
-"""The target that `calls.py` times: the same copy as the hand-written tests of `baseline.py`."""
+"""The targets that `calls.py` times: the same copy as the hand-written tests of `baseline.py`."""
 
 import stridefuzz as sf
 
 
-def line(draw):
-    n = draw.size(0, 4096)
-    return draw.input("bf16", n), draw.output("bf16", n), n
+def lines(least, most):
+    def line(draw):
+        n = draw.size(least, most)
+        return draw.input("bf16", n), draw.output("bf16", n), n
+
+    return line
 
 
-@sf.kernel(sf.C("copy_1d.c", "copy_1d"), line)
-def copy_1d(src, dst, n):
+def copy(src, dst, n):
     dst[:] = src
+
+
+in_c = sf.C("copy_1d.c", "copy_1d")
+copy_1d = sf.kernel(in_c, lines(0, 4096))(copy)
+in_python = sf.kernel(sf.Python(copy), lines(0, 4096))(copy)
+of_4_mib = sf.kernel(in_c, lines(2 << 20, 2 << 20))(copy)
+of_64_mib = sf.kernel(in_c, lines(32 << 20, 32 << 20))(copy)
