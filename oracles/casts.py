@@ -22,6 +22,8 @@ class Latitude(Struct, frozen=True):
     flushes_subnormals: bool = False
     #: It may saturate on the way to f8e5m2, although that type has infinities.
     saturates: bool = False
+    #: The types whose casts, either way, need be right only for finite values and results.
+    finite_only: tuple[str, ...] = ()
 
 
 class ValueClass(IntEnum):
@@ -80,6 +82,8 @@ def undefined(source: DType, target: DType, patterns: np.ndarray, latitude: Lati
             mask |= _overflows(target, real)
         if target.bits == 4:
             mask |= np.isnan(real)
+        if source.name in latitude.finite_only or target.name in latitude.finite_only:
+            mask |= np.isnan(real) | _overflows(target, real)
         if latitude.flushes_subnormals:
             for dtype in (source, target):
                 if dtype.name in ("f32", "f64", "bf16"):

@@ -10,8 +10,10 @@ from stridefuzz.oracles import casts
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Kind, Outcome, Setup
-from stridefuzz.oracles.case.program_steps import Cast, Elementwise, Gather
-from stridefuzz.oracles.case.program_types import is_narrow
+from stridefuzz.oracles.case.program import Graph
+from stridefuzz.oracles.case.program_sizes import common_factor
+from stridefuzz.oracles.case.program_steps import Cast, Elementwise, Gather, Insert, Slice
+from stridefuzz.oracles.case.program_types import is_narrow, select
 from stridefuzz.oracles.casts import ValueClass
 from stridefuzz.oracles.elements import element_name, held, wrong_mask
 from stridefuzz.oracles.program_values import Values
@@ -34,9 +36,21 @@ def blame(trial: Trial, verdict: Verdict, values: Values) -> Verdict:
         return replace(verdict, key="wrong shape")
     if verdict.kind == Kind.MISMATCH and (named := _Inquiry(trial, values).wrong_value()):
         return replace(Verdict.of([named, *verdict.symptoms]), key=named.cause, is_precise=True)
-    if verdict.kind != Kind.CLOBBER and any(value.has_split_bytes for value in values.graph.types):
-        return replace(verdict, key="rows of 4-bit elements that end within a byte", is_precise=True)
+    if verdict.kind != Kind.CLOBBER and _splits_bytes(values.graph):
+        return replace(verdict, key="rows of 4-bit elements that start or end within a byte", is_precise=True)
     return replace(verdict, key="wrong result" if verdict.kind in _WRONG_RESULT else verdict.kind.value)
+
+
+def _splits_bytes(graph: Graph) -> bool:
+    """Compilers take 4-bit rows to be whole bytes, and then go wrong in every kind of step."""
+    types = graph.types
+    for step in graph.steps:
+        operand = types[step.operands[0]]
+        if operand.bits == 4 and isinstance(step, Slice | Insert):
+            last = select(step.index, operand)[-1]
+            if common_factor(last.lowest) % 2 or last.stride > 1:
+                return True
+    return any(value.has_split_bytes for value in types)
 
 
 def family(dtype: DType) -> str:

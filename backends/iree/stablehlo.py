@@ -27,10 +27,14 @@ def _write(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: 
             return _reverse(out, part, linalg.backwards(axes))
         case steps.Insert():
             axes = select(step.index, x.type)
-            if any(axis.stride > 1 for axis in axes):
+            narrowed = [axis for axis, size in enumerate(x.type.shape) if axes[axis].count != size]
+            is_strided = any(axis.stride > 1 for axis in axes)
+            if is_strided and len(narrowed) != 1:
                 return None
             part = _reverse(out, operands[1], linalg.backwards(axes))
             part = _reshape(out, part, result.shaped(axis.count for axis in axes))
+            if is_strided:
+                return _scatter(out, x, part, narrowed[0], axes[narrowed[0]])
             return _apply(
                 out, "dynamic_update_slice", [x, part, *_offsets(out, axes, hidden=step.hides_offsets)], result
             )
@@ -130,3 +134,19 @@ def _gather(out: Writer, table: Value, indices: Value, axis: int, result: Type) 
         f"}} : ({table.tensor}, {indices.tensor}) -> {tensor(result)}",
     ]
     return out.value("gather", result, "\n".join(text))
+
+
+def _scatter(out: Writer, whole: Value, part: Value, axis: int, along: Selection) -> Value:
+    """A strided update of one axis, as JAX writes it."""
+    first, count = evaluate(along.lowest, {}), evaluate(along.count, {})
+    indices = _constant(out, Type("i32", (count, 1)), range(first, first + max(count, 1) * along.stride, along.stride))
+    kept, scalar = listed(other for other in range(whole.type.rank) if other != axis), tensor(whole.type.shaped(()))
+    numbers = f"inserted_window_dims = [{axis}], scatter_dims_to_operand_dims = [{axis}], index_vector_dim = 1"
+    text = [
+        f'"stablehlo.scatter"({whole}, {indices}, {part}) ({{',
+        f"^bb0(%old: {scalar}, %new: {scalar}):",
+        f"  stablehlo.return %new : {scalar}",
+        f"}}) {{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = {kept}, {numbers}>,",
+        f"    unique_indices = true}} : ({whole.tensor}, {indices.tensor}, {part.tensor}) -> {whole.tensor}",
+    ]
+    return out.value("scatter", whole.type, "\n".join(text))

@@ -44,7 +44,9 @@ class ProgramGenerator(Generator[_Kernel]):
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool: ...
 
     def kernel(self, draw: Draw) -> _Kernel:
-        knobs = self.knobs(draw)
+        # Most bugs need no knob, and this lets a shrink drop them all for one compile.
+        has_knobs, knobs = draw.flag(1), self.knobs(draw)
+        knobs = knobs if has_knobs else Knobs()
         domain = self.domain(knobs)
         sweep = _draw_sweep(draw, domain) if draw.flag(_SWEEPS) else None
         return _Kernel(knobs, sweep or draw_graph(draw, domain))

@@ -17,7 +17,8 @@ TARGET = Target(
     description="Tensor programs and casts, compiled by TVM from Relax and run on this CPU",
     family=Program,
     generator=TvmGenerator(),
-    oracle=ProgramOracle(Latitude()),
+    # TVM emulates these types, and says that it leaves out infinities and NaNs (apache/tvm pull request 14863).
+    oracle=ProgramOracle(Latitude(finite_only=("bf16", "f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz"))),
     backend=_backend,
     # Results lie in memory of its own.
     blind_to=(Kind.PROMISE, Kind.UNWRITTEN, Kind.ACCEPTED),

@@ -107,6 +107,8 @@ def test_floats_lose_their_fraction_and_integers_wrap(target):
         ("f4e2m1fn", math.nan, Latitude(), True),
         ("f8e5m2", 1e9, Latitude(), False),
         ("f8e5m2", 1e9, Latitude(saturates=True), True),
+        ("bf16", math.nan, Latitude(finite_only=("bf16",)), True),
+        ("f16", math.nan, Latitude(finite_only=("bf16",)), False),
         ("u8", -0.9, Latitude(), False),
         ("u8", -1, Latitude(), True),
         ("i8", 127.9, Latitude(), False),

@@ -106,7 +106,7 @@ def test_compiler_and_oracle_agree_on_gather_and_insert(target, knobs):
     body = (
         steps.Gather((0, 1), 1, clamps=True),
         steps.Reverse((0,), (0,)),
-        steps.Insert((3, 2), (WHOLE, Range(4, 1, -1))),
+        steps.Insert((3, 2), (WHOLE, Range(5, 0, -2))),
     )
     graph = Graph((Input("i32", (2, 6)), Input("i32", (3,))), body, (4,))
     assert verdicts(target, [case_of(graph, values=[(), (9, 0xFFFFFFFF, 2)], **knobs)]) == [None]
