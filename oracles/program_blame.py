@@ -64,6 +64,8 @@ def cast_key(source: DType, target: DType, value_class: ValueClass) -> str:
     """A compiler casts a narrow float by way of f32, so one bug there shows with every type on the other side."""
     if value_class == ValueClass.NEAR_TIE:
         return f"cast of {'a float' if source.is_float else 'an integer'} next to a tie"
+    if source.is_float and not target.is_float and value_class == ValueClass.INEXACT:
+        return "cast of a fraction to an integer"
     sides = {"from": source, "to": target}
     narrow = {word: dtype for word, dtype in sides.items() if dtype.is_float and is_narrow(dtype.name)}
     types = " ".join(f"{word} {family(dtype)}" for word, dtype in (narrow or sides).items())
