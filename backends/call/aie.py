@@ -28,6 +28,8 @@ _UNKNOWN = re.compile(
     r"|there are no arguments to '(\w+)'|(aie_api/[\w/.]+): No such|'(aie_api/[\w/.]+)' file not found)"
 )
 _UNKNOWN_FORM = re.compile(r"error: no matching (?:member )?function for call to '(?:[^'(]*::)?(\w+)")
+# Later errors mostly follow from the first ones.
+_MOST_NAMED = 5
 # Code of ours that rounds or approximates leaves this in the library; see `uses_unchecked_arithmetic`.
 _ARITHMETIC_MARK = b"sf_aie: unchecked arithmetic"
 
@@ -74,7 +76,9 @@ def compile_flags(arch: str, flags: Sequence[str]) -> list[str]:
     # From aie_api/, "../aie_kernel_utils.h" is ours, for a kernel that was taken out of its tree.
     folders = [f"-I{INCLUDE}", f"-idirafter{INCLUDE / 'aie_api'}"]
     macros = [f"-D__AIE_ARCH__={_ARCHES[arch]}", "-D__AIENGINE__", "-D__AIECC__"]
-    return [*folders, *macros, "-includesf_aie/builtins.h", "-std=c++20", "-fno-strict-aliasing", *own]
+    # Hidden, each build has rounding modes of its own, and g++ may inline what is marked always_inline.
+    language = ["-std=c++20", "-fno-strict-aliasing", "-fvisibility=hidden"]
+    return [*folders, *macros, "-includesf_aie/builtins.h", *language, *own]
 
 
 def headers() -> list[Path]:
@@ -90,9 +94,10 @@ def explain(output: str) -> str:
         names = [f"this form of {name}" for name in forms]
     if not names:
         return output
+    listed = ", ".join(list(dict.fromkeys(names))[:_MOST_NAMED])
     return (
-        f"error: stridefuzz's host model of the AI Engine has no {', '.join(list(dict.fromkeys(names))[:8])}. "
-        "If the real compiler knows it, define it in a header of your own, and name that after -include in the flags.\n"
+        f"error: neither the source nor stridefuzz's host model of the AI Engine has {listed}\n"
+        "(an intrinsic that the model lacks can go in a header of your own, named after -include in the flags)\n"
         f"{output}"
     )
 

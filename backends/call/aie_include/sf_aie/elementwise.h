@@ -18,6 +18,18 @@ template <class Element, class Operand> SF_LOCAL SF_INLINE auto lane(const Opera
         return operand.lanes[i];
 }
 
+// For min and max, which the documentation leaves open: as in IEEE 754, -0.0 is below 0.0 and a NaN is passed on.
+template <class Element> SF_LOCAL SF_INLINE bool is_nan(Element x) { return number(x) != number(x); }
+template <class Element> SF_LOCAL SF_INLINE bool precedes(Element x, Element y)
+{
+    if constexpr (is_real<Element>) {
+        uses_unchecked_arithmetic();
+        if (number(x) == number(y))
+            return __builtin_signbit(number(x));
+    }
+    return number(x) < number(y);
+}
+
 } // namespace sf_aie
 
 namespace aie {
@@ -42,8 +54,8 @@ SF_BINARY(Vec, sub, narrow<Element>(wide(x) - wide(y)))
 SF_BINARY(Vec, saturating_add, saturated<Element>(number(x) + number(y), get_saturation()))
 SF_BINARY(Vec, saturating_sub, saturated<Element>(number(x) - number(y), get_saturation()))
 SF_BINARY(Vec, maxdiff, narrow<Element>(number(x) > number(y) ? wide(x) - wide(y) : 0))
-SF_BINARY(Vec, min, number(x) < number(y) ? x : y)
-SF_BINARY(Vec, max, number(x) < number(y) ? y : x)
+SF_BINARY(Vec, min, precedes(x, y) || is_nan(x) ? x : y)
+SF_BINARY(Vec, max, precedes(y, x) || is_nan(x) ? x : y)
 SF_BINARY(Vec, bit_and, x & y)
 SF_BINARY(Vec, bit_or, x | y)
 SF_BINARY(Vec, bit_xor, x ^ y)
@@ -54,8 +66,8 @@ SF_BINARY(mask<Vec::count>, ge, number(x) >= number(y))
 SF_BINARY(mask<Vec::count>, eq, number(x) == number(y))
 SF_BINARY(mask<Vec::count>, neq, number(x) != number(y))
 
-template <sf_aie::Scalar Element> constexpr Element min(Element x, Element y) { return x < y ? x : y; }
-template <sf_aie::Scalar Element> constexpr Element max(Element x, Element y) { return x < y ? y : x; }
+template <sf_aie::Scalar Element> SF_LOCAL Element min(Element x, Element y) { return sf_aie::precedes(x, y) || sf_aie::is_nan(x) ? x : y; }
+template <sf_aie::Scalar Element> SF_LOCAL Element max(Element x, Element y) { return sf_aie::precedes(y, x) || sf_aie::is_nan(x) ? x : y; }
 template <sf_aie::Scalar Element> constexpr Element abs(Element x) { return x < 0 ? Element(-x) : x; }
 
 template <sf_aie::Vector Vec, class Low, class High> Vec clamp(Vec value, Low low, High high) { return min(max(value, low), high); }
