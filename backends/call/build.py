@@ -23,7 +23,8 @@ PLAIN, CHECKED, _FACTS = "plain.so", "checked.so", "facts.json"
 _MOST_CACHED = 2000
 # These would link in code that flushes subnormals in the whole process, the reference included.
 _NOT_FOR_LINKING = ("-ffast-math", "-Ofast", "-funsafe-math-optimizations", "-s", "-c")
-_ALWAYS = ("-fPIC", "-g2", "-gdwarf-4", "-fno-lto", "-w")
+# Hidden, or else g++ has all builds in the process share the statics of templates and inline functions.
+_ALWAYS = ("-fPIC", "-fvisibility=hidden", "-g2", "-gdwarf-4", "-fno-lto", "-w")
 _UNDEFINED_MACRO = re.compile(r"""^(.*?):(\d+):\d+: warning: ["'](\w+)["'] is not defined""", re.M)
 
 

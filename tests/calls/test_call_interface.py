@@ -130,6 +130,12 @@ def test_a_kernel_may_use_its_stack_statics_and_heap(c, compiler):
     assert first_failure(c(source.replace("malloc(n)", "kept").replace("free(heap);", ""))) is None
 
 
+def test_each_build_has_the_statics_of_its_own_templates(c):
+    source = """template <int N> uint8_t *kept() { static uint8_t bytes[N]; return bytes; }
+    void f(const uint8_t *src, uint8_t *dst, int n) { memcpy(kept<100>(), src, n); memcpy(dst, kept<100>(), n); }"""
+    assert first_failure(c(source, file="k.cc"), 20) is None
+
+
 def test_a_bug_at_one_pair_of_alignments_is_found_among_repeated_placements(c):
     kernel = c(f"{COPY} if ((uintptr_t)src % 16 == 5 && (uintptr_t)dst % 16 == 11) dst[0] ^= 1;")
     failure = first_failure(kernel, 20_000, start=20_000)
