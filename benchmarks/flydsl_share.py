@@ -1,11 +1,12 @@
 """How much of the CPU time of `stridefuzz run flydsl` is stridefuzz's own.
 
-FlyDSL's time is that of importing it, making its context, tracing a kernel, its passes, printing their result,
-and its LLVM building the result for the host. All else is ours, in every process: the command, starting workers,
+FlyDSL's time is that of importing it, making its context, tracing a kernel, its passes down to AMDGPU assembly,
+printing its IR, and its LLVM building the result for the host. All else is ours, in every process: the command, starting workers,
 drawing, writing and byte-compiling kernels, forks and pipes, retargeting, the oracle, guarded memory, running the
 kernels, the judge, shrinking, reports, and even FlyDSL's time on a kernel that crashes it.
 """
 
+import argparse
 import contextlib
 import ctypes
 import dataclasses
@@ -21,8 +22,7 @@ from pathlib import Path
 
 from stridefuzz.targets import flydsl
 
-SEED = 1
-SHORT, LONG = 800, 2800
+CORPUS = Path(__file__).parents[1] / "corpus" / "flydsl"
 LOG = "FLYDSL_SHARE_LOG"
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -61,13 +61,29 @@ def children_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def campaign(cases):
-    """The CPU seconds in all and in FlyDSL, and the number of findings."""
+def campaign(cases, known):
+    """The CPU seconds in all and in FlyDSL, and the number of new findings."""
+    target = f"{Path(__file__).resolve()}::timed"
     with tempfile.TemporaryDirectory() as folder:
-        path, before = Path(folder, "log"), children_seconds()
+        path, corpus, before = Path(folder, "log"), Path(folder, "corpus"), children_seconds()
         path.touch()
-        options = f"--cases {cases} --seed {SEED} -j 1 --json --out {folder}".split()
-        command = [sys.executable, "-m", "stridefuzz", "run", f"{__file__}::timed", *options]
+        corpus.mkdir()
+        for entry in known:
+            (corpus / entry.name).write_text(json.dumps(json.loads(entry.read_text()) | {"target": target}))
+        options = [
+            "--cases",
+            str(cases),
+            "--seed",
+            "1",
+            "-j",
+            "1",
+            "--json",
+            "--corpus",
+            corpus,
+            "--out",
+            f"{folder}/out",
+        ]
+        command = [sys.executable, "-m", "stridefuzz", "run", target, *options]
         done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {LOG: str(path)})
         if done.returncode > 1:
             raise SystemExit(done.stderr)
@@ -76,10 +92,19 @@ def campaign(cases):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=2400)
+    parser.add_argument("--no-corpus", action="store_true", help="confirm and shrink FlyDSL's known bugs too")
+    arguments = parser.parse_args()
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-    for cases in map(int, sys.argv[1:] or [SHORT, LONG]):
-        total, theirs, findings = campaign(cases)
-        print(cases, total, theirs, findings, f"{1 - theirs / total:.1%}")
+    known = [] if arguments.no_corpus else sorted(CORPUS.glob("*.json"))
+    start_total, start_theirs, _ = campaign(1, known)
+    total, theirs, findings = campaign(arguments.cases, known)
+    print(f"{arguments.cases:,} cases in {total:.1f} CPU seconds, with {len(known)} bugs known and {findings} shrunk")
+    print(f"stridefuzz's share of the whole command: {1 - theirs / total:.1%}")
+    print(
+        f"without the {start_total:.1f} seconds of a one-case run: {1 - (theirs - start_theirs) / (total - start_total):.1%}"
+    )
 
 
 if __name__ == "__main__":

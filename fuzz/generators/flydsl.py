@@ -82,6 +82,7 @@ class FlyDSLGenerator(Generator[Plan | None]):
         parts = {
             knobs.method: not knobs.uses_atom,
             "buffer descriptors": knobs.buffer,
+            "fragment": knobs.via == "fragment",
             "shared memory": knobs.via == "shared",
             "dynamic layouts": knobs.dynamic != "none",
             "predicate": copy.predicate,

@@ -91,8 +91,8 @@ def _draw_atom(draw: Draw, plan: Plan) -> None:
         plan.side = draw.integer(0, 1)
     plan.unit_stride = draw.choice((1, 0, 2, 3), weights=(6, 1, 1, 1))
     via: Via = draw.choice(get_args(Via))
-    if via == "direct" and plan.knobs.buffer:
-        # A buffer atom moves only between global memory and registers.
+    # A buffer atom moves only to and from registers, and a fragment would take after a strided operand.
+    if (via == "direct" and plan.knobs.buffer) or (via == "fragment" and plan.misfit is Misfit.STRIDED):
         via = "registers"
     swizzle = _swizzle(draw, lanes) if via == "shared" and draw.feature("swizzles") else None
     shared_swizzle = (swizzle.bits, swizzle.base, swizzle.shift) if swizzle else ()

@@ -1,0 +1,40 @@
+"""The forked process that takes the compiler's crashes."""
+
+import os
+import time
+
+from stridefuzz.backends.flydsl.isolation import Gap, Isolated
+from stridefuzz.oracles.case.exchange import Kind
+
+
+def compiler(kernel):
+    if kernel == "abort":
+        os.write(2, b"python: /src/a.cpp:7: void f(): Assertion `rank == 1' failed.\n")
+        os.abort()
+    if kernel == "hang":
+        time.sleep(60)
+    return os.getpid() if kernel == "pid" else 1 // kernel
+
+
+def test_a_crash_is_charged_to_its_own_kernel():
+    before, crash, after = Isolated(lambda: compiler, 60).map([1, "abort", -1])
+    assert (before, after, crash.kind) == (1, -1, Kind.CRASH)
+    assert crash.text.startswith("the compiler died of SIGABRT: Assertion `rank == 1' failed.\n")
+
+
+def test_a_hang_is_ended():
+    (hang,) = Isolated(lambda: compiler, 0.05).map(["hang"])
+    assert hang.kind == Kind.HANG
+
+
+def test_an_exception_is_a_gap_and_no_crash():
+    gap, after = Isolated(lambda: compiler, 60).map([0, 1])
+    assert isinstance(gap, Gap)
+    assert "ZeroDivisionError" in gap.details
+    assert after == 1
+
+
+def test_the_process_is_kept_for_a_while_and_then_replaced():
+    isolated = Isolated(lambda: compiler, 60)
+    first, second, _, last = (set(isolated.map(["pid"] * count)) for count in (1, 1, 2000, 1))
+    assert first == second != last
