@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from stridefuzz.oracles.case.buffer import MAX_ELEMENTS
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
@@ -68,6 +69,10 @@ class FlyKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     def block_tile(self) -> tuple[int, int]:
         rows, columns = (self.threads[mode] * self.values[mode] * self.repeats[mode] for mode in (0, 1))
         return rows, columns
+
+    def covered(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """A matrix, grown to whole tiles."""
+        return tuple([-(-size // tile) * tile for size, tile in zip(shape, self.block_tile, strict=True)])
 
     def shared_length(self, size: int) -> int:
         """The elements of shared memory that staging `size` of them takes."""
@@ -168,8 +173,9 @@ def validate(case: Case) -> None:
         need(not knobs.shared_swizzle or 1 << knobs.shared_swizzle[1] >= width, "a shared swizzle of whole atoms")
     if knobs.method == "tiled":
         need(src.shape == flatten(src.shape) and len(src.sizes) == 2, "two plain modes for a tiled copy")
-        whole_tiles = all(size % tile == 0 for size, tile in zip(src.sizes, knobs.block_tile, strict=True))
-        need(whole_tiles and width and knobs.values[knobs.major] % width == 0, "whole tiles of whole atoms")
+        need(copy.predicate or knobs.covered(src.sizes) == src.sizes, "whole tiles, or else a predicate")
+        need(prod(knobs.covered(src.sizes)) <= MAX_ELEMENTS, f"tiles of at most {MAX_ELEMENTS:,} elements in all")
+        need(width and knobs.values[knobs.major] % width == src.sizes[knobs.major] % width == 0, "whole atoms")
         step = src.sizes[0] if knobs.major else 1
     elif knobs.method == "slices":
         need(not isinstance(src.shape, int) and len(src.shape) > 1, "two modes or more for 'slices'")

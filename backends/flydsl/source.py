@@ -58,12 +58,14 @@ class _Writer:
         self.case, self.copy, self.knobs = case, case.op, case.knobs.typed(FlyKnobs)
         self.element, self.mlir_element = ELEMENT_TYPES[case.buffers[0].dtype]
         self.lanes = plan.lanes(case, self.knobs)
+        sizes = self.copy.src.layout.sizes
+        self.covered = self.knobs.covered(sizes) if self.knobs.method == "tiled" else sizes
         self.lines: list[str] = []
         self.numbers: dict[str, int] = {}
         self._keep_static = self.knobs.keep_static
 
     def launch(self) -> Launch:
-        copy, knobs, size = self.copy, self.knobs, self.copy.src.layout.size
+        copy, knobs = self.copy, self.knobs
         self._view("source", copy.src, copy.src_derivation)
         self._view("target", copy.dst, copy.dst_derivation)
         if knobs.method == "elements":
@@ -73,15 +75,23 @@ class _Writer:
         else:
             self._through_atom()
         types = dict.fromkeys(("src", "dst"), f"!fly.ptr<{self.mlir_element}, global>")
-        mask = b""
         if copy.predicate:
             types["mask"] = "!fly.ptr<i8, global>"
-            mask = (copy.predicate.replace("0", "\0").encode() * (size // len(copy.predicate) + 1))[:size]
         types |= dict.fromkeys(self.numbers, f"i{knobs.index_bits}")
         source = "\n    ".join([f"def kernel({', '.join(types)}):", *self.lines]) + "\n"
         signature = ", ".join([f"%{name}: {kind}" for name, kind in types.items()])
-        blocks = size // plan.staged(self.case, knobs)
-        return Launch(Kernel(source, signature), mask, self.numbers, blocks, prod(knobs.threads))
+        blocks = prod(self.covered) // plan.staged(self.case, knobs)
+        return Launch(Kernel(source, signature), self._mask(), self.numbers, blocks, prod(knobs.threads))
+
+    def _mask(self) -> bytes:
+        """Where tiles hang over the edge of a matrix, the predicate is off."""
+        predicate, layout = self.copy.predicate, self.copy.src.layout
+        if not predicate:
+            return b""
+        mask = (predicate.replace("0", "\0").encode() * (layout.size // len(predicate) + 1))[: layout.size]
+        rows = layout.sizes[0]
+        columns = (mask[at : at + rows].ljust(self.covered[0], b"\0") for at in range(0, len(mask), rows))
+        return b"".join(columns).ljust(prod(self.covered), b"\0")
 
     def _number(self, name: str, value: int) -> str:
         """A parameter that holds `value`, unless this is one of the numbers that stay static."""
@@ -145,7 +155,11 @@ class _Writer:
         add(f"atom = fx.make_copy_atom({operation}({knobs.atom_bits}), fx.{self.element})")
         tensors = ["source", "target"]
         if self.copy.predicate:
-            add("wanted = fx.make_view(mask, fx.make_ordered_layout(fx.get_shape(source), 0))")
+            covered = "fx.get_shape(source)"
+            if knobs.method == "tiled":
+                is_dynamic = knobs.dynamic == "shapes"
+                covered = self._dynamic("mask_size", self.covered, None) if is_dynamic else str(self.covered)
+            add(f"wanted = fx.make_view(mask, fx.make_ordered_layout({covered}, 0))")
             tensors.append("wanted")
         if knobs.method == "tiled":
             self._tile(tensors)
@@ -166,7 +180,7 @@ class _Writer:
         knobs, add = self.knobs, self.lines.append
         for tensor in tensors:
             add(f"{tensor} = fx.slice(fx.zipped_divide({tensor}, {knobs.block_tile}), (None, fx.block_idx.x))")
-        # Through shared memory, another thread stores an element than loaded it.
+        # Through shared memory, one thread loads an element and another stores it.
         orders = (
             {"loader": knobs.major, "storer": 1 - knobs.major} if knobs.via == "shared" else {"loader": knobs.major}
         )

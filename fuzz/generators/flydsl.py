@@ -10,7 +10,7 @@ from stridefuzz.backends.flydsl import plan as fly
 from stridefuzz.backends.flydsl.plan import Dynamic, FlyKnobs, Misfit
 from stridefuzz.generators import layouts
 from stridefuzz.generators.base import Generator, Traits
-from stridefuzz.generators.flydsl_plans import Plan, draw_plan, draw_tile_counts
+from stridefuzz.generators.flydsl_plans import Plan, draw_matrix_shape, draw_plan
 from stridefuzz.oracles import algebra
 from stridefuzz.oracles.case.algebra import Derivation
 from stridefuzz.oracles.case.buffer import Buffer
@@ -105,9 +105,8 @@ def _allowed(plan: Plan, stride: int) -> int:
 def _draw_layouts(draw: Draw, plan: Plan) -> list[Layout]:
     knobs, sizes = plan.knobs, plan.sizes
     if knobs.method == "tiled":
-        counts = sizes or draw_tile_counts(draw)
-        rows, columns = (count * tile for count, tile in zip(counts, knobs.block_tile, strict=True))
-        return [_draw_matrix(draw, plan, (rows, columns), side) for side in (0, 1)]
+        sizes = sizes or draw_matrix_shape(draw, plan)
+        return [_draw_matrix(draw, plan, sizes, side) for side in (0, 1)]
     if sizes is None:
         sizes = layouts.draw_sizes(draw, sum(plan.groups), _MOST_BLOCKS, least=1)
     if knobs.uses_atom:
@@ -145,7 +144,7 @@ def _modes(flat: tuple[int, ...], groups: tuple[int, ...]) -> tuple[Nested, ...]
     return (nested,) if isinstance(nested, int) else nested
 
 
-def _draw_matrix(draw: Draw, plan: Plan, shape: tuple[int, int], side: int) -> Layout:
+def _draw_matrix(draw: Draw, plan: Plan, shape: tuple[int, ...], side: int) -> Layout:
     if plan.lanes == 1:
         return Layout(shape, _draw_strides(draw, plan, shape, side))
     major, step = plan.knobs.major, _draw_atom_stride(draw, plan, side)

@@ -114,8 +114,14 @@ def _draw_tiling(draw: Draw, plan: Plan) -> None:
         repeats=pair((1, 2), (4, 1)),
     )
     if plan.knobs.dynamic != "shapes":
-        plan.sizes = draw_tile_counts(draw)
+        plan.sizes = draw_matrix_shape(draw, plan)
 
 
-def draw_tile_counts(draw: Draw) -> tuple[int, int]:
-    return draw.integer(1, 3), draw.integer(1, 3)
+def draw_matrix_shape(draw: Draw, plan: Plan) -> tuple[int, ...]:
+    """Whole tiles, less any that a predicate cuts off at the edges."""
+    sizes = []
+    for mode, tile in enumerate(plan.knobs.block_tile):
+        count, unit = draw.integer(1, 3), plan.lanes if mode == plan.knobs.major else 1
+        is_ragged = plan.predicated and draw.feature("ragged tiles")
+        sizes.append(count * tile - (draw.size(0, tile - unit, multiple_of=unit) if is_ragged else 0))
+    return tuple(sizes)

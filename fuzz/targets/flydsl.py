@@ -44,7 +44,7 @@ def _backend(planted: str | None) -> Backend:
     try:
         from stridefuzz.backends.flydsl.backend import FlyDSLBackend
     except ImportError as error:
-        raise Untested(f"FlyDSL cannot be used, which takes release 0.2.4 or later: {error}") from None
+        raise Untested(f"FlyDSL cannot be used, which takes release 0.2.3 or later: {error}") from None
     return FlyDSLBackend()
 
 

@@ -159,5 +159,5 @@ def test_a_release_that_is_too_old_is_untested(cli, tmp_path):
     (tmp_path / "old" / "flydsl" / "__init__.py").touch()
     done = cli("run", "flydsl", "--cases", 1, "-j", 1, env={"PYTHONPATH": os.fspath(tmp_path / "old")})
     assert done.returncode == 3
-    assert "0.2.4 or later" in " ".join(done.output.split())
+    assert "0.2.3 or later" in " ".join(done.output.split())
     assert "Traceback" not in done.output
