@@ -21,7 +21,7 @@ from stridefuzz.oracles.case.model import Case
 
 # More kernels than a shrink tries. A campaign never comes back to most.
 _MOST_KEPT = 1024
-# For one kernel, which takes milliseconds.
+# Of CPU time for one kernel. Most take milliseconds, and the largest that are drawn a tenth of a second.
 _COMPILE_SECONDS = 30.0
 
 

@@ -36,24 +36,20 @@ class Gap(Struct):
 class Isolated(Generic[K, R]):
     """`start` is called once in each new process, and gives the function to apply there."""
 
-    def __init__(self, start: Callable[[], Callable[[K], R]], timeout: float) -> None:
-        self._start, self._timeout = start, timeout
+    def __init__(self, start: Callable[[], Callable[[K], R]], cpu_seconds: float) -> None:
+        self._start, self._cpu_seconds = start, cpu_seconds
         self._child: _Child | None = None
 
     def map(self, kernels: Sequence[K]) -> Iterator[R | Incident | Gap]:
         done = 0
         while done < len(kernels):
-            child = self._child or _Child(self._start)
+            child = self._child or _Child(self._start, self._cpu_seconds)
             self._child = None
             child.connection.send(kernels[done:])
             child.served += len(kernels) - done
             for _ in kernels[done:]:
                 done += 1
                 try:
-                    if not child.connection.poll(self._timeout):
-                        child.end()
-                        yield Incident(Kind.HANG, "the compiler did not finish in time")
-                        break
                     yield child.connection.recv()
                 except EOFError:
                     yield child.end()
@@ -66,7 +62,7 @@ class Isolated(Generic[K, R]):
 
 
 class _Child:
-    def __init__(self, start: Callable[[], Callable]) -> None:
+    def __init__(self, start: Callable[[], Callable], cpu_seconds: float) -> None:
         self.served = 0
         self.connection, theirs = multiprocessing.Pipe()
         self._output = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
@@ -77,7 +73,7 @@ class _Child:
                 # Collecting what it inherited would copy every page.
                 gc.freeze()
                 os.dup2(self._output.fileno(), 2)
-                _serve(theirs, start)
+                _serve(theirs, start, cpu_seconds)
             finally:
                 os._exit(0)
         theirs.close()
@@ -89,15 +85,19 @@ class _Child:
         with self.connection, self._output as output:
             output.seek(0)
             text = output.read().strip()
+        if status == -signal.SIGPROF:
+            return Incident(Kind.HANG, "the compiler did not finish in time")
         ending = f"died of {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
         headline = ": ".join([f"the compiler {ending}", *_LAST_WORDS.findall(text)[-1:]])
         return Incident(Kind.CRASH, "\n".join([headline, *text.splitlines()[-20:]]))
 
 
-def _serve(connection: Connection, start: Callable[[], Callable]) -> None:
+def _serve(connection: Connection, start: Callable[[], Callable], cpu_seconds: float) -> None:
     function = None
     while True:
         for kernel in connection.recv():
+            # In CPU time, so that a loaded machine gives no hang. The signal ends the process.
+            signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
             os.ftruncate(2, 0)
             os.lseek(2, 0, os.SEEK_SET)
             try:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from stridefuzz.backends.flydsl.plan import ELEMENT_TYPES, AtomBits, Dynamic, FlyKnobs, Method, Misfit, Via
 from stridefuzz.generators import layouts
 from stridefuzz.generators.flydsl_algebra import Recipe, draw_recipe
+from stridefuzz.oracles.case.algebra import Coalesce
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.layout import Nested, Swizzle
@@ -62,6 +63,10 @@ def draw_plan(draw: Draw, dynamic: Dynamic) -> Plan:
         _draw_tiling(draw, plan)
     elif method == "elements" and draw.feature("layout algebra", 0.9):
         plan.side, plan.recipe = draw.integer(0, 1), draw_recipe(draw)
+        if dynamic == "shapes":
+            # Modes of unknown size never merge, so each step multiplies their number, and FlyDSL's time by more.
+            first, *rest = plan.recipe.steps
+            plan.recipe.steps = (first, *(step for step in rest if Coalesce() in (first, step)))
     else:
         rank = draw.integer(method != "copy", 3)
         plan.groups = layouts.draw_groups(draw, rank) if rank else ()

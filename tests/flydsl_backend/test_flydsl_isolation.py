@@ -11,8 +11,11 @@ def compiler(kernel):
     if kernel == "abort":
         os.write(2, b"python: /src/a.cpp:7: void f(): Assertion `rank == 1' failed.\n")
         os.abort()
-    if kernel == "hang":
-        time.sleep(60)
+    while kernel == "hang":
+        pass
+    if kernel == "wait":
+        time.sleep(0.3)
+        return "waited"
     return os.getpid() if kernel == "pid" else 1 // kernel
 
 
@@ -22,9 +25,9 @@ def test_a_crash_is_charged_to_its_own_kernel():
     assert crash.text.startswith("the compiler died of SIGABRT: Assertion `rank == 1' failed.\n")
 
 
-def test_a_hang_is_ended():
-    (hang,) = Isolated(lambda: compiler, 0.05).map(["hang"])
-    assert hang.kind == Kind.HANG
+def test_a_hang_is_ended_and_waiting_for_the_cpu_is_none():
+    hang, waited = Isolated(lambda: compiler, 0.2).map(["hang", "wait"])
+    assert (hang.kind, waited) == (Kind.HANG, "waited")
 
 
 def test_an_exception_is_a_gap_and_no_crash():
