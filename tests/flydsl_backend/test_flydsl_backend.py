@@ -142,7 +142,7 @@ def test_the_reproducer_of_a_correct_kernel_passes(flydsl, tmp_path):
 
 
 def test_a_campaign_finds_the_stride_bug_once_and_shows_it_again(cli, tmp_path):
-    found = cli("run", "flydsl", "--cases", 16, "--seed", 13, "-j", 1, "--json").json["findings"]
+    found = cli("run", "flydsl", "--cases", 16, "--seed", 2, "-j", 1, "--json").json["findings"]
     (finding,) = [finding for finding in found if "the stride was ignored" in finding["summary"]]
     folder = tmp_path / finding["path"]
     assert case_file.read(folder / "case.json").case.op.src.layout.size <= 4
