@@ -4,6 +4,7 @@ FlyDSL's assertions abort, and importing it takes as long as a hundred kernels. 
 milliseconds, names the kernel that caused it, and takes the compiler's ever-growing context away with it.
 """
 
+import faulthandler
 import gc
 import multiprocessing
 import os
@@ -72,6 +73,7 @@ class _Child:
                 self.connection.close()
                 # Collecting what it inherited would copy every page.
                 gc.freeze()
+                faulthandler.disable()
                 os.dup2(self._output.fileno(), 2)
                 _serve(theirs, start, cpu_seconds)
             finally:
