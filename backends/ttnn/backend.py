@@ -1,0 +1,177 @@
+"""Makes a case's calls to ttnn, and returns the raw bytes of each tensor."""
+
+import importlib
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from stridefuzz.backends.base import Backend
+from stridefuzz.backends.tensix.tensor import NODE, Tensor
+from stridefuzz.backends.ttnn import library
+from stridefuzz.backends.ttnn.calls import calls, memory_config
+from stridefuzz.backends.ttnn.device import device
+from stridefuzz.backends.ttnn.guards import Guards
+from stridefuzz.backends.ttnn.mode import Mode
+from stridefuzz.backends.ttnn.reproducer import script
+from stridefuzz.oracles.case.chips import TILE
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Region, Setup
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.reshard import Reshard, Stage, dimensions, matrix_shape
+
+
+class _Declined(Exception):
+    """ttnn raised an error, or made a tensor in another way than the case asks for."""
+
+
+class TtnnBackend(Backend):
+    def __init__(self, planted: str | None = None) -> None:
+        self._mode = Mode.current()
+        library.load(self._mode)
+        self._prelude = vars(importlib.import_module("stridefuzz.backends.ttnn.prelude"))
+        if self._mode is not Mode.HOST:
+            device()
+
+    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+        run = (_HostRun if _is_on_host(case) else _DeviceRun)(case, setup, self._prelude)
+        try:
+            run.run()
+        except _Declined as error:
+            return Refusal(str(error))
+        return run.outcome
+
+    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+        return script(case, expectation, Mode.HOST if _is_on_host(case) else self._mode)
+
+    def versions(self) -> dict[str, str]:
+        if self._mode is Mode.HOST:
+            return {"ttnn": version("ttnn"), "device": "none"}
+        chip, simulated = device().chip, "simulated " * (self._mode is Mode.SIMULATED)
+        found = f"{simulated}{chip.name}, {dimensions(chip.grid)} cores, {chip.dram_banks} DRAM banks"
+        return {"ttnn": version("ttnn"), "device": found}
+
+    def remarks(self, case: Case) -> list[str]:
+        if self._mode is not Mode.SIMULATED or _is_on_host(case):
+            return []
+        return ["this ran on a simulator, whose Unimplemented, Untested and Unsupported errors are limits of its own"]
+
+
+def _is_on_host(case: Case) -> bool:
+    return isinstance(case.op, Reshard) and case.op.start.space == "host"
+
+
+class _HostRun:
+    def __init__(self, case: Case, setup: Setup, prelude: dict[str, Any]) -> None:
+        assert isinstance(case.op, Reshard)
+        self.outcome = Outcome([], [])
+        self._case, self._initial, self._stages = case, setup.initial, case.op.stages()
+        dtype = DTYPES[case.buffers[0].dtype]
+        self._itemsize = dtype.bits // 8
+        src = np.frombuffer(setup.initial["src"], dtype.pattern if dtype.name == "bf16" else dtype.numpy)
+        self._names: dict[str, Any] = prelude | {"src": src.reshape(case.op.shape).copy()}
+
+    def run(self) -> None:
+        for stage, call in zip(self._stages, calls(self._case), strict=True):
+            self._step(stage, call)
+            if self.outcome.events:
+                return
+        if (result := self._evaluate(f"read_back({stage.name})")).shape != stage.shape:
+            self._wrong_shape("dst", result.shape, stage)
+        else:
+            self._record("dst", result.tobytes())
+        self._record("src", self._names["src"].tobytes())
+
+    def _step(self, stage: Stage, call: str) -> None:
+        tensor = self._make(stage, call)
+        if self.outcome.events:
+            return
+        content = self._names["host_bytes"](tensor)
+        if stage.number > 1 and stage.step.to.layout == "row-major":
+            # A result may keep the padding that the shards of its source had.
+            padded = content.view(f"u{self._itemsize}").reshape(tuple(tensor.padded_shape))
+            content = padded[(0,) * (padded.ndim - len(stage.shape)) + tuple(map(slice, stage.shape))]
+        elif stage.number > 1:
+            self._require_padding(stage, tensor, TILE)
+        self._record(stage.name, content.tobytes())
+
+    def _make(self, stage: Stage, call: str) -> Any:
+        tensor = self._names[stage.name] = self._evaluate(call)
+        if tuple(tensor.shape) != stage.shape:
+            self._wrong_shape(stage.name, tuple(tensor.shape), stage)
+        return tensor
+
+    def _evaluate(self, call: str) -> Any:
+        # The text is ours. Only validated numbers and names from our own tables go into it.
+        try:
+            return eval(call, self._names)
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise _Declined(library.gist(error)) from None
+
+    def _require_padding(self, stage: Stage, tensor: Any, page_width: int) -> None:
+        shapes = (matrix_shape(shape, stage.step.to.layout) for shape in (stage.shape, tuple(tensor.padded_shape)))
+        if len({(height, -(-width // page_width)) for height, width in shapes}) > 1:
+            raise _Declined("ttnn gave the result more padding than its placement needs")
+
+    def _record(self, name: str, content: bytes) -> None:
+        before = self._initial[name]
+        if len(content) == len(before):
+            self.outcome.regions.append(Region(name, before, content))
+        else:
+            self._report(Kind.MISMATCH, name, f"{name} takes {len(content):,} bytes, expected {len(before):,}")
+
+    def _wrong_shape(self, name: str, shape: tuple[int, ...], stage: Stage) -> None:
+        text = f"{name} has the shape {dimensions(shape)}, not {dimensions(stage.shape)}"
+        self.outcome.events.append(Incident(Kind.MISMATCH, text, name, "Tensor.shape"))
+
+    def _report(self, kind: Kind, name: str, text: str) -> None:
+        self.outcome.events.append(Incident(kind, text, name))
+
+
+class _DeviceRun(_HostRun):
+    def __init__(self, case: Case, setup: Setup, prelude: dict[str, Any]) -> None:
+        super().__init__(case, setup, prelude)
+        self._device = device()
+        self._names["device"] = self._device.handle
+        self._guards = Guards(self._device, case.seed, setup.poison)
+        self._before: tuple[Tensor, bytes] | None = None
+
+    def _step(self, stage: Stage, call: str) -> None:
+        storage = stage.step.to
+        model = Tensor(stage.name, stage.shape, self._itemsize, storage, self._device.chip)
+        self._guards.make_room(model, self._initial[stage.name])
+        tensor = self._make(stage, call)
+        self._evaluate("ttnn.synchronize_device(device)")
+        if self.outcome.events:
+            return
+        if _placement(tensor.memory_config()) != _placement(self._evaluate(memory_config(storage))):
+            raise _Declined("ttnn gave the result another placement than it was asked for")
+        if stage.number > 1:
+            self._require_padding(stage, tensor, model.page_width)
+        if tensor.buffer_page_size() != model.page_bytes:
+            raise _Declined("ttnn gave the result wider pages than its placement needs")
+        model.base = tensor.buffer_address()
+        self.outcome.regions += self._guards.changed()
+        if self._before:
+            self._check_source(*self._before, stage)
+        self._before = model, self._read(model)
+        self._record(stage.name, self._before[1])
+
+    def _read(self, model: Tensor) -> bytes:
+        return self._device.read(self._device.nodes(model), model.base, model.bank_bytes)
+
+    def _check_source(self, source: Tensor, before: bytes, stage: Stage) -> None:
+        """An operation may fill the padding of its source, but must leave the elements."""
+        if (now := self._read(source)) == before:
+            return
+        nodes, offsets = divmod(source.address(np.arange(source.rows)[:, np.newaxis], np.arange(source.width)), NODE)
+        places = (source.nodes.searchsorted(nodes) * source.bank_bytes + offsets - source.base) // source.itemsize
+        was, is_now = (np.frombuffer(content, f"u{source.itemsize}")[places] for content in (before, now))
+        if (changed := np.argwhere(was != is_now)).size:
+            text = f"the source {source.name} changed, first in row {changed[0, 0]}, column {changed[0, 1]}"
+            self._report(Kind.CLOBBER, stage.name, text)
+
+
+def _placement(config: Any) -> tuple:
+    spec = config.shard_spec
+    return config.buffer_type, config.memory_layout, spec and (spec.grid, list(spec.shape), spec.orientation)

@@ -1,0 +1,120 @@
+"""Loads ttnn so that it opens no port and leaves no files about, and opens its device."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from stridefuzz.backends.cache import cache_folder
+from stridefuzz.backends.ttnn.mode import HOST_ONLY, SIMULATOR, Mode
+from stridefuzz.oracles.case.errors import Untested
+
+MOCK_CLUSTER = Path(__file__).with_name("mock_cluster.yaml")
+#: Without these, ttnn's inspector and its MPI each listen on a port.
+NO_PORTS = {"TT_METAL_INSPECTOR": "0", "TT_METAL_INSPECTOR_RPC": "0", "OMPI_MCA_btl": "self"}
+#: The simulator's README asks for these.
+FOR_SIMULATOR = {"TT_METAL_SLOW_DISPATCH_MODE": "1", "TT_METAL_DISABLE_SFPLOADMACRO": "1"}
+# A refusal carries its message in its exception, and a log of it would pass for a crash's last words.
+_QUIET = {"TT_LOGGER_LEVEL": "off", "LOGURU_LEVEL": "WARNING"}
+_SYSTEM_TOOLCHAIN = Path("/opt/tenstorrent/sfpi")
+_PROBE = "import ttnn; ttnn.close_device(ttnn.open_device(device_id=0))"
+_PROBE_SECONDS = 120
+
+
+@cache
+def load(mode: Mode) -> Any:
+    """The module `ttnn`. It reads its settings from the environment when it is imported."""
+    settings = NO_PORTS | _QUIET | {"TT_METAL_LOGS_PATH": tempfile.gettempdir()}
+    settings["TT_METAL_CACHE"] = str(cache_folder("ttnn"))
+    if mode is Mode.HOST:
+        os.environ.pop(SIMULATOR, None)
+        os.environ["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = str(MOCK_CLUSTER)
+    elif mode is Mode.SIMULATED:
+        settings |= FOR_SIMULATOR
+    for name, value in settings.items():
+        os.environ.setdefault(name, value)
+    if mode is not Mode.HOST:
+        _check_files(mode)
+    try:
+        import ttnn
+    except (ImportError, RuntimeError) as error:
+        raise Untested(f"ttnn cannot be imported ({gist(error)}); it needs Python 3.12 and numpy below 2") from None
+    return ttnn
+
+
+def open_device(mode: Mode) -> Any:
+    if mode is Mode.HOST:
+        hint = f"unset {HOST_ONLY}" if HOST_ONLY in os.environ else f"use a card, or set {SIMULATOR} to a libttsim.so"
+        raise Untested(f"the case needs a device, and ttnn is running on the host alone; {hint}")
+    ttnn = load(mode)
+    if mode is Mode.SIMULATED:
+        _probe_simulator()
+    try:
+        return ttnn.open_device(device_id=0)
+    except RuntimeError as error:
+        raise _will_not_open(mode, gist(error)) from None
+
+
+def gist(error: BaseException | str) -> str:
+    """One of ttnn's messages on one line, without its backtrace."""
+    head, _, info = str(error).partition("backtrace:")[0].partition("\ninfo:\n")
+    place = head.strip().rpartition("@ ")[2].partition(": ")[0].rpartition("/")[2]
+    return " ".join((f"{place}: {info}" if info else head).split())
+
+
+def _package() -> Path:
+    spec = importlib.util.find_spec("ttnn")
+    assert spec and spec.origin
+    return Path(spec.origin).parent
+
+
+def _simulator_files() -> tuple[Path, Path]:
+    library = Path(os.environ[SIMULATOR]).absolute()
+    return library, library.with_name("soc_descriptor.yaml")
+
+
+def _check_files(mode: Mode) -> None:
+    if mode is Mode.SIMULATED:
+        library, descriptor = _simulator_files()
+        if not library.is_file():
+            raise Untested(f"{SIMULATOR} names {library}, which is not a file; set it to ttsim's libttsim.so")
+        if not descriptor.is_file():
+            folder = _package() / "tt_metal/soc_descriptors"
+            sources = "wormhole_b0_80_arch.yaml or blackhole_140_arch.yaml, whichever it simulates"
+            raise Untested(f"the simulator needs {descriptor}; copy it from {folder}: {sources}")
+        os.environ[SIMULATOR] = str(library)
+    toolchain = Path(os.environ.get("TT_METAL_RUNTIME_ROOT") or _package()) / "runtime/sfpi"
+    if not toolchain.is_dir() and not _SYSTEM_TOOLCHAIN.is_dir():
+        raise Untested(
+            f"device operations need Tenstorrent's sfpi toolchain; install the release of tenstorrent/sfpi that "
+            f"{_package() / 'tt_metal/sfpi-version'} names, as {_SYSTEM_TOOLCHAIN} or {toolchain}"
+        )
+
+
+def _probe_simulator() -> None:
+    """A simulator that does not suit ends the process, so each one is first opened in another."""
+    times = "-".join(f"{path.stat().st_size}-{path.stat().st_mtime_ns}" for path in (*_simulator_files(), _package()))
+    opened = cache_folder("ttnn") / f"opened-{times}"
+    if opened.exists():
+        return
+    try:
+        done = subprocess.run([sys.executable, "-Pc", _PROBE], capture_output=True, text=True, timeout=_PROBE_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise _will_not_open(Mode.SIMULATED, f"no answer in {_PROBE_SECONDS} seconds") from None
+    if done.returncode:
+        said = (done.stdout + done.stderr).rpartition("Error: ")[2]
+        raise _will_not_open(Mode.SIMULATED, gist(said)[-400:] or f"exit status {done.returncode}")
+    opened.touch()
+
+
+def _will_not_open(mode: Mode, why: str) -> Untested:
+    if mode is Mode.SIMULATED:
+        library, descriptor = _simulator_files()
+        check = f"that {library} is ttsim's library, that {descriptor.name} is for its chip, and that sfpi suits ttnn"
+    else:
+        check = f"that the driver tt-kmd is loaded and nothing else holds the card, or set {HOST_ONLY}=1"
+    return Untested(f"the device will not open ({why}); check {check}")
