@@ -1,5 +1,7 @@
 """The memory that one step may touch. Every other address is guarded."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, Tensor, node_name
@@ -10,6 +12,11 @@ from stridefuzz.oracles.case.exchange import Incident, Kind
 # A prime, so that a long stretch of poison does not repeat itself at any stride in use.
 _POISON_PERIOD = 65_521
 _BELOW_ALL = np.iinfo(np.int64).min
+
+
+@lru_cache(maxsize=4096)
+def _item(size: int) -> np.dtype:
+    return np.dtype(f"V{size}")
 
 
 class Memory:
@@ -56,9 +63,15 @@ class Memory:
             offsets, sizes = offsets[:, kept], sizes[kept]
             offsets[0, ~inside[0, kept]] = self._add_void(int(sizes.max(initial=0)))
         loads = []
-        for size in (distinct := set(sizes.tolist())):
-            sources, destinations = offsets if len(distinct) == 1 else offsets[:, sizes == size]
-            loads.append((destinations, self._windows(size)[sources]))
+        if sizes.size and (sizes == sizes[0]).all():
+            return [(offsets[1], self._windows(sizes[0])[offsets[0]])]
+        order = sizes.argsort()
+        sources, destinations, sizes = offsets[0][order], offsets[1][order], sizes[order]
+        start = 0
+        while start < sizes.size:
+            stop = sizes.searchsorted(sizes[start], "right")
+            loads.append((destinations[start:stop], self._windows(sizes[start])[sources[start:stop]]))
+            start = stop
         return loads
 
     def store(self, loads: list[tuple[np.ndarray, np.ndarray]]) -> None:
@@ -100,7 +113,7 @@ class Memory:
 
     def _windows(self, size: int) -> np.ndarray:
         """Every run of `size` bytes as one item, so that a piece costs one index and not one for each byte."""
-        return np.ndarray(self._bytes.size - size + 1, f"V{size}", self._bytes, strides=(1,))
+        return np.ndarray(self._bytes.size - size + 1, _item(size), self._bytes, strides=(1,))
 
     def _append_poison(self, size: int) -> None:
         poison = self._poison[:size] if size <= self._poison.size else np.resize(self._poison, size)

@@ -20,10 +20,10 @@ _SCALARS = (int, np.integer)
 
 def as_transfers(src: Ints, dst: Ints, size: Ints) -> np.ndarray:
     """Three rows: sources, destinations and sizes."""
-    transfers = np.empty((3, *np.broadcast(src, dst, size).shape, 1), np.int64)
-    for row, values in zip(transfers, (src, dst, size), strict=True):
-        np.copyto(row[..., 0], values)
-    return transfers.reshape(3, -1)
+    parts = (src, dst, size)
+    if not np.shape(src) == np.shape(dst) == np.shape(size):
+        parts = tuple(np.broadcast_arrays(*parts))
+    return np.array(parts).astype(np.int64, casting="same_kind", copy=False).reshape(3, -1)
 
 
 def _callers_line() -> str:
@@ -44,9 +44,9 @@ class Noc:
 
     def is_legal(self, src: Ints, dst: Ints) -> Ints:
         """Whether one transfer can go from `src` to `dst`: one end is in L1, and the two are congruent."""
-        from_dram, chip = src >= _DRAM, self.chip
-        low_bits = chip.l1_align - 1 + from_dram * (chip.dram_align - chip.l1_align)
-        return ((src ^ dst) & low_bits == 0) & ((src < _DRAM) | (dst < _DRAM))
+        from_l1, difference = src < _DRAM, src ^ dst
+        from_dram = (difference & self.chip.dram_align - 1 == 0) & (dst < _DRAM)
+        return from_l1 & (difference & self.chip.l1_align - 1 == 0) | from_dram
 
     def scratch(self, size: int, core: int = 0) -> int:
         """The address of `size` bytes of a core's L1, aligned as DRAM is. They start as poison."""

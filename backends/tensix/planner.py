@@ -9,38 +9,39 @@ from stridefuzz.backends.tensix.noc import Noc
 
 Planner = Callable[[Job, Noc], None]
 
-# Holds a few of the largest packets.
-_STAGE_BYTES = 32 << 10
+# Holds the largest packet.
+_STAGE_BYTES = 30 << 10
 # Every rule of congruence divides this.
 _LINE = 64
 
 
 def plan(job: Job, noc: Noc) -> None:
     """Sends each piece straight to its place where the rules allow it, and else by way of scratch."""
-    stages: tuple[int, int] | None = None
+    scratch = None
     for src, dst, size in job.copies(noc.chip.packet_bytes):
         direct = noc.is_legal(src, dst)
         if direct.all():
             noc.send(src, dst, size)
         else:
-            stages = stages or (noc.scratch(_STAGE_BYTES), noc.scratch(_STAGE_BYTES))
+            scratch = scratch or noc.scratch(2 * _STAGE_BYTES)
             noc.send(src[direct], dst[direct], size[direct])
-            _realign(noc, stages, src[~direct], dst[~direct], size[~direct])
+            staged = (~direct).nonzero()[0]
+            _realign(noc, scratch, src[staged], dst[staged], size[staged])
         noc.barrier()
     if job.fill:
         _fill(job, noc)
 
 
-def _realign(noc: Noc, stages: tuple[int, int], src: np.ndarray, dst: np.ndarray, size: np.ndarray) -> None:
+def _realign(noc: Noc, scratch: int, src: np.ndarray, dst: np.ndarray, size: np.ndarray) -> None:
     """Reads pieces to where they are congruent with their source, and has the core shift them to suit `dst`."""
     room = (size + 2 * _LINE - 1) // _LINE * _LINE
     ends = room.cumsum()
     slots, first = ends - room, 0
     while first < size.size:
         wave = slice(first, int(ends.searchsorted(slots[first] + _STAGE_BYTES, "right")))
-        at = slots[wave] - slots[first]
-        landed = stages[0] + at + (src[wave] - stages[0]) % _LINE
-        shifted = stages[1] + at + (dst[wave] - stages[1]) % _LINE
+        at = slots[wave] + (scratch - slots[first])
+        landed = at + (src[wave] - scratch & _LINE - 1)
+        shifted = at + (dst[wave] - scratch & _LINE - 1) + _STAGE_BYTES
         noc.send(src[wave], landed, size[wave])
         # This also waits for the wave before, whose place the copy takes.
         noc.barrier()

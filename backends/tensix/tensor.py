@@ -14,6 +14,9 @@ Ints = Any
 # As on the chip, an address holds its node above its offset. Cores are numbered row by row from 0.
 NODE = 1 << 32
 FIRST_DRAM_BANK, HOST = 1024, 2048
+# How far into a tile each of its rows and columns lies, in elements.
+_TILE_ROWS = np.array([row // FACE * FACE * TILE + row % FACE * FACE for row in range(TILE)])
+_TILE_COLUMNS = np.array([column // FACE * FACE * FACE + column % FACE for column in range(TILE)])
 
 
 def node_name(chip: Chip, address: int) -> str:
@@ -59,18 +62,22 @@ class Tensor:
 
     def address(self, row: Ints, column: Ints) -> Ints:
         """Where an element lies."""
-        inside = column % self.page_width
+        across, inside = divmod(column, self.page_width)
         if self.is_tiled:
-            row = row + row // self._height * (-self._height % TILE)
-            inside = inside // FACE * FACE * FACE + inside % FACE
-            inside = inside + (row % TILE // FACE * FACE * TILE + row % FACE * FACE)
+            if self.rows > self._height:
+                row = row + row // self._height * (-self._height % TILE)
+            row, line = divmod(row, TILE)
+            inside = _TILE_ROWS[line] + _TILE_COLUMNS[inside]
         offset = inside * self.itemsize + self.base
         if self._shard:
-            height, width = self._shard
-            slot = row % height // self.page_height * (width // self.page_width) + column % width // self.page_width
-            return self._holders[row // height, column // width] + slot * self.stride + offset
-        slot, bank = divmod(row // self.page_height * self._across + column // self.page_width, self.nodes.size)
-        return self.nodes[bank] * NODE + slot * self.stride + offset
+            height, width = self._shard[0] // self.page_height, self._shard[1] // self.page_width
+            (top, row), (left, across) = divmod(row, height), divmod(across, width)
+            return self._holders[top, left] + row * (width * self.stride) + (across * self.stride + offset)
+        page = row * self._across + across
+        if self.nodes.size == 1:
+            return page * self.stride + (offset + self.nodes[0] * NODE)
+        slot, bank = divmod(page, self.nodes.size)
+        return (self.nodes * NODE)[bank] + slot * self.stride + offset
 
     @property
     def run(self) -> int:

@@ -51,6 +51,8 @@ class Domain:
     steps: tuple[str, ...] = ("move", "pad", "slice")
     #: Of a slice.
     longest_stride: int = 3
+    #: The chance that a row, or a shard's row, is made a multiple of an alignment.
+    aligned: float = 0.4
     may_refuse: bool = False
 
 
@@ -71,9 +73,9 @@ class Drawing:
         return tuple(shape)
 
     def _row(self, most_bytes: int) -> int:
-        """A width in elements. Half are a multiple of an alignment in bytes, or one element off."""
+        """A width in elements. Many are a multiple of an alignment in bytes, or one element off."""
         draw, itemsize = self.draw, self._itemsize
-        if not draw.flag():
+        if not draw.flag(self._domain.aligned):
             return draw.size(1, most_bytes // itemsize)
         align = draw.choice(_ALIGNMENTS, weights=(3, 1, 1))
         return draw.size(align, most_bytes, align) // itemsize + draw.choice((0, 1, -1), weights=(6, 1, 1))
@@ -87,7 +89,9 @@ class Drawing:
     def storage(self, shape: Shape, layout: PageLayout) -> Storage:
         draw, domain = self.draw, self._domain
         space = draw.choice(domain.spaces, weights=[2 if space == "l1" else 1 for space in domain.spaces])
-        placement = draw.choice(domain.placements)
+        # DRAM's banks form one row, so its blocks would be width or height shards by another name.
+        distinct = [placement for placement in domain.placements if (space, placement) != ("dram", "block")]
+        placement = draw.choice(distinct or domain.placements)
         strategy = next((strategy for strategy in _STRATEGIES if strategy == placement), None)
         return Storage(space, layout, strategy and self._sharding(shape, space, layout, strategy))
 
@@ -107,9 +111,9 @@ class Drawing:
 
         rows, columns = even_shard(sharding)
         # Shards that are larger than they need be leave the last one short, and cores without any.
-        if strategy != "width" and draw.feature("tall shards", 0.2):
+        if strategy != "width" and len(shape) > 1 and draw.feature("tall shards", 0.2):
             rows += unit * draw.size(1, max(rows // unit, 2))
-        if strategy != "height" and draw.feature("aligned shards", 0.35):
+        if strategy != "height" and draw.flag(self._domain.aligned):
             columns = round_up(columns, max(draw.choice(_ALIGNMENTS, weights=(3, 1, 1)) // self._itemsize, unit))
         if strategy != "height" and draw.feature("wide shards", 0.1):
             columns += unit * draw.size(1, max(columns // unit, 2))
@@ -127,7 +131,8 @@ class Drawing:
         # Each pad multiplies the size, so a large tensor only gets wider.
         if prod(shape) > _MOST_ELEMENTS:
             most = (0,) * (len(shape) - 1) + most[-1:]
-        return tuple((draw.size(0, top * in_front), draw.size(0, top)) if draw.flag(0.6) else (0, 0) for top in most)
+        widths = [(draw.size(0, top * in_front), draw.size(0, top)) if draw.flag(0.6) else (0, 0) for top in most]
+        return tuple(widths) if any(map(any, widths)) else (*widths[:-1], (0, draw.size(0, most[-1])))
 
     def _ranges(self, shape: Shape) -> tuple[tuple[int, int, int], ...]:
         draw, ranges = self.draw, []

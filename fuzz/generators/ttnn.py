@@ -6,7 +6,7 @@ from typing import get_args
 from stridefuzz.backends.ttnn.calls import DATA_TYPES, Api, Route, TtnnKnobs, calls
 from stridefuzz.generators.base import Generator, Traits
 from stridefuzz.generators.reshard import Domain, Drawing, reshard_traits
-from stridefuzz.oracles.case.chips import CHIPS, Chip
+from stridefuzz.oracles.case.chips import CHIPS, TILE, Chip
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.model import Case, Knobs
 from stridefuzz.oracles.case.reshard import Move, Pad, Reshard, Shape, Slice, Storage, matrix_shape
@@ -14,6 +14,8 @@ from stridefuzz.oracles.case.reshard import Move, Pad, Reshard, Shape, Slice, St
 # What every card has, however it was harvested, so that a case does not depend on the card.
 _ANY_CHIP = Chip("any", (7, 8), 7, CHIPS["wormhole"].l1_bytes, CHIPS["wormhole"].packet_bytes, 64)
 _ON_DEVICE = Domain(dtypes=tuple(DATA_TYPES))
+# Most device operations refuse shards whose rows are not aligned.
+_FOR_OPERATIONS = replace(_ON_DEVICE, aligned=0.85)
 _ON_HOST = replace(_ON_DEVICE, spaces=("host",), longest_stride=1)
 # The unpacker flushes bf16's subnormals and -0.0 and turns its NaNs into infinities, by design.
 # The count is a prime, so that no stride in use meets the same value again.
@@ -31,16 +33,17 @@ class HostGenerator(Generator[None]):
         first = shape = drawing.shape()
         storage = start = drawing.storage(shape, drawing.layout(shape))
         steps: list[Move | Pad | Slice] = []
+        takes_tiles = not start.sharding or not any(size % TILE for size in start.sharding.shard)
         while len(steps) < 3 and draw.flag(0.6):
             step = Move(Storage("host")) if storage.layout == "tile" else drawing.step(shape, _host_storage)
             if isinstance(step, Move) and storage.layout == "row-major":
-                step = Move(Storage("host", drawing.layout(shape)))
+                step = Move(Storage("host", drawing.layout(shape) if takes_tiles else "row-major"))
             elif isinstance(step, Pad) and start.sharding:
                 step = _past_shard_padding(step, -first[-1] % start.sharding.shard[1])
             steps.append(step)
             storage, shape = step.to, step.result(shape)
-        # The methods of a tensor take the padding of its shards for part of it.
-        api = draw.choice(get_args(Api)) if not start.sharding else "general"
+        # The methods of a tensor need two axes, and take the padding of its shards for part of it.
+        api = draw.choice(get_args(Api)) if len(first) > 1 and not start.sharding else "general"
         reshard = Reshard(first, start, tuple(steps))
         return Case(reshard, drawing.buffers(reshard), Knobs(api=api), may_refuse=bool(start.sharding and steps))
 
@@ -89,7 +92,8 @@ class DeviceGenerator(HostGenerator):
     def case(self, draw: Draw, kernel: None) -> Case:
         if not draw.flag(0.7):
             return super().case(draw, kernel)
-        drawing = Drawing(draw, _ON_DEVICE, _ANY_CHIP)
+        operates = draw.flag(0.15)
+        drawing = Drawing(draw, _FOR_OPERATIONS if operates else _ON_DEVICE, _ANY_CHIP)
         first = shape = drawing.shape()
         storage = start = drawing.storage(shape, drawing.layout(shape))
         route = draw.choice(get_args(Route))
@@ -99,7 +103,7 @@ class DeviceGenerator(HostGenerator):
             changes = verb == "move" and draw.feature("changes of layout", 0.3)
             return drawing.storage(shape, drawing.layout(shape) if changes else storage.layout)
 
-        while len(steps) < 2 and draw.flag(0.2):
+        while operates and (not steps or (len(steps) < 2 and draw.flag(0.2))):
             steps.append(drawing.step(shape, next_storage))
             storage, shape = steps[-1].to, steps[-1].result(shape)
         api = draw.choice(get_args(Api)) if steps else "general"

@@ -20,5 +20,5 @@ TARGET = Target(
     modules=("ttnn",),
     exclusive=_MODE is Mode.CARD,
     # A device operation compiles its kernels when it is first called.
-    timeout=5.0 if _MODE is Mode.HOST else 60.0,
+    timeout=5.0 if _MODE is Mode.HOST else 120.0,
 )
