@@ -132,6 +132,7 @@ class _DeviceRun(_HostRun):
     def __init__(self, case: Case, setup: Setup, prelude: dict[str, Any]) -> None:
         super().__init__(case, setup, prelude)
         self._device = device()
+        self._device.forget_old_kernels()
         self._names["device"] = self._device.handle
         self._guards = Guards(self._device, case.seed, setup.poison)
         self._before: tuple[Tensor, bytes] | None = None

@@ -1,5 +1,6 @@
 """An open device, and raw access to its memory behind the back of ttnn's tensors."""
 
+import shutil
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from stridefuzz.oracles.case.chips import CHIPS
 from stridefuzz.oracles.case.errors import Untested
 
 _ARCHITECTURES = {"WORMHOLE_B0": "wormhole", "BLACKHOLE": "blackhole"}
+_MOST_PROGRAMS = 500
 
 
 class Device:
@@ -42,6 +44,14 @@ class Device:
         config = ttnn.L1_MEMORY_CONFIG if space == "l1" else ttnn.DRAM_MEMORY_CONFIG
         shape = ttnn.Shape([self.chip.banks(space), size])
         return ttnn.allocate_tensor_on_device(shape, ttnn.uint8, ttnn.ROW_MAJOR_LAYOUT, self.handle, config)
+
+    def forget_old_kernels(self) -> None:
+        """Each new shape leaves about 400 kB on disk, which would fill it in a long campaign."""
+        if self.handle.num_program_cache_entries() > _MOST_PROGRAMS:
+            self.handle.clear_program_cache()
+            self._ttnn.device.ClearKernelCache()
+            for folder in library.kernel_cache().glob("*/kernels"):
+                shutil.rmtree(folder)
 
     def nodes(self, tensor: Tensor) -> list[int]:
         """The banks of a tensor, in the order of its image."""

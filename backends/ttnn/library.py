@@ -26,10 +26,20 @@ _PROBE_SECONDS = 120
 
 
 @cache
+def kernel_cache() -> Path:
+    """It goes with the worker, since shapes hardly recur. Only the precompiled headers are worth keeping."""
+    folder = Path(tempfile.mkdtemp(prefix="ttnn-kernels-"))
+    (folder / "tt-metal-cache").mkdir()
+    (folder / "tt-metal-cache/pch").symlink_to(cache_folder("ttnn/pch"))
+    return folder
+
+
+@cache
 def load(mode: Mode) -> Any:
     """The module `ttnn`. It reads its settings from the environment when it is imported."""
-    settings = NO_PORTS | _QUIET | {"TT_METAL_LOGS_PATH": tempfile.gettempdir()}
-    settings["TT_METAL_CACHE"] = str(cache_folder("ttnn"))
+    settings = NO_PORTS | _QUIET
+    # These override the user's own, whose folders are not ours to fill or to prune.
+    os.environ["TT_METAL_LOGS_PATH"], os.environ["TT_METAL_CACHE"] = tempfile.gettempdir(), str(kernel_cache())
     if mode is Mode.HOST:
         os.environ.pop(SIMULATOR, None)
         os.environ["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = str(MOCK_CLUSTER)
