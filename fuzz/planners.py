@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from inspect import isgeneratorfunction
-from pathlib import Path
-from traceback import extract_tb
+from traceback import format_exception_only
 from typing import Any
 
+from stridefuzz.backends.source_lines import source_line, users_frame
 from stridefuzz.backends.tensix.backend import PlannerDeclined, PlannerFailed, TensixBackend
 from stridefuzz.backends.tensix.job import Job
 from stridefuzz.backends.tensix.noc import Noc
@@ -17,7 +17,6 @@ from stridefuzz.oracles.case import dtypes as element_types
 from stridefuzz.oracles.case.errors import BadInput, unknown
 from stridefuzz.target import Target
 from stridefuzz.targets.tensix import TARGET
-from stridefuzz.user_code import users_error
 
 _ALL = Domain()
 _WHOLE_BYTES = tuple(name for name, dtype in element_types.DTYPES.items() if dtype.bits >= 8)
@@ -78,7 +77,5 @@ def _guarded(planner: Planner, job: Job, noc: Noc) -> None:
     except NotImplementedError as error:
         raise PlannerDeclined(str(error) or "the planner raised NotImplementedError") from None
     except (Exception, SystemExit) as error:
-        frames = extract_tb(error.__traceback__)
-        own_file = frames[min(1, len(frames) - 1)].filename
-        where = f"{Path(own_file).name}:{[frame.lineno for frame in frames if frame.filename == own_file][-1]}"
-        raise PlannerFailed(str(users_error("the planner raised", error)), where) from None
+        frame, what = users_frame(error), "".join(format_exception_only(error)).strip()
+        raise PlannerFailed(f"the planner raised {what}", source_line(*frame) if frame else "") from None

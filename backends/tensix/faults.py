@@ -29,11 +29,12 @@ def round_reads_down(stack: Stack) -> Stack:
 
 @fault("page-stride")
 def pad_l1_pages_to_32(stack: Stack) -> Stack:
-    """The planner packs L1 rows 16 bytes apart, but the host reads them as if padded to 32 (overread)."""
+    """The planner packs a shard's rows 16 bytes apart, but the host reads them as if padded to 32 (overread)."""
 
     def padded(tensor: Tensor) -> Tensor:
         tensor = copy(tensor)
-        tensor.stride = round_up(tensor.stride, 32)
+        if tensor.storage.sharding:
+            tensor.stride = round_up(tensor.stride, 32)
         return tensor
 
     return replace(stack, as_read_back=padded)

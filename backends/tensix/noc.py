@@ -1,12 +1,12 @@
 """The network on chip, as a planner sees it: it carries out transfers and holds them to the hardware's rules."""
 
 import operator
-import os
 import sys
 from collections import defaultdict
 
 import numpy as np
 
+from stridefuzz.backends.source_lines import source_line
 from stridefuzz.backends.tensix.memory import Memory
 from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, Ints
 from stridefuzz.oracles.case.exchange import Kind
@@ -28,7 +28,7 @@ def as_transfers(src: Ints, dst: Ints, size: Ints) -> np.ndarray:
 
 def _callers_line() -> str:
     frame = sys._getframe(2)
-    return f"{frame.f_code.co_filename.rpartition(os.sep)[2]}:{frame.f_lineno}"
+    return source_line(frame.f_code.co_filename, frame.f_lineno)
 
 
 class Noc:

@@ -141,8 +141,11 @@ class _DeviceRun(_HostRun):
         storage = stage.step.to
         model = Tensor(stage.name, stage.shape, self._itemsize, storage, self._device.chip)
         self._guards.make_room(model, self._initial[stage.name])
-        tensor = self._make(stage, call)
-        self._evaluate("ttnn.synchronize_device(device)")
+        try:
+            tensor = self._make(stage, call)
+        finally:
+            # A call that raises may have started kernels, which would write into the next case's memory.
+            self._evaluate("ttnn.synchronize_device(device)")
         if self.outcome.events:
             return
         if _placement(tensor.memory_config()) != _placement(self._evaluate(memory_config(storage))):

@@ -11,7 +11,8 @@ from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.chips import CHIPS, TILE, Chip
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.reshard import (
     MAX_PAD_VALUE,
     Move,

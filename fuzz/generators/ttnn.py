@@ -8,7 +8,8 @@ from stridefuzz.generators.base import Generator, Traits
 from stridefuzz.generators.reshard import Domain, Drawing, reshard_traits
 from stridefuzz.oracles.case.chips import CHIPS, TILE, Chip
 from stridefuzz.oracles.case.draw import Draw
-from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.reshard import Move, Pad, Reshard, Shape, Slice, Storage, matrix_shape
 
 # What every card has, however it was harvested, so that a case does not depend on the card.

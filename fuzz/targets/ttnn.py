@@ -18,6 +18,7 @@ TARGET = Target(
     blind_to=(Kind.PROMISE, Kind.OVERREAD, Kind.ACCEPTED, *[Kind.OVERRUN] * (_MODE is Mode.HOST)),
     extra="ttnn",
     modules=("ttnn",),
+    python=(3, 12),
     exclusive=_MODE is Mode.CARD,
     # A device operation compiles its kernels when it is first called.
     timeout=5.0 if _MODE is Mode.HOST else 120.0,
