@@ -51,10 +51,9 @@ class _ListedMemory(Memory):
     lines: list[str]
 
     def fetch(self, transfers: np.ndarray, where: str) -> list[tuple[np.ndarray, np.ndarray]]:
+        sender = where.partition(": ")[0] or "host"
         for src, dst, size in transfers.T[: max(_MOST_LISTED - len(self.lines), 0)].tolist():
-            self.lines.append(
-                f"  {where.partition(': ')[0] or 'host'}: {size} bytes from {self.describe(src)} to {self.describe(dst)}"
-            )
+            self.lines.append(f"  {sender}: {size} bytes from {self.describe(src)} to {self.describe(dst)}")
         return super().fetch(transfers, where)
 
 

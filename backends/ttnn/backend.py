@@ -54,7 +54,7 @@ class TtnnBackend(Backend):
     def remarks(self, case: Case) -> list[str]:
         if self._mode is not Mode.SIMULATED or _is_on_host(case):
             return []
-        return ["this ran on a simulator, whose Unimplemented, Untested and Unsupported errors are limits of its own"]
+        return ["this ran on a simulator; an Unimplemented, Untested or Unsupported error may be a limit of its own"]
 
 
 def _is_on_host(case: Case) -> bool:

@@ -126,14 +126,17 @@ class Drawing:
     def _widths(self, shape: Shape) -> tuple[tuple[int, int], ...]:
         """The widths of a pad: on any side, or up to whole tiles."""
         draw, most = self.draw, (1, 1, 8, 24)[-len(shape) :]
-        if draw.feature("pads to tiles", 0.15) and len(shape) > 1 and shape[-1] <= 256:
-            return ((0, 0),) * (len(shape) - 2) + tuple((0, -size % TILE) for size in shape[-2:])
         in_front = draw.feature("pads in front")
         # Each pad multiplies the size, so a large tensor only gets wider.
         if prod(shape) > _MOST_ELEMENTS:
             most = (0,) * (len(shape) - 1) + most[-1:]
         widths = [(draw.size(0, top * in_front), draw.size(0, top)) if draw.flag(0.6) else (0, 0) for top in most]
-        return tuple(widths) if any(map(any, widths)) else (*widths[:-1], (0, draw.size(0, most[-1])))
+        if not any(map(any, widths)):
+            widths[-1] = (0, draw.size(1, most[-1]))
+        # Drawn last, so that a shrink saves no choices by padding to tiles.
+        if draw.feature("pads to tiles", 0.15) and len(shape) > 1 and shape[-1] <= 256:
+            return ((0, 0),) * (len(shape) - 2) + tuple((0, -size % TILE) for size in shape[-2:])
+        return tuple(widths)
 
     def _ranges(self, shape: Shape) -> tuple[tuple[int, int, int], ...]:
         draw, ranges = self.draw, []
