@@ -45,8 +45,12 @@ def raised(case: Case, outcome: Outcome, error: BaseException) -> Outcome | Refu
 
 
 class PythonBackend(Backend):
-    def __init__(self, function: Callable[[list[object], Knobs], object]) -> None:
-        self._function = function
+    def __init__(
+        self,
+        function: Callable[[list[object], Knobs], object],
+        reproducer: Callable[[Case, Expectation], dict[str, str]],
+    ) -> None:
+        self._function, self._reproducer = function, reproducer
 
     def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
         call, memory = case.op, GuardedMemory(case, setup)
@@ -72,7 +76,7 @@ class PythonBackend(Backend):
         return outcome
 
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
-        return {}
+        return self._reproducer(case, expectation)
 
     def versions(self) -> dict[str, str]:
         return {}

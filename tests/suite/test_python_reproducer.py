@@ -1,0 +1,108 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from inprocess import checker, drawn_cases
+
+from stridefuzz import registry
+
+HEAD = """
+import ctypes, functools, os
+import numpy as np
+import stridefuzz as sf
+
+FIXED = "FIXED" in os.environ
+
+def line(dtype="f32", **output):
+    def arguments(draw):
+        n = draw.size(2, 40)
+        return draw.input(dtype, n, values="finite"), draw.output(dtype, n, **output), n
+    return arguments
+
+def copy(src, dst, n):
+    dst[:] = src
+"""
+
+BUGS = {
+    "a stray write from a lambda": """
+        target = sf.kernel(sf.Python(
+            lambda src, dst, n: ctypes.memmove(dst.ctypes.data, src.ctypes.data, 2 * n + (not FIXED)) and None
+        ), line("bf16"))(copy)
+    """,
+    "a read of a guard page": """
+        def peek(src, dst, n):
+            dst[:] = src
+            FIXED or ctypes.string_at(src.ctypes.data - 1, 1)
+        target = sf.kernel(sf.Python(peek), line())(copy)
+    """,
+    "an exception from a partial": """
+        def picky(limit, src, dst, n):
+            assert FIXED or n < limit
+            dst[:] = src
+        target = sf.kernel(sf.Python(functools.partial(picky, 3)), line())(copy)
+    """,
+    "an error beyond the tolerance": """
+        def rough(src, dst, n):
+            bits = src.view("u4")
+            dst.view("u4")[:] = bits ^ (1 if FIXED else 4)
+        target = sf.kernel(sf.Python(rough), line(ulps=2))(copy)
+    """,
+    "a packed nibble": """
+        def halves(src, dst, n):
+            dst[: n // 2] = src[: n // 2]
+            if n % 2:
+                dst[-1] = src[-1] & 15 | dst[-1] & 240 if FIXED else src[-1]
+        target = sf.kernel(sf.Python(halves), line("i4"))(copy)
+    """,
+    "a returned value, with a define, scratch and negative strides": """
+        def arguments(draw):
+            draw.define(SCALE=draw.choice([2, 3]), UNUSED="it's")
+            draw.returns("f32", rtol=0.01)
+            return draw.input("f16", (3, 2), (-4, 1), values=(1, 2))[1:], draw.scratch("u8", 4), float("inf")
+        def total(src, scratch, limit, SCALE):
+            scratch[:] = 1
+            return min(float(src.sum()) * SCALE * (1.005 if FIXED else 1.05), limit)
+        @sf.kernel(sf.Python(total), arguments)
+        def target(src, scratch, limit, SCALE):
+            return src.astype("f8").sum() * SCALE
+    """,
+    "wrong bytes where a refusal is allowed": """
+        def arguments(draw):
+            draw.may_refuse()
+            return line()(draw)
+        def lazy(src, dst, n):
+            assert not FIXED
+        target = sf.kernel(sf.Python(lazy), arguments)(copy)
+    """,
+    "a function of the user's package": """
+        from simulated.engine import transfer
+        target = sf.kernel(sf.Python(transfer), line())(copy)
+    """,
+}
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_the_script_fails_until_the_kernel_is_fixed_and_needs_no_stridefuzz(bug, tmp_path, monkeypatch):
+    home = tmp_path / "it's mine"
+    (home / "simulated").mkdir(parents=True)
+    (home / "simulated" / "engine.py").write_text(
+        "import os\ndef transfer(src, dst, n):\n    dst[:] = src if 'FIXED' in os.environ else src[::-1]\n"
+    )
+    (home / "kernels.py").write_text(HEAD + textwrap.dedent(BUGS[bug]))
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    target = registry.load_file(home / "kernels.py")["target"]
+    running = checker(target)
+    case = next(case for case in drawn_cases(target, 200) if running.check(case).verdict)
+    script = running.backend.reproducer(case, target.oracle.expect(case))["repro.py"]
+    assert ("stand_in" in script) == ("package" not in bug)
+    (tmp_path / "repro.py").write_text("import sys; sys.modules['stridefuzz'] = None\n" + script)
+
+    def run(**variables):
+        command = [sys.executable, "repro.py"]
+        done = subprocess.run(command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True)
+        return done.returncode, done.stdout.splitlines()[-1]
+
+    assert run() == (1, "FAILED")
+    assert run(FIXED="1") == (0, "passed")
