@@ -1,9 +1,9 @@
 """How much of the CPU time of `stridefuzz run flydsl` is stridefuzz's own.
 
 FlyDSL's time is that of importing it, making its context, tracing a kernel, its passes down to AMDGPU assembly,
-printing its IR, and its LLVM building the result for the host. All else is ours, in every process: the command, starting workers,
-drawing, writing and byte-compiling kernels, forks and pipes, retargeting, the oracle, guarded memory, running the
-kernels, the judge, shrinking, reports, and even FlyDSL's time on a kernel that crashes it.
+printing its IR, and its LLVM building the result for the host. All else is ours, in every process: the command,
+starting workers, drawing, writing and byte-compiling kernels, forks and pipes, retargeting, the oracle, guarded
+memory, running the kernels, the judge, shrinking, reports, and even FlyDSL's time on a kernel that crashes it.
 """
 
 import argparse
@@ -102,9 +102,8 @@ def main():
     total, theirs, findings = campaign(arguments.cases, known)
     print(f"{arguments.cases:,} cases in {total:.1f} CPU seconds, with {len(known)} bugs known and {findings} shrunk")
     print(f"stridefuzz's share of the whole command: {1 - theirs / total:.1%}")
-    print(
-        f"without the {start_total:.1f} seconds of a one-case run: {1 - (theirs - start_theirs) / (total - start_total):.1%}"
-    )
+    marginal = 1 - (theirs - start_theirs) / (total - start_total)
+    print(f"without the {start_total:.1f} seconds of a one-case run: {marginal:.1%}")
 
 
 if __name__ == "__main__":
