@@ -82,7 +82,7 @@ def layout_class(*layouts: Layout) -> str:
     if any(layout.swizzle for layout in layouts):
         return "swizzled"
     found = "contiguous"
-    for layout in layouts:
+    for layout in (layout for layout in layouts if layout.size):
         reach = 1
         for size, stride in zip(layout.sizes, layout.strides, strict=True):
             if size > 1 and stride <= 0:

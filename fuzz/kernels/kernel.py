@@ -53,6 +53,7 @@ def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Callable[..., object
             modules=runner.modules,
             exclusive=runner.exclusive,
             timeout=runner.timeout,
+            build_timeout=runner.build_timeout,
             runner=runner,
             reference=reference,
             file=file,

@@ -19,6 +19,7 @@ class Runner(ABC):
     modules: tuple[str, ...] = ()
     exclusive = False
     timeout = 1.0
+    build_timeout = 120.0
     #: How many placements each set of arguments runs at; 0 where addresses are not ours to choose.
     placements = 8
 
