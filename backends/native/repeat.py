@@ -38,6 +38,8 @@ def _library() -> ctypes.CDLL:
 
 class Repeater:
     def __init__(self) -> None:
+        # Built now, since a run has too little time for a compiler.
+        _library()
         #: The run at which `repeat` stopped. It may be right all the same: only the judge knows.
         self.differing: tuple[Case, Outcome] | None = None
 
