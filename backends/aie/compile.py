@@ -4,16 +4,24 @@ from collections import defaultdict
 from itertools import count
 
 from stridefuzz.backends.aie import rules
-from stridefuzz.backends.aie.design import Configure, Design, Free, Task, broken
+from stridefuzz.backends.aie.design import Configure, Design, Free, RulesBroken, Task, Unreadable, broken
 from stridefuzz.backends.aie.hardware import MEMORY, Tile
 from stridefuzz.backends.aie.lowering import lower
 
 
 def compile_design(design: Design) -> Design:
     """Lowers a design and holds it against the rules. Raises `RulesBroken`."""
-    design = lower(design)
-    _number_descriptors(design)
-    rules.check(design)
+    try:
+        design = lower(design)
+        _number_descriptors(design)
+        rules.check(design)
+    except RulesBroken as error:
+        # A fault in a descriptor names its buffer, and is one wherever the tile lies.
+        if design.has_open_places and not any(problem.buffer for problem in error.problems):
+            first = error.problems[0]
+            text = f"as placed here, {first.text}; place the tiles, or run aie-opt --aie-place-tiles first"
+            raise Unreadable(text, first.line).at(design.source) from None
+        raise
     return design
 
 

@@ -267,6 +267,8 @@ class Design(Struct):
     sequence: list[Step] | None = None
     #: The functions that cores call and that have no body here, each with the line of a call.
     calls: dict[str, int] = field(default_factory=dict)
+    #: Some of its tiles are where the reader put them.
+    has_open_places: bool = False
     #: What its user should know, though it is no finding.
     notes: list[str] = field(default_factory=list)
 

@@ -217,6 +217,8 @@ class _Lowering:
             for buffer in pool.buffers
             for offset, length, acquire, release in moves * copies
         ]
+        for descriptor in descriptors if end.external else ():
+            descriptor.length = descriptor.buffer.type.length
         if fifo.iterations is not None and self._rows[end.tile.row] is MEMORY:
             return Task(channel, descriptors, None, line, fifo.iterations, fill=fifo.fill)
         return Task(channel, descriptors, 0, line, fill=fifo.fill)

@@ -235,3 +235,42 @@ def test_simulate_command(cli, tmp_path):
     assert (short.returncode, short.json["cases"], short.json["findings"][0]["kind"]) == (1, 1, "hang")
     missing = cli("simulate", "good.mlir", "--input", "2=in.npy")
     assert missing.returncode == 2 and "has 2 arguments" in missing.stderr
+
+
+OPEN = """aie.device(npu2_1col) @main {
+  %core = aie.logical_tile<CoreTile>(?, ?)
+  %entry = aie.logical_tile<ShimNOCTile>(?, ?)
+  %exit = aie.logical_tile<ShimNOCTile>(0, ?)
+  aie.objectfifo @in(%entry, {%core}, 2 : i32) : !aie.objectfifo<memref<4xi32>>
+  aie.objectfifo @out(%core, {%exit}, 2 : i32) : !aie.objectfifo<memref<4xi32>>
+  aie.packet_flow(0x3) {
+    aie.packet_source<%exit, "TileControl" : 0>
+    aie.packet_dest<%exit, "South" : 0>
+  }
+  aie.core(%core) {
+    scf.while : () -> () {
+      %true = arith.constant true
+      scf.condition(%true)
+    } do {
+      %x, %y = aie.objectfifo.acquire @in(Consume, 2) : memref<4xi32>, memref<4xi32>
+      %z = aie.objectfifo.acquire @out(Produce, 1) : memref<4xi32>
+      memref.copy %y, %z : memref<4xi32> to memref<4xi32>
+      aie.objectfifo.release @in(Consume, 1)
+      aie.objectfifo.release @out(Produce, 1)
+      scf.yield
+    }
+    aie.end
+  }
+"""
+
+
+def test_open_tiles_are_placed_and_a_window_slides(tmp_path):
+    report, out = run(tmp_path, OPEN + round_trip("16xi32", "12xi32") + "}", np.arange(16, dtype=np.int32))
+    assert not report.problems
+    assert out.tolist() == list(range(4, 16))
+
+
+def test_a_limit_that_our_placement_breaks_is_no_finding(tmp_path):
+    more = [f"aie.objectfifo @{name}(%entry, {{%core}}, 1) : !aie.objectfifo<memref<4xi32>>" for name in "ab"]
+    with pytest.raises(BadInput, match="as placed here"):
+        run(tmp_path, "\n".join([OPEN, *more, "}"]))

@@ -10,6 +10,8 @@ from stridefuzz.backends.aie.reader.syntax import INDEX, DesignParser, Statement
 
 #: The meaning of `aie.end`.
 END = "end"
+# The way by which a tile's tokens reach the host. Here they always do.
+_TOKEN_ROUTE = {("TileControl", "MM2S"), ("South", "S2MM")}
 
 
 def is_declaration(op: Operation) -> bool:
@@ -62,17 +64,6 @@ def _tile(parser: DesignParser) -> Statement:
     return parser.declare(tile_at(parser, *place))
 
 
-@handles("aie.logical_tile")
-def _logical_tile(parser: DesignParser) -> Statement:
-    parser.listed("<>", parser.word)
-    place = parser.listed("()", lambda: None if parser.skips("?") else parser.integer())
-    if len(place) != 2 or place[0] is None or place[1] is None:
-        # Where tiles lie decides which FIFOs use shared memory, and what each tile must hold.
-        parser.fail("a tile without a place is not modelled; run aie-opt --aie-place-tiles first")
-    parser.attributes().finish("allocation_scheme", "controller_id")
-    return parser.declare(tile_at(parser, place[0], place[1]))
-
-
 def _name(parser: DesignParser, symbol: builtin.StringAttr | None, given: str | None) -> str:
     name = symbol.data if symbol else given
     if name in parser.symbols:
@@ -122,13 +113,21 @@ def _lock(parser: DesignParser) -> Statement:
     return parser.declare(lock)
 
 
-def _port(parser: DesignParser, direction: Direction) -> Channel:
+def _port(parser: DesignParser, direction: Direction) -> tuple[str, Channel]:
     tile = parser.named(Tile)
     parser.expects(",")
-    if (bundle := parser.word()) != "DMA":
-        parser.not_modelled(f"a flow with an end at {bundle}")
+    bundle = parser.word()
     parser.expects(":")
-    return Channel(tile, direction, parser.integer())
+    return bundle, Channel(tile, direction, parser.integer())
+
+
+def _channels(parser: DesignParser, ports: list[tuple[str, Channel]]) -> list[Channel]:
+    if {(bundle, channel.direction) for bundle, channel in ports} == _TOKEN_ROUTE:
+        return []
+    for bundle, _ in ports:
+        if bundle != "DMA":
+            parser.not_modelled(f"a flow with an end at {bundle}")
+    return [channel for _, channel in ports]
 
 
 @handles("aie.flow")
@@ -136,7 +135,8 @@ def _flow(parser: DesignParser) -> Statement:
     parser.expects("(")
     source = _port(parser, "MM2S")
     parser.expects(",")
-    parser.design.flows.append(Flow(source, _port(parser, "S2MM"), parser.line))
+    if ends := _channels(parser, [source, _port(parser, "S2MM")]):
+        parser.design.flows.append(Flow(ends[0], ends[1], parser.line))
     parser.expects(")")
     parser.attributes().finish()
     return statement()
@@ -147,14 +147,15 @@ def _packet_flow(parser: DesignParser) -> Statement:
     parser.expects("(")
     packet = parser.integer()
     parser.expects(")", "{")
-    ends = []
+    ports = []
     while not parser.skips("}"):
         if not parser.skips("aie.end"):
             is_source = parser.word("aie.packet_source", "aie.packet_dest") == "aie.packet_source"
             parser.expects("<")
-            ends.append(_port(parser, "MM2S" if is_source else "S2MM"))
+            ports.append(_port(parser, "MM2S" if is_source else "S2MM"))
             parser.expects(">")
-    parser.attributes().finish("priority_route")
+    ends = _channels(parser, ports)
+    parser.attributes().finish("priority_route", *(() if ends else ("keep_pkt_header",)))
     flows = parser.design.flows
     for source in (end for end in ends if end.direction == "MM2S"):
         for target in (end for end in ends if end.direction == "S2MM"):

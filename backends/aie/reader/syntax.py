@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -76,7 +77,7 @@ class Attributes:
 class DesignParser(Parser):
     def __init__(self, context: Context, text: str, source: str) -> None:
         super().__init__(context, text, source)
-        self.source = source
+        self.text, self.source = text, source
         self._newlines = [found.start() for found in re.finditer("\n", text)]
         #: The line and the name of the operation that is being read, and those of all that have been.
         self.line, self.op_name, self.result_name = 1, "", ""
@@ -87,6 +88,7 @@ class DesignParser(Parser):
         self.symbols: dict[str, Buffer | Lock] = {}
         #: What must wait until the whole device has been read.
         self.deferred: list[Callable[[], None]] = []
+        self.tiles_taken: Counter[Tile] = Counter()
         self.functions: dict[str, func.FuncOp] = {}
         self.is_spelt_as_2026 = False
 
@@ -112,6 +114,12 @@ class DesignParser(Parser):
         if operand.operand_name not in self.ssa_values:
             self.fail(f"{operand.span.text} is not defined")
         return super().resolve_operand(operand, type)
+
+    def parse_comma_separated_list(self, delimiter: Any, parse: Callable[[], T], *more: Any, **named: Any) -> list[T]:
+        # A loop that carries no values is written with no list of them, which xDSL insists on.
+        if self.op_name == "scf.while" and self.sees(":"):
+            return []
+        return super().parse_comma_separated_list(delimiter, parse, *more, **named)
 
     def parse_identifier(self, *, context_msg: str = "") -> str:
         # MLIR also takes a keyword in quotes, as in `arith.cmpi "eq"`.
