@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from stridefuzz.backends.aie.compile import compile_design
-from stridefuzz.backends.aie.design import Buffer, Design, Problem, RulesBroken
+from stridefuzz.backends.aie.design import Buffer, Design
+from stridefuzz.backends.aie.problems import Problem, RulesBroken
 from stridefuzz.backends.aie.reader.read import read_design
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.oracles.case import data

@@ -8,12 +8,13 @@ from dataclasses import replace
 from stridefuzz.backends.aie.build import build, l2_buffers, record_buffer
 from stridefuzz.backends.aie.command import Command
 from stridefuzz.backends.aie.compile import compile_design
-from stridefuzz.backends.aie.design import Design, RulesBroken
+from stridefuzz.backends.aie.design import Design
 from stridefuzz.backends.aie.emit import emit
 from stridefuzz.backends.aie.faults import fault
 from stridefuzz.backends.aie.hardware import DEVICES
 from stridefuzz.backends.aie.lowering import lower
 from stridefuzz.backends.aie.plan import DmaKnobs, Plan
+from stridefuzz.backends.aie.problems import RulesBroken
 from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.split import Piece, Splitter, flaw

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from stridefuzz.backends.aie.compile import compile_design
-from stridefuzz.backends.aie.design import Design, KernelFailed, Problem, RulesBroken
+from stridefuzz.backends.aie.design import Design
 from stridefuzz.backends.aie.native_kernel import NativeKernel
+from stridefuzz.backends.aie.problems import KernelFailed, Problem, RulesBroken
 from stridefuzz.backends.aie.reader.read import read_design
 from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.array import Kernel

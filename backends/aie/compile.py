@@ -4,17 +4,23 @@ from collections import defaultdict
 from itertools import count
 
 from stridefuzz.backends.aie import rules
-from stridefuzz.backends.aie.design import Configure, Design, Free, RulesBroken, Task, Unreadable, broken
+from stridefuzz.backends.aie.design import Configure, Design, Free, Task
 from stridefuzz.backends.aie.hardware import MEMORY, Tile
 from stridefuzz.backends.aie.lowering import lower
+from stridefuzz.backends.aie.problems import RulesBroken, Unreadable, broken
+from stridefuzz.oracles.case.buffer import MAX_BYTES
 
 
 def compile_design(design: Design) -> Design:
     """Lowers a design and holds it against the rules. Raises `RulesBroken`."""
+    written = design
     try:
         design = lower(design)
         _number_descriptors(design)
         rules.check(design)
+        _require_bounded(design)
+        if design.sequence is None:
+            rules.check_bounds(written)
     except RulesBroken as error:
         # A fault in a descriptor names its buffer, and is one wherever the tile lies.
         if design.has_open_places and not any(problem.buffer for problem in error.problems):
@@ -47,3 +53,13 @@ def _number_descriptors(design: Design) -> None:
                     )
                     raise broken(text, descriptor.line)
             held[descriptor.id] = task
+
+
+def _require_bounded(design: Design) -> None:
+    """The simulator holds all of a descriptor's data at once."""
+    tasks = [step.task for step in design.sequence or () if isinstance(step, Configure)]
+    for task in tasks + (design.tasks if any(buffer.tile is None for buffer in design.buffers) else []):
+        for descriptor in task.descriptors:
+            if descriptor.buffer.type.dtype.nbytes(descriptor.length) > MAX_BYTES:
+                text = f"the descriptor moves more than the limit of {MAX_BYTES >> 20} MiB"
+                raise Unreadable(text, descriptor.line).at(design.source)

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from math import prod
 
-from stridefuzz.backends.aie.design import Descriptor, Iteration, Problem, Task
+from stridefuzz.backends.aie.design import Descriptor, Iteration, Task
 from stridefuzz.backends.aie.hardware import (
     MEMORY,
     MOST_ITERATIONS,
@@ -13,7 +13,8 @@ from stridefuzz.backends.aie.hardware import (
     Direction,
     TileKind,
 )
-from stridefuzz.backends.aie.patterns import is_contiguous, last_element, padded_length
+from stridefuzz.backends.aie.patterns import is_contiguous, last_element, padded_length, walk
+from stridefuzz.backends.aie.problems import Problem
 from stridefuzz.oracles.case.dma import Dims, Era, Padding
 from stridefuzz.oracles.case.exchange import Kind
 
@@ -27,12 +28,25 @@ def static_problem(descriptor: Descriptor, kind: TileKind, direction: Direction)
         return Problem(Kind.REFUSED, text, descriptor.line, buffer.name)
     # Like mlir-aie's verifier, this leaves the offset out. A run checks each access in full.
     if dims and (last := last_element(dims)) >= buffer.type.length:
-        fault, verb = (Kind.OVERREAD, "reads") if direction == "MM2S" else (Kind.OVERRUN, "writes")
-        text = (
-            f"out of bounds: the pattern {verb} up to element {last} of {buffer.name}, which has {buffer.type.length}"
-        )
-        return Problem(fault, text, descriptor.line, buffer.name)
+        return _out_of_bounds(descriptor, last, direction)
     return None
+
+
+def stray_problem(descriptor: Descriptor, kind: TileKind, direction: Direction) -> Problem | None:
+    """For a legal descriptor of a design that is not run: an access beyond its buffer that any run would make."""
+    buffer = descriptor.buffer
+    width = buffer.type.dtype.bits // 8
+    pattern = walk(descriptor.dims, descriptor.padding, descriptor.length, width, kind.dims)
+    last = descriptor.offset + (pattern.reach // width if pattern else descriptor.length) - 1
+    is_stray = last >= buffer.type.length and descriptor.length and not (pattern and pattern.carries)
+    return _out_of_bounds(descriptor, last, direction) if is_stray else None
+
+
+def _out_of_bounds(descriptor: Descriptor, last: int, direction: Direction) -> Problem:
+    fault, verb = (Kind.OVERREAD, "reads") if direction == "MM2S" else (Kind.OVERRUN, "writes")
+    name, length = descriptor.buffer.name, descriptor.buffer.type.length
+    text = f"out of bounds: the descriptor {verb} up to element {last} of {name}, which has {length}"
+    return Problem(fault, text, descriptor.line, name)
 
 
 def host_problem(descriptor: Descriptor, task: Task, kind: TileKind, direction: Direction, era: Era) -> Problem | None:

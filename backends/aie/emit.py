@@ -78,6 +78,12 @@ def _with_iteration(descriptor: Descriptor) -> Dims:
     return (outermost, *[(1, 0)] * (3 - len(descriptor.dims)), *descriptor.dims)
 
 
+def _offset_level(descriptor: Descriptor) -> int | None:
+    """`dma_memcpy_nd` scales each offset by a stride, so it needs a dimension whose stride is, or can be, 1."""
+    dims = _with_iteration(descriptor)
+    return next((level for level in (3, 2, 1, 0) if 1 in dims[level] or not descriptor.offset), None)
+
+
 class _Writer:
     def __init__(self, design: Design) -> None:
         self._design, self._is_2026, self._serial = design, design.era > 2025, count()
@@ -140,9 +146,10 @@ class _Writer:
             clauses = (
                 f", {offset}, {length}" + f", {_dims(dims)}" * bool(dims) + f", {_padding(padding)}" * bool(padding)
             )
+        number = _attributes(descriptor.id is not None and f"bd_id = {descriptor.id} : i32")
         if use := descriptor.acquire:
             yield from self._use_lock(use.lock, "AcquireGreaterEqual", use.value)
-        yield f"aie.dma_bd(%{buffer.name} : {_type(buffer.type)}{clauses})"
+        yield f"aie.dma_bd(%{buffer.name} : {_type(buffer.type)}{clauses}){number}"
         if use := descriptor.release:
             yield from self._use_lock(use.lock, "Release", use.value)
 
@@ -199,25 +206,25 @@ class _Writer:
         yield from hold(relay.output, "Produce", relay.inputs[0][1])
 
     def _sequence(self) -> Iterator[str]:
-        tasks: dict[Channel | str, Task] = {}
+        waits: dict[Channel | str, str] = {}
         for step in self._design.sequence or ():
-            if isinstance(step, Configure):
-                tasks[step.task.channel] = step.task
-                yield from self._memcpy(step.task) if step.task.is_memcpy else self._task(step.task)
-            elif isinstance(step, Await) and tasks[step.channel].is_memcpy:
-                yield f"aiex.npu.dma_wait {{symbol = @{step.channel}}}"
-            elif isinstance(step, Await):
-                yield f"aiex.dma_await_task(%{step.channel})"
+            if isinstance(step, Await):
+                yield waits[step.channel]
+            elif isinstance(step, Configure):
+                task, name = step.task, step.task.channel
+                if task.is_memcpy and (level := _offset_level(task.descriptors[0])) is not None:
+                    waits[name] = f"aiex.npu.dma_wait {{symbol = @{name}}}"
+                    yield from self._memcpy(task, level)
+                else:
+                    waits[name] = f"aiex.dma_await_task(%{name})"
+                    yield from self._task(task)
 
-    def _memcpy(self, task: Task) -> Iterator[str]:
+    def _memcpy(self, task: Task, level: int) -> Iterator[str]:
         (descriptor,) = task.descriptors
         sizes, strides = map(list, zip(*_with_iteration(descriptor), strict=True))
-        # Offsets are scaled by the strides. A dimension of one, or the innermost, has a stride to spare for that.
-        spare = next((level for level in (3, 2, 1, 0) if strides[level] == 1 or sizes[level] == 1), 3)
-        strides[spare] = 1 if descriptor.offset else strides[spare]
-        offsets = [
-            descriptor.offset // strides[spare] if level == spare and descriptor.offset else 0 for level in range(4)
-        ]
+        offsets = [0] * 4
+        if descriptor.offset:
+            offsets[level], strides[level] = descriptor.offset, 1
         attributes = _attributes(
             f"id = {descriptor.id} : i64", task.issues_token and "issue_token = true", f"metadata = @{task.channel}"
         )

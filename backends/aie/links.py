@@ -4,9 +4,10 @@ from itertools import accumulate, pairwise
 
 from msgspec import Struct
 
-from stridefuzz.backends.aie.design import Design, End, Fifo, Link, broken
+from stridefuzz.backends.aie.design import Design, End, Fifo, Link
 from stridefuzz.backends.aie.hardware import MEMORY, SHIM
 from stridefuzz.backends.aie.patterns import last_element
+from stridefuzz.backends.aie.problems import broken
 
 
 class Slice(Struct):

@@ -5,22 +5,10 @@ from collections import defaultdict
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stridefuzz.backends.aie.design import (
-    Buffer,
-    Descriptor,
-    Design,
-    End,
-    Fifo,
-    Flow,
-    Lock,
-    LockUse,
-    Port,
-    Role,
-    Task,
-    broken,
-)
+from stridefuzz.backends.aie.design import Buffer, Descriptor, Design, End, Fifo, Flow, Lock, LockUse, Port, Role, Task
 from stridefuzz.backends.aie.hardware import CORE, MEMORY, SHIM, Channel, Direction, Tile
 from stridefuzz.backends.aie.links import Share, Slice, shares
+from stridefuzz.backends.aie.problems import broken
 
 # No tile has as many descriptors, or memory for as many useful objects.
 _MOST_OBJECTS = 1024

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from stridefuzz.backends.aie.design import KernelFailed, Problem, Unreadable
 from stridefuzz.backends.aie.hardware import CORE
+from stridefuzz.backends.aie.problems import KernelFailed, Problem, Unreadable
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
 from stridefuzz.backends.aie.simulator.memory import Place
 from stridefuzz.backends.aie.simulator.refs import Ref

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from stridefuzz.backends.aie.descriptor_rules import host_problem, static_problem
-from stridefuzz.backends.aie.design import Await, Configure, Descriptor, Design, Problem, RulesBroken, SetLock, Task
+from stridefuzz.backends.aie.descriptor_rules import host_problem, static_problem, stray_problem
+from stridefuzz.backends.aie.design import Await, Configure, Descriptor, Design, SetLock, Task
 from stridefuzz.backends.aie.hardware import (
     MEMORY,
     MOST_LOCK_VALUE,
@@ -15,6 +15,7 @@ from stridefuzz.backends.aie.hardware import (
     Channel,
     Tile,
 )
+from stridefuzz.backends.aie.problems import Problem, RulesBroken
 from stridefuzz.oracles.case.exchange import Kind
 
 
@@ -26,6 +27,15 @@ def check(design: Design) -> None:
             problems.setdefault(problem.line, problem)
     if problems:
         raise RulesBroken(*(problems[line] for line in sorted(problems)))
+
+
+def check_bounds(design: Design) -> None:
+    """For the descriptors that are written out in a design which keeps the rules, but has no sequence to run."""
+    for task in design.tasks:
+        channel = design.channel(task.channel, task.line)
+        for descriptor in task.descriptors:
+            if problem := stray_problem(descriptor, design.device.rows[channel.tile.row], channel.direction):
+                raise RulesBroken(problem)
 
 
 def _refuse(text: str, line: int) -> Problem:

@@ -59,7 +59,7 @@ def test_designs_give_what_the_hardware_gives(tmp_path, name, dtype, shape, refe
     [
         ("nd-dma-bad-pad", "padding before must be a whole number of 32-bit words"),
         ("nd-dma-bad-stride", "innermost stride must be 1"),
-        ("nd-dma-oob", "out of bounds: the pattern reads up to element 128"),
+        ("nd-dma-oob", "out of bounds: the descriptor reads up to element 128"),
         ("nd-dma-pad-exceeds-len", "exceeds len after padding"),
         ("nd-dma-too-many-dims-1", "more than 4 dimensions"),
     ],

@@ -274,3 +274,8 @@ def test_a_limit_that_our_placement_breaks_is_no_finding(tmp_path):
     more = [f"aie.objectfifo @{name}(%entry, {{%core}}, 1) : !aie.objectfifo<memref<4xi32>>" for name in "ab"]
     with pytest.raises(BadInput, match="as placed here"):
         run(tmp_path, "\n".join([OPEN, *more, "}"]))
+
+
+def test_fill(tmp_path):
+    body = "%k = arith.constant 7 : i16\naie.event(0)\nlinalg.fill ins(%k : i16) outs(%y : memref<4xi16>)"
+    assert run(tmp_path, through_core("4xi16", "4xi16", body))[1].tolist() == [7] * 4

@@ -118,6 +118,10 @@ def test_an_overrun_names_its_line_and_the_buffer_that_it_lands_in(tmp_path):
     assert problem.line == line_of(text, ", 0, 20)")
 
 
+def test_an_overrun_is_reported_without_a_host_sequence_too(tmp_path):
+    assert "up to element 19" in only_problem(tmp_path, lowered(16, ", 4, 16)", ")", ""), Kind.OVERRUN).text
+
+
 def test_the_host_cannot_read_beyond_its_argument(tmp_path):
     text = through_memory_tile("16xi32", round_trip("12xi32", "16xi32", sent=16))
     assert "up to element 15 of %in, which has 12" in only_problem(tmp_path, text, Kind.OVERREAD).text
@@ -140,6 +144,7 @@ def test_a_deadlock_says_who_waits_for_what(tmp_path):
     assert "received 16 of 32 words for %out" in problem.text
     assert "S2MM 0 of tile(0, 1) waits for data from MM2S 0 of tile(0, 0); it has received 8 of 16" in problem.text
     assert "waits for the lock in_cons_cons_lock_0, which is 0" in problem.text
+    assert problem.text.endswith("MM2S 0 of tile(0, 0) has no transfer left")
     assert out[:16].tolist() == list(range(16))
 
 
@@ -203,10 +208,8 @@ def test_a_core_that_spins_for_ever_is_normal_but_named_in_a_deadlock(tmp_path):
     spinner = "aie.core(%north) { cf.br ^spin ^spin: cf.br ^spin }"
     copy = "memref.copy %x, %y : memref<4xi32> to memref<4xi32>"
     assert not run(tmp_path, through_core("4xi32", "4xi32", copy, spinner))[0].problems
-    text = through_core(
-        "4xi32", "4xi32", copy, spinner, sequence("4xi32", "4xi32", memcpy("out", "4xi32", "out", 0, 4), WAIT)
-    )
-    assert "tile(0, 3) loops for ever" in only_problem(tmp_path, text, Kind.HANG).text
+    text = through_core("4xi32", "4xi32", "scf.for %spin = %c0 to %ever step %c1 { }")
+    assert "tile(0, 2) loops for ever" in only_problem(tmp_path, text, Kind.HANG).text
 
 
 def fifo(type, attributes="", source="%mem", dims="", depth=2, name="f"):

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import Struct
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from stridefuzz.backends.aie.design import Buffer, Descriptor, Iteration, Lock, LockUse, Task, Unreadable, broken
+from stridefuzz.backends.aie.design import Buffer, Descriptor, Iteration, Lock, LockUse, Task
 from stridefuzz.backends.aie.hardware import CORE, MEMORY, SHIM, Channel, Direction, Tile
+from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.declarations import END, is_declaration
 from stridefuzz.backends.aie.reader.frames import Action, Frame
 from stridefuzz.backends.aie.reader.syntax import INDEX, DesignParser, Number, Statement, handles, statement

@@ -3,8 +3,9 @@
 from xdsl.dialects import arith, builtin, func
 from xdsl.ir import Operation
 
-from stridefuzz.backends.aie.design import Buffer, Design, Flow, Lock, Unreadable, broken
+from stridefuzz.backends.aie.design import Buffer, Design, Flow, Lock
 from stridefuzz.backends.aie.hardware import CORE, DEFAULT_STACK, DEVICES, SHIM, Channel, Direction, Tile
+from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.programs import compile_core
 from stridefuzz.backends.aie.reader.syntax import INDEX, DesignParser, Statement, handles, statement
 
@@ -46,6 +47,13 @@ def _device(parser: DesignParser) -> Statement:
 @handles("aie.end")
 def _end(parser: DesignParser) -> Statement:
     return statement(END)
+
+
+@handles("aie.event")
+def _event(parser: DesignParser) -> Statement:
+    """Marks a moment for the trace unit, and changes nothing."""
+    parser.listed("()", parser.integer)
+    return statement()
 
 
 def tile_at(parser: DesignParser, column: int, row: int) -> Tile:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from stridefuzz.backends.aie.design import Buffer, End, Fifo, Link, Role, Unreadable, broken
+from stridefuzz.backends.aie.design import Buffer, End, Fifo, Link, Role
 from stridefuzz.backends.aie.hardware import Tile
+from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.frames import Action, Frame
 from stridefuzz.backends.aie.reader.syntax import INDEX, DesignParser, Statement, handles, statement
 

@@ -7,7 +7,8 @@ from msgspec import Struct
 from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
-from stridefuzz.backends.aie.design import Buffer, Lock, Role, Step, Unreadable
+from stridefuzz.backends.aie.design import Buffer, Lock, Role, Step
+from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.reader.arithmetic import constant
 from stridefuzz.backends.aie.reader.syntax import Number
 from stridefuzz.backends.aie.simulator.cores import CoreAgent

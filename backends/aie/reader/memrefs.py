@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from xdsl.dialects import affine, builtin, memref
 from xdsl.ir import Operation, SSAValue
 
-from stridefuzz.backends.aie.design import Buffer, MemRef, Unreadable
+from stridefuzz.backends.aie.design import Buffer, MemRef
+from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.reader.frames import Action, Frame, Run
 from stridefuzz.backends.aie.reader.syntax import DesignParser, Statement, handles, statement
 from stridefuzz.backends.aie.simulator.memory import Place
@@ -154,6 +155,31 @@ def _copy(parser: DesignParser) -> Statement:
 
     op = statement(Action("core", copy))
     op.operands = [source, target]
+    return op
+
+
+@handles("linalg.fill")
+def _fill(parser: DesignParser) -> Statement:
+    parser.expects("ins", "(")
+    value, line = parser.value(), parser.line
+    parser.expects(":")
+    parser.parse_type()
+    parser.expects(")", "outs", "(")
+    target = parser.value()
+    parser.expects(":")
+    _typed_memref(parser, target)
+    parser.expects(")")
+    if value.type != target.type.element_type or value.type == builtin.IndexType():  # type: ignore[attr-defined]
+        parser.not_modelled(f"filling {target.type} with {value.type}")
+
+    def fill(frame: Frame) -> None:
+        ref = frame[target]
+        source = _private("", MemRef(ref.dtype, ()), line, frame[value].tobytes())
+        source.shape, source.strides = ref.shape, (0,) * len(ref.shape)
+        source.copy_to(ref, frame.core.memories, frame.accessor(line))
+
+    op = statement(Action("core", fill))
+    op.operands = [value, target]
     return op
 
 

@@ -2,8 +2,8 @@
 
 import re
 
-from stridefuzz.backends.aie.design import broken
 from stridefuzz.backends.aie.hardware import CORE, MEMORY, SHIM, Tile
+from stridefuzz.backends.aie.problems import broken
 from stridefuzz.backends.aie.reader.declarations import tile_at
 from stridefuzz.backends.aie.reader.syntax import DesignParser, Statement, handles
 

@@ -7,8 +7,9 @@ import numpy as np
 from xdsl.dialects import affine, arith, builtin, cf, func, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from stridefuzz.backends.aie.design import Buffer, Core, Demand, Lock, Role, Unreadable
+from stridefuzz.backends.aie.design import Buffer, Core, Demand, Lock, Role
 from stridefuzz.backends.aie.hardware import Tile
+from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.reader import arithmetic, memrefs
 from stridefuzz.backends.aie.reader.batches import compile_batch
 from stridefuzz.backends.aie.reader.frames import Action, Frame, Run, Scope

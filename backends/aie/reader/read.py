@@ -8,7 +8,8 @@ from xdsl.ir import Operation
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
-from stridefuzz.backends.aie.design import Design, Unreadable
+from stridefuzz.backends.aie.design import Design
+from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.reader import arithmetic, fifos, indices, memrefs, placement, programs, sequence  # noqa: F401
 from stridefuzz.backends.aie.reader.declarations import require_declarations
 from stridefuzz.backends.aie.reader.syntax import HANDLERS, DesignParser, Handler, Statement

@@ -19,12 +19,11 @@ from stridefuzz.backends.aie.design import (
     Start,
     Step,
     Task,
-    Unreadable,
     WriteWord,
-    broken,
 )
 from stridefuzz.backends.aie.hardware import Channel, Direction, Tile
 from stridefuzz.backends.aie.patterns import last_element
+from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.chains import follow_chain, is_part_of_descriptor
 from stridefuzz.backends.aie.reader.declarations import tile_at
 from stridefuzz.backends.aie.reader.frames import Action, Frame

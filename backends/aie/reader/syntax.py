@@ -1,20 +1,17 @@
-"""The parser, and the pieces of syntax that several operations share."""
+"""The parser of a design, and the pieces of syntax that several operations share."""
 
-import re
-from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, func
 from xdsl.ir import Attribute, Operation, OpTraits, Region, SSAValue
-from xdsl.parser import Parser, UnresolvedOperand
-from xdsl.utils.exceptions import ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from stridefuzz.backends.aie.design import Buffer, Design, Lock, MemRef, RulesBroken, Unreadable
+from stridefuzz.backends.aie.design import Buffer, Design, Lock, MemRef
 from stridefuzz.backends.aie.hardware import Direction, Tile
+from stridefuzz.backends.aie.reader.tokens import LineParser
 from stridefuzz.oracles.case.buffer import MAX_BYTES
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 
@@ -74,15 +71,9 @@ class Attributes:
                 self._parser.not_modelled(f"the attribute {name} of {self._parser.op_name}")
 
 
-class DesignParser(Parser):
+class DesignParser(LineParser):
     def __init__(self, context: Context, text: str, source: str) -> None:
         super().__init__(context, text, source)
-        self.text, self.source = text, source
-        self._newlines = [found.start() for found in re.finditer("\n", text)]
-        #: The line and the name of the operation that is being read, and those of all that have been.
-        self.line, self.op_name, self.result_name = 1, "", ""
-        self.lines: dict[Operation, int] = {}
-        self.names: dict[Operation, str] = {}
         self.device: Design | None = None
         self.declared: dict[SSAValue, Tile | Buffer | Lock] = {}
         self.symbols: dict[str, Buffer | Lock] = {}
@@ -92,89 +83,12 @@ class DesignParser(Parser):
         self.functions: dict[str, func.FuncOp] = {}
         self.is_spelt_as_2026 = False
 
-    def parse_operation(self) -> Operation:
-        outer, first = (self.line, self.op_name, self.result_name), self._current_token
-        self.line, self.result_name = self.line_at(self.pos), first.text[1:] if first.text[0] == "%" else ""
-        try:
-            op = super().parse_operation()
-        except (ParseError, Unreadable, RulesBroken, RecursionError):
-            raise
-        except Exception as error:
-            # xDSL's operations check their operands as they are built, with exceptions of any kind.
-            self.fail(f"{self.op_name}: {error}")
-        self.lines[op], self.names[op] = self.line, self.op_name
-        self.line, self.op_name, self.result_name = outer
-        return op
-
-    def _get_op_by_name(self, name: str) -> type[Operation]:
-        self.op_name = name
-        return self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack) or self.not_modelled(name)
-
-    def resolve_operand(self, operand: UnresolvedOperand, type: Any) -> Any:
-        if operand.operand_name not in self.ssa_values:
-            self.fail(f"{operand.span.text} is not defined")
-        return super().resolve_operand(operand, type)
-
-    def parse_comma_separated_list(self, delimiter: Any, parse: Callable[[], T], *more: Any, **named: Any) -> list[T]:
-        # A loop that carries no values is written with no list of them, which xDSL insists on.
-        if self.op_name == "scf.while" and self.sees(":"):
-            return []
-        return super().parse_comma_separated_list(delimiter, parse, *more, **named)
-
-    def parse_identifier(self, *, context_msg: str = "") -> str:
-        # MLIR also takes a keyword in quotes, as in `arith.cmpi "eq"`.
-        return self.parse_optional_str_literal() or super().parse_identifier(context_msg=context_msg)
-
-    def line_at(self, position: int) -> int:
-        return bisect(self._newlines, position - 1) + 1
-
-    def fail(self, text: str) -> NoReturn:
-        raise Unreadable(text, self.line)
-
-    def not_modelled(self, what: str) -> NoReturn:
-        self.fail(f"{what} is not modelled")
-
     @property
     def design(self) -> Design:
         return self.device or self.fail(f"{self.op_name} must be inside aie.device")
 
-    def sees(self, start: str) -> bool:
-        return self._current_token.text.startswith(start)
-
-    def skips(self, *texts: str) -> bool:
-        """Takes the tokens `texts` if the first of them is next."""
-        if self._current_token.text != texts[0]:
-            return False
-        self.expects(*texts)
-        return True
-
-    def expects(self, *texts: str) -> None:
-        for text in texts:
-            self.parse_characters(text)
-
-    def listed(self, brackets: str, item: Callable[[], T]) -> list[T]:
-        delimiter = next(known for known in self.Delimiter if known.value == tuple(brackets))
-        return self.parse_comma_separated_list(delimiter, item)
-
-    def integer(self) -> int:
-        return self.parse_integer(allow_boolean=False)
-
-    def word(self, *options: str) -> str:
-        word = self.parse_identifier_or_str_literal()
-        return word if word in options or not options else self.fail(f"expected {' or '.join(options)}, not {word}")
-
     def direction(self) -> Direction:
         return "MM2S" if self.word("MM2S", "S2MM") == "MM2S" else "S2MM"
-
-    def symbol(self) -> str:
-        return self.parse_symbol_name().data
-
-    def value(self) -> SSAValue:
-        operand = self.parse_unresolved_operand()
-        values = self.ssa_values.get(operand.operand_name, ())
-        return (
-            values[operand.index] if operand.index < len(values) else self.fail(f"{operand.span.text} is not defined")
-        )
 
     def number(self) -> Number:
         return self.integer_value() if self.sees("%") else self.integer()

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
-from stridefuzz.backends.aie.design import Descriptor, Design, LockUse, Problem
+from stridefuzz.backends.aie.design import Descriptor, Design, LockUse
 from stridefuzz.backends.aie.hardware import MOST_LOCK_VALUE, Channel
+from stridefuzz.backends.aie.problems import Problem
 from stridefuzz.backends.aie.simulator.channels import ChannelAgent
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
 from stridefuzz.backends.aie.simulator.memory import Memories

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import chain, cycle, repeat
 from typing import TYPE_CHECKING
 
-from stridefuzz.backends.aie.design import Descriptor, Task, Unreadable
+from stridefuzz.backends.aie.design import Descriptor, Task
 from stridefuzz.backends.aie.hardware import Channel
 from stridefuzz.backends.aie.patterns import Walk, walk
+from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.simulator.memory import Accessor
 from stridefuzz.backends.aie.simulator.signals import Agent, Inlet, Stream
 
@@ -20,9 +21,13 @@ class ChannelAgent(Agent):
     task: Task | None = None
     descriptor: Descriptor | None = None
     begun = 0
+    #: The task that it began last, which may be done.
+    latest: Task | None = None
     #: The stream that the descriptor is waiting on, and the position there at which it began.
     stream: Stream | None = None
     position = 0
+    #: The offset and the walk of a descriptor that is waiting for data.
+    _unfinished: tuple[int, Walk | None]
     inlet: Inlet | None = None
     tokens = 0
 
@@ -51,7 +56,7 @@ class ChannelAgent(Agent):
             while not self.queue:
                 self.task = self.descriptor = None
                 yield self._idle
-            task = self.task = self.queue.popleft()
+            task = self.task = self.latest = self.queue.popleft()
             for self.begun, descriptor in enumerate(_descriptors(task), 1):
                 self.descriptor = descriptor
                 if use := descriptor.acquire:
@@ -101,8 +106,6 @@ class ChannelAgent(Agent):
                 if use := descriptor.release:
                     array.release(use, descriptor.line)
             self.tokens += issues_token(task, self.channel)
-
-    _unfinished: tuple[int, Walk | None]
 
     def _dead_outlet(self, descriptor: Descriptor) -> Stream:
         """A stream that no flow stands for takes a few words and then blocks."""

@@ -9,20 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-from stridefuzz.backends.aie.design import (
-    Await,
-    Configure,
-    Design,
-    KernelFailed,
-    LockUse,
-    Problem,
-    SetLock,
-    Start,
-    Task,
-    Unreadable,
-    WriteWord,
-)
+from stridefuzz.backends.aie.design import Await, Configure, Design, LockUse, SetLock, Start, Task, WriteWord
 from stridefuzz.backends.aie.hardware import QUEUE_DEPTH, SHIM, WORD
+from stridefuzz.backends.aie.problems import KernelFailed, Problem, Unreadable
 from stridefuzz.backends.aie.simulator.array import Array, Kernel
 from stridefuzz.backends.aie.simulator.channels import ChannelAgent
 from stridefuzz.backends.aie.simulator.memory import Accessor, Memories
@@ -69,7 +58,9 @@ def simulate(
             stalls = None
         except Unreadable as error:
             raise error.at(design.source) from None
-    if stalls and array.doubt:
+    if stalls and array.doubt and array.problems:
+        stalls = []
+    elif stalls and array.doubt:
         raise Untested(f"{design.source}: no verdict, since {array.doubt}. If that is right: {stalls[0].text}")
     for agent in array.channels.values():
         if agent.stream and agent.inlet:

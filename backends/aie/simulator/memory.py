@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from msgspec import Struct
 
-from stridefuzz.backends.aie.design import Buffer, Design, Problem
+from stridefuzz.backends.aie.design import Buffer, Design
 from stridefuzz.backends.aie.hardware import WORD, Tile
 from stridefuzz.backends.aie.patterns import PADDED, Walk
+from stridefuzz.backends.aie.problems import Problem
 from stridefuzz.oracles.case.exchange import Kind
 
 _WRITTEN_WORD = 0x01010101

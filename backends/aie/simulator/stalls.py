@@ -2,24 +2,30 @@
 
 from collections.abc import Iterator
 
-from stridefuzz.backends.aie.design import Problem
+from stridefuzz.backends.aie.design import Lock
 from stridefuzz.backends.aie.hardware import SHIM, WORD
+from stridefuzz.backends.aie.problems import Problem
 from stridefuzz.backends.aie.simulator.array import Array
 from stridefuzz.backends.aie.simulator.channels import ChannelAgent, issues_token
-from stridefuzz.backends.aie.simulator.signals import Agent
+from stridefuzz.backends.aie.simulator.cores import CoreAgent
 from stridefuzz.oracles.case.exchange import Kind
+
+Waiter = ChannelAgent | CoreAgent
 
 
 def deadlock(array: Array, awaited: ChannelAgent, line: int) -> Problem:
-    """The host waits in vain for a token from `awaited`."""
+    """The host waits in vain for a token from `awaited`. Follows the waits from there, to their end or their cycle."""
     text = f"deadlock: the host waits for {awaited}"
     tasks = [task for task in (awaited.task, *awaited.queue) if task]
     if not any(issues_token(task, awaited.channel) for task in tasks):
-        text += ", where no transfer is left that issues a token"
-    elif awaited.stream:
-        text += f", whose transfer ends short: {_progress(awaited)}"
-    waits = [_wait(array, agent) for agent in (*array.channels.values(), *array.cores)]
-    return Problem(Kind.HANG, "\n  ".join([text, *filter(None, waits)]), line)
+        return Problem(Kind.HANG, f"{text}, where no transfer is left that issues a token", line)
+    lines = [f"{text}, whose transfer ends short: {_progress(awaited)}" if awaited.stream else text]
+    involved: list[Waiter] = [awaited]
+    for agent in involved:
+        state, at, others = _wait(array, agent)
+        lines.append(f"{agent} {state}" + (f" (line {at})" if at else ""))
+        involved += [other for other in others if other not in involved]
+    return Problem(Kind.HANG, "\n  ".join(lines), line)
 
 
 def short_transfers(array: Array) -> Iterator[Problem]:
@@ -47,26 +53,33 @@ def _progress(agent: ChannelAgent) -> str:
     return text
 
 
-def _wait(array: Array, agent: Agent) -> str:
-    line = agent.line
+def _wait(array: Array, agent: Waiter) -> tuple[str, int, list[Waiter]]:
+    """What an agent is doing, on which line, and who could let it go on."""
     if use := agent.wanted:
-        needs = "exactly" if use.exact else "at least"
-        value = array.locks[use.lock].value
+        needs, value = "exactly" if use.exact else "at least", array.locks[use.lock].value
+        others = [other for other in _releasers(array, use.lock) if other is not agent]
         text = f"waits for the lock {use.lock.name}, which is {value} and must be {needs} {use.value}"
-    elif not isinstance(agent, ChannelAgent):
-        text = "loops for ever without using a lock" if getattr(agent, "is_spinning", False) else "has ended"
-        line = line if "loops" in text else 0
-    elif agent.stream and agent.descriptor:
-        stream, line = agent.stream, agent.descriptor.line
-        slowest = min(stream.asked, default=0)
-        stalled = " and ".join(str(inlet.target) for inlet in stream.inlets if stream.asked[inlet.number] == slowest)
-        if not stream.source or not stream.inlets:
-            peer = "a stream that no flow connects"
-        elif agent.inlet and stream.frontier == stream.offered:
-            peer = f"data from {stream.source}"
-        else:
-            peer = f"{stalled} to take more"
-        text = f"waits for {peer}; {_progress(agent)}"
+        return text + ("" if others else "; nothing else releases it"), agent.line, others
+    if isinstance(agent, CoreAgent):
+        return ("loops for ever without using a lock", agent.line, []) if agent.is_spinning else ("has ended", 0, [])
+    stream = agent.stream
+    if not (stream and agent.descriptor):
+        return "has no transfer left" if agent.begun else "was never given a transfer", 0, []
+    if not stream.source or not stream.inlets:
+        peers, text = [], "a stream that no flow connects"
+    elif agent.inlet and stream.frontier == stream.offered:
+        peers, text = [stream.source], f"data from {stream.source}"
     else:
-        return ""
-    return f"{agent} {text}" + (f" (line {line})" if line else "")
+        peers = [inlet.target for inlet in stream.inlets if stream.asked[inlet.number] == min(stream.asked)]
+        text = f"{' and '.join(map(str, peers))} to take more"
+    return f"waits for {text}; {_progress(agent)}", agent.descriptor.line, [array.channels[peer] for peer in peers]
+
+
+def _releasers(array: Array, lock: Lock) -> Iterator[Waiter]:
+    for agent in array.channels.values():
+        tasks = [task for task in (agent.latest, *agent.queue) if task]
+        if any(each.release and each.release.lock is lock for task in tasks for each in task.descriptors):
+            yield agent
+    for core, described in zip(array.cores, array.design.cores, strict=True):
+        if lock in [cursor.port.give for cursor in core.cursors.values()] + [used for used, _ in described.uses]:
+            yield core
