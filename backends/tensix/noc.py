@@ -20,7 +20,7 @@ _SCALARS = (int, np.integer)
 
 def as_transfers(src: Ints, dst: Ints, size: Ints) -> np.ndarray:
     """Three rows: sources, destinations and sizes."""
-    parts = (src, dst, size)
+    parts: tuple = (src, dst, size)
     if not np.shape(src) == np.shape(dst) == np.shape(size):
         parts = tuple(np.broadcast_arrays(*parts))
     return np.array(parts).astype(np.int64, casting="same_kind", copy=False).reshape(3, -1)
