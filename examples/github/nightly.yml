@@ -10,9 +10,8 @@ permissions:
   contents: read
 
 env:
-  # Backends or files of kernels, and what installs them.
+  # Backends, or files of kernels. requirements.txt names stridefuzz, with the extras that they need.
   TARGETS: c
-  REQUIREMENT: stridefuzz
 
 jobs:
   fuzz:
@@ -27,7 +26,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: python -m pip install "$REQUIREMENT"
+      - run: python -m pip install -r requirements.txt
       - name: Fuzz
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
@@ -54,7 +53,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: python -m pip install "$REQUIREMENT"
+      - run: python -m pip install -r requirements.txt
       - uses: actions/download-artifact@v4
         with:
           pattern: shard-*

@@ -9,10 +9,6 @@ on:
 permissions:
   contents: read
 
-env:
-  # With the extra of each backend that has entries in the corpus, such as stridefuzz[iree].
-  REQUIREMENT: stridefuzz
-
 jobs:
   replay:
     runs-on: ubuntu-latest
@@ -22,7 +18,8 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: python -m pip install "$REQUIREMENT" pytest pytest-xdist
+      # requirements.txt names stridefuzz, with the extra of each backend that has entries in the corpus.
+      - run: python -m pip install -r requirements.txt pytest pytest-xdist
       - run: pytest corpus/ -n auto -rsx --stridefuzz-strict --junitxml replay.xml
       - uses: actions/upload-artifact@v4
         if: always()

@@ -89,7 +89,7 @@ class Heat:
         )
         if cases:
             return Square(min(1 + int(log(cases + 0.5, 10)), _SHADES), f"{name}: {cases:,}")
-        if 0 < values.get("align", 0) < _bytes(values.get("dtype", "")):
+        if 0 < values.get("align", 0) < _bytes(values.get("dtype", self._dtype.values[0])):
             return Square(None, "")
         return Square(0, f"{name}: never")
 

@@ -1,0 +1,94 @@
+"""Times what a night relies on. The names of some parts, as arguments, run only those.
+
+`memory` runs 10 million cases and takes minutes, so it runs only by name. `workers` needs two idle cores.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from baseline import cpu_seconds, hypothesis_copy_rate
+
+from stridefuzz.oracles.case.file import FORMAT, CaseFile, encode
+from stridefuzz.sequence import Sequence
+from stridefuzz.targets.c import TARGET
+
+COPY = Path(__file__).with_name("copy_1d.py")
+STRIDEFUZZ = [sys.executable, "-m", "stridefuzz"]
+
+
+def stridefuzz(*arguments: object) -> tuple[dict, float, float]:
+    """The JSON that it prints, and its CPU and wall-clock seconds."""
+    cpu, wall = cpu_seconds(), time.monotonic()
+    done = subprocess.run([*STRIDEFUZZ, *map(str, arguments), "--json"], capture_output=True, text=True)
+    if done.returncode > 1:
+        raise SystemExit(done.stderr)
+    return json.loads(done.stdout), cpu_seconds() - cpu, time.monotonic() - wall
+
+
+def workers(folder: Path) -> None:
+    rates = []
+    for jobs in (1, 2):
+        results, _, wall = stridefuzz("run", "c", "--time", "7s", "--seed", 0, "-j", jobs, "--out", folder)
+        rates.append(results["cases"] / wall)
+    print(f"c: {rates[0]:,.0f} cases/s on one worker and {rates[1]:,.0f} on two: {rates[1] / rates[0]:.2f} times")
+
+
+def replay(folder: Path) -> None:
+    """Each entry is the first case of another kernel, which is the worst that a corpus can be."""
+    sequence, seconds = Sequence(TARGET.generator, 0), {}
+    for entries in (100, 1000):
+        (corpus := folder / f"corpus{entries}").mkdir()
+        for number in range(entries):
+            (shape,) = sequence.shapes(number * sequence.per_kernel, number * sequence.per_kernel + 1)
+            file = CaseFile(format=FORMAT, target="c", status="fixed", case=shape.cases[0])
+            (corpus / f"{number}.json").write_bytes(encode(file))
+        results, cpu, wall = stridefuzz("replay", corpus)
+        assert results["cases"] == entries
+        seconds[entries] = cpu
+        print(f"replay of {entries:,} entries: {cpu:.1f} s of CPU, {wall:.1f} s on the clock")
+    by_hand = 10_000 / hypothesis_copy_rate()
+    print(f"1,000 take {seconds[1000] / seconds[100]:.1f} times the CPU time of 100")
+    print(f"and {seconds[1000] / by_hand:.2f} times that of 10,000 cases of the Hypothesis test ({by_hand:.1f} s)")
+
+
+def known(folder: Path) -> None:
+    run = ("run", "c", "--cases", 15_000, "--seed", 0, "-j", 1)
+    stridefuzz("run", "c", "--cases", 1000, "--seed", 1, "-j", 1, "--fault", "width", "--out", folder / "first")
+    subprocess.run([*STRIDEFUZZ, "corpus", "add", "first"], cwd=folder, check=True, capture_output=True)
+    _, clean, _ = stridefuzz(*run, "--out", folder / "clean")
+    results, cpu, _ = stridefuzz(*run, "--fault", "width", "--corpus", folder / "corpus", "--out", folder / "second")
+    share = results["targets"][0]["failures"] / results["cases"]
+    print(f"a known bug that fails {share:.0%} of the cases: {cpu / clean:.2f} times the CPU time of a clean campaign")
+
+
+def memory(folder: Path) -> None:
+    cases, samples = 10_000_000, []
+    command = [*STRIDEFUZZ, "run", COPY, "--cases", str(cases), "--seed", "0", "-j", "1", "--out", folder]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+        while run.poll() is None:
+            time.sleep(0.5)
+            try:
+                (target,) = json.loads((folder / "runs/1/record").read_text())["targets"]
+                (worker,) = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+                samples.append((sum(count for _, count in target["cells"]), resident(run.pid), resident(int(worker))))
+            except (OSError, ValueError):
+                continue
+    assert run.returncode == 0
+    for done in (cases // 10, cases // 2, cases):
+        at, parent, worker = min(samples, key=lambda sample: abs(sample[0] - done))
+        print(f"after {at:,} cases: {parent:.1f} MiB in the parent, {worker:.1f} MiB in the worker")
+
+
+def resident(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split("kB")[0]) / 1024
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (workers, replay, known, memory)}
+    for name in sys.argv[1:] or ["workers", "replay", "known"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))
