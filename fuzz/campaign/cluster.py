@@ -127,6 +127,9 @@ class _RemoteSeat(Seat):
         with contextlib.suppress(Exception):
             # A task that starts only now finds this waiting, so its queues are left open.
             self._channel.send(LEAVE)
+            # The scheduler may still hold a wait of a task that died, which swallows one message.
+            self._channel.send(LEAVE)
+            self._channel.stop_reading()
             if hello:
                 task.result(timeout=2 * _POLL)
                 self._channel.close()

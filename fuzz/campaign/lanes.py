@@ -156,8 +156,8 @@ class Campaign:
     def _fuzz(self, worker: Worker, cases: range) -> tuple[messages.Progress, list[range]]:
         """Runs some of `cases`, and returns with what came of them those that are still to run."""
         bounds, started = self._bounds, monotonic()
-        thinned = self._stalls.thinned() if bounds.cases == sys.maxsize else frozenset()
-        request = messages.Fuzz(bounds.seed, cases.start, cases.stop, self._site.slice, bounds.deadline, thinned)
+        thinning = self._stalls.thinning() if bounds.cases == sys.maxsize else messages.Thinning()
+        request = messages.Fuzz(bounds.seed, cases.start, cases.stop, self._site.slice, bounds.deadline, thinning)
         patience = IMPATIENCE if self._triage.expects_hangs else 1
         try:
             try:

@@ -7,6 +7,7 @@ so either notices when the other has gone.
 # mypy: allow-untyped-calls
 
 import pickle
+import queue
 import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -65,6 +66,10 @@ BUSY, WAIT, LEAVE = "busy", "wait", "leave"
 class Channel:
     def __init__(self, client: Any, incoming: str, outgoing: str) -> None:
         self._incoming, self._outgoing = Queue(incoming, client), Queue(outgoing, client)
+        self._received: queue.SimpleQueue[object] = queue.SimpleQueue()
+        # A thread does the waiting, since the scheduler logs a traceback for each wait that times out.
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
 
     def send(self, message: object) -> None:
         self._outgoing.put(pickle.dumps(message))
@@ -72,13 +77,31 @@ class Channel:
     def receive(self, seconds: float) -> Any:
         """None if nothing has come."""
         try:
-            return pickle.loads(self._incoming.get(timeout=seconds))
-        except TimeoutError:
+            message = self._received.get(timeout=seconds)
+        except queue.Empty:
             return None
+        if isinstance(message, BaseException):
+            raise ConnectionError from message
+        return message
+
+    def stop_reading(self) -> None:
+        if self._reader.is_alive():
+            self._incoming.put(pickle.dumps(LEAVE))
+            self._reader.join(_HEARTBEAT)
 
     def close(self) -> None:
+        self.stop_reading()
         self._incoming.close()
         self._outgoing.close()
+
+    def _read(self) -> None:
+        message: object = None
+        while message != LEAVE and not isinstance(message, BaseException):
+            try:
+                message = pickle.loads(self._incoming.get())
+            except BaseException as error:
+                message = error
+            self._received.put(message)
 
 
 def hold_seat(name: str, spec: TargetSpec, python: str | None, timeout: float | None) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.worker.messages import Stall, StallClass
+from stridefuzz.worker.messages import Stall, StallClass, Thinning
 
 _SHARE_OF_TIME = 0.1
 
@@ -12,16 +12,20 @@ class Stalls:
     def __init__(self, tally: Tally, jobs: int) -> None:
         self._tally, self._jobs, self._earlier = tally, jobs, tally.seconds
         self._classes: frozenset[StallClass] = frozenset()
+        self._signatures: frozenset[frozenset[str]] = frozenset()
         self._seconds = 0.0
 
     def record(self, stalls: Iterable[Stall]) -> None:
         with self._tally.lock:
             for stall in stalls:
-                if self._tally.groups.explanation(stall.key, stall.signature):
-                    self._classes |= {stall.stall_class}
+                if bug := self._tally.groups.explanation(stall.key, stall.signature):
                     self._seconds += stall.seconds
+                    if bug.signature:
+                        self._signatures |= {bug.signature}
+                    else:
+                        self._classes |= {stall.stall_class}
 
-    def thinned(self) -> frozenset[StallClass]:
-        """The classes of which only a sample is to run. All run in full while stalls are within their share."""
+    def thinning(self) -> Thinning:
+        """All cases run while stalls are within their share of the time."""
         share = _SHARE_OF_TIME * (self._tally.seconds - self._earlier) * self._jobs
-        return self._classes if self._seconds > share else frozenset()
+        return Thinning(self._classes, self._signatures) if self._seconds > share else Thinning()

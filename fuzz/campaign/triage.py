@@ -178,6 +178,7 @@ class Triage:
             if not finding.recurrences and _needs_to_recur(finding.verdict):
                 self._tally.hiccups[finding.verdict.summary] += 1
                 group.counts -= Counter([signature])
+                self._tally.failures -= 1
                 return False
             if key != group.key:
                 # In a fresh worker the failure showed another key. Both then stand for one bug.

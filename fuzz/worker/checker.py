@@ -41,7 +41,8 @@ class Checker:
         status[BEAT] += 1
         status[PHASE] = BUILD
         try:
-            backend.prepare(cases)
+            if cases:
+                backend.prepare(cases)
         finally:
             status[PHASE] = OURS
         self.prepared = cases

@@ -14,7 +14,7 @@ from stridefuzz.oracles.verdict import Verdict, without_numbers
 from stridefuzz.sequence import Sequence, Shape
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.familiar import Familiar, Look
-from stridefuzz.worker.messages import Drawn, Failure, Fuzz, Progress, Redraw, Stall, StallClass
+from stridefuzz.worker.messages import Drawn, Failure, Fuzz, Progress, Redraw, Stall, StallClass, Thinning
 from stridefuzz.worker.status import INDEX, STOP
 
 # Bounds the memory of a campaign whose failures have ever new signatures.
@@ -35,6 +35,10 @@ class Fuzzer:
         self._shapes: list[Shape] = []
         #: The seed and the cases that `_shapes` were drawn for, and what the checker was given of them.
         self._drawn: tuple[int, range, object] = (0, range(0), None)
+        #: The starts of those among `_shapes` that were thinned out.
+        self._unbuilt: set[int] = set()
+        #: What their batch took to build, until a hang is charged with it: that may have been the compiler's.
+        self._build_seconds = 0.0
         self._smallest: dict[tuple[str, frozenset[str]], int] = {}
         self._keys: set[str] = set()
         self._familiar = Familiar()
@@ -51,9 +55,9 @@ class Fuzzer:
         self._failures: Counter[tuple[str, frozenset[str]]] = Counter()
         while progress.stop < request.stop:
             batch_stop = min(progress.stop - progress.stop % sequence.per_batch + sequence.per_batch, request.stop)
-            self._prepare(sequence, request.seed, range(progress.stop, batch_stop))
+            self._prepare(sequence, request.seed, range(progress.stop, batch_stop), request.thinning)
             deadline = min(deadline, monotonic() + request.seconds)
-            if not self._run(progress, batch_stop, deadline, request.thinned):
+            if not self._run(progress, batch_stop, deadline, request.thinning.classes):
                 break
         cells: Counter[Cell] = Counter()
         for (traits, align), cases in self._cells.items():
@@ -82,14 +86,22 @@ class Fuzzer:
         case = shape.cases[index - shape.start]
         return Drawn(case, [chosen for chosen, _ in shape.choices(index)], self._generator.signature(case))
 
-    def _prepare(self, sequence: Sequence, seed: int, wanted: range) -> None:
+    def _prepare(self, sequence: Sequence, seed: int, wanted: range, thinning: Thinning) -> None:
         checker = self._checker
         drawn_seed, drawn, prepared = self._drawn
         if drawn_seed == seed and wanted.start in drawn and wanted.stop <= drawn.stop and prepared is checker.prepared:
             return
         checker.status[INDEX], checker.status[STOP] = wanted.start, wanted.stop
         self._shapes = list(sequence.shapes(wanted.start, wanted.stop))
-        checker.prepare([shape.cases[0] for shape in self._shapes])
+        self._unbuilt = {
+            shape.start
+            for shape in (self._shapes if thinning.signatures else ())
+            if mix(shape.start // sequence.per_kernel) % _THINNING
+            and any(map(self._generator.signature(shape.cases[0]).issuperset, thinning.signatures))
+        }
+        started = monotonic()
+        checker.prepare([shape.cases[0] for shape in self._shapes if shape.start not in self._unbuilt])
+        self._build_seconds = monotonic() - started
         self._drawn = (seed, wanted, checker.prepared)
 
     def _run(self, progress: Progress, stop: int, deadline: float, thinned: frozenset[StallClass]) -> bool:
@@ -99,7 +111,9 @@ class Fuzzer:
             traits, start = self._generator.traits(shape.cases[0]), progress.stop
             end = min(shape.start + len(shape.cases), stop)
             wanted = list(range(start, end))
-            if thinned and _stall_class(traits) in thinned:
+            if shape.start in self._unbuilt:
+                wanted = []
+            elif thinned and _stall_class(traits) in thinned:
                 wanted = [index for index in wanted if not mix(index) % _THINNING]
             ran = self._run_shape(shape, wanted, deadline, progress)
             for align in least_alignments([shape.cases[index - shape.start] for index in wanted[:ran]]):
@@ -172,6 +186,7 @@ class Fuzzer:
             self._smallest.clear()
             self._keys.clear()
         if verdict.kind == Kind.HANG:
+            seconds, self._build_seconds = seconds + self._build_seconds, 0.0
             progress.stalls.append(Stall(*bug, _stall_class(self._generator.traits(case)), seconds))
         # An earlier timeout may have been the machine's doing, and must not stand for this one.
         if verdict.kind == Kind.HANG or self._is_worth_keeping(bug, case):

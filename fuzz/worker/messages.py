@@ -16,6 +16,14 @@ from stridefuzz.oracles.verdict import Verdict
 StallClass = tuple[str, int]
 
 
+class Thinning(Struct, frozen=True):
+    """The cases of which only a sample is run."""
+
+    classes: frozenset[StallClass] = frozenset()
+    #: A case that has all of one of these is not even built.
+    signatures: frozenset[frozenset[str]] = frozenset()
+
+
 class Message(Struct, tag=True):
     pass
 
@@ -48,8 +56,7 @@ class Fuzz(Message):
     seconds: float
     #: On the `monotonic` clock, which the processes of one machine share.
     deadline: float
-    #: Only a sample of the cases in these classes is run.
-    thinned: frozenset[StallClass] = frozenset()
+    thinning: Thinning = Thinning()
 
 
 class Drawn(Message):

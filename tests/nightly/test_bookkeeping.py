@@ -17,7 +17,7 @@ from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.verdict import Symptom, Verdict
 from stridefuzz.targets.c import TARGET
 from stridefuzz.worker.fuzzer import Fuzzer
-from stridefuzz.worker.messages import Drawn, Fuzz, Stall
+from stridefuzz.worker.messages import Drawn, Fuzz, Stall, Thinning
 
 
 @given(st.integers(1, 3000), st.integers(1, 9), st.integers(1, 400), st.integers(1, 5))
@@ -57,16 +57,16 @@ def test_ever_new_failures_are_counted_in_bounded_memory():
 
 def test_only_stalls_of_an_old_bug_thin_a_class():
     tally = Tally(TargetSpec("c"))
-    tally.add_bugs([finding("old")])
+    tally.add_bugs([finding("old"), finding("made of", "slice")])
     stalls = Stalls(tally, jobs=1)
-    stalls.record([Stall(key, frozenset(), (key, 4), 5.0) for key in ("old", "new")])
-    assert stalls.thinned() == {("old", 4)}
+    stalls.record([Stall(key, frozenset({"slice", "pad"}), (key, 4), 5.0) for key in ("old", "made of", "new")])
+    assert stalls.thinning() == Thinning({("old", 4)}, {frozenset({"slice"})})
 
 
 def fuzz(fault, cases, thinned=frozenset()):
     fuzzer, reports, start = Fuzzer(checker(TARGET, fault)), [], 0
     while start < cases:
-        reports.append(fuzzer.fuzz(Fuzz(0, start, cases, inf, inf, thinned)))
+        reports.append(fuzzer.fuzz(Fuzz(0, start, cases, inf, inf, Thinning(thinned))))
         start = reports[-1].stop
     return reports
 

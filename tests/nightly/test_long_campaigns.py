@@ -20,8 +20,8 @@ def test_kills_lose_nothing_and_leave_no_worker(project, first_night, quick):
     dice, seen, out = random.Random(KILLS), set(), project / "out"
     for _ in range(KILLS):
         run = start(project, "run", TARGET, *SEEDED, "-j", 2, "--out", "out", "--resume")
-        wait_until(lambda run=run: workers_in(project) and any(out.glob("*/case.json")) or run.poll() is not None)
-        time.sleep(dice.random() * 1.5)
+        wait_until(lambda run=run: workers_in(project) or run.poll() is not None)
+        time.sleep(dice.random() * KILLS)
         run.kill()
         run.communicate()
         wait_until(lambda: not workers_in(project), 20)
