@@ -1,5 +1,4 @@
 import json
-import os
 import random
 import resource
 import signal
@@ -12,16 +11,15 @@ from nights import KINDS, SEEDED, TARGET, contents, outcome, recorded_cases, sta
 from stridefuzz.finding import Finding
 from stridefuzz.worker.scratch import scratch_folder
 
-KILLS = int(os.environ.get("STRIDEFUZZ_TEST_KILLS", "2"))
 ENDLESS = ("--seed", 1, "--cases", 10**12, "-j", 1)
 
 
 def test_kills_lose_nothing_and_leave_no_worker(project, first_night, quick):
-    dice, seen, out = random.Random(KILLS), set(), project / "out"
-    for _ in range(KILLS):
+    dice, seen, out = random.Random(0), set(), project / "out"
+    for _ in range(3):
         run = start(project, "run", TARGET, *SEEDED, "-j", 2, "--out", "out", "--resume")
         wait_until(lambda run=run: workers_in(project) or run.poll() is not None)
-        time.sleep(dice.random() * KILLS)
+        time.sleep(dice.random() * 1.5)
         run.kill()
         run.communicate()
         wait_until(lambda: not workers_in(project), 20)

@@ -1,9 +1,11 @@
+import contextlib
 import importlib.util
 import json
 import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from nights import SEEDED, TARGET, contents, outcome, start, wait_until, workers_in
@@ -59,8 +61,8 @@ def cluster(dask_installed, project):
 
 
 def parent_of(pid):
-    with open(f"/proc/{pid}/stat") as stat:  # noqa: PTH123
-        return int(stat.read().rpartition(")")[2].split()[1])
+    with contextlib.suppress(OSError):
+        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
 
 
 def test_a_cluster_that_loses_a_worker_runs_the_same_cases(project, first_night, cluster):
@@ -90,7 +92,9 @@ def test_an_exclusive_target_runs_only_where_there_is_a_board(project, cluster):
         "    dst[:] = src\n"
         "def draw(draw):\n"
         "    return draw.input('i32', 4), draw.output('i32', 4)\n"
-        "board = dataclasses.replace(sf.kernel(sf.Python(copy), draw)(lambda a, b: b.__setitem__(..., a)), exclusive=True)\n"
+        "def reference(src, dst):\n"
+        "    dst[:] = src\n"
+        "board = dataclasses.replace(sf.kernel(sf.Python(copy), draw)(reference), exclusive=True)\n"
     )
     start_worker()
     with_board = start_worker("--resources", "board=1")
