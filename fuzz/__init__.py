@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stridefuzz.kernels.draw import Draw as Draw
     from stridefuzz.kernels.kernel import kernel as kernel
     from stridefuzz.kernels.python import Python as Python
+    from stridefuzz.kernels.triton import Triton as Triton
     from stridefuzz.oracles.call import unspecified as unspecified
     from stridefuzz.planners import Tensix as Tensix
     from stridefuzz.targets.aie import aie_target as aie_target
@@ -28,6 +29,7 @@ _EXPORTS = {
     "Piece": "backends.aie.split",
     "Python": "kernels.python",
     "Tensix": "planners",
+    "Triton": "kernels.triton",
     "check": "kernels.check",
     "aie_target": "targets.aie",
     "kernel": "kernels.kernel",

@@ -1,0 +1,1 @@
+"""Triton kernels, users' own and generated ones, on Triton's interpreter or on a GPU."""

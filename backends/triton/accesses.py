@@ -1,0 +1,133 @@
+"""Checks every lane of every load, store and atomic operation on Triton's interpreter."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import triton.language as tl
+from triton.runtime.interpreter import InterpreterBuilder, InterpreterOptions, TensorHandle
+
+from stridefuzz.backends.call.permissions import READ, WRITE, Permission
+from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.source_lines import source_line
+from stridefuzz.backends.triton.rewrite import KERNEL_MARK
+from stridefuzz.oracles.case.exchange import Access, Incident, Kind
+
+ASSERTION = "an assertion failed"
+
+
+class Stop(Exception):
+    """Ends a launch, as a fault or an assertion would on a GPU."""
+
+    def __init__(self, kind: Kind, text: str) -> None:
+        self.incident = Incident(kind, text, where=kernel_line())
+
+
+def kernel_line() -> str:
+    """The line that is running, in the innermost function of a kernel that is not Triton's own."""
+    frame = inspect.currentframe()
+    while frame and not frame.f_globals.get(KERNEL_MARK):
+        frame = frame.f_back
+    return source_line(frame.f_code.co_filename, frame.f_lineno) if frame else ""
+
+
+class Watch:
+    """The accesses of one launch."""
+
+    def __init__(self, memory: GuardedMemory, permissions: Sequence[Permission]) -> None:
+        self._memory, self._areas = memory, list(zip(memory.addresses, permissions, strict=True))
+        #: The first stray of each line in each buffer.
+        self.strays: dict[tuple[str, str, bool], Access] = {}
+        self._mapped: list[tuple[int, int]] = []
+
+    def admit(self, addresses: np.ndarray, mask: np.ndarray, width: int, need: int) -> np.ndarray:
+        """Records the strays among the enabled lanes. Returns the mask, less the lanes that would fault."""
+        lanes = addresses[mask].view(np.int64)
+        if not lanes.size:
+            return mask
+        if np.bitwise_or.reduce(lanes) & width - 1:
+            raise Stop(Kind.CRASH, f"an access of {width} bytes is misaligned, which faults on a GPU")
+        low, high = int(lanes.min()), int(lanes.max()) + width
+        for start, permission in self._areas:
+            if (
+                start <= low
+                and high <= start + permission.size
+                and _allows(permission, lanes - start, width, need).all()
+            ):
+                return mask
+        allowed = np.zeros(lanes.size, bool)
+        for start, permission in self._areas:
+            inside = (lanes >= start) & (lanes <= start + permission.size - width)
+            allowed[inside] = _allows(permission, lanes[inside] - start, width, need)
+        if allowed.all():
+            return mask
+        self._record(np.unique(lanes[~allowed]), width, need)
+        return mask & self._is_mapped(addresses.view(np.int64), width)
+
+    def _record(self, strays: np.ndarray, width: int, need: int) -> None:
+        """Tells of the lowest run of neighbouring lanes."""
+        run = int(np.argmax(np.append(np.diff(strays) != width, True))) + 1
+        name, offset = self._memory.locate(int(strays[0]))
+        access = Access(name, offset, need == WRITE, run * width, kernel_line())
+        self.strays.setdefault((access.where, name, access.is_write), access)
+
+    def _is_mapped(self, addresses: np.ndarray, width: int) -> np.ndarray:
+        # A stray in a red zone goes ahead, so that the report shows what it did.
+        self._mapped = self._mapped or [
+            (address - region.start, address - region.start + len(region.before))
+            for address, region in zip(self._memory.addresses, self._memory.regions(), strict=True)
+        ]
+        mapped = np.zeros(addresses.shape, bool)
+        for start, stop in self._mapped:
+            mapped |= (addresses >= start) & (addresses <= stop - width)
+        return mapped
+
+
+def _allows(permission: Permission, offsets: np.ndarray, width: int, need: int) -> np.ndarray:
+    if permission.mask is None:
+        return np.bool_(permission.everywhere & need)  # type: ignore[return-value]
+    return (permission.mask[offsets[:, None] + np.arange(width)] & need).all(axis=1)
+
+
+class CheckingBuilder(InterpreterBuilder):  # type: ignore[misc]
+    """Triton's own operations. All others that touch memory, such as those of descriptors, go through these."""
+
+    watch: Watch
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Triton would compute each integer result twice, for an overflow check that it then skips.
+        self.options = InterpreterOptions(debug=True, sanitize_overflow=False)
+
+    def create_masked_load(self, pointers: Any, mask: Any, *arguments: Any, **keywords: Any) -> Any:
+        return super().create_masked_load(pointers, self._admit(pointers, mask.data, READ), *arguments, **keywords)
+
+    def create_masked_store(self, pointers: Any, value: Any, mask: Any, *arguments: Any) -> Any:
+        return super().create_masked_store(pointers, value, self._admit(pointers, mask.data, WRITE), *arguments)
+
+    def create_atomic_rmw(self, operation: Any, pointers: Any, value: Any, mask: Any, *arguments: Any) -> Any:
+        return super().create_atomic_rmw(
+            operation, pointers, value, self._admit(pointers, mask.data, WRITE), *arguments
+        )
+
+    def create_atomic_cas(self, pointers: Any, *arguments: Any) -> Any:
+        # It takes no mask to hold a lane back with.
+        if not self._admit(pointers, np.True_, WRITE).data.all():
+            raise Stop(Kind.CRASH, "an atomic operation reached unmapped memory")
+        return super().create_atomic_cas(pointers, *arguments)
+
+    def create_assert(self, condition: Any, message: str) -> None:
+        if not condition:
+            raise Stop(Kind.CRASH, f"{ASSERTION}: {message}".removesuffix(": "))
+
+    def create_assume(self, condition: Any) -> None:
+        if not condition:
+            raise Stop(Kind.PROMISE, "what the kernel assumes is false")
+
+    def _admit(self, pointers: Any, mask: Any, need: int) -> Any:
+        addresses, element = pointers.data, pointers.dtype.scalar.element_ty
+        width = 8 if element.is_ptr() else max(element.primitive_bitwidth // 8, 1)
+        if mask.shape != addresses.shape or mask.dtype != bool:
+            mask = np.broadcast_to(mask, addresses.shape).astype(bool)
+        return TensorHandle(self.watch.admit(addresses, mask, width, need), tl.int1)

@@ -1,0 +1,96 @@
+"""The `triton` backend: runs each copy, pad or cast on the kernel that its knobs name."""
+
+from math import prod
+from typing import Any
+
+from stridefuzz.backends.call.permissions import Permission, permission
+from stridefuzz.backends.triton import kernels
+from stridefuzz.backends.triton.base import LaunchingBackend
+from stridefuzz.backends.triton.choice import choose_device
+from stridefuzz.backends.triton.decorated import Decorated
+from stridefuzz.backends.triton.device import Device
+from stridefuzz.backends.triton.interpreter import Interpreter
+from stridefuzz.backends.triton.knobs import PREDICATE, TritonKnobs
+from stridefuzz.backends.triton.launch import Launch, Memory, Tensor
+from stridefuzz.oracles.case.call import Contract
+from stridefuzz.oracles.case.copy import Copy
+from stridefuzz.oracles.case.layout import Layout, View
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.program import Program
+from stridefuzz.oracles.case.program_steps import Pad
+
+_KERNELS = {
+    name: Decorated(getattr(kernels, name)).function
+    for name in ("copy_flat", "copy_tiled", "copy_described", "pad_described", "cast")
+}
+#: A kernel's name, its grid, and its arguments after the two pointers.
+_Plan = tuple[str, tuple[int, ...], list[Any]]
+
+
+class TritonBackend(LaunchingBackend):
+    def _choose_device(self) -> Device:
+        return choose_device("auto", Interpreter)
+
+    def _launch(self, case: Case, memory: Memory) -> Launch:
+        return launch_of(case, memory)
+
+    def _permissions(self, case: Case) -> list[Permission]:
+        views = _views(case)
+        # A permission knows no swizzle, which keeps within the buffer.
+        plain = [_whole(case, view.buffer) if view.layout.swizzle else view for view in views]
+        return [permission(buffer, Contract(view)) for buffer, view in zip(case.buffers, plain, strict=True)]
+
+
+def launch_of(case: Case, memory: Memory) -> Launch:
+    knobs = case.knobs.typed(TritonKnobs)
+    src, dst, *predicate = (Tensor(case, memory, view) for view in _views(case))
+    if isinstance(case.op, Program):
+        name, grid, rest = _program(case.op, knobs)
+    elif knobs.style == "flat":
+        name, grid, rest = _flat(src.view.layout, dst.view.layout, predicate[0] if predicate else None, knobs)
+    else:
+        name, grid, rest = _tiled(src.view.layout, dst.view.layout, knobs)
+    values = dict(zip(_KERNELS[name].arg_names, [src, dst, *rest], strict=True))
+    return Launch(_KERNELS[name], grid, values | {"num_warps": knobs.num_warps})
+
+
+def _views(case: Case) -> list[View]:
+    """One for each buffer."""
+    if isinstance(case.op, Copy):
+        return [case.op.src, case.op.dst, *([_whole(case, PREDICATE)] if case.op.predicate else [])]
+    return [_whole(case, buffer.name) for buffer in case.buffers]
+
+
+def _whole(case: Case, name: str) -> View:
+    return View(name, Layout(case.buffer(name).length, 1))
+
+
+def _blocks(size: int, block: int) -> int:
+    return -(-size // block)
+
+
+def _flat(src: Layout, dst: Layout, predicate: Tensor | None, knobs: TritonKnobs) -> _Plan:
+    swizzles = [
+        ((1 << each.bits) - 1 << each.base, each.shift) if each else (0, 0) for each in (src.swizzle, dst.swizzle)
+    ]
+    period = predicate.numel() if predicate is not None else 1
+    rest = [predicate, period, src.size, src.sizes, src.strides, dst.sizes, dst.strides, *swizzles, knobs.columns]
+    return "copy_flat", (knobs.programs or _blocks(src.size, knobs.columns),), rest
+
+
+def _tiled(src: Layout, dst: Layout, knobs: TritonKnobs) -> _Plan:
+    sizes = (*src.sizes, 1, 1)[:3]
+    grid = (_blocks(sizes[0], knobs.columns), _blocks(sizes[1], knobs.rows), sizes[2])
+    constants = [knobs.rows, knobs.columns, knobs.transposed]
+    if knobs.style == "tiled":
+        return "copy_tiled", grid, [sizes, (*src.strides, 0, 0)[:3], (*dst.strides, 0, 0)[:3], *constants]
+    pitch = dst.strides[0 if knobs.transposed else 1]
+    return "copy_described", grid, [sizes[1], sizes[0], src.strides[1], pitch, *constants]
+
+
+def _program(program: Program, knobs: TritonKnobs) -> _Plan:
+    (step,), (before, after) = program.graph.steps, program.shapes
+    if not isinstance(step, Pad):
+        return "cast", (_blocks(prod(before), knobs.columns),), [prod(before), knobs.columns]
+    grid = (_blocks(after[1], knobs.columns), _blocks(after[0], knobs.rows))
+    return "pad_described", grid, [before, after, *step.low, knobs.rows, knobs.columns, "nan" if step.value else "zero"]

@@ -1,0 +1,56 @@
+"""What the backends for users' kernels and for generated ones share."""
+
+from abc import abstractmethod
+from functools import cached_property
+
+from stridefuzz.backends.base import Backend
+from stridefuzz.backends.call.permissions import Permission
+from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.triton.device import Device
+from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, Memory
+from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.model import Case
+
+
+class LaunchingBackend(Backend):
+    """Compiles in `run` and not in `prepare`, since Triton specialises a kernel on its addresses."""
+
+    @abstractmethod
+    def _choose_device(self) -> Device: ...
+
+    @abstractmethod
+    def _launch(self, case: Case, memory: Memory) -> Launch: ...
+
+    @abstractmethod
+    def _permissions(self, case: Case) -> list[Permission]: ...
+
+    def _refusal(self, case: Case, failure: DoesNotCompile) -> Refusal:
+        return Refusal(str(failure))
+
+    @cached_property
+    def device(self) -> Device:
+        device = self._choose_device()
+        self.notices.append(device.remark)
+        return device
+
+    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+        memory = self.device.place(case, setup)
+        launch = self._launch(case, memory)
+        try:
+            self.device.compile(launch)
+            return self.device.run(launch, memory, self._permissions(case))
+        except DoesNotCompile as failure:
+            return self._refusal(case, failure)
+
+    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+        # Only a finding needs it.
+        from stridefuzz.backends.triton.reproducer import reproducer
+
+        launch = self._launch(case, GuardedMemory(case, Setup(expectation.initial)))
+        return reproducer(case, expectation, launch, self._permissions(case))
+
+    def versions(self) -> dict[str, str]:
+        return self.device.versions()
+
+    def remarks(self, case: Case) -> list[str]:
+        return [self.device.remark]

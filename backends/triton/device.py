@@ -1,0 +1,31 @@
+"""The interface of what runs a launch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import triton
+
+from stridefuzz.backends.call.permissions import Permission
+from stridefuzz.backends.triton.launch import Launch, Memory
+from stridefuzz.oracles.case.exchange import Outcome, Setup
+from stridefuzz.oracles.case.model import Case
+
+
+class Device(ABC):
+    name: str
+    #: What every report says of it.
+    remark: str
+
+    @abstractmethod
+    def place(self, case: Case, setup: Setup) -> Memory: ...
+
+    @abstractmethod
+    def compile(self, launch: Launch) -> None:
+        """Raises `DoesNotCompile`."""
+
+    @abstractmethod
+    def run(self, launch: Launch, memory: Memory, permissions: Sequence[Permission]) -> Outcome:
+        """Runs a compiled launch on the memory of the latest `place`. There is a permission for each buffer."""
+
+    def versions(self) -> dict[str, str]:
+        return {"triton": triton.__version__, "device": self.name}

@@ -1,0 +1,54 @@
+# mypy: ignore-errors
+"""Launches a kernel with Triton alone. Reproducers hold a copy of what follows."""
+
+import sys
+
+import numpy as np
+import triton
+from triton.runtime.interpreter import InterpreterBuilder
+
+
+class Pointer:
+    """Stands in for a torch tensor. It is its own storage, so the interpreter's copies to the host do nothing."""
+
+    def __init__(self, buffer, dtype, offset=0):
+        self.buffer, self.dtype, self.offset = buffer, dtype, offset
+
+    def data_ptr(self):
+        return self.buffer.address + self.buffer.start + self.offset
+
+    def itself(self, *arguments, **keywords):
+        return self
+
+    untyped_storage = cpu = new_empty = set_ = copy_ = storage_offset = size = stride = itself
+
+
+def on_interpreter(launch, buffers, readable):
+    """`readable` has the ranges of bytes, in each buffer, that a load may touch."""
+    for buffer in buffers.values():
+        buffer.address = buffer.memory.ctypes.data
+    ranges = [np.add(pair, b.address + b.start) for name, b in buffers.items() for pair in readable[name]]
+    load = InterpreterBuilder.create_masked_load
+
+    def checked_load(self, pointers, mask, *arguments, **keywords):
+        lanes = pointers.data[mask.data.astype(bool)].astype(np.int64)
+        for start, stop in ranges:
+            lanes = lanes[(lanes < start) | (lanes >= stop)]
+        if lanes.size:
+            sys.exit(f"program {self.grid_idx} loads {lanes.size} elements that are no part of any tensor")
+        return load(self, pointers, mask, *arguments, **keywords)
+
+    InterpreterBuilder.create_masked_load = checked_load
+    launch()
+
+
+def on_gpu(launch, buffers):
+    import torch
+
+    triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.uint8, device="cuda"))
+    copies = {buffer: torch.from_numpy(buffer.memory).cuda() for buffer in buffers.values()}
+    for buffer, copy in copies.items():
+        buffer.address = copy.data_ptr()
+    launch()
+    for buffer, copy in copies.items():
+        buffer.memory[:] = copy.cpu().numpy()

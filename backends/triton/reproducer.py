@@ -1,0 +1,77 @@
+"""Files that show a case with stock Triton: the kernel, and a script that launches it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import triton
+
+from stridefuzz.backends.call.permissions import READ, Permission
+from stridefuzz.backends.call.script import numpy_argument, python_script
+from stridefuzz.backends.triton.launch import Launch, Tensor
+from stridefuzz.backends.triton.quote import Module, Unquotable, expression
+from stridefuzz.oracles.case.call import Pointer
+from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.model import Case
+
+_HEADING = """\
+Launches {name} of kernel.py with Triton {release}, and exits with status 1 on the bug.
+It runs on Triton's interpreter, which gets bf16 and 8-bit floats wrong by itself and lacks libdevice.
+With --gpu, which needs torch, it runs compiled."""
+_BODY = """\
+os.environ["TRITON_INTERPRET"] = "0" if "--gpu" in sys.argv else "1"
+import kernel
+import launcher
+import triton.language as tl
+
+def launch():
+    kernel.{name}[{grid}](
+{arguments}    )
+
+{zeroed}if "--gpu" in sys.argv:
+    launcher.on_gpu(launch, buffers)
+else:
+    launcher.on_interpreter(launch, buffers, readable={readable})
+"""
+
+
+def reproducer(
+    case: Case, expectation: Expectation, launch: Launch, permissions: Sequence[Permission]
+) -> dict[str, str]:
+    module, name = Module(), launch.kernel.__name__
+
+    def argument(value: Any) -> str:
+        if isinstance(value, Tensor):
+            offset = f", offset={value.start}" if value.start else ""
+            return f"launcher.Pointer(buffers[{value.view.buffer!r}], {expression(value.dtype)}{offset})"
+        if hasattr(value, "fn"):
+            module.define(value.__name__, value)
+            return f"kernel.{value.__name__}"
+        return expression(value)
+
+    try:
+        module.define(name, launch.kernel)
+        arguments = "".join(f"        {keyword}={argument(value)},\n" for keyword, value in launch.values.items())
+    except Unquotable:
+        return {}
+    zeroed = [value.view for value in launch.values.values() if isinstance(value, Tensor) and value.is_zeroed]
+    body = _BODY.format(
+        name=name,
+        grid=launch.grid,
+        arguments=arguments,
+        zeroed="".join(f"{numpy_argument(case, Pointer(view))}[...] = 0\n" for view in zeroed),
+        readable={buffer.name: _readable(each) for buffer, each in zip(case.buffers, permissions, strict=True)},
+    )
+    return {
+        "repro.py": python_script(case, expectation, _HEADING.format(name=name, release=triton.__version__), body),
+        "kernel.py": str(module),
+        "launcher.py": Path(__file__).with_name("launcher.py").read_text().partition("\n\n")[2],
+    }
+
+
+def _readable(permission: Permission) -> list[tuple[int, int]]:
+    if permission.mask is None:
+        return [(0, permission.size)]
+    edges = np.flatnonzero(np.diff(permission.mask & READ > 0, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

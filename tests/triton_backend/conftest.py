@@ -1,0 +1,25 @@
+import subprocess
+import sys
+
+import pytest
+from inprocess import checker
+
+
+@pytest.fixture(autouse=True)
+def on_the_interpreter(monkeypatch, tmp_path):
+    monkeypatch.setenv("STRIDEFUZZ_DEVICE", "interpreter")
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton-cache"))
+    monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+
+
+@pytest.fixture
+def with_stock_triton(tmp_path):
+    """Runs the reproducer of a case."""
+
+    def run(target, case):
+        for name, text in checker(target).backend.reproducer(case, target.oracle.expect(case)).items():
+            assert "stridefuzz" not in text
+            (tmp_path / name).write_text(text)
+        return subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True, text=True, timeout=300)
+
+    return run
