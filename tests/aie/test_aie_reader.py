@@ -171,6 +171,7 @@ def test_the_host_sets_parameters_and_locks(tmp_path):
         ("aie.core(%core) {\n%v = vector.splat %x : vector<4xi32>\naie.end }", "splat", "vector.splat is not modelled"),
         ("aie.core(%core) {\naiex.npu.dma_wait {symbol = @x}\naie.end }", "dma_wait", "dma_wait in a core"),
         (sequence("4xi32", "4xi32", "aiex.npu.write32 {address = 1 : ui32}"), "write32", "write32 is not modelled"),
+        (f"func.func @sequence() {{\n{WAIT}\nreturn }}", "dma_wait", "outside a runtime sequence"),
         (sequence("99999999xi32", "4xi32"), "runtime_sequence", "limit of 256 MiB"),
     ],
 )

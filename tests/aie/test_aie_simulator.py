@@ -212,6 +212,38 @@ def test_a_core_that_spins_for_ever_is_normal_but_named_in_a_deadlock(tmp_path):
     assert "tile(0, 2) loops for ever" in only_problem(tmp_path, text, Kind.HANG).text
 
 
+def test_neighbouring_cores_share_a_fifo_that_starts_full(tmp_path):
+    objects = "[dense<[1, 2]> : memref<2xi32>, dense<[3, 4]> : memref<2xi32>]"
+    shared = f"aie.objectfifo @table(%north, {{%core}}, 2 : i32) : !aie.objectfifo<memref<2xi32>> = {objects}"
+    body = """%t = aie.objectfifo.acquire @table(Consume, 1) : memref<2xi32>
+        memref.copy %t, %y : memref<2xi32> to memref<2xi32>
+        aie.objectfifo.release @table(Consume, 1)"""
+    report, out = run(tmp_path, through_core("2xi32", "2xi32", body, shared, round_trip("4xi32", "4xi32")))
+    assert not report.problems
+    assert out.tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(("words", "kinds"), [(16, []), (20, [Kind.HANG])])
+def test_iter_count_bounds_the_objects_of_a_fifo(tmp_path, words, kinds):
+    text = through_memory_tile("4xi32", round_trip(f"{words}xi32", f"{words}xi32"), attributes="{iter_count = 2 : i32}")
+    assert [problem.kind for problem in run(tmp_path, text)[0].problems] == kinds
+
+
+def test_a_pool_too_large_for_its_memory_tile_spills_into_the_next(tmp_path):
+    data = np.arange(200_000, dtype=np.int32)
+    report, out = run(tmp_path, through_memory_tile("100000xi32", round_trip("200000xi32", "200000xi32")), data)
+    assert not report.problems
+    np.testing.assert_array_equal(out, data)
+
+
+def test_a_packet_follows_the_flow_of_its_id(tmp_path):
+    text = lowered(8, ")", ") {packet = #aie.packet_info<pkt_type = 0, pkt_id = 5>}", round_trip("8xi32", "8xi32"))
+    flows = """aie.packet_flow(4) { aie.packet_source<%mem, DMA : 0> aie.packet_dest<%core, DMA : 0> }
+        aie.packet_flow(5) { aie.packet_source<%mem, DMA : 0> aie.packet_dest<%shim, DMA : 0> }"""
+    text = text.replace("aie.flow(%mem, DMA : 0, %shim, DMA : 0)", flows)
+    assert run(tmp_path, text, np.arange(8, dtype=np.int32))[1].tolist() == list(range(8))
+
+
 def fifo(type, attributes="", source="%mem", dims="", depth=2, name="f"):
     pattern = f"dimensionsToStream [{', '.join(f'<size = {n}, stride = {s}>' for n, s in dims)}]" if dims else ""
     ends = f"{source} {pattern}, {{%north}}, {depth}"

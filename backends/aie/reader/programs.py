@@ -33,7 +33,7 @@ OPERATIONS: tuple[type, ...] = (
 )
 
 # Designs write "for ever" as a loop of at least this many trips.
-_FOR_EVER = 0xFFFFFF
+_FOR_EVER = (1 << 31) - 1
 _TRIPS_PER_TURN = 8
 # Outside these numbers of trips, arrays are slower or larger than they are worth.
 _BATCHED = range(6, 1 << 20)

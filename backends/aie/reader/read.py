@@ -35,6 +35,7 @@ def read_design(text: str, source: str, era: Era | None = None) -> Design:
         require_declarations(parser, module)
         _verify(parser)
         parser.functions = {op.sym_name.data: op for op in parser.lines if isinstance(op, func.FuncOp)}
+        _refuse_host_functions(parser)
         for finish in parser.deferred:
             finish()
     except ParseError as error:
@@ -56,6 +57,13 @@ def _verify(parser: DesignParser) -> None:
                 op.verify_()
             except Exception as error:
                 raise Unreadable(f"{op.name}: {str(error).strip().splitlines()[-1]}", line) from None
+
+
+def _refuse_host_functions(parser: DesignParser) -> None:
+    """The host's sequence was once a function. No core calls it, so it would be passed over in silence."""
+    for op in (op for function in parser.functions.values() for op in function.walk()):
+        if parser.names.get(op, "").startswith("aiex."):
+            raise Unreadable(f"{parser.names[op]} is not modelled outside a runtime sequence", parser.lines[op])
 
 
 def _operation(name: str, handler: Handler) -> type[Operation]:
