@@ -29,11 +29,12 @@ PR_SET_CHILD_SUBREAPER = 36
 
 @contextlib.contextmanager
 def charged_to_flydsl():
-    started = time.process_time()
+    # Under the compiler's CPU time limit, the clock of the whole process moves only in ticks.
+    started = time.thread_time()
     try:
         yield
     finally:
-        os.write(log(), f"{time.process_time() - started}\n".encode())
+        os.write(log(), f"{time.thread_time() - started}\n".encode())
 
 
 @functools.cache
