@@ -34,7 +34,7 @@ class _OneKeyForEachCause(CopyOracle):
         if reason is Misfit.STRIDED:
             key = "an atom ignores the stride of its operand"
         elif DTYPES[case.buffers[0].dtype].bits == 4:
-            key = "wrong 4-bit elements"
+            return replace(verdict, key="wrong 4-bit elements")
         else:
             key = "wrong elements from a tiled copy" if case.knobs.get("method") == "tiled" else "wrong elements"
         return replace(super().explain(trial, verdict), key=key)
