@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
@@ -23,6 +24,8 @@ from stridefuzz.sequence import draw_case
 # A choice with no more options than this is tried at every lower one.
 _FEW_OPTIONS = 20
 _MOST_PINS = 64
+# Pairs are tried only among this many choices that are not yet at their lowest.
+_MOST_PAIRED = 8
 
 
 class OutOfTime(BaseException):
@@ -98,6 +101,8 @@ class Shrinker:
             before = self.choices
             self._lower_each_choice()
             if self.choices == before:
+                self._lower_pairs()
+            if self.choices == before:
                 return
 
     def _shrink_frugally(self) -> None:
@@ -163,6 +168,15 @@ class Shrinker:
             else:
                 position += 1
 
+    def _lower_pairs(self) -> None:
+        """A knob and a size can hold each other up, as when one trip of a wider loop takes more elements."""
+        before = self.choices
+        raised = [position for position, (index, _) in enumerate(before) if index]
+        for candidate in _pair_moves(before, raised) if len(raised) <= _MOST_PAIRED else ():
+            self._attempt(replay(candidate))
+            if self.choices != before:
+                return
+
     def _shrink_with_pinned_value(self) -> None:
         """A bug in one value needs all the elements before that value, until every element has it."""
         other_data = (replace(self.case, seed=data.plain_seed(data.mix(sample))) for sample in range(3))
@@ -190,6 +204,19 @@ class Shrinker:
                 suspects = np.concatenate([suspect, special, patterns[::-1][:_MOST_PINS]]).tolist()
                 for pattern in list(dict.fromkeys(suspects))[:_MOST_PINS]:
                     yield replace(buffer, values=(pattern,))
+
+
+def _pair_moves(choices: list[Choice], raised: list[int]) -> Iterator[list[int]]:
+    """Lowers one choice, and with it lowers a later one or swaps that with a neighbour of its own range."""
+    for first, second in combinations(raised, 2):
+        for lowered in dict.fromkeys((0, choices[first][0] - 1)):
+            indices = [index for index, _ in choices]
+            indices[first], index = lowered, indices[second]
+            for smaller in dict.fromkeys((0, min(1, index - 1), index // 2, index - 1)):
+                yield [*indices[:second], smaller, *indices[second + 1 :]]
+            for at in (second - 1, second):
+                if first < at < len(choices) - 1 and choices[at][1] == choices[at + 1][1] > 1:
+                    yield [*indices[:at], indices[at + 1], indices[at], *indices[at + 2 :]]
 
 
 def _complexity(choices: list[Choice]) -> tuple[int, list[int]]:

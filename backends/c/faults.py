@@ -77,7 +77,7 @@ def follow_null(plan: Plan) -> Plan:
 @fault("hang")
 def count_in_a_byte(plan: Plan) -> Plan:
     """Strided rows are counted in 8 bits, so one of 256 elements or more never ends (hang)."""
-    return replace(plan, row_counter="volatile uint8_t")
+    return plan if plan.kernel.predicated else replace(plan, row_counter="volatile uint8_t")
 
 
 @fault("refuse")

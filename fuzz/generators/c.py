@@ -28,7 +28,7 @@ class _Kernel(Struct):
 
 
 class CGenerator(Generator[_Kernel]):
-    kernels, shapes, placements = 8, 64, 8
+    kernels, shapes, placements = 6, 32, 8
 
     def kernel(self, draw: Draw) -> _Kernel:
         dtype = draw.choice(list(DTYPES.values()))
@@ -38,7 +38,7 @@ class CGenerator(Generator[_Kernel]):
             peel=draw.feature("peel"),
             tail=draw.choice(get_args(plan.Tail)),
             staged=draw.feature("stage", 0.25),
-            opt=draw.choice(get_args(plan.Optimisation)),
+            opt=draw.setting("optimisation", get_args(plan.Optimisation)),
         )
         groups = layouts.draw_groups(draw, draw.choice((1, 2, 3, 4), weights=(4, 3, 2, 1)))
         src, dst = (layouts.draw_swizzle(draw) if draw.feature("swizzles", 0.12) else None for _ in range(2))

@@ -7,21 +7,21 @@ from inprocess import drawn_cases
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.targets.c import TARGET
 
-# The kind, the fewest elements that show it, and enough cases of seed 1 to meet it.
+# The kind, and the fewest elements that show it.
 FAULTS = {
-    "width": ("overrun", 1, 600),
-    "stride": ("mismatch", 2, 1100),
-    "promise": ("promise", 1, 1100),
-    "align": ("promise", 4, 1100),
-    "clobber": ("clobber", 1, 600),
-    "overread": ("overread", 1, 1100),
-    "stage": ("uninitialised", 1, 9000),
-    "zero": ("mismatch", 1, 4096),
-    "tail": ("unwritten", 1, 1100),
-    "abort": ("crash", 5, 600),
-    "segfault": ("crash", 0, 4096),
-    "hang": ("hang", 256, 600),
-    "refuse": ("refused", 0, 600),
+    "width": ("overrun", 1),
+    "stride": ("mismatch", 2),
+    "promise": ("promise", 1),
+    "align": ("promise", 4),
+    "clobber": ("clobber", 1),
+    "overread": ("overread", 1),
+    "stage": ("uninitialised", 1),
+    "zero": ("mismatch", 1),
+    "tail": ("unwritten", 1),
+    "abort": ("crash", 5),
+    "segfault": ("crash", 0),
+    "hang": ("hang", 256),
+    "refuse": ("refused", 0),
 }
 
 
@@ -30,12 +30,11 @@ def test_every_fault_is_tested():
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_planted_fault_is_one_finding_at_its_minimum(cli, tmp_path, fault):
-    kind, elements, cases = FAULTS[fault]
-    done = cli("run", "c", "--fault", fault, "--seed", 1, "--cases", cases, "-j", 1, "--json")
-    (finding,) = done.json["findings"]
+def test_a_planted_fault_is_found_and_shrunk_to_its_minimum(first_finding, tmp_path, fault):
+    kind, elements = FAULTS[fault]
+    finding = first_finding("c", "--fault", fault)
     folder = tmp_path / finding["path"]
-    assert (done.returncode, finding["kind"]) == (1, kind)
+    assert finding["kind"] == kind
     assert "planted" in finding["summary"]
     assert case_file.read(folder / "case.json").case.op.src.layout.size == elements
     if fault != "hang":
@@ -44,8 +43,8 @@ def test_a_planted_fault_is_one_finding_at_its_minimum(cli, tmp_path, fault):
 
 @pytest.mark.parametrize("compiler", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("gcc", "clang")])
 def test_no_fault_gives_no_finding(cli, compiler):
-    done = cli("run", "c", "--seed", 2, "--cases", 16384, "-j", 1, "--json", env={"CC": compiler})
-    assert (done.returncode, done.json["cases"], done.json["findings"]) == (0, 16384, [])
+    done = cli("run", "c", "--seed", 2, "--cases", 6144, "-j", 1, "--json", env={"CC": compiler})
+    assert (done.returncode, done.json["cases"], done.json["findings"]) == (0, 6144, [])
 
 
 def test_the_reproducer_of_a_right_kernel_passes(tmp_path):

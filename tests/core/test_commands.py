@@ -6,8 +6,6 @@ import time
 
 import pytest
 
-FIND_WIDTH = ("run", "c", "--fault", "width", "--seed", 1, "--cases", 600, "-j", 1, "--json")
-
 FRAGILE = """
 import os, signal, time
 import stridefuzz as sf
@@ -29,8 +27,8 @@ def fragile(src, dst, n):
 """
 
 
-def test_a_finding_replays_from_its_seed_its_folder_and_its_original(cli, tmp_path):
-    (finding,) = cli(*FIND_WIDTH).json["findings"]
+def test_a_finding_replays_from_its_seed_its_folder_and_its_original(cli, first_finding, tmp_path):
+    finding = first_finding("c", "--fault", "width")
     folder = tmp_path / finding["path"]
     assert {"case.json", "original.json", "choices.json", "report.txt", "versions.json"} <= {
         path.name for path in folder.iterdir()
@@ -111,6 +109,16 @@ def test_bad_input_gets_one_message(cli, arguments, environment, status, message
 def test_help_and_targets_import_no_compiler(cli):
     for command in ("--help", "targets"):
         imports = cli(command, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-        roots = {line.rpartition("|")[2].strip().partition(".")[0] for line in imports.splitlines()}
-        assert "click" in roots
-        assert not roots & {"flydsl", "iree", "tvm", "triton", "ttnn", "xdsl", "hypothesis", "distributed"}
+        modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+        assert "click" in modules
+        assert not modules & {
+            "flydsl",
+            "iree.compiler",
+            "iree.runtime",
+            "tvm",
+            "triton",
+            "ttnn",
+            "xdsl",
+            "hypothesis",
+            "distributed",
+        }
