@@ -32,27 +32,31 @@ def stridefuzz(*arguments: object) -> tuple[dict, float, float]:
 def workers(folder: Path) -> None:
     rates = []
     for jobs in (1, 2):
-        results, _, wall = stridefuzz("run", "c", "--time", "7s", "--seed", 0, "-j", jobs, "--out", folder)
+        results, _, wall = stridefuzz("run", "c", "--time", "6s", "--seed", 0, "-j", jobs, "--out", folder)
         rates.append(results["cases"] / wall)
     print(f"c: {rates[0]:,.0f} cases/s on one worker and {rates[1]:,.0f} on two: {rates[1] / rates[0]:.2f} times")
 
 
 def replay(folder: Path) -> None:
-    """Each entry is the first case of another kernel, which is the worst that a corpus can be."""
+    """Compiling decides the time. Shrunk findings share few kernels; at worst, each entry has its own."""
     sequence, seconds = Sequence(TARGET.generator, 0), {}
-    for entries in (100, 1000):
-        (corpus := folder / f"corpus{entries}").mkdir()
+    for entries, per_kernel in ((100, 10), (1000, 10), (1000, 1)):
+        (corpus := folder / f"corpus-{entries}-{per_kernel}").mkdir()
         for number in range(entries):
-            (shape,) = sequence.shapes(number * sequence.per_kernel, number * sequence.per_kernel + 1)
+            index = number // per_kernel * sequence.per_kernel + number % per_kernel * sequence.per_shape
+            (shape,) = sequence.shapes(index, index + 1)
             file = CaseFile(format=FORMAT, target="c", status="fixed", case=shape.cases[0])
             (corpus / f"{number}.json").write_bytes(encode(file))
-        results, cpu, wall = stridefuzz("replay", corpus)
+        results, *seconds[entries, per_kernel] = stridefuzz("replay", corpus)
         assert results["cases"] == entries
-        seconds[entries] = cpu
-        print(f"replay of {entries:,} entries: {cpu:.1f} s of CPU, {wall:.1f} s on the clock")
     by_hand = 10_000 / hypothesis_copy_rate()
-    print(f"1,000 take {seconds[1000] / seconds[100]:.1f} times the CPU time of 100")
-    print(f"and {seconds[1000] / by_hand:.2f} times that of 10,000 cases of the Hypothesis test ({by_hand:.1f} s)")
+    print(f"10,000 cases of the Hypothesis test: {by_hand:.1f} s of CPU")
+    for (entries, per_kernel), (cpu, wall) in seconds.items():
+        print(
+            f"replay of {entries:,} entries of {entries // per_kernel:,} kernels: {cpu:.1f} s of CPU "
+            f"({wall:.1f} s on the clock), "
+            f"{cpu / seconds[100, 10][0]:.1f} times the first and {cpu / by_hand:.2f} times the Hypothesis test"
+        )
 
 
 def known(folder: Path) -> None:

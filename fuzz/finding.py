@@ -53,6 +53,13 @@ class _Details(Struct):
     remarks: list[str]
     memory: list[RegionMap]
 
+    def validate(self) -> None:
+        if not self.verdict.symptoms:
+            raise BadInput("the verdict has no symptoms")
+        for path in map(Path, self.reproducer):
+            if path.is_absolute() or ".." in path.parts:
+                raise BadInput(f"the reproducer {path} lies outside the finding's folder")
+
 
 class OpenEntry(Struct):
     """The entry of a corpus that makes a bug a known one."""
@@ -102,10 +109,9 @@ class Finding:
         """Its `spec` only names the target, which need not be on this machine."""
         file, details = case_file.read(folder / CASE), read_stored(folder / DETAILS, _Details)
         choices = _read(folder / CHOICES, Choices)
-        for name in details.reproducer:
-            if not (folder / name).resolve().is_relative_to(folder.resolve()) or ".." in name or name.startswith("/"):
-                raise BadInput(f"{folder / DETAILS}: the reproducer {name} lies outside the finding's folder")
-        files = {name: case_file.read_text(folder / name) for name in details.reproducer}
+        # A link could bring any file of this machine into a report.
+        inside = (name for name in details.reproducer if (folder / name).resolve().is_relative_to(folder.resolve()))
+        files = {name: case_file.read_text(folder / name) for name in inside}
         return cls(
             named_spec(file.target, file.fault),
             Drawn(case_file.read(folder / ORIGINAL).case, choices.original, frozenset(details.original_signature)),

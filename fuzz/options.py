@@ -11,7 +11,7 @@ import click
 
 F = TypeVar("F", bound=Callable[..., None])
 
-_MOST_SHARDS = 100_000
+MOST_SHARDS = 100_000
 _MOST_DEFAULT_JOBS = 8
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "": 1}
 _PART = re.compile(r"(\d+\.?\d*|\.\d+)\s*(ms|min|[smhd]|$)\s*")
@@ -33,8 +33,8 @@ class Shard(click.ParamType):
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, int]:
         parts = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", value)
-        if not parts or not int(parts[1]) <= int(parts[2]) <= _MOST_SHARDS or not int(parts[2]):
-            self.fail(f"{value!r} is not a shard such as 2/4, with I up to N and N up to {_MOST_SHARDS:,}", param, ctx)
+        if not parts or not int(parts[1]) <= int(parts[2]) <= MOST_SHARDS or not int(parts[2]):
+            self.fail(f"{value!r} is not a shard such as 2/4, with I up to N and N up to {MOST_SHARDS:,}", param, ctx)
         # Shard 0 is shard N, so that a matrix may count from 0 or from 1.
         return int(parts[1]) or int(parts[2]), int(parts[2])
 

@@ -9,7 +9,7 @@ import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, Protocol, TypeVar
 
 import msgspec
 
@@ -17,7 +17,13 @@ from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.model import decode_knobs
 
-T = TypeVar("T")
+
+class Stored(Protocol):
+    def validate(self) -> None:
+        """Raises `BadInput` for what its types allow but its readers do not."""
+
+
+T = TypeVar("T", bound=Stored)
 
 #: Of a campaign's folder: `finding.json` and `record`. Case files have a number of their own.
 FOLDER_FORMAT = 1
@@ -100,6 +106,8 @@ def read_stored(path: Path, kind: type[T]) -> T:
     text = case_file.read_text(path)
     try:
         case_file.check_format(msgspec.json.decode(text, type=case_file.Versioned).format, FOLDER_FORMAT)
-        return msgspec.json.decode(text, type=kind, dec_hook=decode_knobs)
+        stored = msgspec.json.decode(text, type=kind, dec_hook=decode_knobs)
+        stored.validate()
+        return stored
     except (msgspec.DecodeError, RecursionError, BadInput) as error:
         raise BadInput(f"{path}: {error}") from None

@@ -1,9 +1,13 @@
 """What a run stores of itself, for `--resume`, `report` and `merge`. The findings have folders of their own."""
 
+import sys
+
 from msgspec import Struct
 
-from stridefuzz.coverage import Cell
+from stridefuzz.coverage import TRIP_CLASSES, Cell
 from stridefuzz.finding import OpenEntry
+from stridefuzz.options import MOST_SHARDS
+from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.memory_map import RegionMap
 from stridefuzz.worker.messages import Documented, Drawn, Failure
 
@@ -53,6 +57,18 @@ class TargetRecord(Struct, kw_only=True):
     shrinking: dict[str, Drawn]
     errors: list[ErrorRecord]
 
+    def validate(self) -> None:
+        failures = [failure for group in self.groups for failure in group.waiting]
+        entries = [known.entry.file for known in self.known]
+        has_counts = all(cell.trips in TRIP_CLASSES and cases > 0 for cell, cases in self.cells)
+        has_bugs = all(each.verdict.symptoms for each in failures) and all(entry.bug for entry in entries)
+        if not (has_counts and has_bugs and all(0 <= start < stop <= sys.maxsize for start, stop in self.left or ())):
+            raise BadInput(f"the part on {self.target} is damaged")
+        for drawn in (*(failure.drawn for failure in failures), *self.shrinking.values()):
+            drawn.case.validate()
+        for entry in entries:
+            entry.case.validate()
+
 
 class Settings(Struct, kw_only=True):
     """What was asked for."""
@@ -81,3 +97,9 @@ class Record(Struct, kw_only=True):
     #: `merge` has copied it here, without the findings that other runs have too.
     is_merged: bool = False
     targets: list[TargetRecord] = []
+
+    def validate(self) -> None:
+        if not 1 <= self.settings.shard[0] <= self.settings.shard[1] <= MOST_SHARDS:
+            raise BadInput("there is no such shard")
+        for target in self.targets:
+            target.validate()

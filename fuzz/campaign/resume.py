@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from stridefuzz.campaign.cases import Cases
-from stridefuzz.campaign.record import Settings
+from stridefuzz.campaign.record import Record, Settings
 from stridefuzz.campaign.results import met_again
 from stridefuzz.campaign.runs import Run, read_findings, read_runs
 from stridefuzz.campaign.tally import Tally
@@ -14,19 +14,33 @@ from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.worker.client import OwnFault
 
 
-def run_to_resume(out: Path, seed: int | None, shard: tuple[int, int] | None) -> Run | None:
-    """The latest in `out` that has the seed and the shard, if they are given. None if there is no run yet."""
+def run_to_resume(out: Path, targets: Sequence[str], seed: int | None, shard: tuple[int, int] | None) -> Run | None:
+    """The latest in `out` that has the targets, seed and shard, where they are given. None if there is no run yet."""
     errors: list[StridefuzzError] = []
-    runs = [run for run in read_runs(out, errors) if not run.record.is_merged]
+    runs = [run for run in read_runs(out, errors) if not (run.record.is_merged or _never_began(run.record))]
     if errors:
         raise errors[0]
-    fitting = [run for run in runs if seed in (None, run.record.settings.seed)]
-    fitting = [run for run in fitting if shard in (None, run.record.settings.shard)]
-    if runs and not fitting:
-        raise BadInput(f"no run in {out} has this --seed and --shard; leave out --resume to start one")
-    if fitting and (release := fitting[-1].record.release) != version("stridefuzz"):
-        raise BadInput(f"{fitting[-1].folder} was run by stridefuzz {release}, which draws other cases; start anew")
-    return fitting[-1] if fitting else None
+    if not runs:
+        return None
+    names = {TargetSpec.parse(target).stored for target in targets}
+    for run in reversed(runs):
+        record = run.record
+        # A file with no kernel's name stands for all of its kernels.
+        is_on_them = all({each.target, each.target.rpartition("::")[0] + "::"} & names for each in record.targets)
+        if (
+            (is_on_them or not names)
+            and seed in (None, record.settings.seed)
+            and shard in (None, record.settings.shard)
+        ):
+            if record.release != version("stridefuzz"):
+                raise BadInput(f"{run.folder} is from stridefuzz {record.release}, which draws other cases")
+            return run
+    raise BadInput(f"no run in {out} has these targets, --seed and --shard; leave out --resume to start one")
+
+
+def _never_began(record: Record) -> bool:
+    """As after a typing error."""
+    return all(target.errors and not target.cells for target in record.targets)
 
 
 def resumed_targets(run: Run) -> tuple[str, ...]:

@@ -66,7 +66,7 @@ def command(
         corpus=corpus,
         python=None if python == sys.executable else python,
     )
-    if resumed := run_to_resume(out, seed, shard) if resume else None:
+    if resumed := run_to_resume(out, targets, seed, shard) if resume else None:
         settings, targets = resumed_settings(resumed, settings), targets or resumed_targets(resumed)
     elif not (seconds or cases):
         settings.seconds = _DEFAULT_SECONDS

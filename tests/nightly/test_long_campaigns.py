@@ -54,7 +54,7 @@ def test_a_second_run_changes_no_file(night, quick):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(("--seed", 5), "has this --seed"), (("c",), "was on kernels.py"), (("--fault", "width"), "had no --fault")],
+    [(("--seed", 5), "no run in out"), (("c",), "no run in out"), (("--fault", "width"), "had no --fault")],
 )
 def test_resume_refuses_another_campaign(night, quick, arguments, message):
     done = quick("run", "--resume", "--out", "out", *arguments)

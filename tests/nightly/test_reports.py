@@ -1,16 +1,24 @@
+import contextlib
 import json
+import random
 import re
 import subprocess
 from collections import Counter
+from functools import reduce
 from html.parser import HTMLParser
+from operator import getitem
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from nights import KINDS
 
+from stridefuzz.campaign.results import read_results
 from stridefuzz.coverage import Cell
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.report import junit, markdown
 from stridefuzz.report.heat import Heat
+from stridefuzz.summary import summarise
 
 HOSTILE = '</pre></style>]]><script>alert("x")</script> \x1b[31m\x00 ``` | [a](https://example.org) &amp;'
 
@@ -93,3 +101,24 @@ def test_the_workflows_pass_actionlint():
     workflows = list(Path(__file__).parents[2].glob("examples/github/*.yml"))
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
     assert (len(workflows), done.returncode) == (2, 0), done.stdout
+
+
+def leaves(value, path=()):
+    children = value.items() if isinstance(value, dict) else enumerate(value[:2]) if isinstance(value, list) else ()
+    for name, child in children:
+        yield (*path, name)
+        yield from leaves(child, (*path, name))
+
+
+@pytest.mark.parametrize("name", ["runs/1/record", "two_bugs-overrun-1/finding.json"])
+def test_a_damaged_field_is_never_a_fault_of_ours(night, name):
+    file, dice = night / "out" / name, random.Random(0)
+    text = file.read_text()
+    for *parents, last in leaves(json.loads(text)):
+        stored = json.loads(text)
+        holder = reduce(getitem, parents, stored)
+        holder[last] = type(holder[last])() if dice.random() < 0.5 else dice.choice([-7, 10**9, "x", None])
+        file.write_text(json.dumps(stored))
+        with contextlib.suppress(BadInput):
+            results, _ = read_results([night / "out"])
+            assert "--seed" in summarise(results) and junit.render(results) and markdown.render(results)
