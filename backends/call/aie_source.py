@@ -1,6 +1,7 @@
 """The text that is compiled in place of an AI Engine source: its own code, preprocessed, with loops checked."""
 
 import hashlib
+import json
 import re
 import tempfile
 from collections.abc import Sequence
@@ -33,9 +34,9 @@ _STANDARD_HEADERS = {
 
 def host_source(file: Path, symbol: str, compiler: Compiler, flags: Sequence[str], home: Path) -> Path:
     """A file in the cache, to be compiled with the same flags. Raises `BuildError`."""
-    code = _own_code(_preprocessed(file, compiler, flags, home))
+    code = _own_code(_preprocessed(file, compiler, flags, home), home)
     if _EMPTIED_PROMISE.search(code):
-        code = _own_code(_preprocessed_with_promises(file, compiler, flags, home))
+        code = _own_code(_preprocessed_with_promises(file, compiler, flags, home), home)
     needed = [f"#include <{name}>\n" for name, uses in _STANDARD_HEADERS.items() if re.search(uses, code)]
     parts = (_HEADING, *needed, with_checked_loops(code), _past_templates(symbol, code))
     text = "".join(parts).encode(errors="surrogateescape")
@@ -74,9 +75,10 @@ def _preprocessed_with_promises(file: Path, compiler: Compiler, flags: Sequence[
         return _preprocessed(copy, compiler, [f"-iquote{file.parent}", *flags], home).replace(folder, str(file.parent))
 
 
-def _own_code(preprocessed: str) -> str:
+def _own_code(preprocessed: str, home: Path) -> str:
     """Puts an #include back in place of each header that is ours, the system's or named in the flags."""
     lines: list[str] = []
+    escaped_home = json.dumps(str(home), ensure_ascii=False)[1:-1]
     # How many such headers are open, and the directive that may be about to open one.
     depth, directive, is_in_file = 0, "", False
     for line in preprocessed.split("\n"):
@@ -89,7 +91,8 @@ def _own_code(preprocessed: str) -> str:
                 depth -= 1
             if not depth:
                 is_in_file = not path.startswith("<")
-                lines += [f'# {number} "{path}"'] if is_in_file and int(number) else []
+                # A report reads the line's text from wherever it is run.
+                lines += [f'# {number} "{Path(escaped_home, path)}"'] if is_in_file and int(number) else []
         elif is_in_file and not depth:
             if is_include := _INCLUDE.match(line):
                 directive = line

@@ -73,6 +73,8 @@ class Sources:
 
     def explain(self, output: str) -> str:
         """The compiler's output on a failed build, with what else the user needs to know."""
+        if not self.arch and re.search(r"error: .*(aie_api|'bfloat16')", output):
+            return f'{output}\n(for an AI Engine kernel, pass arch="aie2" or arch="aie2p" to sf.C)'
         return aie.explain(output) if self.arch else output
 
     def caveats(self, library: Path) -> list[str]:

@@ -24,6 +24,9 @@ OPERATIONS = {
     "unpack": lambda a, b: a.astype(np.int16).view(np.int8)[32:],
     "abs": lambda a, b: abs(a),
     "saturate": lambda a, b: (2 * a + b).clip(-32768, 32767),
+    "shuffle_one": lambda a, b: a.reshape(8, 4).T,
+    "sliding_twice": lambda a, b: b[0] * a + b[1] * np.roll(a, -2),
+    "unroll": lambda a, b: np.r_[b[1:4], a[3:]],
     "matrices": lambda a, b: a[:16].reshape(4, 4) @ b.reshape(4, 8),
 }
 

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,13 +76,25 @@ def test_a_stub_that_defines_promises_away_does_not_hide_them(each_compiler, sym
     }
 
 
-PIECES = [
-    *"for while do ( ) [ ] { } ; : , x \" ' \n sf_loop_range chess min_loop_count".split(" "),
+def test_a_promise_in_a_header_is_reported_with_its_text(symptoms, tmp_path):
+    (tmp_path / "spin.h").write_text("void spin(int n) {\nwhile (n--) chess_loop_range(, 2) {}\n}")
+    (tmp_path / "k.cc").write_text("#include <spin.h>")
+    flags = ["-I", os.path.relpath(tmp_path, Path(__file__).parent)]
+    assert symptoms(tmp_path / "k.cc", "spin", lambda draw: (3,), lambda n: None, flags=flags) == {
+        "promise: a loop promises at most 2 trips, but makes 3, at spin.h:2: while (n--) chess_loop_range(, 2) {}"
+    }
+
+
+HINTS = [
+    "[[chess::min_loop_count(2)]]",
+    "sf_loop_range(1,\n2)",
+    "sf_loop_range",
     "\n#pragma clang loop",
+    "min_loop_count",
 ]
 
 
-@given(st.lists(st.sampled_from([*PIECES, "[[chess::min_loop_count(2)]]", "for (;;)", "sf_loop_range(1,\n2)"])))
+@given(st.lists(st.sampled_from([*HINTS, "for", "for (;;)", "while", "do", "chess", *"()[]{};:,x\"'\n"])))
 def test_rewriting_keeps_the_lines_of_any_text(pieces):
     code = '# 1 "k.cc"\n' + " ".join(pieces)
     assert with_checked_loops(code).count("\n") == code.count("\n")

@@ -84,6 +84,6 @@ def test_the_flags_of_a_real_build_are_taken(each_compiler, symptoms, tmp_path):
     (tmp_path / "k.cc").write_text(
         "#include <aie_api/aie.hpp>\nint kernel() { return __AIE_ARCH__ + std::min(N, get_ss()) + round(M_PI); }"
     )
-    flags = "-O2 -std=c++17 --target=aie2p-none-unknown-elf -Werror -DNDEBUG -DN=9 -mllvm -aie-loop-aware=0".split()
+    flags = ["-std=c++17", "--target=aie2p-none-unknown-elf", "-Werror", "-DN=9", "-mllvm", "-aie-loop-aware=0"]
     flags += ["-I", tmp_path / "vendor", "-include", tmp_path / "extra.h"]
     assert symptoms(tmp_path / "k.cc", "kernel", lambda draw: (), lambda: 21 + 4 + 3, flags=flags) == set()

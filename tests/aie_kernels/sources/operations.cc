@@ -1,5 +1,6 @@
 #include <aie_api/aie.hpp>
 #include <aie_api/operators.hpp>
+#include <aie_api/utils.hpp>
 
 using namespace aie;
 using namespace aie::operators;
@@ -29,6 +30,9 @@ static v32int16 operation(int which, v32int16 a, v32int16 b) {
   case 19: return a.cast_to<int8>().extract<32>(1).unpack(); // unpack
   case 20: return abs(a); // abs
   case 21: set_saturation(saturation_mode::saturate); return (accum<acc32, 32>(a, 1) + b).to_vector<int16>(); // saturate
+  case 22: return shuffle(a, T16_8x4); // shuffle_one
+  case 23: return sliding_mac<32, 1>(sliding_mul<32, 1>(b, 0, a, 0), b, 1, a, 2).to_vector<int16>(); // sliding_twice
+  case 24: unroll_times<3>([&](auto at) { a[at] = b[at + 1]; }); return a; // unroll
   default: // matrices
     mmul<4, 4, 8, int16, int16> product;
     product.mac(a.extract<16>(0), b);

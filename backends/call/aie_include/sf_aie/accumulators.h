@@ -2,9 +2,15 @@
 #pragma once
 #include <sf_aie/elementwise.h>
 
-struct acc32 { using lane = int32_t; };
-struct acc64 { using lane = int64_t; };
-struct accfloat { using lane = float; };
+struct acc32 {
+    using lane = int32_t;
+};
+struct acc64 {
+    using lane = int64_t;
+};
+struct accfloat {
+    using lane = float;
+};
 struct accauto;
 // A tag asks for at least so many bits, and these cores have only two sizes.
 using acc16 = acc32;
@@ -15,15 +21,21 @@ using acc56 = acc64;
 
 namespace sf_aie {
 
-template <class Type> concept Accumulator = Type::is_accumulator;
+template <class Type>
+concept Accumulator = Type::is_accumulator;
 
 template <class Asked, class Left, class Right>
-using TagFor = std::conditional_t<!std::is_same_v<Asked, accauto>, Asked,
-               std::conditional_t<is_real<Left> || is_real<Right>, accfloat,
-               std::conditional_t<(sizeof(Left) > 2 || sizeof(Right) > 2), acc64, acc32>>>;
+using TagFor =
+    std::conditional_t<!std::is_same_v<Asked, accauto>, Asked,
+                       std::conditional_t<is_real<Left> || is_real<Right>, accfloat,
+                                          std::conditional_t<(sizeof(Left) > 2 || sizeof(Right) > 2), acc64, acc32>>>;
 
-template <class Operand> struct ElementOf { using type = Operand; };
-template <Vector Operand> struct ElementOf<Operand> { using type = typename Operand::value_type; };
+template <class Operand> struct ElementOf {
+    using type = Operand;
+};
+template <Vector Operand> struct ElementOf<Operand> {
+    using type = typename Operand::value_type;
+};
 
 // Lane i of a factor, which keeps its own type.
 template <class Operand> SF_LOCAL SF_INLINE auto factor(const Operand &operand, unsigned i)
@@ -68,8 +80,14 @@ template <class Tag, unsigned Lanes> struct accum : sf_aie::Parts<accum, Tag, La
         }
     }
 
-    template <class Element> vector<Element, Lanes> to_vector(int shift = 0) const { return rounded<Element>(*this, shift); }
-    template <class Element> requires(is_real && sf_aie::is_real<Element>) operator vector<Element, Lanes>() const { return to_vector<Element>(); }
+    template <class Element> vector<Element, Lanes> to_vector(int shift = 0) const
+    {
+        return rounded<Element>(*this, shift);
+    }
+    template <class Element> requires(is_real && sf_aie::is_real<Element>) operator vector<Element, Lanes>() const
+    {
+        return to_vector<Element>();
+    }
 
 private:
     template <class Element, class Out = vector<Element, Lanes>> SF_LOCAL static Out rounded(accum value, int shift)
@@ -77,16 +95,19 @@ private:
         static_assert(!is_real || sf_aie::is_real<Element>, "a float accumulator converts only to float or bfloat16");
         sf_aie::Modes modes = sf_aie::modes();
         if constexpr (is_real)
-            SF_LANEWISE(Out, sf_aie::narrow<Element>(value.lanes[i]))
+            SF_LANEWISE(Out, sf_aie::narrow<Element>(value.lanes[i]));
         else if constexpr (sf_aie::is_real<Element>)
-            SF_LANEWISE(Out, __builtin_bit_cast(Element, value.lanes[i]))
+            SF_LANEWISE(Out, __builtin_bit_cast(Element, value.lanes[i]));
         else
-            SF_LANEWISE(Out, sf_aie::saturated<Element>(sf_aie::shifted_down(value.lanes[i], shift, modes.rounding), modes.saturation))
+            SF_LANEWISE(Out, sf_aie::saturated<Element>(sf_aie::shifted_down(value.lanes[i], shift, modes.rounding),
+                                                        modes.saturation));
     }
 };
 
-template <class Tag, unsigned Lanes, class = typename Tag::lane, class Acc = accum<Tag, Lanes>>
-SF_LOCAL Acc zeros() SF_LANEWISE(Acc, 0)
+template <class Tag, unsigned Lanes, class = typename Tag::lane, class Acc = accum<Tag, Lanes>> SF_LOCAL Acc zeros()
+{
+    SF_LANEWISE(Acc, 0);
+}
 
 template <sf_aie::Accumulator Acc, class Left, class Right> SF_LOCAL Acc mac(Acc sum, Left left, Right right)
 {
@@ -102,7 +123,7 @@ template <sf_aie::Accumulator Acc, class Left, class Right> SF_LOCAL Acc msc(Acc
 
 template <sf_aie::Accumulator Acc, class Operand> Acc add(Acc sum, Operand operand) { return mac(sum, operand, 1); }
 template <sf_aie::Accumulator Acc, class Operand> Acc sub(Acc sum, Operand operand) { return msc(sum, operand, 1); }
-template <sf_aie::Accumulator Acc> SF_LOCAL Acc neg(Acc value) SF_LANEWISE(Acc, -sf_aie::wide(value.lanes[i]))
+template <sf_aie::Accumulator Acc> SF_LOCAL Acc neg(Acc value) { SF_LANEWISE(Acc, -sf_aie::wide(value.lanes[i])); }
 
 template <class Tag = accauto, class Left, class Right> requires(sf_aie::Vector<Left> || sf_aie::Vector<Right>)
 auto mul(Left left, Right right)
@@ -113,10 +134,25 @@ auto mul(Left left, Right right)
     return mac(neg(zeros<Chosen, VectorOf<Left, Right>::count>()), left, right);
 }
 
-template <class Tag = accauto, class Left, class Right> auto negmul(Left left, Right right) { return neg(mul<Tag>(left, right)); }
+template <class Tag = accauto, class Left, class Right> auto negmul(Left left, Right right)
+{
+    return neg(mul<Tag>(left, right));
+}
 template <class Tag = accauto, sf_aie::Vector Vec> auto mul_square(Vec value) { return mul<Tag>(value, value); }
-template <sf_aie::Accumulator Acc, sf_aie::Vector Vec> Acc mac_square(Acc sum, Vec value) { return mac(sum, value, value); }
-template <sf_aie::Accumulator Acc, sf_aie::Vector Vec> Acc msc_square(Acc sum, Vec value) { return msc(sum, value, value); }
+template <sf_aie::Accumulator Acc, sf_aie::Vector Vec> Acc mac_square(Acc sum, Vec value)
+{
+    return mac(sum, value, value);
+}
+template <sf_aie::Accumulator Acc, sf_aie::Vector Vec> Acc msc_square(Acc sum, Vec value)
+{
+    return msc(sum, value, value);
+}
+
+inline float div(float dividend, float divisor) { return dividend * inv(divisor); }
+template <sf_aie::Vector Vec, class Divisor> auto div(Vec dividend, Divisor divisor)
+{
+    return mul(dividend, inv(divisor));
+}
 
 // The sum of some vectors, each times the next of the weights.
 template <unsigned Lanes, sf_aie::Accumulator Acc, sf_aie::Vector Weights, class... Data>
@@ -134,7 +170,8 @@ auto accumulate(Weights weights, unsigned first, Vec data, Data... more)
 }
 
 // Lane i is the sum over the points p of weights[first + p * WeightStep] * data[start + i * LaneStep + p * DataStep].
-template <unsigned Lanes, unsigned Points, int WeightStep, int DataStep, int LaneStep, class Weight, class Datum, class Tag = accauto>
+template <unsigned Lanes, unsigned Points, int WeightStep, int DataStep, int LaneStep, class Weight, class Datum,
+          class Tag = accauto>
 struct sliding_mul_ops {
     using accum_type = accum<sf_aie::TagFor<Tag, Weight, Datum>, Lanes>;
 
@@ -142,8 +179,10 @@ struct sliding_mul_ops {
     SF_LOCAL static accum_type mac(accum_type sum, Weights weights, unsigned first, Data data, unsigned start)
     {
         for (unsigned point = 0; point < Points; point++)
-            SF_EACH(Lanes) sf_aie::add_product(sum.lanes[i], sf_aie::factor(weights, (first + point * WeightStep) % Weights::count),
-                                               sf_aie::factor(data, (start + i * LaneStep + point * DataStep) % Data::count));
+            SF_EACH(Lanes)
+                sf_aie::add_product(sum.lanes[i],
+                                    sf_aie::factor(weights, (first + point * WeightStep) % Weights::count),
+                                    sf_aie::factor(data, (start + i * LaneStep + point * DataStep) % Data::count));
         return sum;
     }
 
@@ -156,8 +195,27 @@ struct sliding_mul_ops {
 template <unsigned Lanes, unsigned Points, int WeightStep, int Step, class Weight, class Datum, class Tag = accauto>
 using sliding_mul_xy_ops = sliding_mul_ops<Lanes, Points, WeightStep, Step, Step, Weight, Datum, Tag>;
 
+template <unsigned Lanes, unsigned Points, int WeightStep = 1, int DataStep = 1, int LaneStep = DataStep, class Acc,
+          class Weights, class Data>
+Acc sliding_mac(Acc sum, Weights weights, unsigned first, Data data, unsigned start)
+{
+    using Ops = sliding_mul_ops<Lanes, Points, WeightStep, DataStep, LaneStep, typename Weights::value_type,
+                                typename Data::value_type, typename Acc::value_type>;
+    return Ops::mac(sum, weights, first, data, start);
+}
+
+template <unsigned Lanes, unsigned Points, int WeightStep = 1, int DataStep = 1, int LaneStep = DataStep,
+          class Tag = accauto, class Weights, class Data>
+auto sliding_mul(Weights weights, unsigned first, Data data, unsigned start)
+{
+    using Ops = sliding_mul_ops<Lanes, Points, WeightStep, DataStep, LaneStep, typename Weights::value_type,
+                                typename Data::value_type, Tag>;
+    return Ops::mul(weights, first, data, start);
+}
+
 // A product of row-major matrices. Any shape is taken, though each core has only some.
-template <unsigned Rows, unsigned Inner, unsigned Columns, class Left, class Right = Left, class Tag = accauto> class mmul {
+template <unsigned Rows, unsigned Inner, unsigned Columns, class Left, class Right = Left, class Tag = accauto>
+class mmul {
     using Chosen = sf_aie::TagFor<Tag, Left, Right>;
 
 public:
@@ -170,9 +228,10 @@ public:
 
     SF_LOCAL void mac(vector<Left, size_A> left, vector<Right, size_B> right)
     {
-        SF_EACH(size_C) for (unsigned k = 0; k < Inner; k++)
-            sf_aie::add_product(sum.lanes[i], sf_aie::number(left.lanes[i / Columns * Inner + k]),
-                                sf_aie::number(right.lanes[k * Columns + i % Columns]));
+        SF_EACH(size_C)
+            for (unsigned k = 0; k < Inner; k++)
+                sf_aie::add_product(sum.lanes[i], sf_aie::number(left.lanes[i / Columns * Inner + k]),
+                                    sf_aie::number(right.lanes[k * Columns + i % Columns]));
     }
 
     void mul(vector<Left, size_A> left, vector<Right, size_B> right) { *this = mmul(), mac(left, right); }

@@ -35,19 +35,19 @@ template <class Element> SF_LOCAL SF_INLINE bool precedes(Element x, Element y)
 namespace aie {
 
 // In the expression, x and y are the two operands' lanes.
-#define SF_BINARY(Result, name, ...)                                                                                 \
-    template <class Left, class Right> requires sf_aie::Operands<Left, Right>                                        \
-    SF_LOCAL auto name(Left left, Right right)                                                                       \
-    {                                                                                                                \
-        using namespace sf_aie;                                                                                      \
-        using Vec = VectorOf<Left, Right>;                                                                           \
-        using Element = typename Vec::value_type;                                                                    \
-        Result out;                                                                                                  \
-        SF_EACH(Vec::count) {                                                                                        \
-            Element x = lane<Element>(left, i), y = lane<Element>(right, i);                                         \
-            out.lanes[i] = (__VA_ARGS__);                                                                            \
-        }                                                                                                            \
-        return out;                                                                                                  \
+#define SF_BINARY(Result, name, ...)                                                                                   \
+    template <class Left, class Right> requires sf_aie::Operands<Left, Right>                                          \
+    SF_LOCAL auto name(Left left, Right right)                                                                         \
+    {                                                                                                                  \
+        using namespace sf_aie;                                                                                        \
+        using Vec = VectorOf<Left, Right>;                                                                             \
+        using Element = typename Vec::value_type;                                                                      \
+        Result out;                                                                                                    \
+        SF_EACH(Vec::count) {                                                                                          \
+            Element x = lane<Element>(left, i), y = lane<Element>(right, i);                                           \
+            out.lanes[i] = (__VA_ARGS__);                                                                              \
+        }                                                                                                              \
+        return out;                                                                                                    \
     }
 SF_BINARY(Vec, add, narrow<Element>(wide(x) + wide(y)))
 SF_BINARY(Vec, sub, narrow<Element>(wide(x) - wide(y)))
@@ -66,11 +66,20 @@ SF_BINARY(mask<Vec::count>, ge, number(x) >= number(y))
 SF_BINARY(mask<Vec::count>, eq, number(x) == number(y))
 SF_BINARY(mask<Vec::count>, neq, number(x) != number(y))
 
-template <sf_aie::Scalar Element> SF_LOCAL Element min(Element x, Element y) { return sf_aie::precedes(x, y) || sf_aie::is_nan(x) ? x : y; }
-template <sf_aie::Scalar Element> SF_LOCAL Element max(Element x, Element y) { return sf_aie::precedes(y, x) || sf_aie::is_nan(x) ? x : y; }
+template <sf_aie::Scalar Element> SF_LOCAL Element min(Element x, Element y)
+{
+    return sf_aie::precedes(x, y) || sf_aie::is_nan(x) ? x : y;
+}
+template <sf_aie::Scalar Element> SF_LOCAL Element max(Element x, Element y)
+{
+    return sf_aie::precedes(y, x) || sf_aie::is_nan(x) ? x : y;
+}
 template <sf_aie::Scalar Element> constexpr Element abs(Element x) { return x < 0 ? Element(-x) : x; }
 
-template <sf_aie::Vector Vec, class Low, class High> Vec clamp(Vec value, Low low, High high) { return min(max(value, low), high); }
+template <sf_aie::Vector Vec, class Low, class High> Vec clamp(Vec value, Low low, High high)
+{
+    return min(max(value, low), high);
+}
 template <sf_aie::Vector Vec> bool equal(Vec left, Vec right) { return eq(left, right).full(); }
 template <sf_aie::Vector Vec> bool not_equal(Vec left, Vec right) { return !equal(left, right); }
 
@@ -80,7 +89,7 @@ SF_LOCAL auto select(Left left, Right right, mask<Lanes> chosen)
 {
     using Vec = sf_aie::VectorOf<Left, Right>;
     using Element = typename Vec::value_type;
-    SF_LANEWISE(Vec, chosen.lanes[i] ? sf_aie::lane<Element>(right, i) : sf_aie::lane<Element>(left, i))
+    SF_LANEWISE(Vec, chosen.lanes[i] ? sf_aie::lane<Element>(right, i) : sf_aie::lane<Element>(left, i));
 }
 
 template <sf_aie::Scalar Element, unsigned Lanes> auto select(Element left, Element right, mask<Lanes> chosen)
@@ -88,22 +97,34 @@ template <sf_aie::Scalar Element, unsigned Lanes> auto select(Element left, Elem
     return select(broadcast<Element, Lanes>(left), right, chosen);
 }
 
-template <class Element, unsigned Lanes, class Vec = vector<Element, Lanes>> SF_LOCAL Vec neg(vector<Element, Lanes> value)
-SF_LANEWISE(Vec, sf_aie::narrow<Element>(-sf_aie::wide(value.lanes[i])))
+template <class Element, unsigned Lanes, class Vec = vector<Element, Lanes>>
+SF_LOCAL Vec neg(vector<Element, Lanes> value)
+{
+    SF_LANEWISE(Vec, sf_aie::narrow<Element>(-sf_aie::wide(value.lanes[i])));
+}
 
-template <class Element, unsigned Lanes, class Vec = vector<Element, Lanes>> SF_LOCAL Vec abs(vector<Element, Lanes> value)
+template <class Element, unsigned Lanes, class Vec = vector<Element, Lanes>>
+SF_LOCAL Vec abs(vector<Element, Lanes> value)
 {
     if constexpr (sf_aie::is_real<Element>)
-        SF_LANEWISE(Vec, sf_aie::narrow<Element>(__builtin_fabsf(sf_aie::number(value.lanes[i]))))
+        SF_LANEWISE(Vec, sf_aie::narrow<Element>(__builtin_fabsf(sf_aie::number(value.lanes[i]))));
     else
         return select(value, neg(value), lt(value, 0));
 }
 
-template <sf_aie::Vector Vec> SF_LOCAL Vec bit_not(Vec value) SF_LANEWISE(Vec, ~value.lanes[i])
-template <sf_aie::Vector Vec> SF_LOCAL Vec upshift(Vec value, unsigned by) SF_LANEWISE(Vec, sf_aie::wide(value.lanes[i]) << by)
-template <sf_aie::Vector Vec> SF_LOCAL Vec downshift(Vec value, unsigned by) SF_LANEWISE(Vec, sf_aie::number(value.lanes[i]) >> by)
+template <sf_aie::Vector Vec> SF_LOCAL Vec bit_not(Vec value) { SF_LANEWISE(Vec, ~value.lanes[i]); }
+template <sf_aie::Vector Vec> SF_LOCAL Vec upshift(Vec value, unsigned by)
+{
+    SF_LANEWISE(Vec, sf_aie::wide(value.lanes[i]) << by);
+}
+template <sf_aie::Vector Vec> SF_LOCAL Vec downshift(Vec value, unsigned by)
+{
+    SF_LANEWISE(Vec, sf_aie::number(value.lanes[i]) >> by);
+}
 template <sf_aie::Vector Vec> SF_LOCAL Vec logical_downshift(Vec value, unsigned by)
-SF_LANEWISE(Vec, uint64_t(std::make_unsigned_t<typename Vec::value_type>(value.lanes[i])) >> by)
+{
+    SF_LANEWISE(Vec, uint64_t(std::make_unsigned_t<typename Vec::value_type>(value.lanes[i])) >> by);
+}
 
 template <class Element, unsigned Lanes> SF_LOCAL Element reduce_add(vector<Element, Lanes> value)
 {
@@ -125,16 +146,16 @@ template <class Element, unsigned Lanes> SF_LOCAL Element reduce_max(vector<Elem
 }
 
 // The hardware approximates these. Here they are as exact as a float, and x is a lane.
-#define SF_FUNCTION(name, Default, ...)                                                                              \
-    template <sf_aie::Scalar Element> Element name(Element value)                                                    \
-    {                                                                                                                \
-        float x = value;                                                                                             \
-        return sf_aie::narrow<Element>(__VA_ARGS__);                                                                 \
-    }                                                                                                                \
-    template <class Asked = void, class Element, unsigned Lanes> SF_LOCAL auto name(vector<Element, Lanes> value)    \
-    {                                                                                                                \
-        using Out = vector<std::conditional_t<std::is_void_v<Asked>, Default, Asked>, Lanes>;                        \
-        SF_LANEWISE(Out, sf_aie::narrow<typename Out::value_type>(aie::name(sf_aie::number(value.lanes[i]))))        \
+#define SF_FUNCTION(name, Default, ...)                                                                                \
+    template <sf_aie::Scalar Element> Element name(Element value)                                                      \
+    {                                                                                                                  \
+        float x = value;                                                                                               \
+        return sf_aie::narrow<Element>(__VA_ARGS__);                                                                   \
+    }                                                                                                                  \
+    template <class Asked = void, class Element, unsigned Lanes> SF_LOCAL auto name(vector<Element, Lanes> value)      \
+    {                                                                                                                  \
+        using Out = vector<std::conditional_t<std::is_void_v<Asked>, Default, Asked>, Lanes>;                          \
+        SF_LANEWISE(Out, sf_aie::narrow<typename Out::value_type>(aie::name(sf_aie::number(value.lanes[i]))));         \
     }
 SF_FUNCTION(inv, Element, 1 / x)
 SF_FUNCTION(sqrt, Element, __builtin_sqrtf(x))
@@ -142,12 +163,15 @@ SF_FUNCTION(invsqrt, Element, 1 / __builtin_sqrtf(x))
 SF_FUNCTION(exp2, bfloat16, __builtin_exp2f(x))
 SF_FUNCTION(tanh, bfloat16, __builtin_tanhf(x))
 
-template <class Real = float, sf_aie::Scalar Integer> Real to_float(Integer value, int shift = 0)
+template <class Real = float> Real to_float(int32 value, int shift = 0)
 {
     return sf_aie::narrow<Real>(__builtin_ldexpf(value, -shift));
 }
 
 template <class Real = float, class Integer, unsigned Lanes, class Out = vector<Real, Lanes>>
-SF_LOCAL Out to_float(vector<Integer, Lanes> value, int shift = 0) SF_LANEWISE(Out, to_float<Real>(value.lanes[i], shift))
+SF_LOCAL Out to_float(vector<Integer, Lanes> value, int shift = 0)
+{
+    SF_LANEWISE(Out, sf_aie::narrow<Real>(__builtin_ldexpf(value.lanes[i], -shift)));
+}
 
 } // namespace aie

@@ -16,8 +16,16 @@ extern "C" __attribute__((weak)) int64_t sf_calls;
 
 namespace aie {
 enum class rounding_mode {
-    floor, ceil, symmetric_floor, symmetric_ceil,
-    negative_inf = 8, positive_inf, symmetric_zero, symmetric_inf, conv_even, conv_odd,
+    floor,
+    ceil,
+    symmetric_floor,
+    symmetric_ceil,
+    negative_inf = 8,
+    positive_inf,
+    symmetric_zero,
+    symmetric_inf,
+    conv_even,
+    conv_odd,
 };
 enum class saturation_mode { none, saturate, truncate = saturate, symmetric = 3 };
 } // namespace aie
@@ -25,7 +33,10 @@ enum class saturation_mode { none, saturate, truncate = saturate, symmetric = 3 
 namespace sf_aie {
 
 // Leaves a mark in the library, by which its findings are known to need a caveat.
-inline void uses_unchecked_arithmetic() { asm(".pushsection .rodata\n.string \"sf_aie: unchecked arithmetic\"\n.popsection"); }
+inline void uses_unchecked_arithmetic()
+{
+    asm(".pushsection .rodata\n.string \"sf_aie: unchecked arithmetic\"\n.popsection");
+}
 
 struct Modes {
     int64_t call;
@@ -53,9 +64,12 @@ SF_LOCAL inline int64_t shifted_down(int64_t value, int shift, aie::rounding_mod
     if (!rest || (mode >= rounding::negative_inf && rest != half))
         return below + (rest > half);
     switch (mode) {
-    case rounding::ceil: case rounding::positive_inf: return below + 1;
-    case rounding::symmetric_floor: case rounding::symmetric_zero: return below + (value < 0);
-    case rounding::symmetric_ceil: case rounding::symmetric_inf: return below + (value > 0);
+    case rounding::ceil:
+    case rounding::positive_inf: return below + 1;
+    case rounding::symmetric_floor:
+    case rounding::symmetric_zero: return below + (value < 0);
+    case rounding::symmetric_ceil:
+    case rounding::symmetric_inf: return below + (value > 0);
     case rounding::conv_even: return below + (below & 1);
     case rounding::conv_odd: return below + !(below & 1);
     default: return below;
@@ -93,7 +107,10 @@ struct bfloat16 {
     uint16_t bits;
 
     bfloat16() = default;
-    template <class Number> requires std::is_arithmetic_v<Number> constexpr bfloat16(Number value) : bits(nearest(value)) {}
+    template <class Number> requires std::is_arithmetic_v<Number>
+    constexpr bfloat16(Number value) : bits(nearest(value))
+    {
+    }
     constexpr operator float() const { return __builtin_bit_cast(float, uint32_t(bits) << 16); }
 
     constexpr bfloat16 &operator+=(float other) { return *this = *this + other; }
@@ -125,7 +142,8 @@ namespace sf_aie {
 
 template <class Element> constexpr bool is_bfloat16 = std::is_same_v<Element, bfloat16>;
 template <class Element> constexpr bool is_real = is_bfloat16<Element> || std::is_floating_point_v<Element>;
-template <class Type> concept Scalar = std::is_arithmetic_v<Type> || is_bfloat16<Type>;
+template <class Type>
+concept Scalar = std::is_arithmetic_v<Type> || is_bfloat16<Type>;
 
 // An element as a built-in type that holds it exactly.
 template <class Element> SF_LOCAL SF_INLINE auto number(Element element)

@@ -25,7 +25,10 @@ struct Bound {
     int line;
 
     constexpr Bound() : trips(0), file(nullptr), line(0) {}
-    template <class Count> SF_LOCAL constexpr Bound(Count trips, const char *file, int line) : trips(trips), file(file), line(line) {}
+    template <class Count>
+    SF_LOCAL constexpr Bound(Count trips, const char *file, int line) : trips(trips), file(file), line(line)
+    {
+    }
 };
 
 // Counts one run of a loop. A loop that is left by break, return or goto is not held to its minimum.
@@ -77,7 +80,8 @@ public:
     SF_LOCAL constexpr ~Trips()
     {
         if (least.file && has_ended && made < least.trips)
-            sf_broken_promise("a loop promises at least %d trips, but makes %d", least.trips, made, least.file, least.line);
+            sf_broken_promise("a loop promises at least %d trips, but makes %d", least.trips, made, least.file,
+                              least.line);
         if (most.file && made > most.trips)
             sf_broken_promise("a loop promises at most %d trips, but makes %d", most.trips, made, most.file, most.line);
     }
@@ -109,7 +113,8 @@ SF_LOCAL inline void move(void *to, unsigned to_alignment, const void *from, uns
 // The SF_ names are for sources that define the usual ones as nothing.
 #define SF_AIE_LOOP_MIN_ITERATION_COUNT(...) [[chess::min_loop_count(__VA_ARGS__)]]
 #define SF_AIE_LOOP_MAX_ITERATION_COUNT(...) [[chess::max_loop_count(__VA_ARGS__)]]
-#define SF_AIE_LOOP_RANGE(least, ...) SF_AIE_LOOP_MIN_ITERATION_COUNT(least) __VA_OPT__(SF_AIE_LOOP_MAX_ITERATION_COUNT(__VA_ARGS__))
+#define SF_AIE_LOOP_RANGE(least, ...)                                                                                  \
+    SF_AIE_LOOP_MIN_ITERATION_COUNT(least) __VA_OPT__(SF_AIE_LOOP_MAX_ITERATION_COUNT(__VA_ARGS__))
 #define SF_chess_loop_range(...) sf_loop_range(__VA_ARGS__)
 #define AIE_LOOP_MIN_ITERATION_COUNT(...) SF_AIE_LOOP_MIN_ITERATION_COUNT(__VA_ARGS__)
 #define AIE_LOOP_MAX_ITERATION_COUNT(...) SF_AIE_LOOP_MAX_ITERATION_COUNT(__VA_ARGS__)

@@ -36,12 +36,15 @@ template <class Index, class Table, lut_oor_policy Policy = lut_oor_policy::satu
     parallel_lookup(Table table, int step_bits = 0, int bias = 0) : table(table), step_bits(step_bits), bias(bias) {}
 
     template <unsigned Lanes, class Out = vector<Entry, Lanes>> Out fetch(vector<Index, Lanes> indices) const
-    SF_LANEWISE(Out, entry((sf_aie::number(indices.lanes[i]) >> step_bits) + bias))
+    {
+        SF_LANEWISE(Out, entry((sf_aie::number(indices.lanes[i]) >> step_bits) + bias));
+    }
 
 private:
     Entry entry(int64_t index) const
     {
-        return table.template at<Entry>(Policy == lut_oor_policy::saturate ? table.clamped(index) : index & (table.entries - 1));
+        return table.template at<Entry>(Policy == lut_oor_policy::saturate ? table.clamped(index)
+                                                                           : index & (table.entries - 1));
     }
 };
 
@@ -54,7 +57,9 @@ template <class Element, class Table> struct linear_approx {
     linear_approx(Table table, int step_bits, int bias = 0, int = 0) : table(table), step_bits(step_bits), bias(bias) {}
 
     template <unsigned Lanes, class Out = accum<accfloat, Lanes>> Out compute(vector<bfloat16, Lanes> values) const
-    SF_LANEWISE(Out, approximate(values.lanes[i]))
+    {
+        SF_LANEWISE(Out, approximate(values.lanes[i]));
+    }
 
 private:
     struct Piece {

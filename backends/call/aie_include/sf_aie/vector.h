@@ -4,8 +4,13 @@
 #include <sf_aie/numbers.h>
 
 #define SF_EACH(count) for (unsigned i = 0; i < (count); i++)
-// The body of a function that returns a `Type` whose lane i is the expression.
-#define SF_LANEWISE(Type, ...) { Type out; SF_EACH(Type::count) out.lanes[i] = (__VA_ARGS__); return out; }
+// Returns a `Type` whose lane i is the expression.
+#define SF_LANEWISE(Type, ...)                                                                                         \
+    do {                                                                                                               \
+        Type out;                                                                                                      \
+        SF_EACH(Type::count) out.lanes[i] = (__VA_ARGS__);                                                             \
+        return out;                                                                                                    \
+    } while (0)
 
 enum class aie_dm_resource { none, a, b, c, d, ab, ac, ad, bc, bd, cd, stack };
 
@@ -22,7 +27,8 @@ SF_LOCAL SF_INLINE void leave_undefined(void *lanes, unsigned size)
     SF_EACH(size % 8 / 2) ((Pair *)lanes)[i] = 0xcdcd;
 }
 
-template <class Type> concept Vector = Type::is_vector;
+template <class Type>
+concept Vector = Type::is_vector;
 
 // What vectors and accumulators share: taking them apart and putting them together.
 template <template <class, unsigned> class Kind, class Tag, unsigned Lanes> struct Parts {
@@ -84,11 +90,17 @@ struct vector : sf_aie::Parts<vector, Element, Lanes> {
 
         // The spare lives as long as the statement.
         template <class Acc> requires(Acc::is_accumulator && std::is_convertible_v<Acc, vector>)
-        Assigned(const Acc &sum, vector &&spare = vector(), SF_CALLER) : Assigned(spare = sum.template to_vector<Element>(), file, line) {}
+        Assigned(const Acc &sum, vector &&spare = vector(), SF_CALLER)
+            : Assigned(spare = sum.template to_vector<Element>(), file, line)
+        {
+        }
     };
 
     SF_LOCAL vector() { sf_aie::leave_undefined(lanes, sizeof lanes); }
-    SF_LOCAL vector(const vector &from, SF_CALLER) { sf_aie::move(this, 1, &from, alignment, sizeof lanes, file, line); }
+    SF_LOCAL vector(const vector &from, SF_CALLER)
+    {
+        sf_aie::move(this, 1, &from, alignment, sizeof lanes, file, line);
+    }
 
     template <sf_aie::Scalar... Values> explicit vector(Element first, Element second, Values... others) : vector()
     {
@@ -97,8 +109,12 @@ struct vector : sf_aie::Parts<vector, Element, Lanes> {
     }
 
     // A cast between built-in vector types keeps the bits.
-    template <class Other, unsigned Others> requires(!std::is_same_v<Other, Element> && sizeof(Other) * Others == sizeof lanes)
-    explicit vector(const vector<Other, Others> &from, SF_CALLER) { sf_aie::move(this, 1, &from, alignment, sizeof lanes, file, line); }
+    template <class Other, unsigned Others>
+    requires(!std::is_same_v<Other, Element> && sizeof(Other) * Others == sizeof lanes)
+    explicit vector(const vector<Other, Others> &from, SF_CALLER)
+    {
+        sf_aie::move(this, 1, &from, alignment, sizeof lanes, file, line);
+    }
 
     // Declared only to keep the compiler from making one that would be chosen before the next.
     void operator=(const vector &) && = delete;
@@ -124,12 +140,14 @@ struct vector : sf_aie::Parts<vector, Element, Lanes> {
         sf_aie::move(to, alignment, this, 1, sizeof lanes, file, line);
     }
 
-    template <aie_dm_resource = aie_dm_resource::none> void load_unaligned(const Element *from, unsigned aligned = 1, SF_CALLER)
+    template <aie_dm_resource = aie_dm_resource::none>
+    void load_unaligned(const Element *from, unsigned aligned = 1, SF_CALLER)
     {
         sf_aie::move(this, 1, from, promised(aligned), sizeof lanes, file, line);
     }
 
-    template <aie_dm_resource = aie_dm_resource::none> void store_unaligned(Element *to, unsigned aligned = 1, SF_CALLER) const
+    template <aie_dm_resource = aie_dm_resource::none>
+    void store_unaligned(Element *to, unsigned aligned = 1, SF_CALLER) const
     {
         sf_aie::move(to, promised(aligned), this, 1, sizeof lanes, file, line);
     }
@@ -139,35 +157,43 @@ struct vector : sf_aie::Parts<vector, Element, Lanes> {
     template <class Other> vector<Other, Lanes> converted() const
     {
         using Out = vector<Other, Lanes>;
-        SF_LANEWISE(Out, sf_aie::saturated<Other>(lanes[i], sizeof(Other) < sizeof(Element) ? get_saturation() : saturation_mode::none))
+        SF_LANEWISE(Out, sf_aie::saturated<Other>(lanes[i], sizeof(Other) < sizeof(Element) ? get_saturation()
+                                                                                            : saturation_mode::none));
     }
 
     template <class Short, class Long> using by_width = std::conditional_t<sizeof(Element) == 2, Short, Long>;
-    template <class Signed> using same_sign = std::conditional_t<std::is_signed_v<Element>, Signed, std::make_unsigned_t<Signed>>;
+    template <class Signed>
+    using same_sign = std::conditional_t<std::is_signed_v<Element>, Signed, std::make_unsigned_t<Signed>>;
     template <class Other = same_sign<by_width<int32, int16>>> auto unpack() const { return converted<Other>(); }
     template <class Other = same_sign<by_width<int8, int16>>> auto pack() const { return converted<Other>(); }
 
 private:
     // In bytes, when a pointer is said to be aligned to some elements.
-    static unsigned promised(unsigned elements) { return sf_aie::alignment_for((elements & -elements) * sizeof(Element)); }
+    static unsigned promised(unsigned elements)
+    {
+        return sf_aie::alignment_for((elements & -elements) * sizeof(Element));
+    }
 };
 
 template <unsigned Lanes> struct mask {
     static constexpr unsigned count = Lanes;
     bool lanes[Lanes];
 
-    SF_LOCAL explicit mask(bool value = false) { SF_EACH(Lanes) lanes[i] = value; }
+    SF_LOCAL explicit mask(bool value = false)
+    {
+        SF_EACH(Lanes) lanes[i] = value;
+    }
 
     template <class... Words> static mask from_uint32(Words... words)
     {
         const uint32_t all[(Lanes + 31) / 32] = {uint32_t(words)...};
-        SF_LANEWISE(mask, all[i / 32] >> i % 32 & 1)
+        SF_LANEWISE(mask, all[i / 32] >> i % 32 & 1);
     }
 
     template <class... Words> static mask from_uint64(Words... words)
     {
         const uint64_t all[(Lanes + 63) / 64] = {uint64_t(words)...};
-        SF_LANEWISE(mask, all[i / 64] >> i % 64 & 1)
+        SF_LANEWISE(mask, all[i / 64] >> i % 64 & 1);
     }
 
     uint64_t to_uint64(unsigned word = 0) const { return bits_from(64 * word); }
@@ -179,11 +205,11 @@ template <unsigned Lanes> struct mask {
     bool empty() const { return *this == mask(false); }
     bool full() const { return *this == mask(true); }
     bool operator==(const mask &) const = default;
-    mask operator~() const SF_LANEWISE(mask, !lanes[i])
-    mask operator&(mask other) const SF_LANEWISE(mask, lanes[i] && other.lanes[i])
-    mask operator|(mask other) const SF_LANEWISE(mask, lanes[i] || other.lanes[i])
-    mask operator<<(unsigned by) const SF_LANEWISE(mask, i >= by && lanes[i - by])
-    mask operator>>(unsigned by) const SF_LANEWISE(mask, by < Lanes - i && lanes[i + by])
+    mask operator~() const { SF_LANEWISE(mask, !lanes[i]); }
+    mask operator&(mask other) const { SF_LANEWISE(mask, lanes[i] && other.lanes[i]); }
+    mask operator|(mask other) const { SF_LANEWISE(mask, lanes[i] || other.lanes[i]); }
+    mask operator<<(unsigned by) const { SF_LANEWISE(mask, i >= by && lanes[i - by]); }
+    mask operator>>(unsigned by) const { SF_LANEWISE(mask, by < Lanes - i && lanes[i + by]); }
     mask &operator&=(mask other) { return *this = *this & other; }
     mask &operator|=(mask other) { return *this = *this | other; }
 
@@ -233,20 +259,27 @@ Element *store_unaligned_v(Element *to, vector<Element, Lanes> value, unsigned a
 }
 
 // A pointer to vectors does all that their iterators do, and is checked in the same way.
-#define SF_ITERATORS(begin, cbegin)                                                                                  \
-    template <unsigned Lanes, aie_dm_resource = aie_dm_resource::none, class Element>                                \
-    auto begin(Element *first) { return (vector<Element, Lanes> *)first; }                                           \
-    template <unsigned Lanes, aie_dm_resource = aie_dm_resource::none, class Element>                                \
-    auto begin(const Element *first) { return (const vector<Element, Lanes> *)first; }                               \
-    template <unsigned Lanes, aie_dm_resource = aie_dm_resource::none, class Element>                                \
-    auto cbegin(const Element *first) { return (const vector<Element, Lanes> *)first; }
+#define SF_ITERATORS(begin, cbegin)                                                                                    \
+    template <unsigned Lanes, aie_dm_resource = aie_dm_resource::none, class Element> auto begin(Element *first)       \
+    {                                                                                                                  \
+        return (vector<Element, Lanes> *)first;                                                                        \
+    }                                                                                                                  \
+    template <unsigned Lanes, aie_dm_resource = aie_dm_resource::none, class Element> auto begin(const Element *first) \
+    {                                                                                                                  \
+        return (const vector<Element, Lanes> *)first;                                                                  \
+    }                                                                                                                  \
+    template <unsigned Lanes, aie_dm_resource = aie_dm_resource::none, class Element>                                  \
+    auto cbegin(const Element *first)                                                                                  \
+    {                                                                                                                  \
+        return (const vector<Element, Lanes> *)first;                                                                  \
+    }
 SF_ITERATORS(begin_vector, cbegin_vector)
 SF_ITERATORS(begin_restrict_vector, cbegin_restrict_vector)
 
 template <class Element, unsigned Lanes = sf_aie::native_lanes<Element>> SF_LOCAL auto broadcast(Element value)
 {
     using Out = vector<Element, Lanes>;
-    SF_LANEWISE(Out, value)
+    SF_LANEWISE(Out, value);
 }
 
 template <sf_aie::Scalar Element, unsigned Lanes = sf_aie::native_lanes<Element>> auto zeros()
