@@ -77,7 +77,14 @@ class Runtime:
 
 
 def _read(buffer: Any, size: int) -> bytes:
-    return buffer.map().asarray([size], np.dtype(np.uint8)).tobytes() if size else b""
+    if not size:
+        return b""
+    mapping = buffer.map()
+    try:
+        return bytes(memoryview(mapping))[:size]
+    except TypeError:
+        # The oldest releases have only this way, which in some later ones leaks the buffer.
+        return mapping.asarray([size], np.dtype(np.uint8)).tobytes()
 
 
 def _refusal(error: Exception) -> Refusal:

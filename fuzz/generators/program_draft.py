@@ -63,10 +63,10 @@ class Drawing(Struct, frozen=True):
 class Draft:
     """Values are numbered as they are added, inputs and steps alike, until `finish`."""
 
-    def __init__(self, domain: Domain, *, has_empties: bool, has_split_bytes: bool) -> None:
-        self.domain, self.has_empties, self.has_split_bytes = domain, has_empties, has_split_bytes
+    def __init__(self, domain: Domain, smallest: int, *, has_split_bytes: bool) -> None:
+        self.domain, self.has_split_bytes = domain, has_split_bytes
         #: The least size of any axis.
-        self.smallest = 0 if has_empties else 1
+        self.smallest = smallest
         self.types: list[Type] = []
         self.steps: dict[int, AnyStep] = {}
         #: The inputs that hold indices, with their values.
@@ -122,7 +122,7 @@ class Draft:
 
     def _check(self, value: Type) -> None:
         require(value.dtype in self.domain.dtypes, "the backend lacks the type")
-        require(all(least(size) >= self.smallest for size in value.shape), "it may be empty")
+        require(all(least(size) >= self.smallest for size in value.shape), "an axis may be too short")
         largest = product(tuple(max(most(size), 1) for size in value.shape))
         require(value.rank <= MOST_RANK and most(largest) <= MOST_ELEMENTS and len(str(value)) < 200, "it is too large")
         require(self.has_split_bytes or not value.has_split_bytes, "a row ends within a byte")

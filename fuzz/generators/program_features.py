@@ -8,6 +8,7 @@ from stridefuzz.oracles.case import program_steps as steps
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import Graph, Program
+from stridefuzz.oracles.case.program_sizes import least
 from stridefuzz.oracles.case.program_types import Range
 
 
@@ -30,6 +31,8 @@ def signature(case: Case) -> frozenset[str]:
 def _features(graph: Graph) -> frozenset[str]:
     features = {feature for step in graph.steps for feature in _step_features(step)}
     for value in graph.types:
+        if any(least(size) < 2 for size in value.shape):
+            features.add("unit axis")
         if value.bits == 4:
             features.add("4-bit")
         if value.bits <= 8 and DTYPES[value.dtype].is_float:
@@ -42,6 +45,7 @@ def _step_features(step: steps.AnyStep) -> Iterator[str]:
     yield "slice" if isinstance(step, steps.Split) else step.kind
     if isinstance(step, steps.Slice | steps.Insert):
         strides = [entry.step for entry in step.index if isinstance(entry, Range)]
+        yield from ["unit axis"] * (len(strides) < len(step.index))
         yield from ["reverse"] * any(stride < 0 for stride in strides)
         yield from ["strided"] * any(abs(stride) > 1 for stride in strides)
     if isinstance(step, steps.Pad):

@@ -65,10 +65,10 @@ def _slot(draw: Draw) -> Iterator[Draw]:
 def draw_graph(draw: Draw, domain: Domain) -> Drawing:
     returns_all, returns_extra = draw.flag(0.9), draw.feature("extra results", 0.25)
     fates = _draw_fates(draw)
+    # Unit and empty axes have code, and bugs, of their own. A shrink that brought them in would slip onto those.
+    smallest = draw.choice((2, 1, 0), (5, 6, draw.allows("empty axes")))
     is_dynamic = draw.feature("dynamic shapes", 0.5)
-    draft = Draft(
-        domain, has_empties=draw.feature("empty axes", 0.08), has_split_bytes=draw.feature("split bytes", 0.2)
-    )
+    draft = Draft(domain, smallest, has_split_bytes=draw.feature("split bytes", 0.2))
     with _slot(draw) as slot:
         values = [draft.add_input(_draw_input(slot, draft, is_dynamic=is_dynamic))]
     used: set[int] = set()
@@ -108,17 +108,16 @@ def _draw_step(draw: Draw, draft: Draft, operand: int) -> int:
 
 def _draw_input(draw: Draw, draft: Draft, *, is_dynamic: bool) -> Type:
     dtype = draft.domain.draw_dtype(draw, (12, 5, 1, 1.5 * draw.allows("4-bit types")))
-    rank = draw.choice((1, 2, 3, 4, 5, 0), (3, 7, 7, 3, 1, 0.2))
+    rank = draw.choice(range(6), (0.2, 3, 7, 7, 3, 1))
     longest = draw.choice((6, 12, 40, 300), (4, 4, 3, 1))
     needs_pairs = DTYPES[dtype].bits == 4 and not draft.has_split_bytes
     room = MOST_ELEMENTS // 8
     shape: list[Size] = []
     for axis in range(max(rank, needs_pairs)):
-        # Most operations do nothing to an axis of one element, so that has a choice of its own.
-        special = draw.choice((1, None, 0), (1, 7, draft.has_empties))
+        is_smallest = draw.choice((True, False), (1, 5))
         length = draw.size(2, max(min(longest, room // 2 ** (rank - axis - 1)), 2))
-        size: Size = length if special is None else max(special, draft.smallest)
-        lowest = draw.choice((None, length, 1, 0), (3, 3, 2, 4 * draft.has_empties))
+        size: Size = draft.smallest if is_smallest else length
+        lowest = draw.choice((None, length, 1, 0), (3, 3, 2, 4 * (draft.smallest == 0)))
         if needs_pairs and axis >= rank - 1:
             size = length + length % 2
         elif is_dynamic and lowest is not None and room > 4 * length:

@@ -91,14 +91,17 @@ def draw_index(draw: Draw, draft: Draft, value: Type) -> tuple[Index, ...]:
 def _draw_axis(draw: Draw, draft: Draft, size: Size, step_weights: Sequence[float]) -> Index:
     """Always five choices, so that a shrink can make one axis whole and leave the others as they are."""
     known = least(size)
-    form = draw.choice(("whole", "part", "element"), (3, 5, draw.allows("rank reduction") * 1.5))
+    form = draw.choice(("whole", "part", "element"), (3, 5, (draft.smallest < 2) * draw.allows("rank reduction") * 2.5))
     step = draw.choice(_STEPS, step_weights)
-    first = draw.integer(0, max(known - draft.smallest, 0))
-    cut = draw.integer(0, max(known - first - draft.smallest, 0))
+    if draft.smallest > 1 and abs(step) >= known:
+        step //= abs(step)
+    span = abs(step) + 1 if draft.smallest > 1 else draft.smallest
+    first = draw.integer(0, max(known - span, 0))
+    cut = draw.integer(0, max(known - first - span, 0))
     spelling = draw.choice(("plain", "from the end", "beyond the end"), (4, 2, draw.allows("clamped bounds")))
     if form == "whole":
         return Range()
-    if form == "element":
+    if form == "element" and draft.smallest < 2:
         return first if spelling == "plain" else first - known
     # The first and the last position. One counted from the end moves with a dynamic size.
     low = first - known if spelling == "from the end" and first else first
