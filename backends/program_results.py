@@ -1,5 +1,6 @@
-"""For backends whose programs return results in memory of their own."""
+"""What the backends of programs do with results: hand them to the judge, and check them in a reproducer."""
 
+import ml_dtypes
 import numpy as np
 
 from stridefuzz.oracles.case.exchange import Image, Incident, Kind, Region
@@ -14,11 +15,14 @@ def wrong_shape(name: str, actual: tuple[int, ...], expected: tuple[int, ...]) -
     return Incident(Kind.MISMATCH, f"a result has the wrong shape: {name} is {list(actual)}, expected {list(expected)}")
 
 
-def judged_mask(image: Image) -> np.ndarray:
-    """Which elements of a result have one right bit pattern."""
-    patterns = image.dtype.unpack(image.expected)
-    judged = np.ones(patterns.size, bool) if image.unjudged is None else ~image.unjudged
-    if image.tolerance is not None:
+def judged_bits(image: Image) -> np.ndarray:
+    """For a reproducer: the bits of each element that must be as expected. Of a NaN, those that all NaNs share."""
+    dtype, patterns = image.dtype, image.dtype.unpack(image.expected)
+    masks = np.full(patterns.size, (1 << dtype.bits) - 1, dtype.pattern)
+    if image.tolerance is not None and not dtype.name.endswith("fnuz"):
+        fraction = 0 if dtype.name.endswith("fn") else ml_dtypes.finfo(dtype.numpy).nmant
         with np.errstate(invalid="ignore"):
-            judged &= ~np.isnan(patterns.view(image.dtype.numpy))
-    return judged
+            masks[np.isnan(patterns.view(dtype.numpy))] = (1 << dtype.bits - 1) - (1 << fraction)
+    if image.unjudged is not None:
+        masks[image.unjudged] = 0
+    return masks

@@ -32,13 +32,23 @@ def blame(trial: Trial, verdict: Verdict, values: Values) -> Verdict:
     if trial.outcome.stopped:
         # A failed assertion names its bug, where a bare signal does not.
         return replace(verdict, is_precise="Assertion" in verdict.summary)
+    verdict = _past_harmless_clobbers(verdict, values.graph)
     if trial.outcome.events and verdict.kind == Kind.MISMATCH:
         return replace(verdict, key="wrong shape")
     if verdict.kind == Kind.MISMATCH and (named := _Inquiry(trial, values).wrong_value()):
-        return replace(Verdict.of([named, *verdict.symptoms]), key=named.cause, is_precise=True)
+        return Verdict((named, *verdict.symptoms), named.cause, is_precise=True)
     if verdict.kind != Kind.CLOBBER and _splits_bytes(values.graph):
         return replace(verdict, key="rows of 4-bit elements that start or end within a byte", is_precise=True)
     return replace(verdict, key="wrong result" if verdict.kind in _WRONG_RESULT else verdict.kind.value)
+
+
+def _past_harmless_clobbers(verdict: Verdict, graph: Graph) -> Verdict:
+    """Changing an input that has just one use spoils no result, so a wrong result is another bug, and goes first."""
+    uses = [graph.name(value) for value in (*graph.results, *(x for step in graph.steps for x in step.operands))]
+    clobbers = [symptom for symptom in verdict.symptoms if symptom.kind == Kind.CLOBBER]
+    if verdict.kind != Kind.CLOBBER or any(uses.count(symptom.buffer) > 1 for symptom in clobbers):
+        return verdict
+    return replace(verdict, symptoms=(*verdict.symptoms[len(clobbers) :], *clobbers))
 
 
 def _splits_bytes(graph: Graph) -> bool:

@@ -102,7 +102,10 @@ def _failure(status: int, text: str) -> Failure:
         return Failure(
             Incident(Kind.CRASH, f"the compiler died of {signal.Signals(number).name}{last_words}\n{excerpt}")
         )
-    errors = [(line, _PARTICULARS.sub("_", message)[:160]) for line, message in _ERROR.findall(text)]
+    errors = [
+        (line, _PARTICULARS.sub("_", message.partition(" that was explicitly")[0])[:160])
+        for line, message in _ERROR.findall(text)
+    ]
     if not errors:
         return Failure(Incident(Kind.CRASH, f"the compiler ended with status {status} and no error message\n{excerpt}"))
     located = tuple((int(line), Refusal(message)) for line, message in errors if int(line or 0))

@@ -2,13 +2,12 @@
 
 import shlex
 from collections.abc import Sequence
-
-import numpy as np
+from functools import cache
 
 from stridefuzz.backends.iree.emit import element_code, function_source, port_dtype
 from stridefuzz.backends.iree.knobs import IreeKnobs
 from stridefuzz.backends.iree.writer import element
-from stridefuzz.backends.program_results import judged_mask
+from stridefuzz.backends.program_results import judged_bits
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation, Image
@@ -25,7 +24,7 @@ cd "$(dirname "$0")"
 {commands}
 
 status=0
-check() {{ # The bytes of a file against those expected, where ? is any digit.
+check() {{ # The bytes of a file against those expected, as a shell pattern.
     got=$(od -An -v -tx1 "$1" | tr -d '\\n')
     case "$got" in
         $2) echo "$1 is right" ;;
@@ -102,9 +101,12 @@ def _shown(buffer: Buffer, content: bytes) -> str:
 
 
 def _pattern(image: Image) -> str:
-    """The expected bytes as `od` prints them, with ? for each digit that is not judged."""
-    halves = np.repeat(judged_mask(image), image.dtype.bits // 4).reshape(-1, 2)
-    return "".join(
-        " " + (f"{byte >> 4:x}" if high else "?") + (f"{byte & 15:x}" if low else "?")
-        for byte, (low, high) in zip(image.expected, halves.tolist(), strict=True)
-    )
+    """The expected bytes as `od` prints them, with a wildcard for each digit that is not wholly judged."""
+    pairs = zip(image.expected, image.dtype.pack(judged_bits(image)), strict=True)
+    return "".join(f" {_digit(byte >> 4, mask >> 4)}{_digit(byte & 15, mask & 15)}" for byte, mask in pairs)
+
+
+@cache
+def _digit(expected: int, mask: int) -> str:
+    digits = "".join(f"{digit:x}" for digit in range(16) if not (digit ^ expected) & mask)
+    return {1: digits, 16: "?"}.get(len(digits), f"[{digits}]")

@@ -1,6 +1,6 @@
 """A graph as a Python script. The backend runs the very text that a reproducer shows."""
 
-from stridefuzz.backends.program_results import judged_mask
+from stridefuzz.backends.program_results import judged_bits
 from stridefuzz.backends.tvm.knobs import PASSES, TvmKnobs
 from stridefuzz.backends.tvm.relax import array, dtype_name, expression
 from stridefuzz.oracles.case.dtypes import DTYPES
@@ -53,12 +53,13 @@ def reproducer(case: Case, expectation: Expectation, knobs: TvmKnobs) -> str:
         if image.is_input:
             inputs.append(f"    {content},")
             continue
-        judged = judged_mask(image)
-        mask = "" if judged.all() else f".ravel()[{judged.nonzero()[0].tolist()}]"
+        masks, difference = judged_bits(image), f'(actual.view("{dtype.pattern}") ^ expected.view("{dtype.pattern}"))'
+        if (~masks).any():
+            difference = f'({difference}.ravel() & np.array({masks.tolist()}, "{dtype.pattern}"))'
         checks += [
             f"actual, expected = outputs[{slot - len(graph.inputs)}].numpy(), {content}",
             f'print("{buffer.name}:", actual, "expected:", expected, sep="\\n")',
-            f"assert actual.shape == expected.shape and actual{mask}.tobytes() == expected{mask}.tobytes()",
+            f"assert actual.shape == expected.shape and not {difference}.any()",
         ]
     lines = [
         "inputs = [",

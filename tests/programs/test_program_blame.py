@@ -67,3 +67,22 @@ def test_rounding_twice_is_named():
 def test_a_move_that_loses_the_sign_of_zero_is_named():
     verdict = verdict_on("f32", (steps.Reverse((0,), (0,)),), lambda x: x[::-1] + np.float32(0), [1.0, -0.0])
     assert verdict.key == "a move changes special values of f32 or f64"
+
+
+def test_a_changed_input_does_not_hide_a_wrong_result():
+    program, oracle = (
+        Program(Graph((Input("i32", (4,)),), (steps.Reverse((0,), (0,)),), (1,))),
+        ProgramOracle(Latitude()),
+    )
+    case = Case(program, program.buffers(1))
+
+    def key(order):
+        def run(_, setup):
+            given, prefill = setup.initial["in0"], setup.initial["out0"]
+            result = np.frombuffer(given, np.int32)[order].tobytes()
+            return Outcome([Region("in0", given, bytes(16)), Region("out0", prefill, result)], [])
+
+        expectation = oracle.expect(case)
+        return judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run).key
+
+    assert (key([3, 2, 1, 0]), key([0, 1, 2, 3])) == ("clobber", "wrong result")
