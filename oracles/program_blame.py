@@ -39,7 +39,8 @@ def blame(trial: Trial, verdict: Verdict, values: Values) -> Verdict:
         return Verdict((named, *verdict.symptoms), named.cause, is_precise=True)
     if verdict.kind != Kind.CLOBBER and _splits_bytes(values.graph):
         return replace(verdict, key="rows of 4-bit elements that start or end within a byte", is_precise=True)
-    return replace(verdict, key="wrong result" if verdict.kind in _WRONG_RESULT else verdict.kind.value)
+    is_wrong_result = verdict.kind in _WRONG_RESULT and not trial.outcome.events and not trial.wide
+    return replace(verdict, key="wrong result" if is_wrong_result else verdict.kind.value)
 
 
 def _past_harmless_clobbers(verdict: Verdict, graph: Graph) -> Verdict:

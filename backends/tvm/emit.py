@@ -15,6 +15,21 @@ import tvm
 from tvm import relax
 from tvm.relax import op
 """
+_PLAIN = "tensors = [tvm.runtime.tensor(array) for array in inputs]"
+_GUARDED = '''
+
+def before_guard_page(array):
+    """A copy that a read past its end cannot survive."""
+    import ctypes, mmap
+    size = (array.nbytes // mmap.PAGESIZE + 1) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + (1 << 20)), np.uint8)
+    ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + size), 1 << 20, 0)
+    window = memory[(size - array.nbytes) & -64 :][: array.nbytes]
+    window[:] = np.frombuffer(array.tobytes(), np.uint8)
+    return tvm.runtime.from_dlpack(window)._create_view(array.shape, str(array.dtype))
+
+
+tensors = [before_guard_page(array) for array in inputs]'''
 _TARGETS = {"generic": '"llvm"', "host": '{"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()}'}
 
 
@@ -65,7 +80,7 @@ def reproducer(case: Case, expectation: Expectation, knobs: TvmKnobs) -> str:
         "inputs = [",
         *inputs,
         "]",
-        "tensors = [tvm.runtime.tensor(array) for array in inputs]",
+        _GUARDED if any(case.placements) else _PLAIN,
         "outputs = main(*tensors)",
         *checks,
         'assert all(t.numpy().tobytes() == a.tobytes() for t, a in zip(tensors, inputs)), "an input was changed"',
