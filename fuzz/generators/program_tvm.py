@@ -52,6 +52,9 @@ class TvmGenerator(ProgramGenerator):
             mode=draw.choice(get_args(tvm.Mode), (5, 1)),
             **{name: draw.feature(name, 0.25) for name in tvm.PASSES},
         )
+        if drawn.pipeline == "fused":
+            # That pipeline folds constants, which a call that was made in-place before would then write into.
+            drawn = msgspec.structs.replace(drawn, reuse_memory=False)
         return Knobs(msgspec.to_builtins(drawn))
 
     def domain(self, knobs: Knobs) -> Domain:
