@@ -11,12 +11,14 @@ _LIBRARIES = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", 
 
 def users_frame(error: BaseException) -> tuple[str, int] | None:
     """The innermost file and line that `error` came through which is neither ours nor a library's."""
-    frames = [
-        (frame.f_code.co_filename, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_globals.get("__name__", "").startswith("stridefuzz.")
-        and not frame.f_code.co_filename.startswith(_LIBRARIES)
-    ]
+    frames = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        file = frame.f_code.co_filename
+        # Code that cloudpickle has sent to a worker has lost its file's name, but its module has not.
+        if file == "<dynamic-code>":
+            file = frame.f_globals.get("__file__", file)
+        if not frame.f_globals.get("__name__", "").startswith("stridefuzz.") and not file.startswith(_LIBRARIES):
+            frames.append((file, line))
     return frames[-1] if frames else None
 
 

@@ -28,6 +28,15 @@ def test_a_wrong_kernel_fails_with_its_shrunk_report():
         sf.check(copying(40), cases=300, seed=7)
 
 
+def test_a_reference_that_raises_shows_its_line():
+    @sf.kernel(copying(100).runner, line)
+    def broken(src, dst):
+        dst[:] = src[:, 0]
+
+    with pytest.raises(ValueError, match=r"test_sf_check.py:\d+: dst\[:\] = src\[:, 0\]"):
+        sf.check(broken)
+
+
 def test_a_file_with_no_kernels_is_refused(cli, tmp_path):
     (tmp_path / "empty.py").write_text("import stridefuzz\n")
     done = cli("run", "empty.py")
