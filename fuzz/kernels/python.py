@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.python import PythonBackend
@@ -66,7 +66,8 @@ def _by_kernel(runner: Runner) -> str | None:
 
 def _by_definition(function: object) -> str | None:
     """For a function at the top of a test file, which `sf.check` sends without loading that file."""
-    code = getattr(function, "__code__", None)
-    if code and code.co_qualname.isidentifier() and Path(code.co_filename).is_file():
-        return load_from_file(Path(code.co_filename), code.co_qualname)
+    # A function that came by pickle has lost the file name in its code, but not the one in its globals.
+    if isinstance(function, FunctionType) and (file := function.__globals__.get("__file__")):
+        name = function.__code__.co_qualname
+        return load_from_file(Path(file), name) if name.isidentifier() else None
     return None

@@ -2,10 +2,12 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 from inprocess import checker, drawn_cases
 
+import stridefuzz as sf
 from stridefuzz import registry
 
 HEAD = """
@@ -106,3 +108,20 @@ def test_the_script_fails_until_the_kernel_is_fixed_and_needs_no_stridefuzz(bug,
 
     assert run() == (1, "FAILED")
     assert run(FIXED="1") == (0, "passed")
+
+
+def idle(dst):
+    pass
+
+
+def test_a_kernel_that_is_checked_from_a_test_has_a_script_too(tmp_path):
+    @sf.kernel(sf.Python(idle), lambda draw: draw.output("u8", 1, align=4096))
+    def clear(dst):
+        dst[:] = 0
+
+    with pytest.raises(AssertionError, match="unwritten"):
+        sf.check(clear, cases=1, seed=0, out=tmp_path)
+    (script,) = tmp_path.glob("*/repro.py")
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 1 and "element 0 of dst is" in done.stdout
