@@ -12,6 +12,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 PAGE, GUARD = 4096, 16 << 20
+#: The exit status where something is missing, which says nothing of the bug.
+NOT_RUN = 3
 Ranges = Sequence[tuple[int, int]]
 #: (ulps, atol, rtol)
 Tolerance = tuple[int, float, float]
@@ -124,10 +126,16 @@ def report(test: Callable[[], list[str]], seconds: int) -> NoReturn:
     """Exits 1 if `test` finds faults, raises, dies or hangs. It runs in a child, since guard pages kill."""
     if (child := os.fork()) == 0:
         signal.alarm(seconds)
-        faults = test()
+        try:
+            faults = test()
+        except (ImportError, FileNotFoundError) as error:
+            print(f"the kernel cannot be run here: {error}")
+            sys.exit(NOT_RUN)
         print("\n".join(faults), end="\n" if faults else "")
         sys.exit(bool(faults))
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status == NOT_RUN:
+        sys.exit(NOT_RUN)
     if status == -signal.SIGALRM:
         print(f"the kernel did not return within {seconds} seconds")
     elif status < 0:

@@ -14,8 +14,11 @@ _FROM_FILE = """\
 import runpy
 from unittest.mock import MagicMock
 
-# The kernel's file imports stridefuzz. With this stand-in, each kernel there is just the function under test.
-stand_in = sys.modules["stridefuzz"] = MagicMock()
+# The kernel's file imports stridefuzz. With these stand-ins, each kernel there is just the function under test.
+try:
+    import stridefuzz as stand_in
+except ImportError:
+    stand_in = sys.modules["stridefuzz"] = MagicMock()
 stand_in.Python = lambda function: function
 stand_in.kernel = lambda runner, draw: lambda reference: runner
 sys.path.insert(0, {folder!r})

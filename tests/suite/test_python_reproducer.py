@@ -108,6 +108,9 @@ def test_the_script_fails_until_the_kernel_is_fixed_and_needs_no_stridefuzz(bug,
 
     assert run() == (1, "FAILED")
     assert run(FIXED="1") == (0, "passed")
+    if "package" in bug:
+        (home / "simulated" / "engine.py").unlink()
+        assert run() == (3, "the kernel cannot be run here: No module named 'simulated.engine'")
 
 
 def idle(dst):
