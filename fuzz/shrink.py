@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
+from unittest import SkipTest
 
 import numpy as np
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
@@ -149,7 +150,8 @@ class Shrinker:
             test.hypothesis.fuzz_one_input(hypothesis_bytes(start))  # type: ignore[attr-defined]
         if drawn != [start]:
             raise Untested("this release of Hypothesis does not take over recorded choices, so it was not shrunk")
-        with contextlib.suppress(_StillFails, HypothesisException):
+        # If a flaky case passed just now, Hypothesis has nothing to shrink and says so with SkipTest.
+        with contextlib.suppress(_StillFails, HypothesisException, SkipTest):
             test()
 
     def _lower_each_choice(self, position: int = 0) -> None:

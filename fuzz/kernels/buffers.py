@@ -43,12 +43,10 @@ class Declared:
         self.layout.validate()
         if self.role != "input" and overlaps(self.layout):
             raise BadInput(f"with shape and strides {self.layout}, elements of an {self.role} overlap")
-        if self.align < self.dtype.pattern.itemsize:
-            raise BadInput(f"align={self.align} is less than the size of one {self.dtype.name}")
         # The allowances lie inside the buffer, and its lead keeps the first element as aligned as the buffer.
         bits, (low, high) = self.dtype.bits, self.layout.reach()
         before, after = (-(-max(counts) * 8 // bits) for counts in zip(self.overread, self.overwrite, strict=True))
-        unit = self.align * 8 // bits
+        unit = max(self.align * 8 // bits, 1)
         self.lead = -((low - before) // unit) * unit
         self.length = self.lead + high + after
 

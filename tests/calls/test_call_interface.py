@@ -130,6 +130,14 @@ def test_a_kernel_may_use_its_stack_statics_and_heap(c, compiler):
     assert first_failure(c(source.replace("malloc(n)", "kept").replace("free(heap);", ""))) is None
 
 
+def test_a_buffer_may_be_less_aligned_than_its_elements(c):
+    def packed(draw):
+        return draw.input("f32", 3, align=1), draw.output("f32", 3, align=1), 12
+
+    assert first_failure(c("memcpy(dst, src, n);", packed)) is None
+    assert first_failure(c("memcpy(dst, src, n - (uintptr_t)src % 2);", packed)).verdict.kind == "uninitialised"
+
+
 def test_each_build_has_the_statics_of_its_own_templates(c):
     source = """template <int N> uint8_t *kept() { static uint8_t bytes[N]; return bytes; }
     void f(const uint8_t *src, uint8_t *dst, int n) { memcpy(kept<100>(), src, n); memcpy(dst, kept<100>(), n); }"""
