@@ -2,11 +2,12 @@
 
 import importlib
 import importlib.util
+import json
 import pickle
 import pkgutil
 import shlex
 import sys
-from importlib.metadata import entry_points
+from importlib.metadata import distribution, entry_points
 from pathlib import Path
 
 import stridefuzz.targets
@@ -66,12 +67,18 @@ def is_installed(target: Target) -> bool:
 
 
 def install_command(target: Target) -> str:
-    install = f"-m pip install 'stridefuzz[{target.extra}]'"
+    requirement = f"stridefuzz[{target.extra}]"
     if target.python is None or target.python == sys.version_info[:2]:
-        return f"{shlex.quote(sys.executable)} {install}"
+        return shlex.join([sys.executable, "-m", "pip", "install", requirement])
+    # A new environment has no stridefuzz yet, and must get it from where this one did.
+    origin = json.loads(distribution("stridefuzz").read_text("direct_url.json") or "{}")
+    if origin:
+        requirement += f" @ {'git+' * ('vcs_info' in origin)}{origin['url']}"
     release, folder = ".".join(map(str, target.python)), f".venv-{target.extra}"
-    python = f"{folder}/bin/python"
-    return f"python{release} -m venv {folder} && {python} {install}  # it needs Python {release}; add --python {python}"
+    install = shlex.join([f"{folder}/bin/python", "-m", "pip", "install", requirement])
+    return (
+        f"python{release} -m venv {folder} && {install}  # it needs Python {release}; add --python {folder}/bin/python"
+    )
 
 
 def require_installed(name: str, target: Target) -> None:
