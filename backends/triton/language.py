@@ -12,10 +12,12 @@ from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
+from stridefuzz.backends.triton import shortcuts
 from stridefuzz.backends.triton.rewrite import counted_range, rewrite
 
 #: An object, the name of one of its attributes, and the value to give that.
 Patch = tuple[Any, str, Any]
+_MODULES = (tl, tl.core, tl.math, libdevice, cuda_libdevice)
 
 
 class Language:
@@ -23,18 +25,28 @@ class Language:
 
     def __init__(self, builder: Any, repairs: Sequence[Patch]) -> None:
         self.rewritten: Callable[[Any], Callable[..., Any]] = cache(lambda function: rewrite(function, self._by_id))
-        self._patches = [*_stock_patches(), *self._own_patches(builder), *repairs]
-        self._by_id = {id(getattr(owner, name)): new for owner, name, new in self._patches if owner in _MODULES}
+        patches = [*_stock_patches(), *self._own_patches(builder), *shortcuts.PATCHES, *repairs]
+        self._other_patches = [patch for patch in patches if patch[0] not in _MODULES]
+        # There are hundreds of these, so each module takes its own at once.
+        self._module_patches = [
+            (vars(module), {name: new for owner, name, new in patches if owner is module}) for module in _MODULES
+        ]
+        self._originals = [(names, {name: names[name] for name in news}) for names, news in self._module_patches]
+        self._by_id = {id(getattr(owner, name)): new for owner, name, new in patches if owner in _MODULES}
 
     @contextmanager
     def interpreted(self) -> Iterator[None]:
         scope = interpreter._LangPatchScope()
         try:
-            for patch in self._patches:
+            for names, news in self._module_patches:
+                names.update(news)
+            for patch in self._other_patches:
                 scope.set_attr(*patch)
             yield
         finally:
             scope.restore()
+            for names, originals in self._originals:
+                names.update(originals)
 
     def _own_patches(self, builder: Any) -> list[Patch]:
         def call(kernel: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -43,22 +55,13 @@ class Language:
         def as_method(kernel: Any, instance: Any, owner: Any = None) -> Any:
             return kernel if instance is None else MethodType(kernel, instance)
 
-        # Looking up a numpy type builds a table of all of them.
-        numpy_type = interpreter._get_np_dtype
-        types = {
-            id(dtype): numpy_type(dtype) for dtype in vars(tl).values() if type(dtype) is tl.dtype and dtype != tl.void
-        }
         return [
             (interpreter.interpreter_semantic, "builder", builder),
-            (interpreter, "_get_np_dtype", lambda dtype: types[id(dtype)] if id(dtype) in types else numpy_type(dtype)),
             (JITFunction, "__call__", call),
             (JITFunction, "__get__", as_method),
             (interpreter.InterpretedFunction, "__call__", call),
             (tl, "range", counted_range),
         ]
-
-
-_MODULES = (tl, tl.core, tl.math, libdevice, cuda_libdevice)
 
 
 def _stock_patches() -> list[Patch]:

@@ -110,12 +110,6 @@ class RepairedBuilder(CheckingBuilder):
             olds[lane] = old.data[0]
         return TensorHandle(olds, value.dtype.scalar)
 
-    def create_make_tensor_descriptor(self, *arguments: Any) -> Any:
-        try:
-            return super().create_make_tensor_descriptor(*arguments)
-        except AssertionError as error:
-            raise Stop(Kind.CRASH, f"a tensor descriptor is not valid: {error}") from None
-
     def create_descriptor_load(self, descriptor: Any, indices: Any, *arguments: Any) -> Any:
         block = super().create_descriptor_load(descriptor, indices, *arguments)
         if descriptor.padding == ir.PADDING_OPTION.PAD_NAN and _is_narrow(block):
@@ -150,5 +144,38 @@ def _on_f32(method: Callable[..., Any]) -> Callable[..., Any]:
     return repaired
 
 
-_SHORTCUTS = {interpreter.ReduceOps: ("sum", "min_max"), interpreter.ScanOps: ("cumsum", "cumprod")}
-PATCHES = [(owner, name, _on_f32(getattr(owner, name))) for owner, names in _SHORTCUTS.items() for name in names]
+def _min_max(self: Any, block: Any, val_reduce_op: Any, idx_reduce_op: Any = None) -> Any:
+    """numpy raises where it is asked for a position among NaNs alone."""
+
+    def position(numbers: np.ndarray, axis: int | None, keepdims: bool) -> np.ndarray:
+        return np.argmax(numbers == val_reduce_op(numbers, axis=axis, keepdims=True), axis=axis, keepdims=keepdims)
+
+    return _stock_min_max(self, block, val_reduce_op, idx_reduce_op and position)
+
+
+def _as_fault(method: Callable[..., Any]) -> Callable[..., Any]:
+    """The interpreter asserts the rules of descriptors. A kernel that breaks one is at fault."""
+
+    def repaired(*arguments: Any) -> Any:
+        try:
+            return method(*arguments)
+        except AssertionError as error:
+            raise Stop(Kind.CRASH, f"a tensor descriptor is misused: {error}") from None
+
+    return repaired
+
+
+_stock_min_max = interpreter.ReduceOps.min_max
+PATCHES = [
+    (interpreter.ReduceOps, "min_max", _on_f32(_min_max)),
+    *(
+        (owner, name, repair(getattr(owner, name)))
+        for owner, name, repair in (
+            (interpreter.ReduceOps, "sum", _on_f32),
+            (interpreter.ScanOps, "cumsum", _on_f32),
+            (interpreter.ScanOps, "cumprod", _on_f32),
+            (interpreter.TensorDescHandle, "validate", _as_fault),
+            (interpreter.TensorDescHandle, "materialize_pointers", _as_fault),
+        )
+    ),
+]

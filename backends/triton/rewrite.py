@@ -57,6 +57,12 @@ class _Transformer(interpreter.ASTTransformer):  # type: ignore[misc]
         self.generic_visit(node)
         return _call("__negate__", node, node.operand) if isinstance(node.op, ast.Not) else node
 
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        self.generic_visit(node)
+        return (
+            _call("__value_of__", node, node.value) if node.attr == "value" and isinstance(node.ctx, ast.Load) else node
+        )
+
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
         self.generic_visit(node)
         return ast.copy_location(ast.Expr(_call("__check__", node, node.test, node.msg or ast.Constant(""))), node)
@@ -99,6 +105,8 @@ _HELPERS = {
     "__all_of__": partial(_logical, "logical_and", False),
     "__any_of__": partial(_logical, "logical_or", True),
     "__negate__": _negate,
+    # A constexpr arrives as its bare value.
+    "__value_of__": lambda constant: getattr(constant, "value", constant),
     "__check__": lambda condition, message: tl.device_assert(condition, message),
     "min": partial(_extreme, "min"),
     "max": partial(_extreme, "max"),
