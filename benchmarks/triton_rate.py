@@ -39,7 +39,7 @@ def on_interpreter(launch, src: np.ndarray) -> np.ndarray:
 
 
 def hypothesis_rate(run, examples: int) -> float:
-    """It has one dtype, compares the output alone, and so passes the wrong kernel too."""
+    """It has one dtype, and compares the output alone."""
     sys.path.insert(0, str(EXAMPLE))
     from transposes import transpose_fixed
 
