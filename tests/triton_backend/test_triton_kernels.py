@@ -111,12 +111,18 @@ def test_autotune_draws_each_configuration_and_skips_what_triton_would():
         ("tl.load(src - 1)", Kind.OVERREAD, "4 bytes before the start of src"),
         ("tl.assume(n > 16)", Kind.PROMISE, "tl.assume(n > 16)"),
         ("assert index < 15, 'too many'", Kind.CRASH, "an assertion failed: too many"),
+        ("tl.make_tensor_descriptor(src, [n, n], [n * 4 + 1, 1], [2, 4])", Kind.CRASH, "descriptor is misused"),
         ("tl.load((src.to(tl.int64) + 1).to(src.dtype))", Kind.CRASH, "misaligned"),
     ],
 )
 def test_stray_accesses_and_broken_promises(user_file, body, kind, text):
     ((_, verdict),) = failures(load(user_file(body)), 1)
     assert verdict.kind == kind and text in verdict.summary
+
+
+@pytest.mark.parametrize("body", ["tl.argmax(x * float('nan'), 0)", "tl.static_assert(BLOCK.value == 16)"])
+def test_what_compiles_but_makes_the_stock_interpreter_raise_passes(user_file, body):
+    assert not failures(load(user_file(body)), 1)
 
 
 def test_a_load_between_strided_elements_is_an_overread(user_file):
