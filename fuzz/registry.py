@@ -63,7 +63,11 @@ def load_file(path: Path) -> dict[str, Target]:
 
 
 def is_installed(target: Target) -> bool:
-    return all(importlib.util.find_spec(module) for module in target.modules)
+    try:
+        return all(importlib.util.find_spec(module) for module in target.modules)
+    except ModuleNotFoundError:
+        # Raised for a module whose package is missing.
+        return False
 
 
 def install_command(target: Target) -> str:

@@ -32,7 +32,7 @@ def compile_flags(compiler: Compiler) -> list[str]:
         own = [f"--param={setting}" for setting in settings]
     # A vectoriser may load the gaps between elements, where the source does not.
     unchanged = ["-fno-tree-vectorize", "-fno-tree-slp-vectorize", "-U_FORTIFY_SOURCE", "-U__SANITIZE_ADDRESS__"]
-    return ["-fsanitize=kernel-address", *own, *unchanged, "-fasynchronous-unwind-tables"]
+    return ["-fsanitize=kernel-address", *own, *unchanged, "-fasynchronous-unwind-tables", "-fno-plt"]
 
 
 class _Stray(ctypes.Structure):

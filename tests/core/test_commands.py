@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import signal
 import subprocess
@@ -5,6 +6,9 @@ import sys
 import time
 
 import pytest
+
+from stridefuzz import registry
+from stridefuzz.oracles.case.errors import Untested
 
 FRAGILE = """
 import os, signal, time
@@ -104,6 +108,12 @@ def test_ctrl_c_keeps_the_findings(tmp_path):
 def test_bad_input_gets_one_message(cli, arguments, environment, status, message):
     done = cli(*arguments, env=environment)
     assert (done.returncode, done.stderr.count(message), "Traceback" in done.output) == (status, 1, False)
+
+
+def test_a_missing_extra_gives_its_install_command():
+    target = dataclasses.replace(registry.load_backend("iree"), modules=("absent.runtime",))
+    with pytest.raises(Untested, match=r"iree is not installed; run: .* -m pip install 'stridefuzz\[iree\]'"):
+        registry.require_installed("iree", target)
 
 
 def test_help_and_targets_import_no_compiler(cli):
