@@ -9,6 +9,7 @@ import triton
 
 from stridefuzz.backends.call.permissions import READ, Permission
 from stridefuzz.backends.call.script import numpy_argument, python_script
+from stridefuzz.backends.triton.gpu import RED_ZONE
 from stridefuzz.backends.triton.launch import Launch, Tensor
 from stridefuzz.backends.triton.quote import Module, Unquotable, expression
 from stridefuzz.oracles.case.call import Pointer
@@ -63,8 +64,9 @@ def reproducer(
         zeroed="".join(f"{numpy_argument(case, Pointer(view))}[...] = 0\n" for view in zeroed),
         readable={buffer.name: _readable(each) for buffer, each in zip(case.buffers, permissions, strict=True)},
     )
+    heading = _HEADING.format(name=name, release=triton.__version__)
     return {
-        "repro.py": python_script(case, expectation, _HEADING.format(name=name, release=triton.__version__), body),
+        "repro.py": python_script(case, expectation, heading, body, margin=RED_ZONE),
         "kernel.py": str(module),
         "launcher.py": Path(__file__).with_name("launcher.py").read_text().partition("\n\n")[2],
     }
