@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,10 +20,12 @@ NO_PORTS = {"TT_METAL_INSPECTOR": "0", "TT_METAL_INSPECTOR_RPC": "0", "OMPI_MCA_
 #: The simulator's README asks for these.
 FOR_SIMULATOR = {"TT_METAL_SLOW_DISPATCH_MODE": "1", "TT_METAL_DISABLE_SFPLOADMACRO": "1"}
 # A refusal carries its message in its exception, and a log of it would pass for a crash's last words.
-_QUIET = {"TT_LOGGER_LEVEL": "off", "LOGURU_LEVEL": "WARNING"}
+# The last keeps statistics out of /dev/shm.
+_QUIET = {"TT_LOGGER_LEVEL": "off", "LOGURU_LEVEL": "WARNING", "TT_METAL_SHM_TRACKING_DISABLED": "1"}
 _SYSTEM_TOOLCHAIN = Path("/opt/tenstorrent/sfpi")
-_PROBE = "import ttnn; ttnn.close_device(ttnn.open_device(device_id=0))"
+_PROBE = f"import ttnn, {__name__} as library; ttnn.close_device(library.open_simulated(ttnn))"
 _PROBE_SECONDS = 120
+_LOCK_FILE = re.compile(r"/dev/shm/TT_UMD_LOCK\.ARC_MSG_\d+_PCIe")
 
 
 @cache
@@ -37,7 +40,8 @@ def kernel_cache() -> Path:
 @cache
 def load(mode: Mode) -> Any:
     """The module `ttnn`. It reads its settings from the environment when it is imported."""
-    settings = NO_PORTS | _QUIET
+    settings = dict(_QUIET)
+    os.environ.update(NO_PORTS)
     # These override the user's own, whose folders are not ours to fill or to prune.
     os.environ["TT_METAL_LOGS_PATH"], os.environ["TT_METAL_CACHE"] = tempfile.gettempdir(), str(kernel_cache())
     if mode is Mode.HOST:
@@ -61,12 +65,22 @@ def open_device(mode: Mode) -> Any:
         hint = f"unset {HOST_ONLY}" if HOST_ONLY in os.environ else f"use a card, or set {SIMULATOR} to a libttsim.so"
         raise Untested(f"the case needs a device, and ttnn is running on the host alone; {hint}")
     ttnn = load(mode)
-    if mode is Mode.SIMULATED:
-        _probe_simulator()
     try:
-        return ttnn.open_device(device_id=0)
+        if mode is Mode.CARD:
+            return ttnn.open_device(device_id=0)
+        _probe_simulator()
+        return open_simulated(ttnn)
     except RuntimeError as error:
         raise _will_not_open(mode, gist(error)) from None
+
+
+def open_simulated(ttnn: Any) -> Any:
+    """The driver makes a lock file for each simulated device, which no other process uses and nothing removes."""
+    try:
+        return ttnn.open_device(device_id=0)
+    finally:
+        for lock in _LOCK_FILE.findall(Path("/proc/self/maps").read_text(errors="replace")):
+            Path(lock).unlink(missing_ok=True)
 
 
 def gist(error: BaseException | str) -> str:
