@@ -17,12 +17,12 @@ fault = Faults[Stack]()
 
 @fault("align-32")
 def round_reads_down(stack: Stack) -> Stack:
-    """Reads need 32-byte congruence, and one that has only 16 starts 16 bytes early (mismatch)."""
+    """Reads need 32-byte alignment, and one that has only 16 starts 16 bytes early (mismatch)."""
 
     class CoarseNoc(Noc):
         def _fetch(self, transfers: np.ndarray, where: str) -> list[tuple[np.ndarray, np.ndarray]]:
             src, dst, size = transfers
-            return super()._fetch(np.stack([src - (src & ~dst & 16), dst, size]), where)
+            return super()._fetch(np.stack([src & ~16, dst, size]), where)
 
     return replace(stack, noc=CoarseNoc)
 

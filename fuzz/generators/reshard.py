@@ -48,7 +48,8 @@ class Domain:
     dtypes: tuple[str, ...] = ("i32", "f32", "bf16", "u16", "u32", "u8", "i8", "f8e4m3fn")
     spaces: tuple[Space, ...] = ("l1", "dram")
     layouts: tuple[PageLayout, ...] = ("row-major", "tile")
-    placements: tuple[str, ...] = ("interleaved", *_STRATEGIES)
+    #: A shard holds many rows in one bank at sizes where interleaving gives each its own, so it shrinks further.
+    placements: tuple[str, ...] = (*_STRATEGIES, "interleaved")
     steps: tuple[str, ...] = ("move", "pad", "slice")
     #: Of a slice.
     longest_stride: int = 3
@@ -58,7 +59,10 @@ class Domain:
 
 
 class Drawing:
-    """Draws the parts of one case."""
+    """Draws the parts of one case.
+
+    A shape or a storage always takes the same choices, used or not, so that a shrink can change one and keep the rest.
+    """
 
     def __init__(self, draw: Draw, domain: Domain, chip: Chip) -> None:
         self.draw, self._domain, self._chip = draw, domain, chip
@@ -69,17 +73,19 @@ class Drawing:
         draw = self.draw
         rank = draw.choice((2, 1, 3, 4), weights=(10, 1, 2, 2))
         shape = [self._row(_LONGEST_ROW_BYTES if draw.feature("long rows", 0.04) else 256 * self._itemsize)]
-        for most in (256, 4, 3)[: rank - 1]:
+        for most in (256, 4, 3):
             shape.insert(0, draw.size(1, min(most, max(_MOST_ELEMENTS // prod(shape), 2))))
-        return tuple(shape)
+        return tuple(shape[-rank:])
 
     def _row(self, most_bytes: int) -> int:
         """A width in elements. Many are a multiple of an alignment in bytes, or one element off."""
-        draw, itemsize = self.draw, self._itemsize
-        if not draw.flag(self._domain.aligned):
-            return draw.size(1, most_bytes // itemsize)
-        align = draw.choice(_ALIGNMENTS, weights=(3, 1, 1))
-        return draw.size(align, most_bytes, align) // itemsize + draw.choice((0, 1, -1), weights=(6, 1, 1))
+        draw = self.draw
+        width, aligned = draw.size(1, most_bytes // self._itemsize), draw.flag(self._domain.aligned)
+        rounded = round_up(width, self._alignment()) + draw.choice((0, 1, -1), weights=(6, 1, 1))
+        return rounded if aligned else width
+
+    def _alignment(self) -> int:
+        return self.draw.choice(_ALIGNMENTS, weights=(3, 1, 1)) // self._itemsize
 
     def layout(self, shape: Shape) -> PageLayout:
         layouts = self._domain.layouts
@@ -94,16 +100,16 @@ class Drawing:
         distinct = [placement for placement in domain.placements if (space, placement) != ("dram", "block")]
         placement = draw.choice(distinct or domain.placements)
         strategy = next((strategy for strategy in _STRATEGIES if strategy == placement), None)
-        return Storage(space, layout, strategy and self._sharding(shape, space, layout, strategy))
+        sharding = self._sharding(shape, space, layout, strategy or "height")
+        return Storage(space, layout, sharding if strategy else None)
 
     def _sharding(self, shape: Shape, space: Space, layout: PageLayout, strategy: Strategy) -> Sharding:
         draw = self.draw
         height, width = (1, self._chip.dram_banks) if space == "dram" else self._chip.grid
         most = max(height, width) if draw.feature("large grids", 0.25) else 4
         grid = draw.size(1, min(height, most)), draw.size(1, min(width, most))
-        origin = (0, 0)
-        if space == "l1" and draw.feature("offset grids", 0.15):
-            origin = draw.integer(0, height - grid[0]), draw.integer(0, width - grid[1])
+        is_offset = draw.feature("offset grids", 0.15) and space == "l1"
+        origin = draw.integer(0, height - grid[0]) * is_offset, draw.integer(0, width - grid[1]) * is_offset
         sharding = Sharding(strategy, grid, (1, 1), "column" if draw.feature("column-major", 0.3) else "row", origin)
         matrix, unit = matrix_shape(shape, layout), TILE if layout == "tile" else 1
 
@@ -112,12 +118,13 @@ class Drawing:
 
         rows, columns = even_shard(sharding)
         # Shards that are larger than they need be leave the last one short, and cores without any.
-        if strategy != "width" and len(shape) > 1 and draw.feature("tall shards", 0.2):
-            rows += unit * draw.size(1, max(rows // unit, 2))
-        if strategy != "height" and draw.flag(self._domain.aligned):
-            columns = round_up(columns, max(draw.choice(_ALIGNMENTS, weights=(3, 1, 1)) // self._itemsize, unit))
-        if strategy != "height" and draw.feature("wide shards", 0.1):
-            columns += unit * draw.size(1, max(columns // unit, 2))
+        taller = draw.feature("tall shards", 0.2) * draw.size(1, max(rows // unit, 2))
+        wider = draw.feature("wide shards", 0.1) * draw.size(1, max(columns // unit, 2))
+        multiple = max(draw.flag(self._domain.aligned) * self._alignment(), unit)
+        if strategy != "width" and len(shape) > 1:
+            rows += taller * unit
+        if strategy != "height":
+            columns = round_up(columns, multiple) + wider * unit
         if space == "l1" and rows * round_up(columns * self._itemsize, 16) > _MOST_SHARD_BYTES:
             sharding = Sharding(strategy, (height, width), (1, 1))
             rows, columns = even_shard(sharding)

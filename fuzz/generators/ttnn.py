@@ -14,7 +14,7 @@ from stridefuzz.oracles.case.reshard import Move, Pad, Reshard, Shape, Slice, St
 
 # What every card has, however it was harvested, so that a case does not depend on the card.
 _ANY_CHIP = Chip("any", (7, 8), 7, CHIPS["wormhole"].l1_bytes, CHIPS["wormhole"].packet_bytes, 64)
-_ON_DEVICE = Domain(dtypes=tuple(DATA_TYPES))
+_ON_DEVICE = Domain(dtypes=tuple(DATA_TYPES), placements=("interleaved", "height", "width", "block"))
 # Most device operations refuse shards whose rows are not aligned.
 _FOR_OPERATIONS = replace(_ON_DEVICE, aligned=0.85)
 _ON_HOST = replace(_ON_DEVICE, spaces=("host",), longest_stride=1)
