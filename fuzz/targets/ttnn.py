@@ -21,5 +21,5 @@ TARGET = Target(
     python=(3, 12),
     exclusive=_MODE is Mode.CARD,
     # A device operation compiles its kernels when it is first called.
-    timeout=5.0 if _MODE is Mode.HOST else 120.0,
+    timeout=5.0 if _MODE is Mode.HOST else 40.0,
 )
