@@ -47,7 +47,10 @@ def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
 
     def written(offsets: np.ndarray, where: str) -> str:
         span = region.after[region.start + offsets[0] : region.start + offsets[-1] + 1]
-        return f"{count(offsets.size, 'byte')} written {where}{_origin(trial, region, span)}"
+        origin = _origin(trial, region, span)
+        # In a long stray copy a byte or two equals the poison after all.
+        is_whole = origin and len(span) - offsets.size <= len(span) // 256
+        return f"{count(len(span) if is_whole else offsets.size, 'byte')} written {where}{origin}"
 
     if image is None:
         yield Symptom(Kind.OVERRUN, written(at, f"in {name}, from byte {at[0]}, where nothing belongs"), "", name)
