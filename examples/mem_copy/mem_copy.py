@@ -1,6 +1,6 @@
 """Two bugs of an AI Engine copy kernel, the first of which hides the second, and then the fix.
 
-stridefuzz run examples/mem_copy/mem_copy.py --time 5s
+stridefuzz run examples/mem_copy/mem_copy.py
 """
 
 import stridefuzz as sf
