@@ -42,9 +42,12 @@ def script(case: Case, expectation: Expectation, mode: Mode) -> dict[str, str]:
     for stage, call in zip(reshard.stages(), calls(case), strict=True):
         lines += ["", f"{stage.name} = {call}", *_in_numpy(stage.step, dtype)]
         lines.append(f'check("{stage.name}", {stage.name}, expected)')
+    environment = [f'os.environ["{name}"] = "{value}"' for name, value in settings.items()]
+    if mode is Mode.HOST:
+        environment.append(f'os.environ.pop("{SIMULATOR}", None)')
     parts = [
         textwrap.indent(heading, "# ", lambda _: True).replace("# \n", "#\n"),
-        "import os\n\n" + "\n".join(f'os.environ.setdefault("{name}", "{value}")' for name, value in settings.items()),
+        "import os\n\n" + "\n".join(environment),
         Path(__file__).with_name("prelude.py").read_text().partition("\n\n")[2] + "\n" + _CHECK,
         "\n".join([*lines, 'print("passed")\n']),
     ]
