@@ -2,6 +2,7 @@
 
 # mypy: allow-untyped-calls
 
+import asyncio
 import contextlib
 import logging
 import secrets
@@ -12,7 +13,7 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from distributed import Client
+from distributed import Client, Security, comm
 from msgspec.structs import replace
 
 from stridefuzz.campaign.remote import BUSY, LEAVE, SILENCE, WAIT, Answer, Call, Channel, Hello, hold_seat
@@ -32,19 +33,28 @@ _EMPTY_SECONDS = 60.0
 
 @contextlib.contextmanager
 def connect(address: str) -> Iterator["Cluster"]:
-    # What Dask would log comes back as an error of ours.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except ValueError as error:
-        raise BadInput(f"--cluster {address}: {error}") from None
-    except (OSError, RuntimeError, TypeError) as error:
-        raise Untested(f"cannot reach the Dask cluster at {address}: {error}") from None
-    try:
-        yield Cluster(client, address)
-    finally:
-        with contextlib.suppress(OSError):
-            client.close(timeout=2)
+    with contextlib.ExitStack() as stack:
+        # Dask logs tracebacks of what comes back as an error of ours anyway.
+        logging.disable()
+        stack.callback(logging.disable, logging.NOTSET)
+        try:
+            asyncio.run(_knock(address))
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except ValueError as error:
+            raise BadInput(f"--cluster {address}: {error}") from None
+        except (OSError, RuntimeError, TypeError) as error:
+            raise Untested(f"cannot reach the Dask cluster at {address}: {error}") from None
+        try:
+            yield Cluster(client, address)
+        finally:
+            with contextlib.suppress(OSError):
+                client.close(timeout=2)
+
+
+async def _knock(address: str) -> None:
+    """A `Client` that fails to connect can hold up the end of the process, and print a traceback there."""
+    connection = await comm.connect(address, _CONNECT_SECONDS, **Security().get_connection_args("client"))
+    await connection.close()
 
 
 class Cluster(Site):

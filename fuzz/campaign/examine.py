@@ -24,7 +24,7 @@ _LEAVE_NO_MEMORY = (Kind.CRASH, Kind.HANG, Kind.REFUSED, Kind.ACCEPTED)
 def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> None:
     """Runs the case in a fresh process, since a wild write may have damaged the one that saw it fail."""
     worker.close()
-    failures, runs, started = [], 0, monotonic()
+    failures, runs, started = [], 0, inf
     while True:
         try:
             checked = worker.check(finding.drawn.case, deadline=deadline)
@@ -32,7 +32,8 @@ def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> None:
             if not runs:
                 raise
             break
-        runs += 1
+        # The first run has paid for the worker and the build.
+        runs, started = runs + 1, min(started, monotonic())
         failures += [(checked.verdict, checked.diff)] if checked.verdict else []
         most, seconds = (_MOST_RUNS, _CHEAP_SECONDS) if len(failures) == runs else (_FLAKY_RUNS, _FLAKY_SECONDS)
         # Each run of a hang takes the whole of the long limit.
@@ -65,9 +66,13 @@ def shrink(finding: Finding, driver: Worker, runner: Worker, until: float, deadl
     """
     key = finding.verdict.key
     patience = IMPATIENCE if finding.verdict.kind == Kind.HANG else 1
-    tries = 3 if finding.is_flaky else 1
+    # Enough that a candidate which fails as often as the finding is seldom taken for a pass.
+    tries = min(3 * finding.runs // max(finding.recurrences, 1), _FLAKY_RUNS) if finding.is_flaky else 1
+    start = finding.smallest or finding.drawn
 
     def same_bug(case: Case) -> messages.Checked:
+        if case == start.case:
+            return messages.Checked(finding.verdict)
         for _ in range(tries):
             with contextlib.suppress(BadInput, OwnFault):
                 verdict = runner.check(case, patience=patience, deadline=until).verdict
@@ -75,7 +80,7 @@ def shrink(finding: Finding, driver: Worker, runner: Worker, until: float, deadl
                     return messages.Checked(verdict)
         return messages.Checked(None)
 
-    unshrunk, start = "", finding.smallest or finding.drawn
+    unshrunk = ""
     try:
         reply = driver.ask(messages.Shrink(start.case, start.choices), deadline=deadline)
         while isinstance(reply, messages.Check):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 from stridefuzz.options import default_jobs
-from stridefuzz.oracles.case.errors import Untested
+from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.worker.client import Launch, Worker
 
 
@@ -52,6 +52,9 @@ class Site:
 def open_site(cluster: str | None) -> AbstractContextManager[Site]:
     if cluster is None:
         return nullcontext(Site())
+    if not cluster.strip():
+        # Dask would start a cluster of its own, with open ports.
+        raise BadInput("--cluster needs the address of a Dask scheduler, such as tcp://host:8786")
     if not importlib.util.find_spec("distributed"):
         raise Untested(f"--cluster needs Dask; run: {shlex.quote(sys.executable)} -m pip install 'stridefuzz[dask]'")
     from stridefuzz.campaign.cluster import connect

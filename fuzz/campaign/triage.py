@@ -18,7 +18,7 @@ from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.verdict import Verdict
 from stridefuzz.storage import remove_folder, writing_to
-from stridefuzz.worker.client import Worker
+from stridefuzz.worker.client import OwnFault, Worker
 from stridefuzz.worker.messages import Progress
 
 # For one shrink, in a campaign with no time limit.
@@ -85,6 +85,12 @@ class Triage:
                 self._illustrate(finding, seat.worker)
             else:
                 self._examine(finding, group, seat)
+        except OwnFault as fault:
+            # It must cost neither the finding nor the rest of the night.
+            self._tally.note(fault)
+            if not finding.entry:
+                finding.unshrunk = "stridefuzz itself failed on it"
+                self._adopt(finding)
         except BaseException:
             with self._lock:
                 group.unfinished.append(finding)

@@ -95,3 +95,28 @@ def test_scratch_folders_of_dead_processes_are_swept_and_live_ones_are_not():
         with scratch_folder():
             assert live.exists() and not orphan.exists()
     assert not live.exists()
+
+
+def test_a_failure_that_comes_and_goes_is_flaky_and_a_single_timeout_is_only_listed(tmp_path, quick):
+    (tmp_path / "moody.py").write_text(
+        "import itertools, pathlib, time, stridefuzz as sf\n"
+        "calls, mark = itertools.count(), pathlib.Path(__file__).with_name('slept')\n"
+        "def kernel(src, dst):\n"
+        "    if not mark.exists():\n"
+        "        mark.touch()\n"
+        "        time.sleep(600)\n"
+        "    dst[:] = src\n"
+        "    if len(src) > 3 and next(calls) % 50 in (1, 2, 3, 4):\n"
+        "        raise ValueError('not today')\n"
+        "def draw(draw):\n"
+        "    n = draw.size(1, 9)\n"
+        "    return draw.input('i32', n), draw.output('i32', n)\n"
+        "@sf.kernel(sf.Python(kernel), draw)\n"
+        "def moody(src, dst):\n"
+        "    dst[:] = src\n"
+    )
+    done = quick("run", "moody.py::moody", "--cases", 100, "--seed", 1, "--timeout", "1s", "--json")
+    results = json.loads(done.stdout)
+    assert (done.exit_code, results["errors"]) == (1, [])
+    assert [(finding["kind"], finding["flaky"]) for finding in results["findings"]] == [("crash", True)]
+    assert results["targets"][0]["did_not_recur"]
