@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from stridefuzz.finding import CASE, Finding, OpenEntry
+from stridefuzz.finding import CASE, Finding, OpenEntry, locate, named_spec
 from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
@@ -44,10 +44,10 @@ def known_bugs(corpus: Path, errors: list[StridefuzzError]) -> dict[TargetSpec, 
             errors.append(error)
             continue
         try:
-            spec = TargetSpec.parse(file.target, file.fault, near=path)
+            spec = locate(file, path, file.fault)
         except BadInput:
-            # Its target's file is gone, so it is none of those that are being run.
-            continue
+            # The corpus lies outside the target's project, so there is only the name to go by.
+            spec = named_spec(file.target, file.fault)
         if file.status == "open":
             known.setdefault(spec, []).append(Finding.known(spec, OpenEntry(str(path), file)))
     return known

@@ -17,9 +17,7 @@ from stridefuzz.oracles.case.file import FORMAT, Bug, CaseFile
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.memory_map import RegionMap
 from stridefuzz.oracles.verdict import Symptom, Verdict
-from stridefuzz.storage import FOLDER_FORMAT, add_folder, read_stored, write_together
-from stridefuzz.storage import write_atomically as write_atomically
-from stridefuzz.storage import writing_to as writing_to
+from stridefuzz.storage import FOLDER_FORMAT, add_folder, read_stored, write_together, writing_to
 from stridefuzz.worker.messages import Documented, Drawn
 
 T = TypeVar("T")
@@ -52,6 +50,8 @@ class _Details(Struct):
     reproducer: list[str]
     remarks: list[str]
     memory: list[RegionMap]
+    #: Where the target's file was, for a folder that lies outside its project.
+    source: str = ""
 
     def validate(self) -> None:
         if not self.verdict.symptoms:
@@ -95,6 +95,7 @@ class Finding:
     smallest: Drawn | None = None
     #: The target's stored name, where it does not follow from `spec` on this machine.
     target: str = ""
+    source: str = ""
 
     @classmethod
     def known(cls, spec: TargetSpec, entry: OpenEntry) -> "Finding":
@@ -127,6 +128,7 @@ class Finding:
             run=details.run,
             found_after=details.found_after,
             target=file.target,
+            source=details.source,
         )
 
     @property
@@ -184,6 +186,7 @@ class Finding:
             list(self.documents.files),
             self.documents.remarks,
             self.memory,
+            self.spec.file if Path(self.spec.file).is_absolute() else self.source,
         )
         files = {name: text.encode() for name, text in self.documents.files.items()} | {
             ORIGINAL: case_file.encode(self._file(self.original.case)),
@@ -209,6 +212,18 @@ def _read(path: Path, kind: type[T]) -> T:
         return msgspec.json.decode(case_file.read_text(path), type=kind)
     except msgspec.DecodeError as error:
         raise BadInput(f"{path}: {error}") from None
+
+
+def locate(file: CaseFile, path: Path, fault: str | None) -> TargetSpec:
+    """The target of the case file or finding at `path`: in the project around it or around here, or where it was."""
+    try:
+        return TargetSpec.parse(file.target, fault, near=path)
+    except BadInput:
+        details, named = (path if path.is_dir() else path.parent) / DETAILS, named_spec(file.target, fault)
+        source = read_stored(details, _Details).source if details.exists() else ""
+        if not (source.endswith(f"/{named.file}") and Path(source).is_file()):
+            raise
+        return TargetSpec(named.name, source, fault)
 
 
 def named_spec(stored: str, fault: str | None) -> TargetSpec:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from stridefuzz.corpus import entry_file
-from stridefuzz.finding import bug_of, explain
+from stridefuzz.finding import bug_of, explain, locate
 from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
@@ -39,7 +39,7 @@ class Entry:
         """From a case file or a finding's folder. `fault` takes the place of the stored one."""
         file = case_file.read(entry_file(path))
         try:
-            return cls(file, TargetSpec.parse(file.target, fault or file.fault, near=path), path)
+            return cls(file, locate(file, path, fault or file.fault), path)
         except BadInput as error:
             raise BadInput(f"{path}: {error}") from None
 

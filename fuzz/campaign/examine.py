@@ -21,8 +21,11 @@ _FLAKY_RUNS, _FLAKY_SECONDS = 30, 3.0
 _LEAVE_NO_MEMORY = (Kind.CRASH, Kind.HANG, Kind.REFUSED, Kind.ACCEPTED)
 
 
-def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> None:
-    """Runs the case in a fresh process, since a wild write may have damaged the one that saw it fail."""
+def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> set[str]:
+    """Runs the case in a fresh process, since a wild write may have damaged the one that saw it fail.
+
+    Returns the keys with which it failed there.
+    """
     worker.close()
     failures, runs, started = [], 0, inf
     while True:
@@ -44,6 +47,7 @@ def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> None:
     if failures:
         same = (failure for failure in failures if failure[0].key == finding.verdict.key)
         finding.verdict, finding.diff = next(same, failures[0])
+    return {verdict.key for verdict, _ in failures}
 
 
 def document(finding: Finding, worker: Worker, deadline: float = inf) -> None:
@@ -65,7 +69,7 @@ def shrink(finding: Finding, driver: Worker, runner: Worker, until: float, deadl
     The search ends at `until`, and its result must be confirmed by `deadline`.
     """
     key = finding.verdict.key
-    patience = IMPATIENCE if finding.verdict.kind == Kind.HANG else 1
+    patience = IMPATIENCE if any(symptom.kind == Kind.HANG for symptom in finding.verdict.symptoms) else 1
     # Enough that a candidate which fails as often as the finding is seldom taken for a pass.
     tries = min(3 * finding.runs // max(finding.recurrences, 1), _FLAKY_RUNS) if finding.is_flaky else 1
     start = finding.smallest or finding.drawn

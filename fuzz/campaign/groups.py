@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from stridefuzz.campaign.record import GroupRecord
 from stridefuzz.finding import Finding
+from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.worker.messages import Failure
 
 Signature = frozenset[str]
@@ -35,6 +36,11 @@ class Group:
     @property
     def new(self) -> list[Finding]:
         return [finding for finding in self.findings if not finding.entry]
+
+    @property
+    def kind(self) -> Kind:
+        """Of the failure that is next to be examined."""
+        return (self.unfinished[0] if self.unfinished else self.waiting[0]).verdict.kind
 
     def finding_within(self, signature: Signature) -> Finding | None:
         return next((finding for finding in self.findings if finding.signature <= signature), None)

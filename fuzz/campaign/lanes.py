@@ -100,6 +100,8 @@ class Campaign:
         jobs = min(bounds.jobs, max(-(-self._todo.free // opened.cases_per_batch), 1))
         jobs = min(jobs, self._site.boards()) if opened.exclusive else jobs
         self._triage = Triage(tally, self._out, bounds.deadline, jobs, self._announce)
+        if bounds.cases == sys.maxsize:
+            self._triage.favour_wrong_bytes()
         self._stalls = Stalls(tally, jobs)
         others = [threading.Thread(target=self._lane, args=[self._site.seat(self._launch)]) for _ in range(jobs - 1)]
         for lane in others:

@@ -23,7 +23,7 @@ from stridefuzz.campaign.site import Site
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.corpus import known_bugs
 from stridefuzz.display import say, showing_progress
-from stridefuzz.finding import Finding
+from stridefuzz.finding import Finding, named_spec
 from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested, unknown
 from stridefuzz.storage import FOLDER_FORMAT
@@ -62,7 +62,8 @@ class Session:
         self._run = resumed or Run.create(out, _new_record(settings))
         self._tallies = [Tally(launch.spec, self._run.record.id) for launch in launches]
         for tally in self._tallies:
-            tally.add_bugs(known.get(tally.spec, ()))
+            for spec in dict.fromkeys((tally.spec, named_spec(tally.spec.stored, tally.spec.fault))):
+                tally.add_bugs(known.get(spec, ()))
         if resumed:
             restore(resumed, self._tallies, self._errors)
 

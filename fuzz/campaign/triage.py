@@ -31,6 +31,9 @@ _GRACE = 2.0
 _MOST_FINDINGS, _MOST_FINDINGS_OF_A_KEY = 200, 16
 # Once this many failures of a key have shrunk to an old bug, more are shrunk only in this share of the time.
 _FREE_REPEATS, _SHARE_OF_REPEATS = 4, 0.1
+# These announce themselves, whereas wrong bytes are what only a fuzzer finds.
+_LOUD, _EARLY_SECONDS = (Kind.CRASH, Kind.REFUSED), 30.0
+_KINDS = list(Kind)
 _DISK_ERRORS = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT)]
 
 
@@ -51,8 +54,13 @@ class Triage:
         self._out, self._deadline, self._jobs, self._announce = out, deadline, jobs, announce
         self._shrink_seconds = (deadline - monotonic()) * jobs / 2
         self._repeat_seconds = 0.0
+        self._early_until, self._has_examined_loud = -inf, False
         #: A hang is a finding or a known bug, so further ones are only counted and need not be waited for.
         self.expects_hangs = False
+
+    def favour_wrong_bytes(self) -> None:
+        """For a campaign that fuzzes until its deadline: at first, all crashes and refusals but one wait."""
+        self._early_until = monotonic() + min((self._deadline - monotonic()) / 3, _EARLY_SECONDS)
 
     def record(self, progress: Progress) -> None:
         for failure in progress.samples:
@@ -78,6 +86,7 @@ class Triage:
         with self._lock:
             if (group := self._next_group()) is None:
                 return False
+            self._has_examined_loud |= group.kind in _LOUD and not group.findings
             finding = group.current = group.unfinished.pop(0) if group.unfinished else self._begin(group)
             group.examined += 1
         try:
@@ -132,8 +141,9 @@ class Triage:
         ready = [group for group in self._groups.by_key.values() if group.waiting or group.unfinished]
         is_late = self._time_to_shrink() < _SHORTEST_SHRINK
         is_wasteful = self._repeat_seconds > _SHARE_OF_REPEATS * self._tally.seconds * self._jobs
-        for group in sorted(ready, key=lambda group: (bool(group.findings), group.examined)):
-            if group.current:
+        is_early = self._has_examined_loud and monotonic() < self._early_until
+        for group in sorted(ready, key=lambda group: (bool(group.findings), group.examined, _KINDS.index(group.kind))):
+            if group.current or (is_early and group.kind in _LOUD):
                 continue
             self._groups.drop_explained(group)
             is_spent = is_late or (is_wasteful and group.repeated >= _FREE_REPEATS)
@@ -160,8 +170,8 @@ class Triage:
             driver.close()
         with seat.second_worker() as runner:
             if not finding.runs:
-                examine.confirm(finding, runner, deadline)
-                if not self._survives_confirmation(finding, group):
+                seen = finding.verdict
+                if not self._survives(finding, seen, examine.confirm(finding, runner, deadline)):
                     return
             if not finding.documents.versions:
                 examine.document(finding, runner, deadline)
@@ -178,17 +188,25 @@ class Triage:
                     self._shrink_seconds -= monotonic() - started - closing
         self._conclude(finding, group, monotonic() - started)
 
-    def _survives_confirmation(self, finding: Finding, group: Group) -> bool:
+    def _survives(self, finding: Finding, seen: Verdict, keys: set[str]) -> bool:
+        """Whether a failure, first `seen` so, is still a bug of its own after its confirmation showed `keys`."""
         with self._lock:
-            signature, key = finding.original.signature, finding.verdict.key
-            if not finding.recurrences and _needs_to_recur(finding.verdict):
-                self._tally.hiccups[finding.verdict.summary] += 1
+            group, signature, key = self._groups[seen.key], finding.original.signature, finding.verdict.key
+            if finding.is_flaky:
+                # The judge tells kinds apart by running again, so a bug that comes and goes takes several keys.
+                others = (self._groups.explanation(other, signature) for other in sorted(keys - {seen.key}))
+                key = next((other.verdict.key for other in others if other and other.is_flaky), key)
+            if _needs_to_recur(seen) and seen.key not in keys:
                 group.counts -= Counter([signature])
-                self._tally.failures -= 1
-                return False
-            if key != group.key:
-                # In a fresh worker the failure showed another key. Both then stand for one bug.
+                if keys:
+                    self._groups.count(key, signature, 1)
+                else:
+                    self._tally.hiccups[seen.summary] += 1
+                    self._tally.failures -= 1
+                    return False
+            elif key != seen.key:
                 group.repeats[signature] = key, signature
+            if key != seen.key:
                 if finding in group.findings:
                     group.findings.remove(finding)
                 if self._groups.explanation(key, signature):
@@ -202,6 +220,8 @@ class Triage:
     def _conclude(self, finding: Finding, group: Group, seconds: float) -> None:
         with self._lock:
             home = self._groups[finding.verdict.key]
+            # A timeout that did not recur says nothing of the next one.
+            group = group if finding.original.signature in group.repeats else home
             group.repeats[finding.original.signature] = home.key, finding.signature
             if home.finding_within(finding.signature) not in (None, finding) and not finding.path:
                 group.repeated += 1

@@ -34,6 +34,7 @@ def add(
     A case that is in the corpus already is only given what the options say.
     """
     from stridefuzz.corpus import entry_file, find_entries, identity, place_for, write_entry
+    from stridefuzz.names import TargetSpec
     from stridefuzz.oracles.case import file as case_file
     from stridefuzz.oracles.case.errors import BadInput
 
@@ -49,6 +50,10 @@ def add(
         write_entry(place := path or place_for(file, corpus), file)
         present[identity(file)] = place, file
         click.echo(f"{place}: {'was there already, and is' if path else 'added as'} {status}")
+        try:
+            TargetSpec.parse(file.target, near=place)
+        except BadInput:
+            click.echo(f"note: replay finds {file.target} only from inside its project; keep the corpus there", err=True)
 
 
 @command.command("mark")

@@ -16,7 +16,8 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.worker import messages, status
 from stridefuzz.worker.scratch import scratch_folder
 
-_POLL = 0.02
+# A worker is looked at five times within its limit, but no more and no less often than this, in seconds.
+_SHORTEST_POLL, _LONGEST_POLL = 0.01, 0.1
 # How long a worker has, once told that time is up, to leave the kernel before it is killed.
 _GRACE = 0.5
 _KEPT_OUTPUT = 16 << 10
@@ -66,6 +67,9 @@ class Process:
                     stack.callback(os.close, descriptor)
             os.ftruncate(shared, status.SIZE)
             os.set_blocking(self._printed, False)
+            self._poll = select.poll()
+            for descriptor in (near, self._printed):
+                self._poll.register(descriptor, select.POLLIN)
             self._status = status.open_status(shared)
             # Thread pools would fight the other workers for the cores.
             environment = {"OPENBLAS_NUM_THREADS": "1"} | os.environ
@@ -103,7 +107,7 @@ class Process:
         try:
             messages.send(self._connection, message)
             seen, since = self._progress(), monotonic()
-            while not self._wait():
+            while not self._wait(min(max(limits.run / 5, _SHORTEST_POLL), _LONGEST_POLL)):
                 now = monotonic()
                 if self._interrupted.is_set() or now > deadline:
                     self.close()
@@ -133,12 +137,9 @@ class Process:
         limit = (limits.ours, limits.build, limits.run)[self._status[status.PHASE] % 3]
         return limit * (1 + self._status[status.BYTES] // _BYTES_PER_LIMIT)
 
-    def _wait(self) -> bool:
+    def _wait(self, seconds: float) -> bool:
         """Whether a message, or the end of them, has come."""
-        poll = select.poll()
-        for descriptor in (self._connection.fileno(), self._printed):
-            poll.register(descriptor, select.POLLIN)
-        ready = [descriptor for descriptor, _ in poll.poll(_POLL * 1000)]
+        ready = [descriptor for descriptor, _ in self._poll.poll(seconds * 1000)]
         if self._printed in ready:
             self._drain()
         return self._connection.fileno() in ready

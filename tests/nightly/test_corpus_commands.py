@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -74,6 +75,12 @@ def test_a_damaged_entry_fails_by_itself_and_resaved_ones_load(night, quick):
 def test_a_whole_campaign_folder_replays(night, quick):
     done = quick("replay", "out", "--json")
     assert (done.exit_code, json.loads(done.stdout)["cases"], done.stderr.count("error")) == (1, 2, 0)
+
+
+def test_a_finding_outside_its_project_replays_but_its_case_holds_no_path(first_night, tmp_path, quick):
+    shutil.copytree(first_night.folder / OVERRUN, tmp_path / "finding")
+    assert quick("replay", "finding").exit_code == 1
+    assert str(first_night.folder) not in (tmp_path / "finding/case.json").read_text()
 
 
 def test_git_bisect_hears_bad_good_and_cannot_tell(night, quick):

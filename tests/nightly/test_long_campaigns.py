@@ -102,7 +102,7 @@ def test_a_failure_that_comes_and_goes_is_flaky_and_a_single_timeout_is_only_lis
         "import itertools, pathlib, time, stridefuzz as sf\n"
         "calls, mark = itertools.count(), pathlib.Path(__file__).with_name('slept')\n"
         "def kernel(src, dst):\n"
-        "    if not mark.exists():\n"
+        "    if len(src) <= 3 and not mark.exists():\n"
         "        mark.touch()\n"
         "        time.sleep(600)\n"
         "    dst[:] = src\n"
