@@ -1,13 +1,14 @@
 """What became of each element of memory in a failed run, and where its content came from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 
 import numpy as np
 from msgspec import Struct
 
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
-from stridefuzz.oracles.case.exchange import Access, Incident, Region
+from stridefuzz.oracles.case.exchange import Access, Incident, Outcome, Region
 from stridefuzz.oracles.elements import output_mask, wrong_mask
 from stridefuzz.oracles.strays import stray_bytes
 from stridefuzz.oracles.trial import Trial
@@ -81,16 +82,30 @@ class _Grid:
 
 
 def map_memory(trial: Trial, events: Sequence[Access | Incident]) -> list[RegionMap]:
-    """A map of each region that went wrong, and of each output. Of several builds, the worst is shown."""
+    """A map of each region that went wrong, or else of each output. Of several builds, the first is shown."""
+    trial = _with_inputs(trial)
     grids = [_Grid(trial, position) for position in range(len(trial.outcome.regions))]
     accesses = [event for event in (*events, *trial.outcome.events) if isinstance(event, Access)]
     judged = [(grid, _states(trial, grid, accesses)) for grid in grids]
+    bad = [(grid, states) for grid, states in judged if np.isin(states, _BAD).any()]
     shown: dict[str, tuple[_Grid, np.ndarray]] = {}
-    for grid, states in sorted(judged, key=lambda pair: not np.isin(pair[1], _BAD).any()):
+    for grid, states in bad or judged:
         if (states != _STATES.index(State.KEPT)).any():
             shown.setdefault(grid.region.name, (grid, states))
     tracer = _Tracer(trial, grids)
     return [_map(grid, states, tracer) for grid, states in list(shown.values())[:_MOST_REGIONS]]
+
+
+def _with_inputs(trial: Trial) -> Trial:
+    """Elements are traced to regions, and a backend that copies its inputs returns none for them."""
+    outcome, images = trial.outcome, trial.expectation.images
+    returned = {region.name for region in outcome.regions}
+    inputs = [
+        Region(name, content, content)
+        for name, content in trial.expectation.initial.items()
+        if name not in returned and name in images and images[name].is_input and images[name].outputs is None
+    ]
+    return replace(trial, outcome=Outcome(outcome.regions + inputs, outcome.events))
 
 
 def _states(trial: Trial, grid: _Grid, accesses: Sequence[Access]) -> np.ndarray:
@@ -133,7 +148,7 @@ class _Tracer:
         """For each position: where its content came from, and where it should have."""
         if not self._is_feasible:
             return [""] * positions.size, [""] * positions.size
-        runs = [self._trial, *self._trial.with_other_data(grid.dtype.bits)]
+        runs = [self._trial, *map(_with_inputs, self._trial.with_other_data(grid.dtype.bits))]
         sources = [other for other in self._grids if other.dtype.bits == grid.dtype.bits]
         runs = [run for run in runs if all(run.counterpart(other.position, other.region) for other in sources)]
         held = _fingerprints([grid.patterns(run.outcome.regions[grid.position].after)[positions] for run in runs])

@@ -53,7 +53,9 @@ def add(
         try:
             TargetSpec.parse(file.target, near=place)
         except BadInput:
-            click.echo(f"note: replay finds {file.target} only from inside its project; keep the corpus there", err=True)
+            click.echo(
+                f"note: replay finds {file.target} only from inside its project; keep the corpus there", err=True
+            )
 
 
 @command.command("mark")

@@ -63,7 +63,7 @@ def _standing(finding: Finding) -> str:
 
 def _duration(seconds: float) -> str:
     minutes = round(seconds / 60)
-    if seconds < 120:
+    if seconds < 600:
         return f"{seconds:.1f} s" if 0 < seconds < 10 else f"{seconds:.0f} s"
     return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h {minutes % 60} min"
 
