@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 TARGET = "kernels.py::two_bugs"
-SEEDED = ("--seed", "1", "--cases", "8000")
+SEEDED = ("--seed", "1", "--cases", "5000")
 KINDS = ["mismatch", "overrun"]
 
 

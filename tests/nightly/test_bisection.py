@@ -1,5 +1,8 @@
 import json
+import os
+import shutil
 import zipfile
+from importlib.util import find_spec
 from math import log2
 
 import pytest
@@ -47,7 +50,7 @@ def write_wheel(index, release, source):
         wheel.writestr(f"{info}/RECORD", "")
 
 
-@pytest.mark.needs("uv")
+@pytest.mark.skipif(not (find_spec("uv") or shutil.which("uv") or os.environ.get("CI")), reason="uv is not installed")
 def test_bisect_installs_releases_and_names_the_first_bad_and_the_first_fixed(tmp_path, quick, monkeypatch):
     good, bad = (f"def copy(src, dst):\n    dst[:] = src{flaw}\n" for flaw in ("", "[::-1]"))
     (index := tmp_path / "index").mkdir()
