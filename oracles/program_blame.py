@@ -110,10 +110,11 @@ class _Inquiry:
         floats = [dtype for dtype in self._values.dtypes if dtype.is_float]
         if not suspects and not floats:
             return None
-        # With one value everywhere, an element in the wrong place goes unnoticed.
+        # With one value everywhere, an element in the wrong place goes unnoticed, and a cast that is
+        # always wrong spoils something with each of its elements.
         wrong = self._wrong_on(_PLAIN_VALUES[2:3], 0)
         for suspect in suspects:
-            if np.array_equal(wrong, suspect.origins > 0):
+            if np.array_equal(np.unique(suspect.origins[wrong]), np.unique(suspect.origins[suspect.origins > 0])):
                 return self._wrong_cast(suspect, is_always_wrong=True)[1]
         if wrong.any() or any(self._wrong_on(_PLAIN_VALUES, run).any() for run in range(_PLAIN_RUNS)):
             return None

@@ -74,9 +74,9 @@ class Compiler:
             [*self.command, "-", *flags], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
         ) as process:
             # It waits for its source, so it has not begun to work.
-            resource.prlimit(process.pid, resource.RLIMIT_CPU, (limit, limit + 5))
+            _limit(process.pid, resource.RLIMIT_CPU, limit)
             if self._memory:
-                resource.prlimit(process.pid, resource.RLIMIT_DATA, (self._memory, self._memory))
+                _limit(process.pid, resource.RLIMIT_DATA, self._memory)
             module, errors = process.communicate(source.encode())
         if process.returncode == 0:
             return module
@@ -87,6 +87,11 @@ class Compiler:
             self.unknown_flags |= unknown
             return self.compile(source, drawn, seconds)
         return _failure(process.returncode, text)
+
+
+def _limit(process: int, kind: int, amount: int) -> None:
+    hard = resource.getrlimit(kind)[1]
+    resource.prlimit(process, kind, (amount if hard == resource.RLIM_INFINITY else min(amount, hard), hard))
 
 
 def _failure(status: int, text: str) -> Failure:

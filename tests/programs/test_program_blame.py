@@ -86,3 +86,9 @@ def test_a_changed_input_does_not_hide_a_wrong_result():
         return judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run).key
 
     assert (key([3, 2, 1, 0]), key([0, 1, 2, 3])) == ("clobber", "wrong result")
+
+
+def test_a_wrong_cast_is_recognised_behind_a_bitcast():
+    body = (steps.Cast((0,), "i64"), steps.Bitcast((1,), "i32"))
+    verdict = verdict_on("f8e4m3fn", body, lambda x: x.astype(np.int64) * 2, [1.0, 2.0])
+    assert verdict.key == "cast from 8-bit floats of a value that both types hold"
