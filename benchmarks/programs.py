@@ -53,6 +53,12 @@ def compile_each(command, programs):
         return len(programs) / (cpu_seconds() - started)
 
 
+def start_up(command):
+    started = cpu_seconds()
+    subprocess.run([*command, "--version"], capture_output=True, check=True)
+    return cpu_seconds() - started
+
+
 def show(label, programs, cases, baseline=None):
     ratios = f"  {programs / baseline:5.1f}x programs, {cases / baseline:5.0f}x cases" if baseline else ""
     print(f"{label:46}{programs:6.2f} programs/s {cases:8.1f} cases/s{ratios}")
@@ -61,14 +67,15 @@ def show(label, programs, cases, baseline=None):
 def iree():
     programs, seconds = campaign("iree", 2)
     sample = list(programs)[::SAMPLE]
-    stock = compile_each([shutil.which("iree-compile", path=Path(sys.executable).parent)], sample)
-    bare = compile_each(Compiler().command, sample)
+    launcher = [shutil.which("iree-compile", path=Path(sys.executable).parent)]
+    stock = compile_each(launcher, sample)
+    bare = 1 / (1 / stock - start_up(launcher) + start_up(Compiler().command))
     show("iree-compile, once for each case", stock, stock)
-    show("  its binary, without the Python launcher", bare, bare, stock)
+    show("  less the start-up of its Python launcher", bare, bare, stock)
     show("stridefuzz iree", len(programs) / seconds, sum(map(len, programs.values())) / seconds, stock)
 
     checker, started = new_checker("iree"), cpu_seconds()
-    dynamic = [cases for (graph, _), cases in programs.items() if graph.symbols][: len(sample)]
+    dynamic = [cases for (graph, _), cases in programs.items() if graph.symbols][:12]
     cases = [case for group in dynamic for case in group]
     checker.prepare(cases)
     for case in cases:
@@ -79,7 +86,7 @@ def iree():
 
 
 def tvm():
-    programs, seconds = campaign("tvm", 4)
+    programs, seconds = campaign("tvm", 3)
     show("stridefuzz tvm", len(programs) / seconds, sum(map(len, programs.values())) / seconds)
 
 

@@ -18,7 +18,7 @@ from stridefuzz.oracles.case.program_types import Type, is_narrow
 
 
 class IreeGenerator(ProgramGenerator):
-    kernels, shapes, placements = 24, 32, 3
+    kernels, shapes, placements = 24, 40, 3
 
     def knobs(self, draw: Draw) -> Knobs:
         drawn = iree.IreeKnobs(
