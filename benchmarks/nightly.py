@@ -43,7 +43,7 @@ def replay(folder: Path) -> None:
     for entries, per_kernel in ((100, 10), (1000, 10), (1000, 1)):
         (corpus := folder / f"corpus-{entries}-{per_kernel}").mkdir()
         for number in range(entries):
-            index = number // per_kernel * sequence.per_kernel + number % per_kernel * sequence.per_shape
+            index = number * sequence.per_kernel // per_kernel
             (shape,) = sequence.shapes(index, index + 1)
             file = CaseFile(format=FORMAT, target="c", status="fixed", case=shape.cases[0])
             (corpus / f"{number}.json").write_bytes(encode(file))
@@ -55,8 +55,9 @@ def replay(folder: Path) -> None:
         print(
             f"replay of {entries:,} entries of {entries // per_kernel:,} kernels: {cpu:.1f} s of CPU "
             f"({wall:.1f} s on the clock), "
-            f"{cpu / seconds[100, 10][0]:.1f} times the first and {cpu / by_hand:.2f} times the Hypothesis test"
+            f"{cpu / by_hand:.2f} times the Hypothesis test"
         )
+    print(f"ten times the entries and kernels: {seconds[1000, 10][0] / seconds[100, 10][0]:.1f} times the CPU time")
 
 
 def known(folder: Path) -> None:
