@@ -56,6 +56,11 @@ def build_script(graph: Graph, knobs: TvmKnobs) -> str:
         f'executable = relax.build(module, target, relax_pipeline={pipeline}, exec_mode="{knobs.mode}")',
         'main = relax.VirtualMachine(executable, tvm.cpu())["main"]',
     ]
+    if knobs.reuse_memory:
+        lines += [
+            "# A call that works in place may spoil the next one, so it is the second that counts.",
+            "main = lambda *tensors, once=main: (once(*tensors), once(*tensors))[1]",
+        ]
     return "\n".join([_IMPORTS, *lines, ""])
 
 

@@ -30,6 +30,9 @@ def _has_step(step: steps.AnyStep, operands: Sequence[Type], result: Type) -> bo
             return abs(number(result.dtype, step.padding or 0)) < 1 << 31
         case steps.Insert():
             return result.is_static
+        case steps.Reshape() | steps.Unpack() | steps.Iota():
+            # These are written as a reshape, where Relax takes a size of 0 to mean "as before".
+            return 0 not in result.shape
         case steps.Split():
             return step.cuts not in (1, ())
         case steps.Elementwise():
