@@ -16,7 +16,7 @@ from stridefuzz.oracles.case.file import FORMAT, CaseFile, encode
 from stridefuzz.sequence import Sequence
 from stridefuzz.targets.c import TARGET
 
-COPY = Path(__file__).with_name("copy_1d.py")
+COPY = f"{Path(__file__).with_name('copy_1d.py')}::copy_1d"
 STRIDEFUZZ = [sys.executable, "-m", "stridefuzz"]
 
 
