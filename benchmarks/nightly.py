@@ -32,7 +32,7 @@ def stridefuzz(*arguments: object) -> tuple[dict, float, float]:
 def workers(folder: Path) -> None:
     rates = []
     for jobs in (1, 2):
-        results, _, wall = stridefuzz("run", "c", "--time", "6s", "--seed", 0, "-j", jobs, "--out", folder)
+        results, _, wall = stridefuzz("run", "c", "--time", "15s", "--seed", 0, "-j", jobs, "--out", folder)
         rates.append(results["cases"] / wall)
     print(f"c: {rates[0]:,.0f} cases/s on one worker and {rates[1]:,.0f} on two: {rates[1] / rates[0]:.2f} times")
 

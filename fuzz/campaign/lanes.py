@@ -67,7 +67,7 @@ class Campaign:
         tally.stop_clock()
         is_idle_shard = tally.todo is not None and not tally.todo.free and self._bounds.shard != (1, 1)
         if not (tally.cases or tally.errors or is_idle_shard):
-            tally.note(Untested("no case ran in the time given"))
+            tally.note(Untested("no case ran in the time given; starting and building may need a longer --time"))
         if tally.cases and tally.refusals.total() == tally.cases:
             tally.note(Untested(f"every case was refused, most often with: {tally.refusals.most_common(1)[0][0]}"))
         return tally

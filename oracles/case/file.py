@@ -16,6 +16,7 @@ from stridefuzz.oracles.case.model import Case, decode_knobs
 #: Covers the fields below and every bit that `data` derives from a seed.
 FORMAT = 1
 MAX_FILE_BYTES = 64 << 20
+_VOCABULARY = ("status", "family", "dtype", "role", "placements")
 _SEED = re.compile(r"sf(\d{1,9})_([\w-]*)", re.ASCII)
 
 
@@ -56,13 +57,23 @@ def encode(value: object) -> bytes:
 def decode(text: str | bytes) -> CaseFile:
     try:
         check_format(msgspec.json.decode(text, type=Versioned).format)
-        file = msgspec.json.decode(text, type=CaseFile, dec_hook=decode_knobs)
+        folded = msgspec.json.encode(_fold_case(msgspec.json.decode(text)))
+        file = msgspec.json.decode(folded, type=CaseFile, dec_hook=decode_knobs)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise BadInput(f"not a valid case: {error}") from None
     if file.status == "open" and file.bug is None:
         raise BadInput('an open entry must say how it fails, under "bug"')
     file.case.validate()
     return file
+
+
+def _fold_case(value: object, field: str = "") -> object:
+    """Puts the words of our own vocabulary in lower case. Names and knobs are the user's, and stay."""
+    if isinstance(value, dict) and field not in ("knobs", "defines"):
+        return {name: _fold_case(each, name) for name, each in value.items()}
+    if isinstance(value, list) and field != "values":
+        return [_fold_case(each, field) for each in value]
+    return value.lower() if isinstance(value, str) and field in _VOCABULARY else value
 
 
 def read_text(path: Path) -> str:

@@ -38,6 +38,11 @@ def test_a_file_from_windows_loads(tmp_path):
     assert case_file.read(path) == case_file.decode(STORED)
 
 
+def test_letter_case_makes_no_difference():
+    shouted = STORED.replace("f16", "F16").replace("copy", "Copy").replace("end", "END").replace("input", "Input")
+    assert case_file.decode(shouted) == case_file.decode(STORED)
+
+
 def test_a_seed_is_refused_wherever_it_is_cut():
     seed = case_file.to_seed(FILES[0])
     for length in range(len(seed)):
