@@ -15,7 +15,7 @@ import msgspec
 
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.oracles.case.model import decode_knobs
+from stridefuzz.oracles.case.knobs import decode_knobs
 
 
 class Stored(Protocol):

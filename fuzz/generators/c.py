@@ -12,8 +12,9 @@ from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import Layout, Swizzle
-from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.model import Case
 
 MOST_ELEMENTS = 4096
 

@@ -14,7 +14,8 @@ from stridefuzz.oracles.case.dma import MOST_COLUMNS, MOST_ROWS, Dma, Era, HostV
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.dma import require_meaning
 
 CARRIED = [dtype for dtype in DTYPES.values() if dtype.bits >= 8]

@@ -17,8 +17,9 @@ from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import Layout, Nested, View, flatten
-from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.model import Case
 
 _MOST_BLOCKS = 512
 # What FlyDSL declares for dynamic shared memory.

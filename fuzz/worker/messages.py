@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from stridefuzz.coverage import Cell
 from stridefuzz.names import TargetSpec
-from stridefuzz.oracles.case.model import Case, decode_knobs
+from stridefuzz.oracles.case.knobs import decode_knobs
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.memory_map import RegionMap
 from stridefuzz.oracles.verdict import Verdict
 

@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
-from stridefuzz.oracles.case.model import Case, decode_knobs
+from stridefuzz.oracles.case.knobs import decode_knobs
+from stridefuzz.oracles.case.model import Case
 
 #: Covers the fields below and every bit that `data` derives from a seed.
 FORMAT = 1

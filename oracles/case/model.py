@@ -8,11 +8,9 @@ from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dma import Dma
 from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.oracles.case.knobs import Knobs, decode_knobs
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.program import Program
 from stridefuzz.oracles.case.reshard import Reshard
-
-__all__ = ["AnyOperation", "Case", "Knobs", "decode_knobs"]
 
 AnyOperation = Copy | Call | Program | Dma | Reshard
 

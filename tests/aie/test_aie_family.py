@@ -15,7 +15,8 @@ from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dma import Dma, HostView, Operand
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Kind, Refusal, Setup
-from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.simulation import simulate_file
 from stridefuzz.targets.aie import TARGET, aie_target
 

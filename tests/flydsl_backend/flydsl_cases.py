@@ -2,8 +2,9 @@
 
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import View
-from stridefuzz.oracles.case.model import Case, Knobs
+from stridefuzz.oracles.case.model import Case
 
 
 def copy_case(src, dst, dtype="f16", predicate="", may_refuse=False, shared=0, **knobs):
