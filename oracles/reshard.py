@@ -14,6 +14,7 @@ from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.reshard import Pad, Reshard, Slice, Stage, Step
 from stridefuzz.oracles.images import Memory
+from stridefuzz.oracles.padding import padded
 from stridefuzz.oracles.reshard_explain import by_step
 from stridefuzz.oracles.reshard_pages import Pages
 from stridefuzz.oracles.trial import Trial
@@ -23,7 +24,7 @@ from stridefuzz.oracles.verdict import Verdict
 def after(step: Step, tensor: np.ndarray, dtype: DType) -> np.ndarray:
     """The bit patterns of the tensor that `step` makes."""
     if isinstance(step, Pad):
-        return np.pad(tensor, step.widths, constant_values=np.array(step.value, dtype.numpy).view(dtype.pattern))
+        return padded(tensor, step.widths, np.array(step.value, dtype.numpy).view(dtype.pattern))
     if isinstance(step, Slice):
         return tensor[tuple(slice(*axis) for axis in step.ranges)]
     return tensor
@@ -44,8 +45,9 @@ class ReshardOracle(Oracle):
         for stage, pages in placed:
             tensor, offsets = after(stage.step, tensor, dtype), pages.offsets()
             memory.write(stage.name, offsets, tensor)
-            padding = memory.expectation.images[stage.name].unjudged = self._writable(pages)
-            padding[offsets] = False
+            if tensor.size < pages.size:
+                padding = memory.expectation.images[stage.name].unjudged = self._writable(pages)
+                padding[offsets] = False
         memory.write("dst", np.arange(tensor.size).reshape(tensor.shape), tensor)
         return memory.expectation
 

@@ -41,23 +41,27 @@ class Pages:
     def _deal_shards(self) -> np.ndarray:
         sharding = self.storage.sharding
         assert sharding
-        down, across = (size // page for size, page in zip(sharding.shard, self.in_page.shape, strict=True))
+        down, across = sharding.shard[0] // self.in_page.shape[0], sharding.shard[1] // self.in_page.shape[1]
         self.banks, self.slots_per_bank = prod(sharding.grid), down * across
         cores = np.arange(self.banks * self.slots_per_bank).reshape(*sharding.grid, down, across)
         if sharding.orientation == "column":
             cores = cores.swapaxes(0, 1)
         shards = cores.reshape(*sharding.parts, down, across)
-        return shards.swapaxes(1, 2).reshape(sharding.parts[0] * down, -1)
+        return shards.swapaxes(1, 2).reshape(len(shards) * down, -1)
 
     def offsets(self) -> np.ndarray:
         """The place of each element in the image, in the tensor's own shape."""
-        *batch, height, width = (1, *self.shape)
-        matrix = (self.slots * self.stride)[:, np.newaxis, :, np.newaxis] + self.in_page[:, np.newaxis, :]
-        padded = matrix.reshape(prod(batch), -1, self.slots.shape[1] * self.in_page.shape[1])
-        return padded[:, :height, :width].reshape(self.shape)
+        height, width = (1, *self.shape)[-2:]
+        # A thin tensor leaves most of each tile empty.
+        used = self.in_page[:height, np.newaxis, :width]
+        matrix = (self.slots * self.stride)[:, np.newaxis, :, np.newaxis] + used
+        padded = matrix.reshape(prod(self.shape[:-2]), -1, self.slots.shape[1] * used.shape[2])
+        return np.ascontiguousarray(padded[:, :height, :width]).reshape(self.shape)
 
     def in_pages(self) -> np.ndarray:
         """A mask of the slots that hold a page, element by element, padding included."""
+        if self.slots.size * self.stride == self.size:
+            return np.ones(self.size, bool)
         mask = np.zeros((self.size // self.stride, self.stride), bool)
         mask[self.slots] = True
         return mask.ravel()

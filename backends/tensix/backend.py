@@ -8,24 +8,27 @@ import numpy as np
 from msgspec import Struct
 
 from stridefuzz.backends.base import Backend
+from stridefuzz.backends.tensix import host
 from stridefuzz.backends.tensix.faults import fault
 from stridefuzz.backends.tensix.job import Job
 from stridefuzz.backends.tensix.memory import Memory
 from stridefuzz.backends.tensix.planner import Planner, plan
 from stridefuzz.backends.tensix.stack import Stack
-from stridefuzz.backends.tensix.tensor import NODE, Tensor
+from stridefuzz.backends.tensix.tensor import Tensor
+from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.chips import CHIPS, Chip
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.reshard import Move, Reshard, Storage
+from stridefuzz.oracles.case.reshard import Reshard
 
-_ON_HOST = Storage("host")
 # Firmware and kernels lie below this.
 _L1_START = 128 << 10
 _L1_GAP = 16 << 10
-_DRAM_BASES = (1 << 20, 1 << 30)
+_DRAM_BASES = (1 << 30, 1 << 20)
+# A prime, so that a long stretch of poison does not repeat itself at any stride in use.
+_POISON_PERIOD = 65_521
 _MOST_LISTED = 2000
 
 
@@ -85,50 +88,48 @@ class TensixBackend(Backend):
         assert isinstance(reshard, Reshard)
         if reshard.start.space == "host":
             raise BadInput("tensix models a device, so its tensors must lie in dram or l1")
-        stages, itemsize = reshard.stages(), dtype.bits // 8
-        steps = [(stage.name, stage.shape, stage.step) for stage in stages]
-        src, content = Tensor("src", reshard.shape, itemsize, _ON_HOST, chip), setup.initial["src"]
-        poison, regions = Memory.poison(case.seed, setup.poison), []
-        for number, (name, shape, step) in enumerate([*steps, ("dst", stages[-1].shape, Move(_ON_HOST))]):
-            dst = Tensor(name, shape, itemsize, step.to, chip)
-            free_l1 = _allocate(chip, src, dst, number % 2)
-            memory = make_memory(chip, src, dst, (content, setup.initial[name]), poison)
-            if name == "dst":
-                _copy_as_host(Job.of(step, self._stack.as_read_back(src), dst, dtype), memory)
-            elif number == 0:
-                _copy_as_host(Job.of(step, src, dst, dtype), memory)
-            else:
-                try:
-                    noc = self._stack.noc(memory, free_l1)
-                    self._stack.planner(Job.of(step, src, dst, dtype), noc)
-                    noc.barrier()
-                except PlannerDeclined as error:
-                    return Refusal(str(error))
-                except PlannerFailed as error:
-                    memory.report(Kind.CRASH, *error.args)
-            src, content = dst, memory.result
-            regions.append(Region(name, setup.initial[name], content))
+        itemsize, poison = dtype.bits // 8, data.poison(case.seed, 0, _POISON_PERIOD, setup.poison)
+        first, *stages = reshard.stages()
+        src = _place(Tensor(first.name, first.shape, itemsize, reshard.start, chip), chip, first.number)
+        _free_l1(chip, src)
+        image = host.write(src, setup.initial["src"], setup.initial[src.name])
+        regions = [Region(src.name, setup.initial[src.name], image)]
+        for stage in stages:
+            dst = _place(Tensor(stage.name, stage.shape, itemsize, stage.step.to, chip), chip, stage.number)
+            memory = make_memory(chip, src, dst, (image, setup.initial[dst.name]), poison)
+            noc = self._stack.noc(memory, _free_l1(chip, src, dst))
+            try:
+                self._stack.planner(Job.of(stage.step, src, dst, dtype), noc)
+                noc.barrier()
+            except PlannerDeclined as error:
+                return Refusal(str(error))
+            except PlannerFailed as error:
+                memory.report(Kind.CRASH, *error.args)
+            src, image = dst, memory.result
+            regions.append(Region(dst.name, setup.initial[dst.name], image))
             if memory.incidents:
                 return Outcome(regions, list(memory.incidents.values()))
-        return Outcome(regions, [])
+        elements, incidents = host.read(self._stack.as_read_back(src), image, poison)
+        return Outcome([*regions, Region("dst", setup.initial["dst"], elements)], list(incidents))
 
 
-def _allocate(chip: Chip, src: Tensor, dst: Tensor, side: int) -> range:
-    """Puts `dst` at the other end of memory from `src`, and returns the L1 that is left between them."""
-    if dst.storage.space != "l1":
-        dst.base = _DRAM_BASES[side]
+def _place(tensor: Tensor, chip: Chip, number: int) -> Tensor:
+    """Puts each tensor at the other end of memory from the one before."""
+    if tensor.storage.space != "l1":
+        tensor.put_at(_DRAM_BASES[number % 2])
     else:
-        dst.base = _L1_START if side else (chip.l1_bytes - dst.bank_bytes) & -chip.dram_align
-    low, high = (
-        tensor.bank_bytes if tensor.storage.space == "l1" else 0 for tensor in ((dst, src) if side else (src, dst))
-    )
+        tensor.put_at((chip.l1_bytes - tensor.bank_bytes) & -chip.dram_align if number % 2 else _L1_START)
+    return tensor
+
+
+def _free_l1(chip: Chip, *tensors: Tensor) -> range:
+    """What is left between the tensors."""
+    low = high = 0
+    for tensor in tensors:
+        if tensor.storage.space == "l1":
+            low, high = (tensor.bank_bytes, high) if tensor.base == _L1_START else (low, tensor.bank_bytes)
     free = range(_L1_START + low + _L1_GAP, chip.l1_bytes - high - _L1_GAP)
     if len(free) < _L1_START:
-        raise BadInput(f"{src.name} and {dst.name} take {low + high:,} bytes of a core's L1, which leaves too little")
+        names = " and ".join(tensor.name for tensor in tensors)
+        raise BadInput(f"too little of a core's L1 is left beside the {low + high:,} bytes of {names}")
     return free
-
-
-def _copy_as_host(job: Job, memory: Memory) -> None:
-    """The host reaches any address, at any alignment and with any size."""
-    for pieces in job.copies(NODE):
-        memory.store(memory.fetch(np.array(pieces), ""))

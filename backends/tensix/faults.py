@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from stridefuzz.backends.faults import Faults
+from stridefuzz.backends.tensix.host import run_addresses
 from stridefuzz.backends.tensix.job import Job
+from stridefuzz.backends.tensix.memory import Load
 from stridefuzz.backends.tensix.noc import Noc
 from stridefuzz.backends.tensix.stack import Stack
 from stridefuzz.backends.tensix.tensor import NODE, Tensor
@@ -20,7 +22,7 @@ def round_reads_down(stack: Stack) -> Stack:
     """Reads need 32-byte alignment, and one that has only 16 starts 16 bytes early (mismatch)."""
 
     class CoarseNoc(Noc):
-        def _fetch(self, transfers: np.ndarray, where: str) -> list[tuple[np.ndarray, np.ndarray]]:
+        def _fetch(self, transfers: np.ndarray, where: str) -> list[Load]:
             src, dst, size = transfers
             return super()._fetch(np.stack([src & ~16, dst, size]), where)
 
@@ -65,8 +67,7 @@ def run_on_the_whole_grid(stack: Stack) -> Stack:
         noc.barrier()
         dst = job.dst
         if dst.storage.space == "l1":
-            busy = dst.address(np.arange(dst.rows)[:, np.newaxis], np.arange(0, dst.width, dst.run)) // NODE
-            idle = np.setdiff1d(dst.nodes, busy)
+            idle = np.setdiff1d(dst.nodes, run_addresses(dst) // NODE)
             size = min(min(dst.run, dst.width) * dst.itemsize, noc.chip.packet_bytes)
             noc.send(dst.address(0, 0), idle * NODE + dst.base, size)
 

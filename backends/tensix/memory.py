@@ -1,22 +1,18 @@
 """The memory that one step may touch. Every other address is guarded."""
 
-from functools import lru_cache
+from bisect import bisect_right
 
 import numpy as np
 
-from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, Tensor, node_name
-from stridefuzz.oracles.case import data
+from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, Tensor, node_name, windows
 from stridefuzz.oracles.case.chips import Chip
 from stridefuzz.oracles.case.exchange import Incident, Kind
 
-# A prime, so that a long stretch of poison does not repeat itself at any stride in use.
-_POISON_PERIOD = 65_521
-_BELOW_ALL = np.iinfo(np.int64).min
+#: Pieces of one size that have been read, and the offsets that they are to be written to.
+Load = tuple[np.ndarray, np.ndarray]
 
-
-@lru_cache(maxsize=4096)
-def _item(size: int) -> np.dtype:
-    return np.dtype(f"V{size}")
+# An empty extent, which stands for all addresses below the others.
+_NOWHERE = np.array([0])
 
 
 class Memory:
@@ -24,115 +20,95 @@ class Memory:
 
     def __init__(self, chip: Chip, src: Tensor, dst: Tensor, contents: tuple[bytes, bytes], poison: np.ndarray) -> None:
         self.chip, self._src, self._dst, self._poison = chip, src, dst, poison
-        self._bytes = np.frombuffer(bytearray().join(contents), np.uint8)
-        self._dst_start, self._dst_end = len(contents[0]), self._bytes.size
+        self._bytes = bytearray().join(contents)
+        self._dst_start, self._dst_end = len(contents[0]), len(self._bytes)
         #: What went wrong, once for each kind and line.
         self.incidents: dict[tuple[Kind, str], Incident] = {}
-        # The first extent is empty, and stands for all addresses below the others.
-        self._addresses = [np.array([_BELOW_ALL]), src.nodes * NODE + src.base, dst.nodes * NODE + dst.base]
-        self._sizes = [0, src.bank_bytes, dst.bank_bytes]
-        self._index()
-
-    @staticmethod
-    def poison(seed: int, variant: int) -> np.ndarray:
-        return data.poison(seed, 0, _POISON_PERIOD, variant)
+        # Groups of extents, each with one size.
+        self._starts, self._sizes = [_NOWHERE, src.starts, dst.starts], [0, src.bank_bytes, dst.bank_bytes]
+        self._index: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
     @property
     def result(self) -> bytes:
-        return self._bytes[self._dst_start : self._dst_end].tobytes()
+        return bytes(memoryview(self._bytes)[self._dst_start : self._dst_end])
 
     def add_scratch(self, address: int, size: int) -> None:
-        self._addresses.append(np.array([address]))
+        self._starts.append(np.array([address]))
         self._sizes.append(size)
-        self._append_poison(size)
-        self._index()
+        self._index, poison = None, self._poison
+        self._bytes += (poison[:size] if size <= poison.size else np.resize(poison, size)).data
 
     def report(self, kind: Kind, text: str, where: str) -> None:
         self.incidents.setdefault((kind, where), Incident(kind, text, self._dst.name, where))
 
-    def fetch(self, transfers: np.ndarray, where: str) -> list[tuple[np.ndarray, np.ndarray]]:
+    def fetch(self, transfers: np.ndarray, where: str) -> list[Load]:
         """Reads for the transfers, given as rows of sources, destinations and sizes. `store` completes them.
 
         A read outside the memory gives poison, and such a write is dropped.
         """
-        offsets, inside = self._locate(transfers[:2], transfers[2])
-        sizes = transfers[2]
-        if not inside.all() or offsets[1].min() < self._dst_start:
-            self._report_accesses(transfers[0], sizes, ~inside[0], Kind.OVERREAD, where)
-            kept = self._check_writes(transfers[1], sizes, offsets[1], inside[1], where)
+        memory, sizes = self._bytes, transfers[2]
+        offsets, outside = self._locate(transfers[:2], sizes)
+        if np.count_nonzero(outside) or np.count_nonzero(offsets[1] < self._dst_start):
+            self._report_accesses(transfers[0], sizes, outside[0], Kind.OVERREAD, where)
+            kept = self._check_writes(transfers[1], sizes, offsets[1], outside[1], where)
+            offsets[0, outside[0]] = len(memory)
             offsets, sizes = offsets[:, kept], sizes[kept]
-            offsets[0, ~inside[0, kept]] = self._add_void(int(sizes.max(initial=0)))
-        loads = []
-        if sizes.size and (sizes == sizes[0]).all():
-            return [(offsets[1], self._windows(sizes[0])[offsets[0]])]
+            if not sizes.size:
+                return []
+            memory = memory + np.resize(self._poison, sizes.max()).data
+        if not np.count_nonzero(sizes != sizes[0]):
+            return [(windows(memory, int(sizes[0]))[offsets[0]], offsets[1])]
         order = sizes.argsort()
-        sources, destinations, sizes = offsets[0][order], offsets[1][order], sizes[order]
-        start = 0
-        while start < sizes.size:
-            stop = sizes.searchsorted(sizes[start], "right")
-            loads.append((destinations[start:stop], self._windows(sizes[start])[sources[start:stop]]))
+        (sources, destinations), ordered = offsets.take(order, 1), sizes[order].tolist()
+        loads, start = [], 0
+        while start < len(ordered):
+            stop = bisect_right(ordered, ordered[start], start)
+            loads.append((windows(memory, ordered[start])[sources[start:stop]], destinations[start:stop]))
             start = stop
         return loads
 
-    def store(self, loads: list[tuple[np.ndarray, np.ndarray]]) -> None:
-        for destinations, pieces in loads:
-            self._windows(pieces.itemsize)[destinations] = pieces
+    def store(self, loads: list[Load]) -> None:
+        for pieces, destinations in loads:
+            windows(self._bytes, pieces.itemsize)[destinations] = pieces
 
     def write(self, address: int, content: bytes, where: str) -> None:
         addresses, sizes = np.array([address]), np.array([len(content)])
-        offsets, inside = self._locate(addresses, sizes)
-        if self._check_writes(addresses, sizes, offsets, inside, where)[0]:
-            self._bytes[offsets[0] : offsets[0] + len(content)] = np.frombuffer(content, np.uint8)
+        offsets, outside = self._locate(addresses, sizes)
+        if self._check_writes(addresses, sizes, offsets, outside, where)[0]:
+            self._bytes[offsets[0] : offsets[0] + len(content)] = content
 
     def describe(self, address: int) -> str:
         """An address, by the tensor that is nearest to it in its bank."""
         node, offset = divmod(address, NODE)
-        bank = node_name(self.chip, address)
         for tensor in sorted((self._src, self._dst), key=lambda tensor: abs(offset - tensor.base)):
-            distance, near = offset - tensor.base, max(tensor.stride, self.chip.packet_bytes // 2)
-            if (
-                -near <= distance < tensor.bank_bytes + near
-                and node // FIRST_DRAM_BANK == tensor.nodes[0] // FIRST_DRAM_BANK
-            ):
-                held = tensor.bank_bytes if node in tensor.nodes else 0
-                extent = "" if 0 <= distance < held else f" (which has {held:,} bytes of it)"
-                return f"byte {distance:,} of {tensor.name} in {bank}{extent}"
-        return f"{offset:#x} in {bank}"
-
-    def _index(self) -> None:
-        starts = np.concatenate(self._addresses)
-        lengths = np.array(self._sizes).repeat([group.size for group in self._addresses])
-        order = starts.argsort()
-        self._starts, self._lengths = starts[order], lengths[order]
-        self._offsets = (lengths.cumsum() - lengths)[order]
+            near = max(tensor.stride, self.chip.packet_bytes // 2)
+            is_in_its_space = node // FIRST_DRAM_BANK == tensor.nodes[0] // FIRST_DRAM_BANK
+            if is_in_its_space and -near <= offset - tensor.base < tensor.bank_bytes + near:
+                return tensor.describe(address)
+        return f"{offset:#x} in {node_name(self.chip, address)}"
 
     def _locate(self, addresses: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        extents = self._starts.searchsorted(addresses, "right") - 1
-        into = addresses - self._starts[extents]
-        return self._offsets[extents] + into, (sizes <= self._lengths[extents] - into) & (extents > 0)
-
-    def _windows(self, size: int) -> np.ndarray:
-        """Every run of `size` bytes as one item, so that a piece costs one index and not one for each byte."""
-        return np.ndarray(self._bytes.size - size + 1, _item(size), self._bytes, strides=(1,))
-
-    def _append_poison(self, size: int) -> None:
-        poison = self._poison[:size] if size <= self._poison.size else np.resize(self._poison, size)
-        self._bytes = np.concatenate([self._bytes, poison])
-
-    def _add_void(self, size: int) -> int:
-        """The offset of poison that no address leads to."""
-        start = self._bytes.size
-        self.add_scratch(_BELOW_ALL + 1 + start, size)
-        return start
+        """The offset of each access, and whether it leaves the extent that it starts in."""
+        if self._index is None:
+            starts = np.concatenate(self._starts)
+            lengths = np.array(self._sizes).repeat([group.size for group in self._starts])
+            order, ends = starts.argsort(), starts + lengths
+            self._index = starts[order[1:]], ends[order], (lengths.cumsum() - ends)[order]
+        starts, ends, shifts = self._index
+        # No difference of two addresses from 0 up can overflow.
+        addresses = np.maximum(addresses, 0)
+        extents = starts.searchsorted(addresses, "right")
+        return addresses + shifts[extents], sizes > ends[extents] - addresses
 
     def _check_writes(
-        self, addresses: np.ndarray, sizes: np.ndarray, offsets: np.ndarray, inside: np.ndarray, where: str
+        self, addresses: np.ndarray, sizes: np.ndarray, offsets: np.ndarray, outside: np.ndarray, where: str
     ) -> np.ndarray:
         """Which of the writes are allowed."""
-        clobbers = inside & (offsets < self._dst_start)
-        self._report_accesses(addresses, sizes, ~inside, Kind.OVERRUN, where)
-        self._report_accesses(addresses, sizes, clobbers, Kind.CLOBBER, where)
-        return inside & ~clobbers
+        refused = outside | (offsets < self._dst_start)
+        if np.count_nonzero(refused):
+            self._report_accesses(addresses, sizes, outside, Kind.OVERRUN, where)
+            self._report_accesses(addresses, sizes, refused & ~outside, Kind.CLOBBER, where)
+        return ~refused
 
     def _report_accesses(
         self, addresses: np.ndarray, sizes: np.ndarray, bad: np.ndarray, kind: Kind, where: str

@@ -7,11 +7,12 @@ from collections import defaultdict
 import numpy as np
 
 from stridefuzz.backends.source_lines import source_line
-from stridefuzz.backends.tensix.memory import Memory
+from stridefuzz.backends.tensix.memory import Load, Memory
 from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, Ints
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.reshard import round_up
 
+# The bit that every address in DRAM has.
 _DRAM = FIRST_DRAM_BANK * NODE
 # Between two pieces of scratch, so that running off one does not land in the next.
 _SCRATCH_GAP = 256
@@ -20,10 +21,11 @@ _SCALARS = (int, np.integer)
 
 def as_transfers(src: Ints, dst: Ints, size: Ints) -> np.ndarray:
     """Three rows: sources, destinations and sizes."""
-    parts: tuple = (src, dst, size)
-    if not np.shape(src) == np.shape(dst) == np.shape(size):
-        parts = tuple(np.broadcast_arrays(*parts))
-    return np.array(parts).astype(np.int64, casting="same_kind", copy=False).reshape(3, -1)
+    try:
+        parts = np.array((src, dst, size))
+    except ValueError:
+        parts = np.array(np.broadcast_arrays(src, dst, size))
+    return parts.astype(np.int64, casting="same_kind", copy=False).reshape(3, -1)
 
 
 def _callers_line() -> str:
@@ -44,17 +46,21 @@ class Noc:
 
     def is_legal(self, src: Ints, dst: Ints) -> Ints:
         """Whether one transfer can go from `src` to `dst`: one end is in L1, and the two are congruent."""
-        from_l1, difference = src < _DRAM, src ^ dst
-        from_dram = (difference & self.chip.dram_align - 1 == 0) & (dst < _DRAM)
-        return from_l1 & (difference & self.chip.l1_align - 1 == 0) | from_dram
+        from_dram = src >= _DRAM
+        must_agree = from_dram * (self.chip.dram_align - 1) | self.chip.l1_align - 1
+        return (src ^ dst) & must_agree | from_dram & (dst >= _DRAM) == 0
+
+    def room(self, core: int = 0) -> int:
+        """The most scratch that a core can still give."""
+        return self._free_l1.stop - round_up(self._next_free.get(core, self._free_l1.start), self.chip.dram_align)
 
     def scratch(self, size: int, core: int = 0) -> int:
         """The address of `size` bytes of a core's L1, aligned as DRAM is. They start as poison."""
         size, core = operator.index(size), operator.index(core)
         if size < 1 or not 0 <= core < self.chip.banks("l1"):
             raise ValueError(f"cannot take {size} bytes of scratch on core {core} of {self.chip.banks('l1')}")
-        start = round_up(self._next_free.get(core, self._free_l1.start), self.chip.dram_align)
-        if start + size > self._free_l1.stop:
+        start = self._free_l1.stop - self.room(core)
+        if size > self.room(core):
             raise MemoryError(f"{size:,} bytes of scratch do not fit in what is left of L1")
         self._next_free[core] = start + size + _SCRATCH_GAP
         self._memory.add_scratch(core * NODE + start, size)
@@ -86,7 +92,8 @@ class Noc:
         where = _callers_line()
         transfers = self._with_bytes(as_transfers(src, dst, size), where)
         if transfers.size:
-            foreign = (transfers[0] // NODE != transfers[1] // NODE) | (transfers[0] >= _DRAM)
+            src = transfers[0]
+            foreign = (src ^ transfers[1]) & -NODE | src & _DRAM
             self._report(transfers, foreign, "is a core's own copy, which cannot leave its L1", where)
             self._memory.store(self._memory.fetch(transfers, where))
 
@@ -98,19 +105,25 @@ class Noc:
         if content:
             self._memory.write(address, content, where)
 
-    def _fetch(self, transfers: np.ndarray, where: str) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _fetch(self, transfers: np.ndarray, where: str) -> list[Load]:
         return self._memory.fetch(transfers, where)
 
     def _with_bytes(self, transfers: np.ndarray, where: str) -> np.ndarray:
-        if transfers[2].min(initial=1) > 0:
+        if not np.count_nonzero(transfers[2] < 1):
             return transfers
         self._report(transfers, transfers[2] < 0, "has a negative size", where)
         return transfers[:, transfers[2] > 0]
 
     def _check_rules(self, transfers: np.ndarray, where: str) -> None:
-        (src, dst, size), chip = transfers, self.chip
+        # If a transfer with every bit of any of these is legal, so is each. It spares most batches a closer look.
+        chip, (src, dst, size) = self.chip, np.bitwise_or.reduce(transfers, 1).tolist()
+        differences = int(np.bitwise_or.reduce(transfers[0] ^ transfers[1]))
+        worst = dst & -NODE | (src ^ differences) & NODE - 1
+        if src | dst >= 0 and size <= chip.packet_bytes and self.is_legal(src, worst):
+            return
+        src, dst, size = transfers
         legal = self.is_legal(src, dst)
-        if legal.all() and size.max() <= chip.packet_bytes:
+        if np.count_nonzero(legal & (size <= chip.packet_bytes)) == size.size:
             return
         for broken, rule in (
             (size > chip.packet_bytes, f"exceeds the packet of {chip.packet_bytes:,} bytes"),
@@ -121,7 +134,7 @@ class Noc:
             self._report(transfers, broken, f"{rule} on {chip.name}", where)
 
     def _report(self, transfers: np.ndarray, broken: np.ndarray, rule: str, where: str) -> None:
-        if broken.any():
-            (src, dst, size), describe = transfers[:, broken.argmax()].tolist(), self._memory.describe
+        if np.count_nonzero(broken):
+            (src, dst, size), describe = transfers[:, broken.nonzero()[0][0]].tolist(), self._memory.describe
             text = f"a transfer of {size:,} bytes from {describe(src)} to {describe(dst)} {rule}"
             self._memory.report(Kind.PROMISE, text, where)

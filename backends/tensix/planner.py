@@ -9,44 +9,53 @@ from stridefuzz.backends.tensix.noc import Noc
 
 Planner = Callable[[Job, Noc], None]
 
-# Holds the largest packet.
-_STAGE_BYTES = 30 << 10
 # Every rule of congruence divides this.
 _LINE = 64
 
 
 def plan(job: Job, noc: Noc) -> None:
     """Sends each piece straight to its place where the rules allow it, and else by way of scratch."""
-    scratch = None
-    for src, dst, size in job.copies(noc.chip.packet_bytes):
-        direct = noc.is_legal(src, dst)
-        if direct.all():
-            noc.send(src, dst, size)
-        else:
-            scratch = scratch or noc.scratch(2 * _STAGE_BYTES)
-            noc.send(src[direct], dst[direct], size[direct])
-            staged = (~direct).nonzero()[0]
-            _realign(noc, scratch, src[staged], dst[staged], size[staged])
-        noc.barrier()
     if job.fill:
         _fill(job, noc)
+    stage = None
+    for src, dst, size in job.copies(noc.chip.packet_bytes):
+        direct = noc.is_legal(src, dst)
+        if (count := np.count_nonzero(direct)) == size.size:
+            noc.send(src, dst, size)
+        else:
+            if count:
+                noc.send(src[direct], dst[direct], size[direct])
+                staged = (~direct).nonzero()[0]
+                src, dst, size = src[staged], dst[staged], size[staged]
+            stage = stage or _take_stage(noc, size)
+            _realign(noc, stage, src, dst, size)
+        noc.barrier()
 
 
-def _realign(noc: Noc, scratch: int, src: np.ndarray, dst: np.ndarray, size: np.ndarray) -> None:
+def _take_stage(noc: Noc, sizes: np.ndarray) -> range:
+    """The first half of some scratch. A half holds these pieces if L1 allows, and any later one."""
+    wanted = max(int(sizes.sum()), noc.chip.packet_bytes) + 2 * _LINE * sizes.size
+    half = min(wanted, noc.room() // 2) & -_LINE
+    start = noc.scratch(2 * half)
+    return range(start, start + half)
+
+
+def _realign(noc: Noc, stage: range, src: np.ndarray, dst: np.ndarray, size: np.ndarray) -> None:
     """Reads pieces to where they are congruent with their source, and has the core shift them to suit `dst`."""
-    room = (size + 2 * _LINE - 1) // _LINE * _LINE
+    room = size + (2 * _LINE - 1) & -_LINE
     ends = room.cumsum()
     slots, first = ends - room, 0
     while first < size.size:
-        wave = slice(first, int(ends.searchsorted(slots[first] + _STAGE_BYTES, "right")))
-        at = slots[wave] + (scratch - slots[first])
-        landed = at + (src[wave] - scratch & _LINE - 1)
-        shifted = at + (dst[wave] - scratch & _LINE - 1) + _STAGE_BYTES
-        noc.send(src[wave], landed, size[wave])
+        start = int(slots[first])
+        wave = slice(first, int(ends.searchsorted(start + len(stage), "right")))
+        at, sources, destinations, sizes = slots[wave] + (stage.start - start), src[wave], dst[wave], size[wave]
+        landed = at + (sources - stage.start & _LINE - 1)
+        shifted = at + (destinations - stage.start & _LINE - 1) + len(stage)
+        noc.send(sources, landed, sizes)
         # This also waits for the wave before, whose place the copy takes.
         noc.barrier()
-        noc.copy(landed, shifted, size[wave])
-        noc.send(shifted, dst[wave], size[wave])
+        noc.copy(landed, shifted, sizes)
+        noc.send(shifted, destinations, sizes)
         first = wave.stop
 
 

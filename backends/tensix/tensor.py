@@ -1,7 +1,8 @@
 """Addresses on the network on chip, and the address of each element of a tensor."""
 
+from functools import cache, lru_cache
 from math import prod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,10 +14,7 @@ Ints = Any
 
 # As on the chip, an address holds its node above its offset. Cores are numbered row by row from 0.
 NODE = 1 << 32
-FIRST_DRAM_BANK, HOST = 1024, 2048
-# How far into a tile each of its rows and columns lies, in elements.
-_TILE_ROWS = np.array([row // FACE * FACE * TILE + row % FACE * FACE for row in range(TILE)])
-_TILE_COLUMNS = np.array([column // FACE * FACE * FACE + column % FACE for column in range(TILE)])
+FIRST_DRAM_BANK = 1024
 
 
 def node_name(chip: Chip, address: int) -> str:
@@ -25,61 +23,115 @@ def node_name(chip: Chip, address: int) -> str:
         return f"core (x={node % chip.grid[1]}, y={node // chip.grid[1]})"
     if 0 <= node - FIRST_DRAM_BANK < chip.dram_banks:
         return f"DRAM bank {node - FIRST_DRAM_BANK}"
-    return "the host" if node == HOST else f"node {node}, which does not exist"
+    return f"node {node}, which does not exist"
+
+
+@lru_cache(maxsize=4096)
+def item(size: int) -> np.dtype:
+    return np.dtype(f"V{size}")
+
+
+def windows(memory: bytes | bytearray, size: int) -> np.ndarray:
+    """Every run of `size` bytes as one item, so that a piece costs one index and not one for each byte."""
+    return np.ndarray(len(memory) - size + 1, item(size), memory, 0, (1,))
+
+
+@cache
+def _into_tile(itemsize: int) -> tuple[np.ndarray, np.ndarray]:
+    """How many bytes into a tile each of its rows, and each of its columns, lies."""
+    face, line = divmod(np.arange(TILE), FACE)
+    return (face * TILE + line) * FACE * itemsize, (face * FACE * FACE + line) * itemsize
+
+
+@lru_cache(maxsize=4096)
+def _rectangle(
+    first: int, pitch: int, grid: tuple[int, int], parts: tuple[int, int], order: Literal["C", "F"]
+) -> tuple[np.ndarray, ...]:
+    """Its nodes, their addresses, and the two terms of a shard's node address: for its place down, and across."""
+    nodes = first + np.arange(grid[0])[:, np.newaxis] * pitch + np.arange(grid[1])
+    # Tensors share it, and planners see it.
+    nodes.flags.writeable = False
+    dealt = nodes.ravel(order).reshape(parts) * NODE
+    return nodes.ravel(), nodes.ravel() * NODE, dealt[:, 0], dealt[0] - dealt[0, 0]
 
 
 class Tensor:
-    """A tensor in memory, as `rows` rows of `width` elements: all its axes but the last count as rows."""
+    """A tensor on a chip, as `rows` rows of `width` elements: all its axes but the last count as rows.
+
+    Its image is the `bank_bytes` of each of its `nodes`, one after another.
+    """
 
     def __init__(self, name: str, shape: Shape, itemsize: int, storage: Storage, chip: Chip) -> None:
-        self.name, self.shape, self.itemsize, self.storage = name, shape, itemsize, storage
+        self.name, self.shape, self.itemsize, self.storage, self._chip = name, shape, itemsize, storage, chip
         self.rows, self.width = prod(shape[:-1]), shape[-1]
-        sharding, on_host = storage.sharding, storage.space == "host"
+        sharding, first = storage.sharding, FIRST_DRAM_BANK * (storage.space == "dram")
         self.is_tiled = storage.layout == "tile"
         self.page_height = TILE if self.is_tiled else 1
         self.page_width = TILE if self.is_tiled else sharding.shard[1] if sharding else self.width
+        #: From each column that is a multiple of this, so many elements of a row lie side by side.
+        self.run = FACE if self.is_tiled else self.page_width
         self.page_bytes = self.page_height * self.page_width * itemsize
         #: From one page of a bank to the next, in bytes.
-        self.stride = round_up(self.page_bytes, 1 if on_host else chip.align(storage.space))
-        #: Where it starts in each of its banks.
-        self.base = 0
+        self.stride = round_up(self.page_bytes, chip.align(storage.space))
         self._height = shape[-2] if len(shape) > 1 else 1
         self._across = -(-self.width // self.page_width)
-        first = {"l1": 0, "dram": FIRST_DRAM_BANK, "host": HOST}[storage.space]
-        self._shard = None if on_host or not sharding else sharding.shard
-        if self._shard and sharding:
-            (rows, columns), (top, left) = sharding.grid, sharding.origin
-            grid = first + np.arange(top, top + rows)[:, np.newaxis] * chip.grid[1] + np.arange(left, left + columns)
-            self._holders = grid.ravel("C" if sharding.orientation == "row" else "F").reshape(sharding.parts) * NODE
-            nodes, slots = grid.ravel(), prod(self._shard) // (self.page_height * self.page_width)
+        if sharding:
+            first += sharding.origin[0] * chip.grid[1] + sharding.origin[1]
+            order = "C" if sharding.orientation == "row" else "F"
+            rectangle = _rectangle(first, chip.grid[1], sharding.grid, sharding.parts, order)
+            slots = prod(sharding.shard) // (self.page_height * self.page_width)
         else:
             pages = self.rows // self._height * -(-self._height // self.page_height) * self._across
-            nodes = np.arange(first, first + min(pages, 1 if on_host else chip.banks(storage.space)))
-            slots = -(-pages // nodes.size)
-        #: The cores or DRAM banks that it has memory in, with or without any of its pages.
-        self.nodes: np.ndarray = nodes
+            banks = min(pages, chip.banks(storage.space))
+            rectangle, slots = _rectangle(first, 0, (1, banks), (1, banks), "C"), -(-pages // banks)
+        #: `nodes` are the cores or DRAM banks that it has memory in, with or without any of its pages.
+        self.nodes, self._node_addresses, self._to_top, self._to_left = rectangle
         self.bank_bytes = slots * self.stride
+
+    def put_at(self, base: int) -> None:
+        """Says where it starts in each of its banks. Until then it has no addresses."""
+        self.base = base
+        #: The address of its first byte in each bank.
+        self.starts = self._node_addresses + base
 
     def address(self, row: Ints, column: Ints) -> Ints:
         """Where an element lies."""
-        across, inside = divmod(column, self.page_width)
-        if self.is_tiled:
-            if self.rows > self._height:
-                row = row + row // self._height * (-self._height % TILE)
-            row, line = divmod(row, TILE)
-            inside = _TILE_ROWS[line] + _TILE_COLUMNS[inside]
-        offset = inside * self.itemsize + self.base
-        if self._shard:
-            height, width = self._shard[0] // self.page_height, self._shard[1] // self.page_width
-            (top, row), (left, across) = divmod(row, height), divmod(across, width)
-            return self._holders[top, left] + row * (width * self.stride) + (across * self.stride + offset)
-        page = row * self._across + across
-        if self.nodes.size == 1:
-            return page * self.stride + (offset + self.nodes[0] * NODE)
-        slot, bank = divmod(page, self.nodes.size)
-        return (self.nodes * NODE)[bank] + slot * self.stride + offset
+        # Terms of the row and of the column are kept apart for as long as may be: only their sum is a matrix.
+        sharding, stride = self.storage.sharding, self.stride
+        if not self.is_tiled:
+            if not sharding:
+                slot, bank = divmod(row, self.nodes.size)
+                return self.starts[bank] + slot * stride + column * self.itemsize
+            (top, row), (left, column) = divmod(row, sharding.shard[0]), divmod(column, self.page_width)
+            return self._to_top[top] + row * stride + (self._to_left[left] + column * self.itemsize + self.base)
+        if self.rows > self._height:
+            row = row + row // self._height * (-self._height % TILE)
+        (down, row), (across, column) = divmod(row, TILE), divmod(column, TILE)
+        to_row, to_column = _into_tile(self.itemsize)
+        if not sharding:
+            slot, bank = divmod(down * self._across + across, self.nodes.size)
+            return self.starts[bank] + slot * stride + to_row[row] + to_column[column]
+        height, width = sharding.shard[0] // TILE, sharding.shard[1] // TILE
+        (top, down), (left, across) = divmod(down, height), divmod(across, width)
+        of_row = self._to_top[top] + down * (width * stride) + to_row[row]
+        return of_row + (self._to_left[left] + across * stride + to_column[column] + self.base)
 
-    @property
-    def run(self) -> int:
-        """From each column that is a multiple of this, so many elements of a row lie side by side."""
-        return FACE if self.is_tiled else self.page_width
+    def addresses(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The matrix of addresses for some rows and some columns."""
+        # Most rows are one piece, and a number is far cheaper to work with than an array of one.
+        if columns.size == 1:
+            return self.address(rows, columns.item())[:, np.newaxis]
+        return self.address(rows[:, np.newaxis], columns)
+
+    def locate(self, addresses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For addresses in its banks: how far each is into its image, and how far into its bank."""
+        banks = self.starts[1:].searchsorted(addresses, "right")
+        into = addresses - self.starts[banks]
+        return banks * self.bank_bytes + into, into
+
+    def describe(self, address: int) -> str:
+        """An address in or near one of its banks."""
+        node, offset = divmod(address, NODE)
+        held = self.bank_bytes if node in self.nodes else 0
+        extent = "" if 0 <= offset - self.base < held else f" (which has {held:,} bytes of it)"
+        return f"byte {offset - self.base:,} of {self.name} in {node_name(self._chip, address)}{extent}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.tensix.tensor import NODE, Tensor
+from stridefuzz.backends.tensix.tensor import Tensor, windows
 from stridefuzz.backends.ttnn import library
 from stridefuzz.backends.ttnn.calls import calls, memory_config
 from stridefuzz.backends.ttnn.device import device
@@ -154,7 +154,7 @@ class _DeviceRun(_HostRun):
             self._require_padding(stage, tensor, model.page_width)
         if tensor.buffer_page_size() != model.page_bytes:
             raise _Declined("ttnn gave the result wider pages than its placement needs")
-        model.base = tensor.buffer_address()
+        model.put_at(tensor.buffer_address())
         self.outcome.regions += self._guards.changed()
         if self._before:
             self._check_source(*self._before, stage)
@@ -168,9 +168,8 @@ class _DeviceRun(_HostRun):
         """An operation may fill the padding of its source, but must leave the elements."""
         if (now := self._read(source)) == before:
             return
-        nodes, offsets = divmod(source.address(np.arange(source.rows)[:, np.newaxis], np.arange(source.width)), NODE)
-        places = (source.nodes.searchsorted(nodes) * source.bank_bytes + offsets - source.base) // source.itemsize
-        was, is_now = (np.frombuffer(content, f"u{source.itemsize}")[places] for content in (before, now))
+        places, _ = source.locate(source.addresses(np.arange(source.rows), np.arange(source.width)))
+        was, is_now = (windows(content, source.itemsize)[places] for content in (before, now))
         if (changed := np.argwhere(was != is_now)).size:
             text = f"the source {source.name} changed, first in row {changed[0, 0]}, column {changed[0, 1]}"
             self._report(Kind.CLOBBER, stage.name, text)

@@ -113,8 +113,9 @@ class Drawing:
         sharding = Sharding(strategy, grid, (1, 1), "column" if draw.feature("column-major", 0.3) else "row", origin)
         matrix, unit = matrix_shape(shape, layout), TILE if layout == "tile" else 1
 
-        def even_shard(sharding: Sharding) -> list[int]:
-            return [round_up(-(-total // parts), unit) for total, parts in zip(matrix, sharding.parts, strict=True)]
+        def even_shard(sharding: Sharding) -> tuple[int, int]:
+            down, across = sharding.parts
+            return round_up(matrix[0], down * unit) // down, round_up(matrix[1], across * unit) // across
 
         rows, columns = even_shard(sharding)
         # Shards that are larger than they need be leave the last one short, and cores without any.
@@ -185,7 +186,7 @@ def reshard_traits(case: Case) -> Traits:
 
 
 class TensixGenerator(Generator[None]):
-    shapes = 64
+    shapes = 8
 
     def __init__(self, domain: Domain) -> None:
         self._domain = domain
