@@ -4,43 +4,53 @@ import numpy as np
 from msgspec.structs import replace
 
 from stridefuzz.oracles.base import Oracle
-from stridefuzz.oracles.case.dma import Dims, Dma, Operand, record_name
+from stridefuzz.oracles.case.dma import Dims, Dma, Operand, last_element, record_name
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Image
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.dma_rules import broken_rule
 from stridefuzz.oracles.images import Memory
+from stridefuzz.oracles.padding import padded
 from stridefuzz.oracles.trial import Trial
 from stridefuzz.oracles.verdict import Symptom, Verdict
 
 
 def indices(dims: Dims, offset: int = 0) -> np.ndarray:
     """The element that each coordinate of a pattern stands for."""
-    found = np.array(offset)
-    for size, stride in dims:
-        found = found[..., None] + np.arange(size) * stride
-    return found
+    return walked(np.arange(offset, offset + last_element(dims) + 1), dims)
+
+
+def walked(objects: np.ndarray, dims: Dims) -> np.ndarray:
+    """A view in which a pattern's coordinates take the place of the last axis. It must lie within that axis."""
+    objects = np.ascontiguousarray(objects)
+    shape = [*objects.shape[:-1], *[size for size, _ in dims]]
+    strides = [*objects.strides[:-1], *[stride * objects.itemsize for _, stride in dims]]
+    return np.ndarray(shape, objects.dtype, objects, 0, strides)
 
 
 def streamed(objects: np.ndarray, operand: Operand) -> np.ndarray:
     """What each object, along the last axis, has become on the other side of its stream."""
     leading = objects.shape[:-1]
     if operand.to_stream:
-        objects = objects[..., indices(operand.to_stream)]
+        objects = walked(objects, operand.to_stream)
         if operand.padding:
-            objects = np.pad(objects, [(0, 0)] * len(leading) + list(operand.padding))
+            objects = padded(objects, [(0, 0)] * len(leading) + list(operand.padding))
         objects = objects.reshape(*leading, -1)
     if operand.from_stream:
-        stream, objects = objects, np.empty_like(objects)
-        objects[..., indices(operand.from_stream).ravel()] = stream
+        stream, objects = objects, np.empty(objects.shape, objects.dtype)
+        written = walked(objects, operand.from_stream)
+        written[...] = stream.reshape(written.shape)
     return objects
 
 
-def block_of_each_core(dma: Dma, operand: Operand) -> np.ndarray:
-    core = np.arange(dma.rows * dma.columns)
-    column, row = np.divmod(core, dma.rows)
-    return {"cores": core, "rows": row, "columns": column, "all": 0 * core}[operand.spread]
+def at_each_core(blocks: np.ndarray, dma: Dma, operand: Operand) -> np.ndarray:
+    """Blocks by round, number and element become objects by step, core and element."""
+    columns, rows = dma.columns, dma.rows
+    grid = {"cores": (columns, rows), "rows": (1, rows), "columns": (columns, 1), "all": (1, 1)}[operand.spread]
+    objects = np.empty((len(blocks), operand.repeat, columns, rows, blocks.shape[-1]), blocks.dtype)
+    objects[...] = blocks.reshape(len(blocks), 1, *grid, -1)
+    return objects.reshape(dma.steps, columns * rows, -1)
 
 
 class DmaOracle(Oracle):
@@ -52,10 +62,8 @@ class DmaOracle(Oracle):
             return memory.expectation
         at_cores = []
         for operand, buffer in zip(dma.inputs, case.buffers, strict=False):
-            elements = memory.read(buffer.name)[indices(dma.host_dims(operand), operand.host.offset)]
-            blocks = streamed(elements.reshape(*elements.shape[:2], -1), operand).repeat(operand.repeat, axis=0)
-            # Indexed by step, core and element.
-            at_cores.append(blocks[:, block_of_each_core(dma, operand)])
+            elements = walked(memory.read(buffer.name)[operand.host.offset :], dma.host_dims(operand))
+            at_cores.append(at_each_core(streamed(elements.reshape(*elements.shape[:2], -1), operand), dma, operand))
             record = Image(DTYPES[buffer.dtype], at_cores[-1].swapaxes(0, 1).tobytes(), outputs=slice(None))
             memory.expectation.images[record_name(buffer.name)] = record
         targets = indices(dma.host_dims(dma.output), dma.output.host.offset).ravel()
@@ -82,10 +90,10 @@ def require_meaning(case: Case) -> None:
         return
     for operand in dma.operands:
         name = operand.host.buffer
-        if indices(operand.to_stream).max() >= operand.host.block:
+        if last_element(operand.to_stream) >= operand.host.block:
             raise BadInput(f"{name}: to_stream reaches outside its block")
-        written = np.sort(indices(operand.from_stream).ravel())
-        if (written != np.arange(written.size)).any():
+        dims = operand.from_stream
+        if last_element(dims) >= operand.streamed or np.unique(indices(dims)).size < indices(dims).size:
             raise BadInput(f"{name}: from_stream must write each element of an object once")
     targets = indices(dma.host_dims(dma.output))
     if np.unique(targets).size < targets.size:

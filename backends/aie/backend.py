@@ -33,10 +33,8 @@ class AieBackend(Backend):
         self._compiled: dict[tuple, Design | Refusal | Incident] = {}
 
     def prepare(self, cases: Sequence[Case]) -> None:
-        self._compiled = {}
-        # Our own compiling is quick, and a design that is dropped after its run spares the garbage collector.
-        for case in cases if self._command else ():
-            self._compiled[case.op, case.buffers, case.knobs] = self._compile(case)
+        # Our own compiling is quick, and is done as each case runs.
+        self._compiled = {_key(case): self._compile(case) for case in cases if self._command}
 
     def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
         # A run makes thousands of objects and frees them all. Collections in between would take a third of its time.
@@ -47,7 +45,11 @@ class AieBackend(Backend):
             gc.enable()
 
     def _run(self, case: Case, setup: Setup) -> Outcome | Refusal:
-        design = self._compiled[case.op, case.buffers, case.knobs] if self._command else self._compile(case)
+        design = self._compiled.get(key := _key(case))
+        if design is None:
+            # The judge runs a failed case several times over.
+            design = self._compile(case)
+            self._compiled = {key: design}
         if isinstance(design, Refusal):
             return design
         if isinstance(design, Incident):
@@ -59,9 +61,9 @@ class AieBackend(Backend):
             Region(buffer.name, before, places[argument].content)
             for buffer, before, argument in zip(case.buffers, initial, design.arguments, strict=True)
         ]
-        by_name = {buffer.name: places[buffer] for buffer in design.buffers if "_record_" in buffer.name}
+        by_name = {buffer.name: buffer for buffer in design.buffers}
         for name, names in _records(case).items():
-            records = [by_name[record] for record in names]
+            records = [places[by_name[record]] for record in names]
             before = b"".join([record.before for record in records])
             regions.insert(-1, Region(name, before, b"".join([record.content for record in records])))
         return Outcome(regions, [problem.incident(design.source) for problem in result.problems])
@@ -139,6 +141,10 @@ class AieBackend(Backend):
         return {"device": "simulated"} | (
             {"command": f"{self._command} ({self._command.path})"} if self._command else {}
         )
+
+
+def _key(case: Case) -> tuple:
+    return case.op, case.buffers, case.knobs
 
 
 def _flaw(case: Case, splits: Sequence[Sequence[Piece]]) -> Incident | None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from math import prod
 
 from stridefuzz.backends.aie.design import (
@@ -59,6 +59,7 @@ def l2_buffers(case: Case) -> list[L2Buffer]:
     ]
 
 
+@lru_cache(maxsize=256)
 def record_buffer(name: str, row: int, column: int) -> str:
     return f"{name}_record_{column}_{row + _FIRST_CORE_ROW}"
 

@@ -13,18 +13,19 @@ from stridefuzz.backends.aie.hardware import (
     Direction,
     TileKind,
 )
-from stridefuzz.backends.aie.patterns import is_contiguous, last_element, padded_length, walk
+from stridefuzz.backends.aie.patterns import is_contiguous, walk
 from stridefuzz.backends.aie.problems import Problem
-from stridefuzz.oracles.case.dma import Dims, Era, Padding
+from stridefuzz.oracles.case.dma import Dims, Era, Padding, last_element, padded_length
 from stridefuzz.oracles.case.exchange import Kind
 
 
 def static_problem(descriptor: Descriptor, kind: TileKind, direction: Direction) -> Problem | None:
     """For a descriptor that is part of the design."""
     dims, buffer = descriptor.dims, descriptor.buffer
-    width = buffer.type.dtype.bits // 8
-    text = _static_text(dims, descriptor.padding, descriptor.length, width, kind, direction)
-    if text := text or _placement(descriptor, width, kind):
+    text = _static_text(dims, descriptor.padding, descriptor.length, buffer.type.width, kind, direction)
+    if not text and (descriptor.offset or descriptor.iteration):
+        text = _placement(descriptor, buffer.type.width, kind)
+    if text:
         return Problem(Kind.REFUSED, text, descriptor.line, buffer.name)
     # Like mlir-aie's verifier, this leaves the offset out. A run checks each access in full.
     if dims and (last := last_element(dims)) >= buffer.type.length:
@@ -35,7 +36,7 @@ def static_problem(descriptor: Descriptor, kind: TileKind, direction: Direction)
 def stray_problem(descriptor: Descriptor, kind: TileKind, direction: Direction) -> Problem | None:
     """For a legal descriptor of a design that is not run: an access beyond its buffer that any run would make."""
     buffer = descriptor.buffer
-    width = buffer.type.dtype.bits // 8
+    width = buffer.type.width
     pattern = walk(descriptor.dims, descriptor.padding, descriptor.length, width, kind.dims)
     last = descriptor.offset + (pattern.reach // width if pattern else descriptor.length) - 1
     is_stray = last >= buffer.type.length and descriptor.length and not (pattern and pattern.carries)
@@ -51,7 +52,7 @@ def _out_of_bounds(descriptor: Descriptor, last: int, direction: Direction) -> P
 
 def host_problem(descriptor: Descriptor, task: Task, kind: TileKind, direction: Direction, era: Era) -> Problem | None:
     """For a descriptor that the host writes."""
-    width = descriptor.buffer.type.dtype.bits // 8
+    width = descriptor.buffer.type.width
     # The stride of a dimension of one is never written to the hardware.
     dims = tuple([(size, stride if size > 1 else WORD) for size, stride in descriptor.dims[:-1]])
     dims += tuple([(size, stride if size > 1 else 1) for size, stride in descriptor.dims[-1:]])

@@ -1,6 +1,7 @@
 """A design, at the level of FIFOs, of descriptors, or of both. Lengths and offsets count elements, as in MLIR.
 
-A `line` is that of the design's text, or 0 for a design that was built in memory.
+A `line` is that of the design's text, or 0 for a design that was built in memory. A design has thousands of parts
+and no cycles, so the parts are hidden from the garbage collector.
 """
 
 from collections.abc import Iterator
@@ -17,20 +18,20 @@ from stridefuzz.oracles.case.dtypes import DType
 Role = Literal["Produce", "Consume"]
 
 
-class MemRef(Struct, frozen=True):
+class MemRef(Struct, gc=False):
     dtype: DType
     shape: tuple[int, ...]
+    #: These follow from the rest: its elements, the bytes of one, and those of all.
+    length: int = 0
+    width: int = 0
+    nbytes: int = 0
 
-    @property
-    def length(self) -> int:
-        return prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return prod(self.shape) * self.dtype.bits // 8
+    def __post_init__(self) -> None:
+        self.length, self.width = prod(self.shape), self.dtype.bits // 8
+        self.nbytes = self.length * self.width
 
 
-class Buffer(Struct, eq=False):
+class Buffer(Struct, eq=False, gc=False):
     name: str
     #: None for the host's memory.
     tile: Tile | None
@@ -40,7 +41,7 @@ class Buffer(Struct, eq=False):
     address: int | None = None
 
 
-class Lock(Struct, eq=False):
+class Lock(Struct, eq=False, gc=False):
     name: str
     tile: Tile
     id: int | None
@@ -48,7 +49,7 @@ class Lock(Struct, eq=False):
     line: int = 0
 
 
-class LockUse(Struct, frozen=True):
+class LockUse(Struct, frozen=True, gc=False):
     lock: Lock
     value: int
     #: Waits for the very value and leaves it, where the usual acquire waits for as much and takes it.
@@ -63,7 +64,7 @@ class Iteration(NamedTuple):
     current: int = 0
 
 
-class Descriptor(Struct, eq=False):
+class Descriptor(Struct, eq=False, gc=False):
     buffer: Buffer
     offset: int
     length: int
@@ -78,7 +79,7 @@ class Descriptor(Struct, eq=False):
     burst: int = 0
 
 
-class Task(Struct, eq=False):
+class Task(Struct, eq=False, gc=False):
     """A chain of descriptors on a channel, which the host may know only by the name of a shim allocation."""
 
     channel: Channel | str
@@ -94,14 +95,14 @@ class Task(Struct, eq=False):
     is_memcpy: bool = False
 
 
-class Flow(Struct):
+class Flow(Struct, gc=False):
     source: Channel
     target: Channel
     line: int = 0
     packet: int | None = None
 
 
-class End(Struct):
+class End(Struct, gc=False):
     """Where a FIFO starts or ends, and the pattern by which its objects are read or written there."""
 
     tile: Tile
@@ -111,7 +112,7 @@ class End(Struct):
     external: tuple[Buffer, ...] = ()
 
 
-class Fifo(Struct, eq=False):
+class Fifo(Struct, eq=False, gc=False):
     name: str
     type: MemRef
     producer: End
@@ -139,7 +140,7 @@ class Link(Struct):
     line: int = 0
 
 
-class Port(Struct):
+class Port(Struct, gc=False):
     """A core's end of a lowered FIFO. Each object takes `repeat` from one lock and gives it to the other."""
 
     buffers: list[Buffer]

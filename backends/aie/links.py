@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from stridefuzz.backends.aie.design import Design, End, Fifo, Link
 from stridefuzz.backends.aie.hardware import MEMORY, SHIM
-from stridefuzz.backends.aie.patterns import last_element
 from stridefuzz.backends.aie.problems import broken
+from stridefuzz.oracles.case.dma import last_element
 
 
 class Slice(Struct):

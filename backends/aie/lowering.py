@@ -1,6 +1,8 @@
 """Lowers object FIFOs to buffers, locks, flows and descriptors, with the names that mlir-aie gives them."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import count, filterfalse
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,7 +24,21 @@ class _Pool(Struct):
 
     def port(self, role: Role) -> Port:
         free, full = self.pairs[0] if self.pairs else (None, None)
-        return Port(self.buffers, *((free, full) if role == "Produce" else (full, free)), self.repeat)
+        take, give = (free, full) if role == "Produce" else (full, free)
+        return Port(self.buffers, take, give, self.repeat)
+
+
+class _FreeNumbers(dict[Hashable, Iterator[int]]):
+    """For each owner, the numbers that it has not taken, from the lowest up."""
+
+    def __init__(self, taken: Iterable[tuple[Hashable, int | None]]) -> None:
+        self._taken: dict[Hashable, set[int | None]] = defaultdict(set)
+        for owner, number in taken:
+            self._taken[owner].add(number)
+
+    def __missing__(self, owner: Hashable) -> Iterator[int]:
+        free = self[owner] = filterfalse(self._taken[owner].__contains__, count()) if self._taken else count()
+        return free
 
 
 def lower(design: Design) -> Design:
@@ -54,27 +70,27 @@ class _Lowering:
                     raise broken("an end of a FIFO is in two links", link.line)
         self._linked = {name for link in design.links for name in link.inputs + link.outputs}
         self._pools: dict[int, _Pool] = {}
-        self._lock_ids: dict[Tile, set[int | None]] = defaultdict(set)
-        for lock in design.locks:
-            self._lock_ids[lock.tile].add(lock.id)
+        self._lock_ids = _FreeNumbers((lock.tile, lock.id) for lock in design.locks)
         self._bytes_used: dict[Tile, int] = defaultdict(int)
-        self._channels = {task.channel for task in design.tasks} | set(design.shims.values())
-        self._channels |= {channel for flow in design.flows for channel in (flow.source, flow.target)}
+        used = [design.channel(task.channel, task.line) for task in design.tasks] + list(design.shims.values())
+        used += [channel for flow in design.flows for channel in (flow.source, flow.target)]
+        # The rules refuse a channel that its tile does not have.
+        self._channel_numbers = _FreeNumbers((channel[:2], channel.number) for channel in used)
 
     def run(self) -> Design:
         streamed = []
         for fifo in self._fifos:
             self._vet(fifo)
             if home := self._shared_memory(fifo):
-                pool = self._pool(fifo, fifo.name, home, fifo.producer.depth, fifo.producer)
+                pool = self._pool(fifo, fifo.name, home, fifo.producer.depth, fifo.producer, None)
                 self._design.ports[fifo.producer.tile, fifo.name, "Produce"] = pool.port("Produce")
                 self._design.ports[fifo.consumers[0].tile, fifo.name, "Consume"] = pool.port("Consume")
                 continue
             streamed.append(fifo)
             self._furnish(fifo, fifo.producer, fifo.name, "Produce")
-            for number, end in reversed(list(enumerate(fifo.consumers))):
+            for number in range(len(fifo.consumers) - 1, -1, -1):
                 name = f"{fifo.name}_{number}_cons" if len(fifo.consumers) > 1 else f"{fifo.name}_cons"
-                self._furnish(fifo, end, name, "Consume")
+                self._furnish(fifo, fifo.consumers[number], name, "Consume")
         self._connect(streamed)
         return self._design
 
@@ -115,35 +131,36 @@ class _Lowering:
             if demand and demand.objects and depth and (demand.objects, depth) != (1, 1):
                 depth = min(demand.objects, _MOST_OBJECTS) + 1
         home = fifo.home if fifo.home and self._rows[fifo.home.row] is kind is MEMORY else end.tile
-        pool = self._pools[id(end)] = self._pool(fifo, name, home, depth, end)
+        pool = self._pools[id(end)] = self._pool(fifo, name, home, depth, end, share)
         if kind is CORE and not share:
             self._design.ports[end.tile, fifo.name, role] = pool.port(role)
 
-    def _pool(self, fifo: Fifo, name: str, tile: Tile, depth: int, end: End) -> _Pool:
-        share, is_producer, kind = self._shares.get(id(end)), end is fifo.producer, self._rows[tile.row]
-        repeat = share.repeat if share else (is_producer and fifo.repeat) or 1
-        initial = fifo.initial if is_producer else ()
+    def _pool(self, fifo: Fifo, name: str, tile: Tile, depth: int, end: End, share: Share | None) -> _Pool:
+        is_producer, kind = end is fifo.producer, self._rows[tile.row]
+        repeat, slices = (share.repeat, share.pairs) if share else ((is_producer and fifo.repeat) or 1, 1)
+        initial, line, buffers, pairs = fifo.initial if is_producer else (), fifo.line, [], []
         if kind is SHIM:
             buffers, depth = list(end.external), len(end.external) or 1
         else:
-            buffers = [Buffer(f"{name}_buff_{number}", tile, fifo.type, fifo.line) for number in range(depth)]
-            for buffer, content in zip(buffers, initial, strict=False):
-                buffer.initial = content
+            for number in range(depth):
+                content = initial[number] if number < len(initial) else None
+                buffers.append(Buffer(f"{name}_buff_{number}", tile, fifo.type, line, content))
             if kind is MEMORY:
                 self._spill(buffers, tile, fifo.type.nbytes)
             # mlir-aie declares the pools of later FIFOs first, which decides their addresses.
             self._design.buffers[:0] = buffers
-        pairs = [
-            (
-                self._lock(f"{name}_prod_lock_{pair}", tile, (depth - len(initial)) * repeat, fifo.line),
-                self._lock(f"{name}_cons_lock_{pair}", tile, len(initial) * repeat, fifo.line),
-            )
-            for pair in range((share.pairs if share else 1) if fifo.synchronised and depth else 0)
-        ]
+        ids, filled = self._lock_ids[tile], len(initial)
+        for number in range(slices if fifo.synchronised and depth else 0):
+            free = Lock(f"{name}_prod_lock_{number}", tile, next(ids), (depth - filled) * repeat, line)
+            pairs.append((free, Lock(f"{name}_cons_lock_{number}", tile, next(ids), filled * repeat, line)))
+            self._design.locks += pairs[-1]
         return _Pool(buffers, pairs, repeat)
 
     def _spill(self, buffers: list[Buffer], tile: Tile, size: int) -> None:
         """Moves the buffers that a memory tile has no room for to its west or east."""
+        if self._bytes_used[tile] + size * len(buffers) <= MEMORY.memory:
+            self._bytes_used[tile] += size * len(buffers)
+            return
         for buffer in buffers:
             for home in (tile, Tile(tile.column - 1, tile.row), Tile(tile.column + 1, tile.row)):
                 if self._bytes_used[home] + size <= MEMORY.memory and self._design.device.has(home):
@@ -151,62 +168,44 @@ class _Lowering:
                     buffer.tile = home
                     break
 
-    def _lock(self, name: str, tile: Tile, initial: int, line: int) -> Lock:
-        taken, number = self._lock_ids[tile], 0
-        while number in taken:
-            number += 1
-        taken.add(number)
-        lock = Lock(name, tile, number, initial, line)
-        self._design.locks.append(lock)
-        return lock
-
     def _connect(self, fifos: list[Fifo]) -> None:
-        ends = [(fifo, end, self._pool_of(end)) for fifo in fifos for end in (fifo.producer, *fifo.consumers)]
-        # Only the low channels reach a neighbour's memory, so the ends that must do so choose first.
-        ends.sort(key=lambda entry: not entry[2].buffers or entry[2].buffers[-1].tile in (entry[1].tile, None))
-        channels = {}
-        for fifo, end, pool in ends:
-            channel = channels[id(end)] = self._channel(end.tile, "MM2S" if end is fifo.producer else "S2MM")
-            if self._rows[end.tile.row] is SHIM:
-                self._design.shims.setdefault(fifo.name, channel)
-            if pool.buffers:
-                self._design.tasks.append(self._task(fifo, end, pool, channel))
+        design, near, far = self._design, [], []
         for fifo in fifos:
-            source = channels[id(fifo.producer)]
-            self._design.flows += [Flow(source, channels[id(end)], fifo.line) for end in fifo.consumers]
+            for end in (fifo.producer, *fifo.consumers):
+                share = self._shares.get(id(end))
+                pool = self._pools[id(share.owner if share else end)]
+                is_near = not pool.buffers or pool.buffers[-1].tile in (end.tile, None)
+                (near if is_near else far).append((fifo, end, share, pool))
+        channels = {}
+        # Only the low channels reach a neighbour's memory, so the ends that must do so choose first.
+        for fifo, end, share, pool in far + near:
+            side: tuple[Tile, Direction] = end.tile, "MM2S" if end is fifo.producer else "S2MM"
+            channel = channels[id(end)] = Channel(*side, next(self._channel_numbers[side]))
+            kind = self._rows[end.tile.row]
+            if kind is SHIM:
+                design.shims.setdefault(fifo.name, channel)
+            if pool.buffers:
+                task = Task(channel, _descriptors(fifo, end, share, pool), 0, fifo.line, fill=fifo.fill)
+                if fifo.iterations is not None and kind is MEMORY:
+                    task.loop_to, task.runs = None, fifo.iterations
+                design.tasks.append(task)
+        for fifo in fifos:
+            for end in fifo.consumers:
+                design.flows.append(Flow(channels[id(fifo.producer)], channels[id(end)], fifo.line))
 
-    def _pool_of(self, end: End) -> _Pool:
-        share = self._shares.get(id(end))
-        return self._pools[id(share.owner if share else end)]
 
-    def _channel(self, tile: Tile, direction: Direction) -> Channel:
-        """The lowest free channel. The rules refuse one that the tile does not have."""
-        number = 0
-        while (tile, direction, number) in self._channels:
-            number += 1
-        channel = Channel(tile, direction, number)
-        self._channels.add(channel)
-        return channel
-
-    def _task(self, fifo: Fifo, end: End, pool: _Pool, channel: Channel) -> Task:
-        share, drains = self._shares.get(id(end)), end is fifo.producer
-        # A filler accounts for all the repeats of an object at once; a drainer has a descriptor for each.
-        copies, count = (pool.repeat, 1) if drains else (1, pool.repeat)
-        moves = []
-        for part in share.slices if share else (Slice(0, fifo.type.length),):
+def _descriptors(fifo: Fifo, end: End, share: Share | None, pool: _Pool) -> list[Descriptor]:
+    drains = end is fifo.producer
+    # A filler accounts for all the repeats of an object at once; a drainer has a descriptor for each.
+    copies, units, padding = (pool.repeat, 1, fifo.padding) if drains else (1, pool.repeat, ())
+    slices = (share.slices if share else [Slice(0, fifo.type.length)]) * copies
+    descriptors = []
+    for buffer in pool.buffers:
+        for part in slices:
+            length = buffer.type.length if end.external else part.length
             acquire = release = None
             if pool.pairs:
                 free, full = pool.pairs[part.pair]
-                acquire, release = LockUse(full if drains else free, count), LockUse(free if drains else full, count)
-            moves.append((part.offset, part.length, acquire, release))
-        dims, padding, line = end.dims, fifo.padding if drains else (), fifo.line
-        descriptors = [
-            Descriptor(buffer, offset, length, dims, padding, acquire, release, line)
-            for buffer in pool.buffers
-            for offset, length, acquire, release in moves * copies
-        ]
-        for descriptor in descriptors if end.external else ():
-            descriptor.length = descriptor.buffer.type.length
-        if fifo.iterations is not None and self._rows[end.tile.row] is MEMORY:
-            return Task(channel, descriptors, None, line, fifo.iterations, fill=fifo.fill)
-        return Task(channel, descriptors, 0, line, fill=fifo.fill)
+                acquire, release = LockUse(full if drains else free, units), LockUse(free if drains else full, units)
+            descriptors.append(Descriptor(buffer, part.offset, length, end.dims, padding, acquire, release, fifo.line))
+    return descriptors

@@ -7,17 +7,9 @@ from math import prod
 import numpy as np
 
 from stridefuzz.backends.aie.hardware import WORD
-from stridefuzz.oracles.case.dma import Dims, Padding
+from stridefuzz.oracles.case.dma import Dims, Padding, last_element
 
 PADDED = -1
-
-
-def last_element(dims: Dims) -> int:
-    return sum([(size - 1) * stride for size, stride in dims])
-
-
-def padded_length(dims: Dims, padding: Padding) -> int:
-    return prod([before + size + after for (size, _), (before, after) in zip(dims, padding, strict=True)])
 
 
 def is_contiguous(dims: Dims) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from stridefuzz.backends.aie.descriptor_rules import host_problem, static_problem, stray_problem
-from stridefuzz.backends.aie.design import Await, Configure, Descriptor, Design, SetLock, Task
+from stridefuzz.backends.aie.design import Await, Configure, Descriptor, Design, Lock, SetLock, Task
 from stridefuzz.backends.aie.hardware import (
     MEMORY,
     MOST_LOCK_VALUE,
@@ -123,20 +123,19 @@ def _task(design: Design, task: Task, channel: Channel) -> Iterator[Problem]:
 
 
 def _locks(design: Design) -> Iterator[Problem]:
-    owners: dict[tuple[Tile, int], str] = {}
-    counts: dict[Tile, int] = defaultdict(int)
+    by_tile: dict[Tile, list[Lock]] = defaultdict(list)
     for lock in design.locks:
-        tile = lock.tile
-        most = design.device.rows[tile.row].locks
-        counts[tile] += 1
-        if counts[tile] > most or not 0 <= (lock.id or 0) < most:
-            yield _refuse(f"{tile} has only {most} locks, and {lock.name} is beyond them", lock.line)
-        if not 0 <= lock.initial <= MOST_LOCK_VALUE:
-            yield _refuse(f"a lock holds 0 to {MOST_LOCK_VALUE}, but {lock.name} starts at {lock.initial}", lock.line)
-        if lock.id is not None:
-            if (tile, lock.id) in owners:
-                yield _refuse(f"{lock.name} and {owners[tile, lock.id]} are both lock {lock.id} of {tile}", lock.line)
-            owners[tile, lock.id] = lock.name
+        by_tile[lock.tile].append(lock)
+    for tile, locks in by_tile.items():
+        most, owners = design.device.rows[tile.row].locks, dict[int, Lock]()
+        for number, lock in enumerate(locks):
+            if number >= most or not 0 <= (lock.id or 0) < most:
+                yield _refuse(f"{tile} has only {most} locks, and {lock.name} is beyond them", lock.line)
+            if not 0 <= lock.initial <= MOST_LOCK_VALUE:
+                text = f"a lock holds 0 to {MOST_LOCK_VALUE}, but {lock.name} starts at {lock.initial}"
+                yield _refuse(text, lock.line)
+            if lock.id is not None and (owner := owners.setdefault(lock.id, lock)) is not lock:
+                yield _refuse(f"{lock.name} and {owner.name} are both lock {lock.id} of {tile}", lock.line)
 
 
 def _memories(design: Design) -> Iterator[Problem]:

@@ -10,7 +10,7 @@ from stridefuzz.backends.aie.plan import DmaKnobs
 from stridefuzz.generators import dma_patterns as patterns
 from stridefuzz.generators.base import Generator, Traits
 from stridefuzz.oracles.case.buffer import Buffer
-from stridefuzz.oracles.case.dma import MOST_COLUMNS, MOST_ROWS, Dma, Era, HostView, Operand, Spread
+from stridefuzz.oracles.case.dma import MOST_COLUMNS, MOST_ROWS, Dma, Era, HostView, Operand, Spread, last_element
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.errors import BadInput
@@ -49,7 +49,7 @@ class DmaGenerator(Generator[None]):
             Buffer(
                 operand.host.buffer,
                 dtype.name,
-                operand.host.offset + sum([(size - 1) * stride for size, stride in dma.host_dims(operand)]) + 1,
+                operand.host.offset + last_element(dma.host_dims(operand)) + 1,
                 "output" if operand is dma.output else "input",
             )
             for operand, dtype in zip(dma.operands, [*dtypes, dtypes[0]], strict=True)

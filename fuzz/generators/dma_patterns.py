@@ -1,7 +1,7 @@
 """Draws the address patterns of the dma family. A `width` is that of an element, in bytes."""
 
 from functools import lru_cache
-from math import prod
+from math import isqrt, prod
 
 from stridefuzz.backends.aie.hardware import MOST_PADDING, WORD, TileKind
 from stridefuzz.oracles.case.dma import Dims, Padding
@@ -15,7 +15,8 @@ def grain(width: int) -> int:
 
 @lru_cache(maxsize=4096)
 def _divisors(number: int, most: int) -> list[int]:
-    return [divisor for divisor in range(1, min(number, most) + 1) if number % divisor == 0]
+    low = [divisor for divisor in range(1, isqrt(number) + 1) if number % divisor == 0]
+    return sorted({divisor for each in low for divisor in (each, number // each) if divisor <= most})
 
 
 def draw_sizes(draw: Draw, length: int, width: int, rank: int, kind: TileKind) -> list[int]:

@@ -34,6 +34,14 @@ MOST_STEPS = 64
 _MOST_OBJECT, _MOST_DIMS, _MOST_DEPTH = 1 << 20, 8, 64
 
 
+def last_element(dims: Dims) -> int:
+    return sum([(size - 1) * stride for size, stride in dims])
+
+
+def padded_length(dims: Dims, padding: Padding) -> int:
+    return prod([before + size + after for (size, _), (before, after) in zip(dims, padding, strict=True)])
+
+
 class HostView(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Element `i` of block `b` in round `r` is at `offset + r * round_stride + b * block_stride + dims(i)`."""
 
@@ -63,9 +71,7 @@ class Operand(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     @property
     def streamed(self) -> int:
         """The elements of one object at a core."""
-        if not self.padding:
-            return self.host.block
-        return prod([size + sum(pair) for (size, _), pair in zip(self.to_stream, self.padding, strict=True)])
+        return padded_length(self.to_stream, self.padding) if self.padding else self.host.block
 
     def describe(self) -> str:
         host = self.host
@@ -143,7 +149,7 @@ class Dma(Operation, frozen=True, tag="dma"):
             raise BadInput(f"{name}: padding needs a pair of counts for each dimension of to_stream")
         if len(host.dims) not in (1, 2) or max(host.block, operand.streamed) > _MOST_OBJECT:
             raise BadInput(f"{name}: a block has 1 or 2 dimensions and at most {_MOST_OBJECT:,} elements")
-        if host.offset < 0 or host.offset + sum([(size - 1) * stride for size, stride in dims]) >= buffer.length:
+        if host.offset < 0 or host.offset + last_element(dims) >= buffer.length:
             raise BadInput(f"the blocks of {name} reach outside its {buffer.length} elements")
         for pattern in (() if operand.padding else operand.to_stream, operand.from_stream):
             if pattern and prod([size for size, _ in pattern]) != operand.streamed:

@@ -108,7 +108,7 @@ def _maker(parser: DesignParser, op: Any) -> Callable[[Frame], Any]:
 
         def view(frame: Frame) -> Ref:
             ref = frame[op.source]
-            offset, rest = divmod(ref.offset + int(frame[op.byte_shift]), type.dtype.bits // 8)
+            offset, rest = divmod(ref.offset + int(frame[op.byte_shift]), type.width)
             if rest:
                 raise Unreadable("a view that is not aligned to its elements is not modelled", line)
             return Ref.of(ref.place, type, offset)

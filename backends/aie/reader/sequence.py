@@ -22,7 +22,6 @@ from stridefuzz.backends.aie.design import (
     WriteWord,
 )
 from stridefuzz.backends.aie.hardware import Channel, Direction, Tile
-from stridefuzz.backends.aie.patterns import last_element
 from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.chains import follow_chain, is_part_of_descriptor
 from stridefuzz.backends.aie.reader.declarations import tile_at
@@ -30,6 +29,7 @@ from stridefuzz.backends.aie.reader.frames import Action, Frame
 from stridefuzz.backends.aie.reader.programs import Compiler
 from stridefuzz.backends.aie.reader.syntax import INDEX, DesignParser, Statement, handles, statement
 from stridefuzz.oracles.case.buffer import MAX_BYTES
+from stridefuzz.oracles.case.dma import last_element
 
 MOST_STEPS = 200_000
 _OPEN = (0, 0)

@@ -1,6 +1,6 @@
 """The array: its agents, and the order in which they step."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -18,6 +18,17 @@ Kernel = Callable[[CoreAgent, list[Any], int], Sequence[Any]]
 
 # Prime, so that the dice do not fall into step with a design's own period.
 _DICE = 31
+
+
+class _Channels(dict[Channel, ChannelAgent]):
+    """Makes a channel's agent when it is first asked for."""
+
+    def __init__(self, array: "Array") -> None:
+        self.array = array
+
+    def __missing__(self, channel: Channel) -> ChannelAgent:
+        agent = self[channel] = ChannelAgent(channel, self.array)
+        return agent
 
 
 class Array:
@@ -38,15 +49,15 @@ class Array:
         self._dice = cycle([hash((order, turn)) >> 8 for turn in range(_DICE)] if order else [0])
         self._iterations: dict[Descriptor, int] = {}
         self.memories = Memories(design, arguments, poison, self.report)
-        self.locks = {lock: LockState(lock) for lock in design.locks}
-        self.channels: dict[Channel, ChannelAgent] = {}
+        self.locks = {lock: LockState(lock.initial) for lock in design.locks}
+        self.channels = _Channels(self)
         for flow in design.flows:
-            outlets, receiver = self.channel(flow.source).outlets, self.channel(flow.target)
+            outlets, receiver = self.channels[flow.source].outlets, self.channels[flow.target]
             if flow.packet not in outlets:
                 outlets[flow.packet] = Stream(flow.source, self.ready)
             receiver.inlet = receiver.inlet or outlets[flow.packet].connect(flow.target)
         for task in design.tasks:
-            self.channel(design.channel(task.channel, task.line)).push(task)
+            self.channels[design.channel(task.channel, task.line)].push(task)
         # On the hardware every channel has asked for its first lock before any has moved a word.
         starting = self.ready[:]
         self.ready.clear()
@@ -54,12 +65,6 @@ class Array:
             next(agent.steps).append(agent)
         self.cores = [CoreAgent(core, self) for core in design.cores]
         self.ready += self.cores
-
-    def channel(self, channel: Channel) -> ChannelAgent:
-        agent = self.channels.get(channel)
-        if agent is None:
-            agent = self.channels[channel] = ChannelAgent(channel, self)
-        return agent
 
     def report(self, problem: Problem) -> None:
         """Keeps the first problem of each kind on each line."""
@@ -76,21 +81,44 @@ class Array:
             next(agent.steps, ended).append(agent)
         return not ready
 
-    def acquire(self, agent: Agent, use: LockUse, line: int) -> Iterator[list[Agent]]:
+    def acquire(self, agent: Agent, use: LockUse, line: int) -> Iterable[list[Agent]]:
+        """Gives what the agent must yield at once."""
         lock = self.locks[use.lock]
-        if not lock.grants(use):
+        if use.exact:
+            return self._acquire_exactly(agent, use, line)
+        if lock.value >= use.value:
+            lock.value -= use.value
+            return ()
+        agent.wanted, agent.line = use, line
+        return (lock.waiters,)
+
+    def _acquire_exactly(self, agent: Agent, use: LockUse, line: int) -> Iterator[list[Agent]]:
+        lock = self.locks[use.lock]
+        if lock.value != use.value:
             agent.wanted, agent.line = use, line
             yield lock.waiters
-        if use.exact and use.value:
+        if use.value:
             self._doubt("Acquire is taken to leave the lock's value as it is, which is not settled", line)
 
     def release(self, use: LockUse, line: int) -> None:
+        """Serves the lock's waiters in turn, and at once.
+
+        Many designs let several channels draw on one lock, and count on none being fast enough to take two turns.
+        """
         lock = self.locks[use.lock]
         lock.value += use.value
         if lock.value > MOST_LOCK_VALUE:
             self._doubt(f"{use.lock.name} is taken to count on beyond {MOST_LOCK_VALUE}, which is not settled", line)
-        if lock.waiters:
-            lock.serve(self.ready)
+        if waiters := lock.waiters:
+            lock.waiters = []
+            for agent in waiters:
+                wanted: LockUse = agent.wanted  # type: ignore[assignment]
+                if lock.value == wanted.value if wanted.exact else lock.value >= wanted.value:
+                    lock.value -= 0 if wanted.exact else wanted.value
+                    agent.wanted = None
+                    self.ready.append(agent)
+                else:
+                    lock.waiters.append(agent)
 
     def _doubt(self, text: str, line: int) -> None:
         if not self.doubt:
@@ -99,10 +127,10 @@ class Array:
 
     def dismantle(self) -> None:
         """Cuts the cycles among the agents, so that they are freed at once."""
-        for agent in (*self.channels.values(), *self.cores):
-            if isinstance(agent, ChannelAgent) and agent.inlet:
-                agent.inlet.stream.inlets.clear()
-            agent.__dict__.clear()
+        for agent in self.channels.values():
+            agent.dismantle()
+        for core in self.cores:
+            del core.steps
         self.__dict__.clear()
 
     def next_iteration(self, descriptor: Descriptor) -> int:

@@ -1,6 +1,5 @@
 """DMA channels: each takes tasks from its queue, and works through their descriptors."""
 
-from collections import deque
 from collections.abc import Iterator
 from itertools import chain, cycle, repeat
 from typing import TYPE_CHECKING
@@ -17,27 +16,32 @@ if TYPE_CHECKING:
 
 
 class ChannelAgent(Agent):
-    #: What it is working on, and how many descriptors of that task it has begun.
-    task: Task | None = None
-    descriptor: Descriptor | None = None
-    begun = 0
-    #: The task that it began last, which may be done.
-    latest: Task | None = None
-    #: The stream that the descriptor is waiting on, and the position there at which it began.
-    stream: Stream | None = None
-    position = 0
     #: The offset and the walk of a descriptor that is waiting for data.
     _unfinished: tuple[int, Walk | None]
-    inlet: Inlet | None = None
-    tokens = 0
 
     def __init__(self, channel: Channel, array: "Array") -> None:
         self.channel, self._array = channel, array
-        self.queue: deque[Task] = deque()
+        self.queue: list[Task] = []
+        #: What it is working on, and the task that it began last, which may be done.
+        self.task: Task | None = None
+        self.descriptor: Descriptor | None = None
+        self.latest: Task | None = None
+        #: How many descriptors of that task it has begun, and the position in its stream at which the last did.
+        self.begun = self.position = 0
+        #: The stream that the descriptor is waiting on.
+        self.stream: Stream | None = None
         #: Where it sends, by packet id; None for a circuit.
         self.outlets: dict[int | None, Stream] = {}
+        self.inlet: Inlet | None = None
+        self.tokens, self.wanted, self.line = 0, None, 0
         self._idle: list[Agent] = [self]
         self.steps = self._run()
+
+    def dismantle(self) -> None:
+        if self.inlet:
+            self.inlet.stream.inlets.clear()
+        self._idle.clear()
+        del self.steps, self.inlet, self.outlets, self.stream
 
     def __str__(self) -> str:
         return str(self.channel)
@@ -48,36 +52,30 @@ class ChannelAgent(Agent):
             self._array.ready.append(self._idle.pop())
 
     def _run(self) -> Iterator[list[Agent]]:
-        array, sends = self._array, self.channel.direction == "MM2S"
-        locks, ready, memories = array.locks, array.ready, array.memories
-        most_dims = array.design.device.rows[self.channel.tile.row].dims
-        by = Accessor(self.channel, 0)
+        array, sends, by = self._array, self.channel.direction == "MM2S", Accessor(self.channel, 0)
+        memories = array.memories
         while True:
             while not self.queue:
                 self.task = self.descriptor = None
                 yield self._idle
-            task = self.task = self.latest = self.queue.popleft()
+            task = self.task = self.latest = self.queue.pop(0)
             for self.begun, descriptor in enumerate(_descriptors(task), 1):
                 self.descriptor = descriptor
-                if use := descriptor.acquire:
-                    lock = locks[use.lock]
-                    if use.exact:
-                        yield from array.acquire(self, use, descriptor.line)
-                    elif not lock.grants(use):
-                        self.wanted, self.line = use, descriptor.line
-                        yield lock.waiters
-                place, by.line = memories.places[descriptor.buffer], descriptor.line
-                width = descriptor.buffer.type.dtype.bits >> 3
+                if (use := descriptor.acquire) and (waits := array.acquire(self, use, descriptor.line)):
+                    yield from waits
+                buffer, by.line = descriptor.buffer, descriptor.line
+                place, width = memories.places[buffer], buffer.type.width
                 size, offset = descriptor.length * width, descriptor.offset * width
                 if descriptor.iteration:
                     offset += array.next_iteration(descriptor) * width
                 pattern = None
                 if descriptor.dims:
+                    most_dims = array.design.device.rows[self.channel.tile.row].dims
                     pattern = walk(descriptor.dims, descriptor.padding, descriptor.length, width, most_dims)
                     if pattern and pattern.carries:
                         array.design.note("the length outlasts the pattern; what follows is not settled", by.line)
                 if not size:
-                    yield ready
+                    yield array.ready
                 elif sends:
                     stream = self.outlets.get(descriptor.packet) or self._dead_outlet(descriptor)
                     self.position = stream.offered
@@ -129,7 +127,7 @@ class ChannelAgent(Agent):
         if self.inlet and self.descriptor and self.moved:
             memories, (offset, pattern) = self._array.memories, self._unfinished
             place, by = memories.places[self.descriptor.buffer], Accessor(self.channel, self.descriptor.line)
-            size = self.descriptor.length * self.descriptor.buffer.type.dtype.bits // 8
+            size = self.descriptor.length * self.descriptor.buffer.type.width
             content = self.inlet.take(min(self.moved, size))
             if pattern:
                 memories.scatter(place, offset, pattern, content, by)

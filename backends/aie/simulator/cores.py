@@ -1,7 +1,9 @@
 """Cores: what a program can do to locks, FIFOs and memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from stridefuzz.backends.aie.design import Core, LockUse, Port, Role
 from stridefuzz.backends.aie.simulator.memory import Place
@@ -11,14 +13,13 @@ if TYPE_CHECKING:
     from stridefuzz.backends.aie.simulator.array import Array
 
 
-class Cursor:
+class Cursor(Struct, gc=False):
     """A core's progress through the buffers of a FIFO."""
 
-    __slots__ = ("held", "oldest", "places", "port")
-
-    def __init__(self, port: Port, places: list[Place]) -> None:
-        self.port, self.places = port, places
-        self.oldest = self.held = 0
+    port: Port
+    places: list[Place]
+    oldest: int = 0
+    held: int = 0
 
     def object(self, index: int) -> Place:
         return self.places[(self.oldest + index) % len(self.places)]
@@ -40,19 +41,19 @@ class CoreAgent(Agent):
     def __str__(self) -> str:
         return f"the core of {self.tile}"
 
-    def acquire(self, cursor: Cursor, count: int, line: int) -> Iterator[list[Agent]]:
+    def acquire(self, cursor: Cursor, count: int, line: int) -> Iterable[list[Agent]]:
         """Comes to hold `count` objects, taking only those that it lacks."""
         missing, port = count - cursor.held, cursor.port
         if missing > 0:
             cursor.held = count
             if port.take:
                 return self.array.acquire(self, LockUse(port.take, missing * port.repeat), line)
-        return iter(())
+        return ()
 
     def release(self, cursor: Cursor, count: int, line: int) -> None:
         port = cursor.port
         cursor.oldest += count
-        cursor.held = max(cursor.held - count, 0)
+        cursor.held = cursor.held - count if cursor.held > count else 0
         if port.give:
             self.array.release(LockUse(port.give, count * port.repeat), line)
 

@@ -84,7 +84,7 @@ class _Host:
             elif isinstance(step, Start):
                 self._start(step)
             elif isinstance(step, Await):
-                agent = array.channel(design.channel(step.channel, step.line))
+                agent = array.channels[design.channel(step.channel, step.line)]
                 if not self._wait(lambda: agent.tokens > 0, step.line):  # noqa: B023
                     return [deadlock(array, agent, step.line)]
                 agent.tokens -= 1
@@ -111,7 +111,7 @@ class _Host:
                     self._array.report(Problem(Kind.CLOBBER, text, descriptor.line))
 
     def _start(self, start: Start) -> None:
-        agent = self._array.channel(self._design.channel(start.task.channel, start.line))
+        agent = self._array.channels[self._design.channel(start.task.channel, start.line)]
         self._driven[agent] = None
         if self._wait(lambda: len(agent.queue) < QUEUE_DEPTH, start.line):
             agent.push(start.task)

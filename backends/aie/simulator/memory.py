@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct
@@ -10,12 +11,15 @@ from stridefuzz.backends.aie.design import Buffer, Design
 from stridefuzz.backends.aie.hardware import WORD, Tile
 from stridefuzz.backends.aie.patterns import PADDED, Walk
 from stridefuzz.backends.aie.problems import Problem
+from stridefuzz.backends.aie.simulator.signals import Bytes
 from stridefuzz.oracles.case.exchange import Kind
 
-_WRITTEN_WORD = 0x01010101
+# A bytearray takes a slice from its own kind alone without copying it first.
+_WRITTEN, _WRITTEN_WORD = bytearray([1]), 0x01010101
+_SIZE = attrgetter("type.nbytes")
 
 
-class Place(Struct, eq=False):
+class Place(Struct, eq=False, gc=False):
     """Where a buffer lies in `data`. `written` has a 1 for each byte that something wrote."""
 
     buffer: Buffer
@@ -27,8 +31,8 @@ class Place(Struct, eq=False):
     initial: bytes | memoryview = b""
 
     @property
-    def before(self) -> bytes:
-        return bytes(self.initial[self.start : self.start + self.size])
+    def before(self) -> bytes | memoryview:
+        return self.initial[self.start : self.start + self.size]
 
     @property
     def content(self) -> bytes:
@@ -80,9 +84,7 @@ class Memories:
                     self.write(place, 0, buffer.initial, Accessor("", buffer.line))
 
     def _add_host_buffer(self, buffer: Buffer, content: bytes) -> None:
-        self.places[buffer] = Place(
-            buffer, bytearray(content), bytearray(b"\1") * len(content), 0, len(content), content
-        )
+        self.places[buffer] = Place(buffer, bytearray(content), _WRITTEN * len(content), 0, len(content), content)
 
     def read(self, place: Place, offset: int, size: int, by: Accessor) -> bytes | bytearray:
         start = place.start + offset
@@ -94,14 +96,14 @@ class Memories:
             self._unwritten(place, gap, place.written.count(0, start, start + size), by)
         return place.data[start : start + size]
 
-    def write(self, place: Place, offset: int, content: bytes | bytearray | memoryview, by: Accessor) -> None:
+    def write(self, place: Place, offset: int, content: Bytes, by: Accessor) -> None:
         start, size = place.start + offset, len(content)
         if offset < 0 or offset + size > place.size:
             self.stray(place, offset, offset + size, Kind.OVERRUN, by)
             content = content[max(-start, 0) : max(len(place.data) - start, 0)]
             start, size = max(start, 0), len(content)
         place.data[start : start + size] = content
-        place.written[start : start + size] = b"\1" * size
+        place.written[start : start + size] = _WRITTEN * size
 
     def gather(self, place: Place, offset: int, walk: Walk, fill: int, by: Accessor) -> bytes:
         start = place.start + offset
@@ -125,9 +127,7 @@ class Memories:
         words[chosen] = _words(place.data)[at]
         return words.tobytes()
 
-    def scatter(
-        self, place: Place, offset: int, walk: Walk, content: bytes | bytearray | memoryview, by: Accessor
-    ) -> None:
+    def scatter(self, place: Place, offset: int, walk: Walk, content: Bytes, by: Accessor) -> None:
         """Writes as much of the walk as there is content for."""
         start = place.start + offset
         is_inside = offset + walk.reach <= place.size
@@ -149,7 +149,7 @@ class Memories:
     @staticmethod
     def take_as_written(place: Place) -> None:
         """For a buffer whose writer we cannot follow byte by byte."""
-        place.written[place.start : place.start + place.size] = b"\1" * place.size
+        place.written[place.start : place.start + place.size] = _WRITTEN * place.size
 
     @staticmethod
     def _reachable(place: Place, start: int, walk: Walk) -> tuple[np.ndarray, np.ndarray]:
@@ -160,7 +160,7 @@ class Memories:
 
     def stray(self, place: Place, start: int, stop: int, kind: Kind, by: Accessor) -> None:
         """Reports an access to the bytes from `start` to `stop` of a buffer, not all of which are its own."""
-        buffer, width = place.buffer, place.buffer.type.dtype.bits // 8
+        buffer, width = place.buffer, place.buffer.type.width
         verb = "writes" if kind == Kind.OVERRUN else "reads"
         if start < 0:
             text = f"{verb} element {start // width} of {buffer.name}, {-start} bytes before its start"
@@ -193,17 +193,18 @@ def _words(memory: bytearray) -> np.ndarray:
 
 def _lay_out(buffers: list[Buffer], stack: int, alignment: int) -> tuple[list[tuple[Buffer, int, int]], int]:
     """(buffer, start, size) for each of a tile's buffers, and the bytes that they span."""
-    fixed = sorted([(buffer.address, buffer.type.nbytes) for buffer in buffers if buffer.address is not None])
+    fixed = [(buffer.address, buffer.type.nbytes) for buffer in buffers if buffer.address is not None]
+    fixed.sort()
     # Without fixed addresses only the distances matter, and the stack need not be kept.
     spans, extent = [], 0
     cursor = stack if fixed else 0
-    for size, buffer in sorted([(buffer.type.nbytes, buffer) for buffer in buffers], key=lambda entry: -entry[0]):
-        start = buffer.address
+    for buffer in sorted(buffers, key=_SIZE, reverse=True):
+        start, size = buffer.address, buffer.type.nbytes
         if start is None:
-            start = -(-cursor // alignment) * alignment
+            start = cursor + -cursor % alignment
             for address, taken in fixed:
                 if start < address + taken and address < start + size:
-                    start = -(-(address + taken) // alignment) * alignment
+                    start = address + taken + -(address + taken) % alignment
             cursor = start + size
         spans.append((buffer, start, size))
         if start + size > extent:

@@ -1,14 +1,17 @@
 """What agents wait on: locks, and the streams between channels."""
 
-from collections import deque
 from collections.abc import Iterator
 
-from stridefuzz.backends.aie.design import Lock, LockUse
+from msgspec import Struct
+
+from stridefuzz.backends.aie.design import LockUse
 from stridefuzz.backends.aie.hardware import WORD, Channel
 
 # One measured path of npu2 holds 8 words and the others are not known. A deadlock must not be of our making,
 # so each path gets that much, and as much again for every hop.
-_WORDS_PER_HOP = 8
+_BYTES_PER_HOP = 8 * WORD
+
+Bytes = bytes | bytearray | memoryview
 
 
 class Agent:
@@ -20,64 +23,41 @@ class Agent:
     line = 0
 
 
-class LockState:
-    """Serves its waiters in turn, at the moment of a release.
-
-    Many designs let several channels draw on one lock, and count on none being fast enough to take two turns.
-    """
-
-    __slots__ = ("value", "waiters")
-
-    def __init__(self, lock: Lock) -> None:
-        self.value = lock.initial
-        self.waiters: list[Agent] = []
-
-    def grants(self, use: LockUse) -> bool:
-        if use.exact:
-            return self.value == use.value
-        if self.value < use.value:
-            return False
-        self.value -= use.value
-        return True
-
-    def serve(self, ready: list[Agent]) -> None:
-        waiters, self.waiters = self.waiters, []
-        for agent in waiters:
-            if self.grants(agent.wanted):  # type: ignore[arg-type]
-                agent.wanted = None
-                ready.append(agent)
-            else:
-                self.waiters.append(agent)
+class LockState(Struct):
+    value: int
+    waiters: list[Agent] = []
 
 
-class Stream:
+class Stream(Struct, eq=False):
     """Carries bytes from one channel to one or more. All positions count bytes since the run began.
 
     A sender offers all of a descriptor's data at once, and a receiver asks for all of one's. The `frontier`, up
     to which data has really moved, stays behind both the offer and the slowest receiver.
     """
 
-    __slots__ = ("asked", "frontier", "inlets", "offered", "ready", "slack", "source", "waiters")
-
-    def __init__(self, source: Channel | None, ready: list[Agent]) -> None:
-        self.source, self.ready = source, ready
-        self.offered = self.frontier = 0
-        self.slack = _WORDS_PER_HOP * WORD
-        self.inlets: list[Inlet] = []
-        self.asked: list[int] = []
-        #: The sender, while it waits for room.
-        self.waiters: list[Agent] = []
+    source: Channel | None
+    ready: list[Agent]
+    offered: int = 0
+    frontier: int = 0
+    slack: int = _BYTES_PER_HOP
+    inlets: list["Inlet"] = []
+    #: How far each inlet has asked.
+    asked: list[int] = []
+    #: The sender, while it waits for room.
+    waiters: list[Agent] = []
 
     def connect(self, target: Channel) -> "Inlet":
         if self.source:
             (column, row), (to_column, to_row) = self.source.tile, target.tile
-            self.slack = max(self.slack, (1 + abs(column - to_column) + abs(row - to_row)) * _WORDS_PER_HOP * WORD)
-        inlet = Inlet(self, target)
+            slack = (1 + abs(column - to_column) + abs(row - to_row)) * _BYTES_PER_HOP
+            if slack > self.slack:
+                self.slack = slack
+        inlet = Inlet(self, target, len(self.inlets))
         self.inlets.append(inlet)
         self.asked.append(0)
         return inlet
 
-    def offer(self, content: bytes | bytearray) -> None:
+    def offer(self, content: Bytes) -> None:
         self.offered += len(content)
         for inlet in self.inlets:
             inlet.chunks.append(content)
@@ -85,7 +65,7 @@ class Stream:
 
     def advance(self) -> None:
         asked, offered = self.asked, self.offered
-        frontier = (min(asked) if asked else 0) + self.slack
+        frontier = (asked[0] if len(asked) == 1 else min(asked, default=0)) + self.slack
         if frontier >= offered:
             frontier = offered
             if self.waiters:
@@ -97,24 +77,25 @@ class Stream:
                     self.ready.append(inlet.waiters.pop())
 
 
-class Inlet:
+class Inlet(Struct, eq=False):
     """One receiver's end of a stream."""
 
-    __slots__ = ("chunks", "number", "stream", "target", "waiters")
+    stream: Stream
+    target: Channel
+    number: int
+    chunks: list[Bytes] = []
+    waiters: list[Agent] = []
 
-    def __init__(self, stream: Stream, target: Channel) -> None:
-        self.stream, self.target, self.number = stream, target, len(stream.inlets)
-        self.chunks: deque[bytes | bytearray | memoryview] = deque()
-        self.waiters: list[Agent] = []
-
-    def take(self, size: int) -> bytes | bytearray | memoryview:
-        parts = []
-        while size:
-            chunk = self.chunks.popleft()
-            if len(chunk) > size:
-                whole = memoryview(chunk)
-                self.chunks.appendleft(whole[size:])
-                chunk = whole[:size]
-            size -= len(chunk)
-            parts.append(chunk)
-        return parts[0] if len(parts) == 1 else b"".join(parts)
+    def take(self, size: int) -> Bytes:
+        chunks = self.chunks
+        if len(chunks[0]) == size:
+            return chunks.pop(0)
+        count = 0
+        while size > 0:
+            size -= len(chunks[count])
+            count += 1
+        parts, last = chunks[:count], memoryview(chunks[count - 1])
+        if size:
+            parts[-1] = last[:size]
+        chunks[:count] = [last[size:]] if size else ()
+        return parts[0] if count == 1 else b"".join(parts)

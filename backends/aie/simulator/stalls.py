@@ -45,7 +45,7 @@ def short_transfers(array: Array) -> Iterator[Problem]:
 def _progress(agent: ChannelAgent) -> str:
     descriptor, task = agent.descriptor, agent.task
     assert descriptor and task
-    words = descriptor.length * descriptor.buffer.type.dtype.bits // 8 // WORD
+    words = descriptor.length * descriptor.buffer.type.width // WORD
     verb = "has sent {} of {} words of" if agent.channel.direction == "MM2S" else "has received {} of {} words for"
     text = f"it {verb.format(agent.moved // WORD, words)} {descriptor.buffer.name}"
     if task.loop_to is None and task.runs > 1:
