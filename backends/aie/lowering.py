@@ -169,7 +169,9 @@ class _Lowering:
                     break
 
     def _connect(self, fifos: list[Fifo]) -> None:
-        design, near, far = self._design, [], []
+        design = self._design
+        near: list[tuple[Fifo, End, Share | None, _Pool]] = []
+        far: list[tuple[Fifo, End, Share | None, _Pool]] = []
         for fifo in fifos:
             for end in (fifo.producer, *fifo.consumers):
                 share = self._shares.get(id(end))

@@ -18,12 +18,15 @@ from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.dma import require_meaning
 
-CARRIED = [dtype for dtype in DTYPES.values() if dtype.bits >= 8]
+_CARRIED = [dtype for dtype in DTYPES.values() if dtype.bits >= 8]
 _MOST_STEPS, _MOST_DEPTH, _MOST_GAP = 6, 3, 16
+_LARGEST_GRID = MOST_ROWS, MOST_COLUMNS["npu2"]
+# A case takes time in proportion to its cores, so these give each grid about as much time as any other.
+_SIDE_WEIGHTS = [1 / side for side in range(1, max(_LARGEST_GRID) + 1)]
 
 
 class DmaGenerator(Generator[None]):
-    shapes = 16
+    shapes = 4
 
     def __init__(self, eras: Sequence[Era] = (2025, 2026)) -> None:
         self._eras = eras
@@ -32,16 +35,16 @@ class DmaGenerator(Generator[None]):
         """Each case is a design of its own."""
 
     def case(self, draw: Draw, kernel: None) -> Case:
-        rows, columns = draw.integer(1, MOST_ROWS), draw.integer(1, MOST_COLUMNS["npu2"])
+        rows, columns = [draw.choice(range(1, most + 1), _SIDE_WEIGHTS[:most]) for most in _LARGEST_GRID]
         is_npu2 = draw.flag() or columns > MOST_COLUMNS["npu1"]
         steps = draw.choice(range(1, _MOST_STEPS + 1), weights=(6, 6, 4, 2, 1, 1))
         era = draw.choice(self._eras)
         design = _Design(draw, rows, columns, steps, era)
-        dtypes = [draw.choice(CARRIED)]
+        dtypes = [draw.choice(_CARRIED)]
         inputs = [design.input("a", dtypes[0], draw.choice(("cores", "rows", "columns", "all"), weights=(3, 3, 1, 1)))]
-        if draw.feature("two inputs", 0.4):
+        if draw.flag(0.3):
             # Beside a block for each core of a column, a memory tile has channels for one more.
-            dtypes.append(draw.choice(CARRIED))
+            dtypes.append(draw.choice(_CARRIED))
             inputs.append(design.input("b", dtypes[1], draw.choice(("columns", "all"), weights=(3, 1))))
         output = design.output("out", dtypes[0], inputs[0].streamed)
         dma = _within_descriptors(Dma("npu2" if is_npu2 else "npu1", rows, columns, steps, tuple(inputs), output))
@@ -100,10 +103,10 @@ class _Design:
         # Patterns need a length with factors.
         length *= draw.size(1, min(most // length, 12))
         operand = Operand(HostView(name, ((length, 1),), 0, 0), spread, depth=draw.integer(1, _MOST_DEPTH))
-        if draw.feature("to stream", 0.7):
+        if draw.flag(0.6):
             dims = patterns.draw_permutation(draw, length, width, MEMORY)
             dims = patterns.draw_overlap(draw, dims, width) if draw.feature("overlaps", 0.15) else dims
-            if draw.feature("padding", 0.6):
+            if draw.flag(0.6):
                 padding = patterns.draw_padding(draw, dims, width, most)
                 padding = patterns.spoil_padding(draw, padding, width) if self._is_spoilt() else padding
                 operand = replace(operand, to_stream=dims, padding=padding)
@@ -112,11 +115,11 @@ class _Design:
                     operand, to_stream=patterns.spoil(draw, dims, width, MEMORY) if self._is_spoilt() else dims
                 )
         streamed, from_stream = operand.streamed, operand.from_stream
-        if draw.feature("from stream", 0.4):
+        if draw.flag(0.3):
             from_stream = patterns.draw_permutation(draw, streamed, width, CORE)
             from_stream = patterns.spoil(draw, from_stream, width, CORE) if self._is_spoilt() else from_stream
         repeats = [times for times in (1, 2, 3) if self._steps % times == 0]
-        repeat = draw.choice(repeats) if draw.feature("repeat", 0.4) else 1
+        repeat = draw.choice(repeats) if draw.flag(0.3) else 1
         # Until 2026 a link moved as much into a buffer as it moved out, padding included.
         host = self._host(name, streamed if self._era == 2025 else length, width, self._steps // repeat, spread)
         if draw.feature("shared host data", 0.2):

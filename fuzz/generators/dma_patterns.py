@@ -47,7 +47,7 @@ def draw_strides(draw: Draw, sizes: list[int], width: int, most_gap: int = 0) ->
         level = waiting.pop(draw.integer(0, len(waiting) - 1) if is_free and draw.feature("transposes", 0.4) else 0)
         strides[level] = reach
         reach *= sizes[level]
-        if most_gap and waiting and draw.feature("gaps", 0.3):
+        if most_gap and waiting and draw.feature("gaps", 0.5):
             reach += draw.size(1, most_gap) * unit
     return tuple(zip(sizes, strides, strict=True))
 

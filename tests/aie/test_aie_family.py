@@ -40,7 +40,7 @@ def test_drawn_cases_pass_and_survive_their_files():
 
 def test_draws_reach_every_grid_dtype_and_feature():
     operands = [operand for case in CASES for operand in case.op.inputs]
-    assert len({(case.op.rows, case.op.columns) for case in CASES}) == 32
+    assert len({(case.op.rows, case.op.columns) for case in drawn_cases(TARGET, 1500)}) == 32
     assert len({case.buffers[0].dtype for case in CASES}) == 16
     assert {sum(map(any, operand.padding)) for operand in operands} >= {0, 1, 2, 3}
     assert {len(operand.to_stream) for operand in operands} >= {0, 1, 2, 3, 4}

@@ -1,6 +1,6 @@
 """Descriptors, their locks and the chains that they form, in a tile's DMA or in a task of the host."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from math import prod
 from typing import Any
 
@@ -69,7 +69,7 @@ def _use_lock(parser: DesignParser) -> Statement:
     parser.expects(")")
     parser.attributes().finish()
 
-    def use(frame: Frame) -> Iterator[Any] | None:
+    def use(frame: Frame) -> Iterable[Any] | None:
         use = LockUse(lock, frame.number(value), exact=verb == "Acquire")
         if verb == "Release":
             frame.core.array.release(use, line)

@@ -1,6 +1,6 @@
 """The state of a running program, and the form that operations take in it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -16,8 +16,8 @@ from stridefuzz.backends.aie.simulator.memory import Accessor, Place
 from stridefuzz.backends.aie.simulator.refs import Ref
 
 Scope = Literal["core", "host"]
-#: Does one operation. One that may have to wait returns an iterator, whose items its agent must yield.
-Run = Callable[["Frame"], Iterator[Any] | None]
+#: Does one operation. One that may have to wait returns what its agent must yield at once.
+Run = Callable[["Frame"], Iterable[Any] | None]
 
 
 class Action(Struct):
