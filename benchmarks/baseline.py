@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import random
+import resource
 import subprocess
 import sys
 import tempfile
@@ -22,8 +23,8 @@ RED_ZONE = 64
 
 def cpu_seconds() -> float:
     """Of this process and of the children that it has waited for."""
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def rate(run: Callable[[], int]) -> float:

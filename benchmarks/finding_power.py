@@ -1,57 +1,88 @@
-"""How soon each broken kernel of tests/broken_kernels is caught: `python benchmarks/finding_power.py [NAME...]`.
+"""How soon each planted bug is found: `python benchmarks/finding_power.py [GROUP or BUG...]`.
 
-It runs a worker's own loop, with default settings, and leaves the build out. `CC` chooses the compiler.
+A campaign stands beside Hypothesis and a uniform loop (see drivers.py). `CC` chooses the compiler.
 """
 
 import sys
 from math import inf
-from pathlib import Path
 from statistics import median
-from time import process_time
-from typing import NamedTuple
 
-from stridefuzz.target import Target
-from stridefuzz.worker import status
-from stridefuzz.worker.checker import Checker
-from stridefuzz.worker.fuzzer import Fuzzer
-from stridefuzz.worker.messages import Fuzz
+import drivers
+from bugs import Bug, planted_bugs
+from drivers import Hunt, TimedChecker
 
 SEEDS = range(10)
-MOST_CASES = 200_000
+#: CPU seconds for one seed.
+LIMIT = 3.0
+DRIVERS = {"stridefuzz": drivers.campaign, "Hypothesis": drivers.hypothesis, "uniform": drivers.uniform}
 
 
-class Hunt(NamedTuple):
-    cases: int
-    seconds: float
-    kind: str
+def hunts(bug: Bug, driver) -> list[Hunt]:
+    found: list[Hunt] = []
+    checker = TimedChecker(bug)
+    # Imports, tables of data and the build of a user's kernel are paid once, whichever driver runs.
+    driver(checker, len(SEEDS), 0.05)
+    for seed in SEEDS:
+        if bug.fault:
+            # No seed may use the kernels that another has compiled.
+            checker.backend = bug.target.backend(bug.fault)
+        # With half the seeds missed, the median is settled.
+        is_settled = 2 * sum(hunt.cases == inf for hunt in found) >= len(SEEDS)
+        found.append(Hunt(inf, inf) if is_settled else driver(checker, seed, LIMIT))
+    return found
 
 
-def hunts(target: Target) -> list[Hunt]:
-    checker = Checker(target, None, memoryview(bytearray(status.SIZE)).cast("q"))
-    Fuzzer(checker).fuzz(Fuzz(0, 0, 1, inf, inf))
-    return [hunt(Fuzzer(checker), seed) for seed in SEEDS]
+class Row:
+    def __init__(self, bug: Bug) -> None:
+        self.bug = bug
+        self.hunts = {name: hunts(bug, driver) for name, driver in DRIVERS.items()}
+
+    def cases(self, driver: str) -> float:
+        return median(hunt.cases for hunt in self.hunts[driver])
+
+    def seconds(self, driver: str) -> float:
+        return median(hunt.seconds for hunt in self.hunts[driver])
+
+    def with_first_build(self, driver: str) -> float:
+        return median(hunt.seconds + hunt.first_build for hunt in self.hunts[driver])
+
+    def ratio(self, rival: str, time=seconds) -> float:
+        """A rival that misses the bug is taken to have found it at the limit."""
+        return time(self, "stridefuzz") / min(time(self, rival), LIMIT)
+
+    def __str__(self) -> str:
+        cells = [
+            f"{self.cases(name):8,.0f}{1000 * self.seconds(name):9.1f}" if self.cases(name) < inf else f"{'missed':>17}"
+            for name in DRIVERS
+        ]
+        ratios = "".join(f"{self.ratio(rival):8.2f}" for rival in ("Hypothesis", "uniform"))
+        return f"{self.bug.group:8}{self.bug.name:16}{''.join(cells)}{ratios}"
 
 
-def hunt(fuzzer: Fuzzer, seed: int) -> Hunt:
-    started = process_time()
-    progress = fuzzer.fuzz(Fuzz(seed, 0, MOST_CASES, inf, inf))
-    kind = progress.samples[0].verdict.kind if progress.samples else "missed"
-    return Hunt(progress.stop, process_time() - started, kind)
-
-
-def main(names: list[str]) -> None:
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "broken_kernels"))
-    from suite_table import PAIRS
-
-    print(f"Cases and CPU time to the first finding, over {len(SEEDS)} seeds")
-    print(f"{'kernel':16}{'kind':15}{'right':>6}{'median cases':>14}{'median ms':>11}{'worst ms':>10}")
-    for pair in (pair for pair in PAIRS if not names or pair.name in names):
-        cases, seconds, kinds = zip(*hunts(pair.broken()), strict=True)
+def summarise(label: str, rows: list[Row]) -> None:
+    missed = sum(hunt.cases == inf for row in rows for hunt in row.hunts["stridefuzz"])
+    slowest = max(hunt.seconds for row in rows for hunt in row.hunts["stridefuzz"])
+    print(f"{label}: {len(rows)} bugs; stridefuzz missed {missed} runs, and its slowest took {slowest:.2f} s")
+    for rival in ("Hypothesis", "uniform"):
+        slower = [row.bug.name for row in rows if row.seconds("stridefuzz") > max(row.seconds(rival), 0.1)]
         print(
-            f"{pair.name:16}{pair.kind:15}{kinds.count(pair.kind):6}{median(cases):14,.0f}"
-            f"{1000 * median(seconds):11.1f}{1000 * max(seconds):10.1f}",
-            flush=True,
+            f"  of {rival}'s time, at the median: {median(row.ratio(rival) for row in rows):.3f}"
+            f" ({median(row.ratio(rival, Row.with_first_build) for row in rows):.3f} with the first build);"
+            f" it missed {sum(row.cases(rival) == inf for row in rows)};"
+            f" over 0.1 s and slower than it: {', '.join(slower) or 'none'}"
         )
+
+
+def main(wanted: list[str]) -> None:
+    print(f"Cases and CPU milliseconds to the first finding, as medians of {len(SEEDS)} seeds, within {LIMIT:.0f} s")
+    print(f"{'':24}{''.join(f'{name:>17}' for name in DRIVERS)}{'our share of each':>18}")
+    rows = []
+    for bug in planted_bugs(wanted):
+        rows.append(Row(bug))
+        print(rows[-1], flush=True)
+    for group in dict.fromkeys(row.bug.group for row in rows):
+        summarise(group, [row for row in rows if row.bug.group == group])
+    summarise("all", rows)
 
 
 if __name__ == "__main__":
