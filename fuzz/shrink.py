@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from unittest import SkipTest
 
 import numpy as np
@@ -160,10 +160,7 @@ class Shrinker:
             before = self.choices
             indices = [index for index, _ in before]
             index = indices[position]
-            steps = (
-                range(index, 0, -1) if index <= _FEW_OPTIONS else (1 << bit for bit in range(index.bit_length())[::-1])
-            )
-            for step in steps:
+            for step in range(index, 0, -1) if index <= _FEW_OPTIONS else _powers_of_two(index):
                 self._attempt(replay([*indices[:position], index - step, *indices[position + 1 :]]))
                 if self.choices != before:
                     break
@@ -174,7 +171,9 @@ class Shrinker:
         """A knob and a size can hold each other up, as when one trip of a wider loop takes more elements."""
         before = self.choices
         raised = [position for position, (index, _) in enumerate(before) if index]
-        for candidate in _pair_moves(before, raised) if len(raised) <= _MOST_PAIRED else ():
+        large = [position for position in raised if before[position][0] > _FEW_OPTIONS][:_MOST_PAIRED]
+        paired = raised if len(raised) <= _MOST_PAIRED else []
+        for candidate in chain(_pair_moves(before, paired), _moves_in_step(before, large)):
             self._attempt(replay(candidate))
             if self.choices != before:
                 return
@@ -219,6 +218,23 @@ def _pair_moves(choices: list[Choice], raised: list[int]) -> Iterator[list[int]]
             for at in (second - 1, second):
                 if first < at < len(choices) - 1 and choices[at][1] == choices[at + 1][1] > 1:
                     yield [*indices[:at], indices[at + 1], indices[at], *indices[at + 2 :]]
+
+
+def _moves_in_step(choices: list[Choice], large: list[int]) -> Iterator[list[int]]:
+    """Lowers one number, and keeps its difference, its ratio or its sum with a later one."""
+    for first in large:
+        for second in (position for position in range(first + 1, len(choices)) if choices[position][1] > _FEW_OPTIONS):
+            one, other = choices[first][0], choices[second][0]
+            for step in _powers_of_two(one) if other else ():
+                for follower in dict.fromkeys((other - step, other * (one - step) // one, other + step)):
+                    indices = [index for index, _ in choices]
+                    indices[first], indices[second] = one - step, max(follower, 0)
+                    yield indices
+
+
+def _powers_of_two(most: int) -> list[int]:
+    """The largest first."""
+    return [1 << bit for bit in reversed(range(most.bit_length()))]
 
 
 def _complexity(choices: list[Choice]) -> tuple[int, list[int]]:

@@ -2,27 +2,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from c_faults import FAULTS
 from inprocess import drawn_cases
 
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.targets.c import TARGET
-
-# The kind, and the fewest elements that show it.
-FAULTS = {
-    "width": ("overrun", 1),
-    "stride": ("mismatch", 2),
-    "promise": ("promise", 1),
-    "align": ("promise", 4),
-    "clobber": ("clobber", 1),
-    "overread": ("overread", 1),
-    "stage": ("uninitialised", 1),
-    "zero": ("mismatch", 1),
-    "tail": ("unwritten", 1),
-    "abort": ("crash", 5),
-    "segfault": ("crash", 0),
-    "hang": ("hang", 256),
-    "refuse": ("refused", 0),
-}
 
 
 def test_every_fault_is_tested():
