@@ -1,5 +1,6 @@
 """The inside of a worker: answers requests until its parent goes away."""
 
+import ctypes
 import fcntl
 import os
 import platform
@@ -28,6 +29,7 @@ def serve(channel: int, status: int, lifeline: int) -> None:
         os.set_inheritable(descriptor, False)
     _die_with_parent(lifeline)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _keep_freed_memory()
     connection = Connection(channel)
     server = _Server(connection, open_status(status))
     while True:
@@ -51,6 +53,13 @@ def _die_with_parent(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     if select.select([lifeline], [], [], 0)[0]:
         os._exit(1)
+
+
+def _keep_freed_memory() -> None:
+    """By default each large block is mapped anew, and faulting its pages in takes longer than copying them."""
+    trim_threshold, most_mappings = -1, -4
+    for option, value in ((trim_threshold, (1 << 31) - 1), (most_mappings, 0)):
+        ctypes.CDLL(None).mallopt(option, value)
 
 
 class _Server:

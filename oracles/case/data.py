@@ -15,7 +15,6 @@ from stridefuzz.oracles.case.dtypes import DTYPES, DType
 # kept, which makes the data of a small case one slice.
 _STARTS = 1 << 16
 _BLOCK = 1 << 17
-_BYTES = bytes(range(256))
 # One element in this many is a special value, by flavour; 0 is none.
 _SPECIAL_EVERY = (0, 16, 16, 2)
 _MASK = (1 << 64) - 1
@@ -96,16 +95,17 @@ def _elements(dtype: DType, flavour: int, block: int) -> np.ndarray:
 
 
 @cache
-def _residues(variant: int) -> bytes:
+def _residues(variant: int) -> np.ndarray:
     # The two variants differ at every position.
     dice = _dice(7)
-    return ((dice % 254 + variant * (1 + dice // 254 % 253)) % 254).astype(np.uint8).tobytes()
+    return ((dice % 254 + variant * (1 + dice // 254 % 253)) % 254).astype(np.uint8)
 
 
 def _poison(variant: int, block: int) -> np.ndarray:
     # Never 0x00 or 0xff, which stray writes favour.
-    table = (_BYTES[1 + block % 254 : 255] + _BYTES[1:255] * 2)[:256]
-    return np.frombuffer(_residues(variant).translate(table), np.uint8)
+    residues, turn = _residues(variant), block % 254
+    # A byte wraps at 256, so a sum that passes 254 takes two more.
+    return residues + np.uint8(turn + 1) + (residues >= 254 - turn).view(np.uint8) * np.uint8(2)
 
 
 @cache
