@@ -5,7 +5,6 @@ from random import Random
 from typing import TypeVar
 from zlib import crc32
 
-from stridefuzz.oracles.case.buffer import PAGE, Placement
 from stridefuzz.oracles.case.draw import Draw
 
 T = TypeVar("T")
@@ -14,19 +13,17 @@ T = TypeVar("T")
 Choice = tuple[int, int]
 
 _FEATURE_OFF = 1 / 3
-# The chances that a size, and a placement, is drawn in the same way as the one before. Many bugs need
-# two things at once, such as two large sizes or two odd addresses, which independent dice seldom give.
-_SAME_SIZE_WAY, _SAME_PLACEMENT_WAY = 0.25, 0.5
+# The chance that a size is drawn in the way of its case's theme, if that has one. Many bugs need several things at
+# once, such as three large sizes or no gap anywhere, which independent dice seldom give.
+_FOLLOWS_THEME = 0.7
 
 
 class Swarm:
-    """The features that one batch goes without, and the ways in which it draws sizes."""
+    """The features that one batch goes without."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._enabled: dict[str, bool] = {}
-        kept = [way for way in _SIZE_WAYS if self.allows(way.__name__)]
-        self.size_ways = kept or list(_SIZE_WAYS)
 
     def allows(self, feature: str) -> bool:
         if feature not in self._enabled:
@@ -47,9 +44,7 @@ class RandomDraw(Draw):
         self.choices: list[Choice] = []
         self.sizes: list[int] = []
         self._swarm = swarm
-        self._size_way: Callable[[RandomDraw, int, int, int], int] | None = None
-        # The dice for the way of the latest placement, and its offset.
-        self._placement_way, self._offset = -1.0, 0
+        self._theme = _THEMES[int(self.random() * len(_THEMES))]
 
     def below(self, bound: int) -> int:
         """Dice that are not recorded."""
@@ -62,10 +57,10 @@ class RandomDraw(Draw):
 
     def size(self, lo: int, hi: int, multiple_of: int = 1) -> int:
         lo, hi = -(-lo // multiple_of), hi // multiple_of
-        if self._size_way is None or self.random() >= _SAME_SIZE_WAY:
-            ways = self._swarm.size_ways
-            self._size_way = ways[int(self.random() * len(ways))]
-        value = self._size_way(self, lo, hi, multiple_of)
+        way = self._theme
+        if way is None or self.random() >= _FOLLOWS_THEME:
+            way = _SIZE_WAYS[int(self.random() * len(_SIZE_WAYS))]
+        value = way(self, lo, hi, multiple_of)
         if lo < 0 and lo <= -value <= hi and self.random() < 0.4:
             value = -value
         if not lo <= value <= hi:
@@ -73,6 +68,11 @@ class RandomDraw(Draw):
         self.choices.append((value - lo, hi - lo))
         self.sizes.append(value * multiple_of)
         return value * multiple_of
+
+    def favouring(self, lo: int, hi: int, favourites: int) -> int:
+        index = self.below(favourites if self.random() < 0.5 else hi - lo + 1)
+        self.choices.append((index, hi - lo))
+        return lo + index
 
     def choice(self, options: Sequence[T], weights: Sequence[float] | None = None) -> T:
         if weights is None:
@@ -100,24 +100,6 @@ class RandomDraw(Draw):
         index = self._swarm.setting(name, len(options), weights)
         self.choices.append((index, len(options) - 1))
         return options[index]
-
-    def placement(self, align: int) -> Placement:
-        if self._placement_way < 0 or self.random() >= _SAME_PLACEMENT_WAY:
-            self._placement_way = self.random()
-        way, dice, end = self._placement_way, self.random(), PAGE // align
-        if way < 0.35:
-            index = end if dice < 0.6 else 0
-        elif way < 0.45:
-            index = min(1 << int(dice * dice * 8), end)
-        elif way < 0.50:
-            index = self._offset // align
-        elif way < 0.95:
-            index = int(dice * min(max(128 // align, 8), end))
-        else:
-            index = int(dice * end)
-        self._offset = index * align
-        self.choices.append((index, end))
-        return "end" if index == end else index * align
 
 
 # Each way proposes a size in units of `step`. One outside the range is drawn again by magnitude.
@@ -175,7 +157,12 @@ def _uniform(draw: RandomDraw, lo: int, hi: int, step: int) -> int:
     return lo + draw.below(hi - lo + 1)
 
 
-_SIZE_WAYS = (_any_magnitude, _few, _an_end, _near_power_of_two, _near_round_number, _related, _uniform)
+def _large(draw: RandomDraw, lo: int, hi: int, step: int) -> int:
+    return hi - draw.below((hi - lo) // 4 + 1)
+
+
+_SIZE_WAYS = (_any_magnitude, _few, _near_power_of_two, _uniform, *[_an_end, _near_round_number, _related] * 2)
+_THEMES = (*[None, _uniform] * 4, _large, _few, _an_end, _near_round_number, _related)
 
 
 class RecordingDraw(Draw):

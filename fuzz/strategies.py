@@ -45,6 +45,9 @@ class _HypothesisDraw(RecordingDraw):
     def size(self, lo: int, hi: int, multiple_of: int = 1) -> int:
         return self._source(_sizes(-(-lo // multiple_of), hi // multiple_of)) * multiple_of
 
+    def favouring(self, lo: int, hi: int, favourites: int) -> int:
+        return self._source(st.integers(lo, lo + favourites - 1) | st.integers(lo, hi))
+
     def flag(self, chance: float = 0.5) -> bool:
         return self.integer(0, _FLAG_STEPS - 1) + 1 > _FLAG_STEPS * (1 - chance)
 

@@ -98,9 +98,8 @@ class CBackend(Backend):
         words = (*(at[slot] for slot in call.slots), ctypes.addressof(predicate), *call.numbers)
         arguments = struct.pack(f"{len(words)}q", *words)
         outcome = memory.call(entry, arguments)
-        self._latest = Build(
-            entry, arguments, [(word, slot, 0) for word, slot in enumerate(call.slots)], outcome.regions
-        )
+        pointers = [(word, slot, 0) for word, slot in enumerate(call.slots)]
+        self._latest = Build(entry, arguments, pointers, memory.rooms, outcome.regions)
         return self._repeater.complete(case, outcome)
 
     def repeat(self, cases: Sequence[Case], setup: Setup, passed: Outcome, counter: int) -> int:

@@ -123,7 +123,7 @@ class CCallBackend(Backend):
         # A pointer that is returned moves with the placement, and is not judged.
         is_judged = outcome.returned[0] is not None
         signs = [(checks().count_address, 0)] * bool(areas) + [(addressof(result), result.value)] * is_judged
-        self._latest.append(Build(*call, areas + pointers, outcome.regions, signs))
+        self._latest.append(Build(*call, areas + pointers, memory.rooms, outcome.regions, signs))
         return outcome
 
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:

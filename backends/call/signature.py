@@ -1,11 +1,12 @@
 """A C function's declared types, and how arguments arrive as them."""
 
+import math
 import struct
 
 import numpy as np
 from msgspec import Struct
 
-from stridefuzz.oracles.case.call import Argument, Constant, Pointer, Real
+from stridefuzz.oracles.case.call import Argument, Pointer, Real
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 
@@ -34,7 +35,7 @@ class CType(Struct, frozen=True):
         """The bits of a scalar argument, converted as a call in C would convert it."""
         assert not isinstance(argument, Pointer)
         value = argument.value or 0 if self.form == POINTER else argument.value
-        assert isinstance(value, int | float)
+        assert isinstance(value, (int, float))
         if self.form == BOOL:
             return int(bool(value))
         # C has no type for most narrow floats, so a kernel takes their bits as an integer of the same size.
@@ -43,7 +44,7 @@ class CType(Struct, frozen=True):
             dtype = DTYPES[_FLOATS[self.spelling] if self.form == FLOAT else argument.dtype]
             with np.errstate(over="ignore"):
                 return int(np.array(float(value)).astype(dtype.numpy).view(dtype.pattern))
-        return int(value) & _WORD if np.isfinite(float(value)) else 0
+        return int(value) & _WORD if math.isfinite(value) else 0
 
     def value(self, word: bytes) -> int | np.generic | None:
         """What a returned word stands for."""
@@ -74,14 +75,12 @@ class Signature(Struct, frozen=True):
                 f"but the kernel is {self}, with {len(self.parameters)}"
             )
         for position, (argument, parameter) in enumerate(zip(arguments, self.parameters, strict=True), 1):
-            if isinstance(argument, Pointer) or argument == Constant(None):
-                given, fits = "a buffer", parameter.form == POINTER
+            if isinstance(argument, Pointer) or argument.value is None:
+                fits = parameter.form == POINTER
             else:
-                given, fits = (
-                    repr(argument.value),
-                    parameter.form != POINTER and isinstance(argument.value, int | float),
-                )
+                fits = parameter.form != POINTER and isinstance(argument.value, (int, float))
             if not fits:
+                given = "a buffer" if isinstance(argument, Pointer) else repr(argument.value)
                 raise BadInput(
                     f"argument {position} of {self} is {parameter.name}, but the draw function gives {given}"
                 )

@@ -67,8 +67,6 @@ class Room(Struct):
     arena: Arena
     start: int
     content: bytes
-    #: The red zones, end to end.
-    poison: memoryview
     #: All of the arena, as it starts.
     before: bytes
 
@@ -86,7 +84,7 @@ def _rooms(case: Case, setup: Setup) -> list[Room]:
         start = arena.last_start(length, buffer.align) - margin if placement == "end" else placement + margin
         poison = data.poison(case.seed, slot, size - length, setup.poison).data
         before = b"".join((poison[:start], content, poison[start:]))
-        rooms.append(Room(buffer.name, arena, start, content, poison, before))
+        rooms.append(Room(buffer.name, arena, start, content, before))
     return rooms
 
 

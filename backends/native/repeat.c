@@ -2,11 +2,13 @@
 #include <stdint.h>
 #include <string.h>
 
-/* repeat.py writes these as rows of 64-bit words. */
+/* repeat.py writes one array of 64-bit words: the buffers, the builds, and a row of starts for each placement. */
 struct buffer {
     uint8_t *arena;
-    uint64_t size, length;
-    const uint8_t *content, *poison;
+    uint64_t size, length, last_start;
+    /* The arena as the run that passed found it, and where the buffer lay then. */
+    const uint8_t *before;
+    uint64_t old_start;
 };
 
 /* A word of the arguments that holds a buffer's address. */
@@ -14,60 +16,89 @@ struct pointer {
     uint64_t word, buffer, offset;
 };
 
+/* A word that the call sets, such as its result, with what it must be. */
+struct sign {
+    uint64_t *address, value;
+};
+
+/* Its arguments, pointers and signs follow it, and then each arena as the run that passed left it. */
 struct build {
     void (*entry)(void *);
-    uint64_t *arguments;
-    const struct pointer *pointers;
-    uint64_t pointer_count;
-    /* Words that the call sets, such as its result, with what each must be. */
-    struct { uint64_t *address, value; } *signs;
-    uint64_t sign_count;
-    /* What each buffer must hold afterwards. */
-    const uint8_t *const *after;
+    uint64_t argument_count, pointer_count, sign_count;
 };
+
+static const uint64_t END = -1;
 
 int sf_call(void (*entry)(void *), void *arguments);
 
 /* How many records the run that differed logged. */
 int sf_differing_records;
 
-static int is_same(const struct build *build, const struct buffer *buffers, int count, const uint64_t *starts)
+static struct pointer *pointers(struct build *build) { return (void *)((uint64_t *)(build + 1) + build->argument_count); }
+static struct sign *signs(struct build *build) { return (void *)(pointers(build) + build->pointer_count); }
+static const uint8_t **afters(struct build *build) { return (void *)(signs(build) + build->sign_count); }
+static struct build *next(struct build *build, int count) { return (void *)(afters(build) + count); }
+
+/*
+ * The red zones hold one run of poison, which the buffer interrupts. So moving the buffer leaves the poison before
+ * both starts and after both ends in place, and moves what lay between the starts to the buffer's other side.
+ */
+struct piece {
+    uint64_t at, from, length;
+};
+
+static void cut_red_zones(const struct buffer *buffer, uint64_t start, struct piece pieces[3])
 {
-    for (uint64_t i = 0; i < build->pointer_count; i++) {
-        struct pointer pointer = build->pointers[i];
-        build->arguments[pointer.word] = (uint64_t)buffers[pointer.buffer].arena + starts[pointer.buffer] + pointer.offset;
-    }
+    uint64_t old = buffer->old_start, length = buffer->length;
+    uint64_t low = start < old ? start : old, high = start < old ? old : start;
+    pieces[0] = (struct piece){0, 0, low};
+    pieces[1] = start < old ? (struct piece){low + length, low, high - low} : (struct piece){low, low + length, high - low};
+    pieces[2] = (struct piece){high + length, high + length, buffer->size - high - length};
+}
+
+static int is_same(struct build *build, const struct buffer *buffers, int count, const uint64_t *starts,
+                   struct piece red_zones[][3])
+{
+    uint64_t *arguments = (uint64_t *)(build + 1);
+    for (struct pointer *pointer = pointers(build); pointer < pointers(build) + build->pointer_count; pointer++)
+        arguments[pointer->word] = (uint64_t)buffers[pointer->buffer].arena + starts[pointer->buffer] + pointer->offset;
     for (int i = 0; i < count; i++)
-        memcpy(buffers[i].arena + starts[i], buffers[i].content, buffers[i].length);
-    if ((sf_differing_records = sf_call(build->entry, build->arguments)))
+        memcpy(buffers[i].arena + starts[i], buffers[i].before + buffers[i].old_start, buffers[i].length);
+    if ((sf_differing_records = sf_call(build->entry, arguments)))
         return 0;
-    for (uint64_t i = 0; i < build->sign_count; i++)
-        if (*build->signs[i].address != build->signs[i].value)
+    for (struct sign *sign = signs(build); sign < signs(build) + build->sign_count; sign++)
+        if (*sign->address != sign->value)
             return 0;
     for (int i = 0; i < count; i++) {
         struct buffer buffer = buffers[i];
-        uint64_t start = starts[i], end = start + buffer.length;
-        if (memcmp(buffer.arena, buffer.poison, start) || memcmp(buffer.arena + start, build->after[i], buffer.length) ||
-            memcmp(buffer.arena + end, buffer.poison + start, buffer.size - end))
+        if (memcmp(buffer.arena + starts[i], afters(build)[i] + buffer.old_start, buffer.length))
             return 0;
+        for (struct piece *piece = red_zones[i]; piece < red_zones[i] + 3; piece++)
+            if (memcmp(buffer.arena + piece->at, buffer.before + piece->from, piece->length))
+                return 0;
     }
     return 1;
 }
 
-/* `starts` has a row for each placement. `counter` is stepped before each. Returns how many were the same. */
-int sf_repeat(const struct buffer *buffers, int count, const struct build *builds, int build_count,
-              const uint64_t *starts, int placements, volatile int64_t *counter)
+/* `counter` is stepped before each placement. Returns how many were the same. */
+int sf_repeat(struct buffer *buffers, int count, int build_count, int placements, volatile int64_t *counter)
 {
+    struct build *const builds = (struct build *)(buffers + count), *build = builds;
+    for (int i = 0; i < build_count; i++)
+        build = next(build, count);
+    uint64_t *starts = (uint64_t *)build;
+    struct piece red_zones[count + 1][3];
     for (int done = 0; done < placements; done++, starts += count) {
         ++*counter;
         for (int i = 0; i < count; i++) {
-            struct buffer buffer = buffers[i];
-            uint64_t start = starts[i], end = start + buffer.length;
-            memcpy(buffer.arena, buffer.poison, start);
-            memcpy(buffer.arena + end, buffer.poison + start, buffer.size - end);
+            starts[i] = starts[i] == END ? buffers[i].last_start : starts[i];
+            cut_red_zones(&buffers[i], starts[i], red_zones[i]);
+            for (struct piece *piece = red_zones[i]; piece < red_zones[i] + 3; piece++)
+                memcpy(buffers[i].arena + piece->at, buffers[i].before + piece->from, piece->length);
         }
-        for (int i = 0; i < build_count; i++)
-            if (!is_same(&builds[i], buffers, count, starts))
+        build = builds;
+        for (int i = 0; i < build_count; i++, build = next(build, count))
+            if (!is_same(build, buffers, count, starts, red_zones))
                 return done;
     }
     return placements;

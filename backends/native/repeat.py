@@ -10,10 +10,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from stridefuzz.backends.native.compiler import support_library
-from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.native.memory import GuardedMemory, Room
 from stridefuzz.backends.native.runtime import runtime
 from stridefuzz.oracles.case.exchange import Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
+
+_END = (1 << 64) - 1
 
 
 class Build(Struct):
@@ -23,6 +25,7 @@ class Build(Struct):
     arguments: bytes
     #: (word of the arguments, buffer, offset in bytes) for each address.
     pointers: Sequence[tuple[int, int, int]]
+    rooms: Sequence[Room]
     regions: Sequence[Region]
     #: (address, value) of 64-bit words that the call must set as it did then.
     signs: Sequence[tuple[int, int]] = ()
@@ -32,7 +35,7 @@ class Build(Struct):
 def _library() -> ctypes.CDLL:
     runtime()
     library = support_library(Path(__file__).with_name("repeat.c"))
-    library.sf_repeat.argtypes = (*(ctypes.c_void_p, ctypes.c_int) * 3, ctypes.c_void_p)
+    library.sf_repeat.argtypes = (ctypes.c_void_p, *[ctypes.c_int] * 3, ctypes.c_void_p)
     return library
 
 
@@ -45,7 +48,7 @@ class Repeater:
 
     def repeat(self, cases: Sequence[Case], setup: Setup, builds: Sequence[Build], counter: int) -> int:
         """How many of the leading `cases` leave what `builds` did."""
-        same = _repeat(cases, setup, builds, counter)
+        same = _repeat(cases, builds, counter)
         self.differing = None
         if same < len(cases):
             logged = ctypes.c_int.in_dll(_library(), "sf_differing_records").value
@@ -63,36 +66,20 @@ class Repeater:
         return outcome
 
 
-def _repeat(cases: Sequence[Case], setup: Setup, builds: Sequence[Build], counter: int) -> int:
-    kept: list[array | bytes] = []
-
-    def table(words: bytes | Sequence[int]) -> int:
-        kept.append(made := array("Q", words))
-        return made.buffer_info()[0]
-
-    def address(content: bytes) -> int:
-        kept.append(content)
-        return ctypes.c_size_t.from_buffer(ctypes.c_char_p(content)).value
-
-    memory = GuardedMemory.unfilled(cases[0], setup)
-    buffers, ends, lengths = list[int](), list[int](), list[int]()
-    for buffer, room in zip(cases[0].buffers, memory.rooms, strict=True):
-        lengths.append(len(room.content))
-        ends.append(room.arena.last_start(lengths[-1], buffer.align))
-        buffers += (
-            room.arena.address,
-            room.arena.size,
-            lengths[-1],
-            address(room.content),
-            address(bytes(room.poison)),
-        )
-    rows = list[int]()
+def _repeat(cases: Sequence[Case], builds: Sequence[Build], counter: int) -> int:
+    rooms, words = builds[0].rooms, array("Q")
+    for buffer, room in zip(cases[0].buffers, rooms, strict=True):
+        arena, length = room.arena, len(room.content)
+        words.extend((arena.address, arena.size, length, arena.last_start(length, buffer.align)))
+        words.extend((_address(room.before), room.start))
     for build in builds:
-        after = [
-            address(each.after[each.start : each.start + n]) for each, n in zip(build.regions, lengths, strict=True)
-        ]
-        rows += (build.entry, table(build.arguments), table([*chain(*build.pointers)]), len(build.pointers))
-        rows += (table([*chain(*build.signs)]), len(build.signs), table(after))
-    placements = chain.from_iterable([case.placements for case in cases])
-    starts = [end if at == "end" else at for at, end in zip(placements, ends * len(cases), strict=True)]
-    return _library().sf_repeat(table(buffers), len(ends), table(rows), len(builds), table(starts), len(cases), counter)
+        words.extend((build.entry, len(build.arguments) // 8, len(build.pointers), len(build.signs)))
+        words.frombytes(build.arguments)
+        words.extend(chain(*build.pointers, *build.signs))
+        words.extend([_address(region.after) for region in build.regions])
+    words.extend([_END if at == "end" else at for case in cases for at in case.placements])
+    return _library().sf_repeat(words.buffer_info()[0], len(rooms), len(builds), len(cases), counter)
+
+
+def _address(content: bytes) -> int:
+    return ctypes.c_size_t.from_buffer(ctypes.c_char_p(content)).value

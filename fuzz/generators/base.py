@@ -38,7 +38,10 @@ class Generator(ABC, Generic[K]):
     is_costly = False
 
     def placements_at(self, index: int) -> int:
-        """For the kernel whose first case is `index`: a divisor of `placements`, traded for as many more shapes."""
+        """For case `index`: a divisor of `placements` that changes only between whole batches.
+
+        Fewer placements leave time for more shapes. It is for generators with one kernel in a batch.
+        """
         return self.placements
 
     @abstractmethod

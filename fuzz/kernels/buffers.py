@@ -45,15 +45,15 @@ class Declared:
             raise BadInput(f"with shape and strides {self.layout}, elements of an {self.role} overlap")
         # The allowances lie inside the buffer, and its lead keeps the first element as aligned as the buffer.
         bits, (low, high) = self.dtype.bits, self.layout.reach()
-        before, after = (-(-max(counts) * 8 // bits) for counts in zip(self.overread, self.overwrite, strict=True))
+        before, after = map(max, self.overread, self.overwrite)
         unit = max(self.align * 8 // bits, 1)
-        self.lead = -((low - before) // unit) * unit
-        self.length = self.lead + high + after
+        self.lead = -((low + -before * 8 // bits) // unit) * unit
+        self.length = self.lead + high - (-after * 8 // bits)
+        # A buffer beyond the limits is refused while the user's line is still on the stack.
+        self.buffer(self.role).validate()
 
     def buffer(self, name: str) -> Buffer:
-        buffer = Buffer(name, self.dtype.name, self.length, self.role, self.align, "global", self.values, self.domain)
-        buffer.validate()
-        return buffer
+        return Buffer(name, self.dtype.name, self.length, self.role, self.align, "global", self.values, self.domain)
 
     def contract(self, name: str) -> Contract:
         return Contract(View(name, self.layout, self.lead), self.tolerance, self.overread, self.overwrite)
@@ -123,13 +123,13 @@ class Slice:
 
 def integers(what: str, numbers: Shape) -> tuple[int, ...]:
     try:
-        return tuple(map(index, numbers)) if isinstance(numbers, tuple | list) else (index(numbers),)  # type: ignore[arg-type]
+        return tuple(map(index, numbers)) if isinstance(numbers, (tuple, list)) else (index(numbers),)  # type: ignore[arg-type]
     except TypeError:
         raise BadInput(f"{what} must be an integer or a tuple of them, not {numbers!r}") from None
 
 
 def row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple([prod(shape[axis + 1 :]) for axis in range(len(shape))])
+    return (1,) if len(shape) == 1 else tuple([prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
 
 def allowance(given: Allowance) -> tuple[int, int]:

@@ -84,8 +84,9 @@ class KernelDraw:
         value: TypedInt | TypedFloat
         if kind.is_float:
             notable = [number for number in (*_NOTABLE_FLOATS, lo, hi) if lo <= number <= hi]
-            step = self.size(-len(notable), _FLOAT_STEPS)
-            # A stride through the range, so that the small steps which sizes favour are not all next to `lo`.
+            step = self._pick_favouring(-len(notable), _FLOAT_STEPS, len(notable))
+            self.drawn.append(step)
+            # A stride through the range, so that the small steps at which a shrink ends are not all next to `lo`.
             share = step * 648_055 % (_FLOAT_STEPS + 1) / _FLOAT_STEPS
             number = notable[step] if step < 0 else min(max(lo * (1 - share) + hi * share, lo), hi)
             value = TypedFloat(np.array(number).astype(kind.numpy))
@@ -166,6 +167,9 @@ class KernelDraw:
     def _pick_size(self, lo: int, hi: int, multiple_of: int) -> int:
         return self._source.size(lo, hi, multiple_of)
 
+    def _pick_favouring(self, lo: int, hi: int, favourites: int) -> int:
+        return self._source.favouring(lo, hi, favourites)
+
     def _pick_option(self, options: Sequence[object]) -> int:
         return self._source.integer(0, len(options) - 1)
 
@@ -189,8 +193,6 @@ class KernelDraw:
         alignment = kind.pattern.itemsize if align is None else index(align)
         allowances = buffers.allowance(overread), buffers.allowance(overwrite)
         declared = Declared(kind, role, Layout(sizes, steps), alignment, tolerance, *allowances)
-        # Refuses a buffer beyond the limits while the user's line is still on the stack.
-        declared.buffer(role)
         if callable(values):
             declared.hold(values(np.random.default_rng(self._pick_values())))
         elif isinstance(values, str) and values == "finite":

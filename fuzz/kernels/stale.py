@@ -28,6 +28,9 @@ class _Redraw(KernelDraw):
         fitting = {v: v for v in self._unused if isinstance(v, int) and lo <= v <= hi and v % multiple_of == 0}
         return self._answer(fitting, [-(-lo // multiple_of) * multiple_of])
 
+    def _pick_favouring(self, lo: int, hi: int, favourites: int) -> int:
+        return self._pick_size(lo, hi, 1)
+
     def _pick_option(self, options: Sequence[object]) -> int:
         positions = {label(option, position): position for position, option in enumerate(options)}
         return self._answer({v: positions[v] for v in self._unused if v in positions}, range(len(options)))

@@ -1,7 +1,7 @@
 """The hot loop: draws, runs and judges cases, and sends back only counts and a few failures."""
 
 import resource
-from collections import Counter
+from collections import Counter, defaultdict
 from time import monotonic
 
 from stridefuzz.coverage import Cell, least_alignments, trip_class
@@ -21,8 +21,8 @@ from stridefuzz.worker.status import INDEX, STOP
 _MOST_REMEMBERED = 4096
 # Of a class that is thinned, one case in this many runs.
 _THINNING = 32
-# Fewer placements than this do not pay for setting up a backend's short cut; and it may take this many seconds.
-_FEWEST_REPEATS, _LONGEST_REPEAT = 2, 0.1
+# A backend's short cut may take this many seconds.
+_LONGEST_REPEAT = 0.1
 
 
 class _Recognised(BaseException):
@@ -51,17 +51,18 @@ class Fuzzer:
         sequence = Sequence(self._generator, request.seed)
         progress, deadline = Progress(request.start), request.deadline
         self._has_news = False
-        self._cells: Counter[tuple[Traits, int]] = Counter()
+        self._cells: defaultdict[Traits, Counter[int]] = defaultdict(Counter)
         self._failures: Counter[tuple[str, frozenset[str]]] = Counter()
         while progress.stop < request.stop:
-            batch_stop = min(progress.stop - progress.stop % sequence.per_batch + sequence.per_batch, request.stop)
+            batch_stop = min(sequence.batch(progress.stop).stop, request.stop)
             self._prepare(sequence, request.seed, range(progress.stop, batch_stop), request.thinning)
             deadline = min(deadline, monotonic() + request.seconds)
             if not self._run(progress, batch_stop, deadline, request.thinning.classes):
                 break
         cells: Counter[Cell] = Counter()
-        for (traits, align), cases in self._cells.items():
-            cells[_cell(traits, align)] += cases
+        for traits, alignments in self._cells.items():
+            for align, cases in alignments.items():
+                cells[_cell(traits, align)] += cases
         progress.cells = list(cells.items())
         progress.failures = [(*bug, cases) for bug, cases in self._failures.items()]
         progress.notices = self._checker.backend.notices[self._notices_sent :]
@@ -116,8 +117,7 @@ class Fuzzer:
             elif thinned and _stall_class(traits) in thinned:
                 wanted = [index for index in wanted if not mix(index) % _THINNING]
             ran = self._run_shape(shape, wanted, deadline, progress)
-            for align in least_alignments([shape.cases[index - shape.start] for index in wanted[:ran]]):
-                self._cells[traits, align] += 1
+            self._cells[traits].update(least_alignments([shape.cases[index - shape.start] for index in wanted[:ran]]))
             progress.stop = end if ran == len(wanted) else wanted[ran]
             progress.skipped += progress.stop - start - ran
             if self._has_news or monotonic() > deadline:
@@ -130,7 +130,7 @@ class Fuzzer:
         """Runs the cases with these numbers, until there is news or time is up. Returns how many ran."""
         checker, ran, seed = self._checker, 0, None
         cases = [shape.cases[index - shape.start] for index in indices]
-        can_repeat = bool(cases) and cases[0].seed == cases[-1].seed and indices[-1] - indices[0] < len(indices)
+        are_neighbours = bool(cases) and indices[-1] - indices[0] < len(indices)
         while ran < len(cases):
             case, index, started = cases[ran], indices[ran], monotonic()
             checker.status[INDEX] = index
@@ -151,9 +151,10 @@ class Fuzzer:
                     reason = without_numbers(outcome.message)
                     progress.refusals[reason] = progress.refusals.get(reason, 0) + 1
                 # A backend repeats its latest run, which is another one if the judge had to look twice.
-                elif can_repeat and self._first and len(cases) - ran >= _FEWEST_REPEATS:
+                elif are_neighbours and self._first:
                     affordable = int(_LONGEST_REPEAT / (monotonic() - started))
-                    ran += checker.repeat(cases[ran : ran + affordable], setup, outcome) if affordable else 0
+                    if siblings := [each for each in cases[ran : ran + affordable] if each.seed == seed]:
+                        ran += checker.repeat(siblings, setup, outcome)
             if self._has_news or monotonic() > deadline:
                 break
         return ran

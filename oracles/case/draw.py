@@ -23,6 +23,10 @@ class Draw(ABC):
         """A multiple in the range, favouring its ends, powers of two, their neighbours and earlier sizes."""
         return self.integer(-(-lo // multiple_of), hi // multiple_of) * multiple_of
 
+    def favouring(self, lo: int, hi: int, favourites: int) -> int:
+        """An integer in the range; as often as not, one of the first `favourites`."""
+        return self.integer(lo, hi)
+
     def choice(self, options: Sequence[T], weights: Sequence[float] | None = None) -> T:
         return options[self.integer(0, len(options) - 1)]
 

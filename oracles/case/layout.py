@@ -70,12 +70,12 @@ class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @property
     def size(self) -> int:
-        return prod(self.sizes)
+        return prod(flatten(self.shape))
 
     def reach(self) -> tuple[int, int]:
         """Bounds on the offsets, as (lowest, highest + 1). A swizzle widens them to whole blocks."""
         low = high = 0
-        for size, stride in zip(self.sizes, self.strides, strict=True):
+        for size, stride in zip(flatten(self.shape), flatten(self.stride), strict=True):
             if size == 0:
                 return 0, 0
             if stride < 0:
@@ -88,13 +88,15 @@ class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         return low, high + 1
 
     def validate(self) -> None:
-        if not congruent(self.shape, self.stride):
+        sizes, strides = self.sizes, self.strides
+        is_flat = sizes is self.shape and strides is self.stride
+        if not (len(sizes) == len(strides) if is_flat else congruent(self.shape, self.stride)):
             raise BadInput(f"layout {self}: the shape and the stride are nested differently")
-        if len(self.sizes) > MAX_MODES:
-            raise BadInput(f"a layout has {len(self.sizes)} modes; the limit is {MAX_MODES}")
-        if any(size < 0 for size in self.sizes):
+        if len(sizes) > MAX_MODES:
+            raise BadInput(f"a layout has {len(sizes)} modes; the limit is {MAX_MODES}")
+        if sizes and min(sizes) < 0:
             raise BadInput(f"layout {self}: a size is negative")
-        if any(abs(number) >= 1 << 31 for number in self.sizes + self.strides):
+        if sizes and max(*sizes, *map(abs, strides)) >= 1 << 31:
             raise BadInput(f"layout {self}: a size or stride is beyond the limit of 32 bits")
 
     def __str__(self) -> str:

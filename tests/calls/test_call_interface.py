@@ -93,7 +93,8 @@ def test_the_examples_find_their_planted_bugs(file, kind):
     [
         ("if ((uintptr_t)src % 8 == 3) { uint8_t dropped = src[-1]; }", "overread: src"),
         ("if (n == 9) dst[1 << 28] = 0;", "overrun"),
-        ("if (n == 9) { free(malloc(n)); dst[1 << 28] = 0; }", "overrun"),
+        # Memory that is mapped could be this kernel's heap, so the write must be where nothing is.
+        ("if (n == 9) { free(malloc(n)); dst[-(1L << 40)] = 0; }", "overrun"),
         ("((uint8_t *)src)[0] = dst[0];", "clobber: src"),
         ("memmove(dst, src, n + (n == 9));", "overrun: dst"),
     ],

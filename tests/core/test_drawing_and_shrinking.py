@@ -7,6 +7,7 @@ from stridefuzz.draws import RandomDraw, Swarm, replay
 from stridefuzz.generators.base import Generator
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import Buffer
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Kind
@@ -66,13 +67,6 @@ def test_sizes_favour_boundaries():
     assert len(sizes) > 1000
 
 
-def test_placements_reach_every_pair_of_alignments():
-    draw = RandomDraw(0, Swarm(0))
-    pairs = {(draw.placement(1), draw.placement(1)) for _ in range(40_000)}
-    assert len({(a % 16, b % 16) for a, b in pairs if "end" not in (a, b)}) == 256
-    assert ("end", "end") in pairs
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_a_remainder_shrinks_to_its_minimum(seed):
     case = shrunk(lambda case: case.buffers[0].length > 100 and case.buffers[0].length % 8 == 1, seed)
@@ -86,6 +80,31 @@ def test_a_bug_in_one_value_shrinks_to_one_element(seed):
 
     case = shrunk(holds_negative_zero, seed)
     assert data.input_elements(case.buffers[0], case.seed, 0).tolist() == [0x80000000]
+
+
+class TwoSizes(Lines):
+    def case(self, draw, kernel):
+        buffers = Buffer("a", kernel, draw.size(0, 4096), "input"), Buffer("b", kernel, draw.size(0, 4096), "input")
+        return Case(Call((), ()), buffers)
+
+
+@pytest.mark.parametrize(
+    ("holds", "found", "smallest"),
+    [
+        (lambda a, b: a >= 64 and b == 3 * a, (1001, 3003), (64, 192)),
+        (lambda a, b: a >= 50 and b == a + 1000, (2222, 3222), (50, 1050)),
+        (lambda a, b: a >= 50 and a + b == 3000, (2500, 500), (50, 2950)),
+    ],
+)
+def test_related_sizes_shrink_together(holds, found, smallest):
+    def lengths(case):
+        return tuple(buffer.length for buffer in case.buffers)
+
+    indices = [0, *found, 0, 0]
+    case = draw_case(TwoSizes(), replay(indices), 0)
+    shrinker = Shrinker(TwoSizes(), case, indices, lambda case: FAILED if holds(*lengths(case)) else None)
+    shrinker.run()
+    assert lengths(shrinker.case) == smallest
 
 
 def test_choices_that_draw_another_case_are_not_shrunk():

@@ -1,8 +1,10 @@
-import pytest
+from collections import Counter
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stridefuzz.draws import RandomDraw, Swarm, replay
+from stridefuzz.kernels.draw import KernelDraw
 
 
 def samples(function, count=6000):
@@ -18,16 +20,6 @@ def test_sizes_stay_in_their_range_and_replay(lo, span, multiple_of, seed):
     assert all(lo <= size <= hi and size % multiple_of == 0 for size in sizes)
     again = replay([index for index, _ in draw.choices])
     assert [again.size(lo, hi, multiple_of) for _ in range(20)] == sizes
-
-
-@pytest.mark.parametrize("align", [1, 2, 64, 2048, 4096])
-def test_placements_are_aligned_and_replay(align):
-    draw = RandomDraw(align, Swarm(0))
-    aligns = [align, 1, align, 16] * 200
-    placements = [draw.placement(each) for each in aligns]
-    assert all(at == "end" or (0 <= at < 4096 and at % each == 0) for at, each in zip(placements, aligns, strict=True))
-    again = replay([index for index, _ in draw.choices])
-    assert [again.placement(each) for each in aligns] == placements
 
 
 def test_a_wide_range_yields_boundaries_and_whole_pages():
@@ -48,6 +40,14 @@ def test_later_sizes_are_often_related_to_earlier_ones():
     assert sum(abs(a + b - c) <= 1 for a, b, c in unusual) > 10
 
 
-def test_every_pair_of_alignments_within_a_vector_is_drawn():
-    pairs = samples(lambda draw: (draw.placement(1), draw.placement(1)), count=12_000)
-    assert len({(a % 16, b % 16) for a, b in pairs if "end" not in (a, b)}) == 16 * 16
+def test_several_sizes_are_often_extreme_at_once():
+    drawn = samples(lambda draw: [draw.size(0, 1000) for _ in range(4)])
+    # Even dice would give about 23 of the first, and none of the second.
+    assert sum(min(sizes) >= 750 for sizes in drawn) > 100
+    assert sum(max(sizes) <= 1 for sizes in drawn) > 30
+
+
+def test_a_float_scalar_is_often_a_notable_value():
+    drawn = Counter(samples(lambda draw: repr(float(KernelDraw(draw).scalar("f32"))), count=1000))
+    assert min(drawn[text] for text in ("0.0", "-0.0", "1.0", "-1.0")) > 25
+    assert len(drawn) > 400
