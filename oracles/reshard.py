@@ -48,7 +48,8 @@ class ReshardOracle(Oracle):
             if tensor.size < pages.size:
                 padding = memory.expectation.images[stage.name].unjudged = self._writable(pages)
                 padding[offsets] = False
-        memory.write("dst", np.arange(tensor.size).reshape(tensor.shape), tensor)
+        memory.write("dst", slice(None), tensor.ravel())
+        memory.expectation.images["dst"].outputs = np.arange(tensor.size).reshape(tensor.shape)
         return memory.expectation
 
     def explain(self, trial: Trial, verdict: Verdict) -> Verdict:

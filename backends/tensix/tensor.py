@@ -45,14 +45,12 @@ def _into_tile(itemsize: int) -> tuple[np.ndarray, np.ndarray]:
 
 @lru_cache(maxsize=4096)
 def _rectangle(
-    first: int, pitch: int, grid: tuple[int, int], parts: tuple[int, int], order: Literal["C", "F"]
+    grid: tuple[int, int], pitch: int, parts: tuple[int, int], order: Literal["C", "F"]
 ) -> tuple[np.ndarray, ...]:
-    """Its nodes, their addresses, and the two terms of a shard's node address: for its place down, and across."""
-    nodes = first + np.arange(grid[0])[:, np.newaxis] * pitch + np.arange(grid[1])
-    # Tensors share it, and planners see it.
-    nodes.flags.writeable = False
-    dealt = nodes.ravel(order).reshape(parts) * NODE
-    return nodes.ravel(), nodes.ravel() * NODE, dealt[:, 0], dealt[0] - dealt[0, 0]
+    """Distances from its first node: to each node, to the shards down the tensor, and to those across it."""
+    nodes = (np.arange(grid[0])[:, np.newaxis] * pitch + np.arange(grid[1])) * NODE
+    dealt = nodes.ravel(order).reshape(parts)
+    return nodes.ravel(), dealt[:, 0], dealt[0]
 
 
 class Tensor:
@@ -78,21 +76,25 @@ class Tensor:
         if sharding:
             first += sharding.origin[0] * chip.grid[1] + sharding.origin[1]
             order = "C" if sharding.orientation == "row" else "F"
-            rectangle = _rectangle(first, chip.grid[1], sharding.grid, sharding.parts, order)
+            rectangle = _rectangle(sharding.grid, chip.grid[1], sharding.parts, order)
             slots = prod(sharding.shard) // (self.page_height * self.page_width)
         else:
             pages = self.rows // self._height * -(-self._height // self.page_height) * self._across
             banks = min(pages, chip.banks(storage.space))
-            rectangle, slots = _rectangle(first, 0, (1, banks), (1, banks), "C"), -(-pages // banks)
-        #: `nodes` are the cores or DRAM banks that it has memory in, with or without any of its pages.
-        self.nodes, self._node_addresses, self._to_top, self._to_left = rectangle
+            rectangle, slots = _rectangle((1, banks), 0, (1, banks), "C"), -(-pages // banks)
+        self._first, (self._to_node, self._to_top, self._to_left) = first * NODE, rectangle
         self.bank_bytes = slots * self.stride
+
+    @property
+    def nodes(self) -> np.ndarray:
+        """The cores or DRAM banks that it has memory in, with or without any of its pages."""
+        return (self._to_node + self._first) // NODE
 
     def put_at(self, base: int) -> None:
         """Says where it starts in each of its banks. Until then it has no addresses."""
-        self.base = base
+        self.base, self._start = base, self._first + base
         #: The address of its first byte in each bank.
-        self.starts = self._node_addresses + base
+        self.starts = self._to_node + self._start
 
     def address(self, row: Ints, column: Ints) -> Ints:
         """Where an element lies."""
@@ -100,21 +102,21 @@ class Tensor:
         sharding, stride = self.storage.sharding, self.stride
         if not self.is_tiled:
             if not sharding:
-                slot, bank = divmod(row, self.nodes.size)
+                slot, bank = divmod(row, self.starts.size)
                 return self.starts[bank] + slot * stride + column * self.itemsize
             (top, row), (left, column) = divmod(row, sharding.shard[0]), divmod(column, self.page_width)
-            return self._to_top[top] + row * stride + (self._to_left[left] + column * self.itemsize + self.base)
+            return self._to_top[top] + row * stride + (self._to_left[left] + column * self.itemsize + self._start)
         if self.rows > self._height:
             row = row + row // self._height * (-self._height % TILE)
         (down, row), (across, column) = divmod(row, TILE), divmod(column, TILE)
         to_row, to_column = _into_tile(self.itemsize)
         if not sharding:
-            slot, bank = divmod(down * self._across + across, self.nodes.size)
+            slot, bank = divmod(down * self._across + across, self.starts.size)
             return self.starts[bank] + slot * stride + to_row[row] + to_column[column]
         height, width = sharding.shard[0] // TILE, sharding.shard[1] // TILE
         (top, down), (left, across) = divmod(down, height), divmod(across, width)
         of_row = self._to_top[top] + down * (width * stride) + to_row[row]
-        return of_row + (self._to_left[left] + across * stride + to_column[column] + self.base)
+        return of_row + (self._to_left[left] + across * stride + to_column[column] + self._start)
 
     def addresses(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The matrix of addresses for some rows and some columns."""

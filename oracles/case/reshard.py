@@ -35,9 +35,10 @@ def dimensions(sizes: Sequence[int]) -> str:
 
 def matrix_shape(shape: Shape, layout: PageLayout) -> tuple[int, int]:
     """A tensor as the matrix that is cut into shards: all its rows, with the last two axes padded to any tiles."""
+    if layout == "row-major":
+        return prod(shape[:-1]), shape[-1]
     *batch, height, width = (1, *shape)
-    unit = TILE if layout == "tile" else 1
-    return prod(batch) * round_up(height, unit), round_up(width, unit)
+    return prod(batch) * round_up(height, TILE), round_up(width, TILE)
 
 
 class Sharding(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -175,10 +176,7 @@ class Stage(Struct, frozen=True):
     number: int
     shape: Shape
     step: Step
-
-    @property
-    def name(self) -> str:
-        return f"t{self.number}"
+    name: str
 
 
 class Reshard(Operation, frozen=True, tag="reshard"):
@@ -189,9 +187,9 @@ class Reshard(Operation, frozen=True, tag="reshard"):
     steps: tuple[Move | Pad | Slice, ...] = ()
 
     def stages(self) -> list[Stage]:
-        stages = [Stage(1, self.shape, Move(self.start))]
+        stages = [Stage(1, self.shape, Move(self.start), "t1")]
         for number, step in enumerate(self.steps, 2):
-            stages.append(Stage(number, step.result(stages[-1].shape), step))
+            stages.append(Stage(number, step.result(stages[-1].shape), step, f"t{number}"))
         return stages
 
     def validate(self, buffers: Sequence[Buffer]) -> None:
