@@ -13,6 +13,7 @@ from xdsl.utils.exceptions import ParseError
 from stridefuzz.backends.aie.problems import RulesBroken, Unreadable
 
 T = TypeVar("T")
+_PLAIN_MEMREF = re.compile(r"memref<\w+>")
 
 
 class LineParser(Parser):
@@ -24,6 +25,7 @@ class LineParser(Parser):
         self.line, self.op_name, self.result_name = 1, "", ""
         self.lines: dict[Operation, int] = {}
         self.names: dict[Operation, str] = {}
+        self._types: dict[str, Any] = {}
 
     def parse_operation(self) -> Operation:
         outer, first = (self.line, self.op_name, self.result_name), self._current_token
@@ -47,6 +49,17 @@ class LineParser(Parser):
         if operand.operand_name not in self.ssa_values:
             self.fail(f"{operand.span.text} is not defined")
         return super().resolve_operand(operand, type)
+
+    def parse_optional_type(self) -> Any:
+        # A lowered design names a few types thousands of times, and xDSL is slow to build and verify each.
+        plain = _PLAIN_MEMREF.match(self.text, self.pos)
+        if plain is None:
+            return super().parse_optional_type()
+        if plain[0] in self._types:
+            self._resume_from(plain.end())
+        else:
+            self._types[plain[0]] = super().parse_optional_type()
+        return self._types[plain[0]]
 
     def parse_comma_separated_list(self, delimiter: Any, parse: Callable[[], T], *more: Any, **named: Any) -> list[T]:
         # A loop that carries no values is written with no list of them, which xDSL insists on.
