@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
 from msgspec import Struct
 
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.tensix import host
+from stridefuzz.backends.tensix import host, reproducer
 from stridefuzz.backends.tensix.faults import fault
 from stridefuzz.backends.tensix.job import Job
 from stridefuzz.backends.tensix.memory import Memory
@@ -29,7 +28,6 @@ _L1_GAP = 16 << 10
 _DRAM_BASES = (1 << 30, 1 << 20)
 # A prime, so that a long stretch of poison does not repeat itself at any stride in use.
 _POISON_PERIOD = 65_521
-_MOST_LISTED = 2000
 
 
 class TensixKnobs(Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,18 +46,6 @@ def chip_of(case: Case) -> Chip:
     return CHIPS[case.knobs.typed(TensixKnobs).chip]
 
 
-class _ListedMemory(Memory):
-    """Writes down each transfer, for a reproducer."""
-
-    lines: list[str]
-
-    def fetch(self, transfers: np.ndarray, where: str) -> list[tuple[np.ndarray, np.ndarray]]:
-        sender = where.partition(": ")[0] or "host"
-        for src, dst, size in transfers.T[: max(_MOST_LISTED - len(self.lines), 0)].tolist():
-            self.lines.append(f"  {sender}: {size} bytes from {self.describe(src)} to {self.describe(dst)}")
-        return super().fetch(transfers, where)
-
-
 class TensixBackend(Backend):
     def __init__(self, planted: str | None, planner: Planner = plan) -> None:
         self._planted, self._stack = planted, fault.plant(planted, Stack(planner))
@@ -68,17 +54,19 @@ class TensixBackend(Backend):
         return self._run(case, setup, Memory)
 
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
-        lines = [case.describe(), *([f"with the planted fault '{self._planted}'"] if self._planted else [])]
+        steps: list[reproducer.Recording] = []
 
-        def listed(chip: Chip, src: Tensor, dst: Tensor, contents: tuple[bytes, bytes], poison: np.ndarray) -> Memory:
-            memory = _ListedMemory(chip, src, dst, contents, poison)
-            memory.lines = lines
-            lines.append(f"\nfrom {src.name} at {src.base:#x} to {dst.name} at {dst.base:#x}")
-            return memory
+        def recording(*arguments: Any) -> Memory:
+            steps.append(reproducer.Recording(*arguments))
+            return steps[-1]
 
-        self._run(case, Setup(expectation.initial), listed)
-        cut = [f"(only the first {_MOST_LISTED} lines are listed)"] if len(lines) >= _MOST_LISTED else []
-        return {"transfers.txt": "\n".join([*lines, *cut, ""])}
+        outcome = self._run(case, Setup(expectation.initial), recording)
+        heading = case.describe() + (f"\nwith the planted fault '{self._planted}'" if self._planted else "")
+        files = {"transfers.txt": reproducer.listing(heading, steps)}
+        if isinstance(outcome, Outcome) and not outcome.stopped and reproducer.can_replay(steps, expectation):
+            last = None if steps[-1].incidents else self._stack.as_read_back(steps[-1].dst)
+            files["repro.py"] = reproducer.script(heading, steps, last, expectation)
+        return files
 
     def versions(self) -> dict[str, str]:
         return {"tensix model": version("stridefuzz")}

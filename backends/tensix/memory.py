@@ -19,7 +19,7 @@ class Memory:
     """Holds the banks of the source, those of the destination, and any scratch, end to end in one array."""
 
     def __init__(self, chip: Chip, src: Tensor, dst: Tensor, contents: tuple[bytes, bytes], poison: np.ndarray) -> None:
-        self.chip, self._src, self._dst, self._poison = chip, src, dst, poison
+        self.chip, self.src, self.dst, self._poison = chip, src, dst, poison
         self._bytes = bytearray().join(contents)
         self._dst_start, self._dst_end = len(contents[0]), len(self._bytes)
         #: What went wrong, once for each kind and line.
@@ -39,13 +39,22 @@ class Memory:
         self._bytes += (poison[:size] if size <= poison.size else np.resize(poison, size)).data
 
     def report(self, kind: Kind, text: str, where: str) -> None:
-        self.incidents.setdefault((kind, where), Incident(kind, text, self._dst.name, where))
+        self.incidents.setdefault((kind, where), Incident(kind, text, self.dst.name, where))
+
+    def report_transfers(self, transfers: np.ndarray, broken: np.ndarray, rule: str, where: str) -> None:
+        """Names the first that breaks the rule. A transfer of no bytes breaks none."""
+        for src, dst, size in transfers.T[np.logical_and(broken, transfers[2])][:1].tolist():
+            text = f"a transfer of {size:,} bytes from {self.describe(src)} to {self.describe(dst)} {rule}"
+            self.report(Kind.PROMISE, text, where)
 
     def fetch(self, transfers: np.ndarray, where: str) -> list[Load]:
         """Reads for the transfers, given as rows of sources, destinations and sizes. `store` completes them.
 
         A read outside the memory gives poison, and such a write is dropped.
         """
+        if np.count_nonzero(transfers[2] < 1):
+            self.report_transfers(transfers, transfers[2] < 0, "has a negative size", where)
+            transfers = transfers[:, transfers[2] > 0]
         memory, sizes = self._bytes, transfers[2]
         offsets, outside = self._locate(transfers[:2], sizes)
         if np.count_nonzero(outside) or np.count_nonzero(offsets[1] < self._dst_start):
@@ -53,9 +62,9 @@ class Memory:
             kept = self._check_writes(transfers[1], sizes, offsets[1], outside[1], where)
             offsets[0, outside[0]] = len(memory)
             offsets, sizes = offsets[:, kept], sizes[kept]
-            if not sizes.size:
-                return []
-            memory = memory + np.resize(self._poison, sizes.max()).data
+            memory = memory + np.resize(self._poison, sizes.max(initial=0)).data
+        if not sizes.size:
+            return []
         if not np.count_nonzero(sizes != sizes[0]):
             return [(windows(memory, int(sizes[0]))[offsets[0]], offsets[1])]
         order = sizes.argsort()
@@ -71,6 +80,9 @@ class Memory:
         for pieces, destinations in loads:
             windows(self._bytes, pieces.itemsize)[destinations] = pieces
 
+    def copy(self, transfers: np.ndarray, where: str) -> None:
+        self.store(self.fetch(transfers, where))
+
     def write(self, address: int, content: bytes, where: str) -> None:
         addresses, sizes = np.array([address]), np.array([len(content)])
         offsets, outside = self._locate(addresses, sizes)
@@ -80,7 +92,7 @@ class Memory:
     def describe(self, address: int) -> str:
         """An address, by the tensor that is nearest to it in its bank."""
         node, offset = divmod(address, NODE)
-        for tensor in sorted((self._src, self._dst), key=lambda tensor: abs(offset - tensor.base)):
+        for tensor in sorted((self.src, self.dst), key=lambda tensor: abs(offset - tensor.base)):
             near = max(tensor.stride, self.chip.packet_bytes // 2)
             is_in_its_space = node // FIRST_DRAM_BANK == tensor.nodes[0] // FIRST_DRAM_BANK
             if is_in_its_space and -near <= offset - tensor.base < tensor.bank_bytes + near:

@@ -79,23 +79,19 @@ class Noc:
             self._batches[where].append(np.array(singles, np.int64).T)
         loads = []
         for where, batches in self._batches.items():
-            transfers = self._with_bytes(batches[0] if len(batches) == 1 else np.hstack(batches), where)
-            if transfers.size:
-                self._check_rules(transfers, where)
-                loads += self._fetch(transfers, where)
+            transfers = batches[0] if len(batches) == 1 else np.hstack(batches)
+            self._check_rules(transfers, where)
+            loads += self._fetch(transfers, where)
         self._singles.clear()
         self._batches.clear()
         self._memory.store(loads)
 
     def copy(self, src: Ints, dst: Ints, size: Ints) -> None:
         """A core copies within its own L1, at once and at any alignment."""
-        where = _callers_line()
-        transfers = self._with_bytes(as_transfers(src, dst, size), where)
-        if transfers.size:
-            src = transfers[0]
-            foreign = (src ^ transfers[1]) & -NODE | src & _DRAM
-            self._report(transfers, foreign, "is a core's own copy, which cannot leave its L1", where)
-            self._memory.store(self._memory.fetch(transfers, where))
+        transfers, where = as_transfers(src, dst, size), _callers_line()
+        if np.count_nonzero(foreign := (transfers[0] ^ transfers[1]) & -NODE | transfers[0] & _DRAM):
+            self._memory.report_transfers(transfers, foreign, "is a core's own copy, which cannot leave its L1", where)
+        self._memory.copy(transfers, where)
 
     def store(self, address: int, content: bytes) -> None:
         """A core writes `content` to its own L1, at once."""
@@ -108,18 +104,12 @@ class Noc:
     def _fetch(self, transfers: np.ndarray, where: str) -> list[Load]:
         return self._memory.fetch(transfers, where)
 
-    def _with_bytes(self, transfers: np.ndarray, where: str) -> np.ndarray:
-        if not np.count_nonzero(transfers[2] < 1):
-            return transfers
-        self._report(transfers, transfers[2] < 0, "has a negative size", where)
-        return transfers[:, transfers[2] > 0]
-
     def _check_rules(self, transfers: np.ndarray, where: str) -> None:
         # If a transfer with every bit of any of these is legal, so is each. It spares most batches a closer look.
         chip, (src, dst, size) = self.chip, np.bitwise_or.reduce(transfers, 1).tolist()
         differences = int(np.bitwise_or.reduce(transfers[0] ^ transfers[1]))
         worst = dst & -NODE | (src ^ differences) & NODE - 1
-        if src | dst >= 0 and size <= chip.packet_bytes and self.is_legal(src, worst):
+        if src | dst | size >= 0 and size <= chip.packet_bytes and self.is_legal(src, worst):
             return
         src, dst, size = transfers
         legal = self.is_legal(src, dst)
@@ -131,10 +121,4 @@ class Noc:
             (~legal & (src >= _DRAM), f"has ends that differ modulo {chip.dram_align}"),
             (~legal, f"has ends that differ modulo {chip.l1_align}"),
         ):
-            self._report(transfers, broken, f"{rule} on {chip.name}", where)
-
-    def _report(self, transfers: np.ndarray, broken: np.ndarray, rule: str, where: str) -> None:
-        if np.count_nonzero(broken):
-            (src, dst, size), describe = transfers[:, broken.nonzero()[0][0]].tolist(), self._memory.describe
-            text = f"a transfer of {size:,} bytes from {describe(src)} to {describe(dst)} {rule}"
-            self._memory.report(Kind.PROMISE, text, where)
+            self._memory.report_transfers(transfers, broken, f"{rule} on {chip.name}", where)

@@ -16,11 +16,15 @@ EXAMPLE = Path(__file__).parents[2] / "examples/tensix_planner/planner.py"
 L1, DRAM = Storage("l1"), Storage("dram")
 
 
-def check(planner, *storages, chip="wormhole", shape=(2, 9)):
+def case_of(*storages, chip="wormhole", shape=(2, 9)):
     reshard = Reshard(shape, storages[0], tuple(map(Move, storages[1:])))
     count = shape[0] * shape[1]
     buffers = (Buffer("src", "u32", count, "input"), Buffer("dst", "u32", count, "output"))
-    return checker(sf.Tensix(planner)).check(Case(reshard, buffers, Knobs(chip=chip), may_refuse=True))
+    return Case(reshard, buffers, Knobs(chip=chip), may_refuse=True)
+
+
+def check(planner, *storages, **options):
+    return checker(sf.Tensix(planner)).check(case_of(*storages, **options))
 
 
 def and_then(extra):
@@ -68,6 +72,7 @@ def test_a_read_from_dram_must_be_congruent(chip, dram, l1, is_legal):
         (lambda job, noc: noc.send(job.src.address(0, 0), noc.scratch(64), 49), (L1, L1), "overread", "49 bytes"),
         (lambda job, noc: noc.send(job.src.address(0, 0), -16, 4), (L1, L1), "overrun", "does not exist"),
         (lambda job, noc: noc.send(noc.scratch(4), job.dst.address(1, 0), 4), (L1, L1), "uninitialised", "row 1"),
+        (lambda job, noc: noc.send(noc.scratch(4), noc.scratch(4), -4), (L1, L1), "promise", "negative size"),
         (lambda job, noc: noc.send(0.5, 0, 4), (L1, L1), "crash", "TypeError"),
         (lambda job, noc: noc.scratch(2 << 20), (L1, L1), "crash", "do not fit"),
     ],
@@ -76,6 +81,13 @@ def test_a_planners_mistake_is_named(extra, storages, kind, words):
     verdict = check(and_then(extra), *storages).verdict
     assert verdict.kind == kind
     assert words in verdict.summary
+    planner, case = checker(sf.Tensix(and_then(extra))), case_of(*storages)
+    files = planner.backend.reproducer(case, planner.expect(case))
+    if kind == "crash":
+        assert "repro.py" not in files
+    else:
+        with pytest.raises(SystemExit, match="FAILED"):
+            exec(files["repro.py"], {"__name__": __name__})
 
 
 def test_page_padding_is_free_but_the_rest_of_a_short_shard_is_guarded():
