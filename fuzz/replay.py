@@ -64,7 +64,7 @@ class Replayed:
             return State.FAILED if verdict else State.PASSED
         if verdict is None:
             return State.NOW_PASSES
-        return State.STILL_OPEN if verdict.key == file.bug.key else State.CHANGED
+        return State.STILL_OPEN if file.bug.key in (verdict.key, *verdict.other_keys) else State.CHANGED
 
     @property
     def is_failure(self) -> bool:

@@ -18,8 +18,7 @@ def judge(case: Case, expectation: Expectation, outcome: Outcome | Refusal, orac
     if isinstance(outcome, Refusal):
         if case.may_refuse or expectation.illegal or outcome.is_allowed:
             return None
-        text = f"a valid case was refused: {outcome.message.strip()}"
-        return replace(Verdict.of([Symptom(Kind.REFUSED, text, without_numbers(outcome.message))]), is_precise=True)
+        return _refused(outcome)
     if expectation.illegal:
         text = f"the case was accepted although {expectation.illegal}"
         return Verdict.of([Symptom(Kind.ACCEPTED, text, without_numbers(expectation.illegal))])
@@ -38,6 +37,15 @@ def incident_symptom(incident: Incident) -> Symptom:
     line, newline, rest = incident.text.partition("\n")
     text = f"{line}, at {incident.where}{newline}{rest}" if incident.where else incident.text
     return Symptom(incident.kind, text, line_as_cause(incident.where) or without_numbers(line), incident.buffer)
+
+
+def _refused(refusal: Refusal) -> Verdict:
+    text = f"a valid case was refused: {refusal.message.strip()}"
+    verdict, by_line = (
+        Verdict.of([Symptom(Kind.REFUSED, text, without_numbers(cause))])
+        for cause in (refusal.cause or refusal.message, refusal.message)
+    )
+    return replace(verdict, is_precise=not refusal.is_vague, other_keys=(by_line.key,) if refusal.cause else ())
 
 
 def _memory_is_right(expectation: Expectation, outcome: Outcome) -> bool:

@@ -42,6 +42,8 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     key: str
     #: The key names one bug by itself, so signatures are not needed to tell its failures apart.
     is_precise: bool = False
+    #: Coarser or rival names for this same failure. An open entry that is stored under one of them explains it.
+    other_keys: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, symptoms: list[Symptom]) -> "Verdict":

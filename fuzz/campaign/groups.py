@@ -76,6 +76,10 @@ class Groups:
     def offer(self, failure: Failure) -> None:
         group = self.by_key.get(failure.verdict.key)
         if group and not self.explanation(group.key, failure.drawn.signature):
+            for key in failure.verdict.other_keys:
+                if (known := self.explanation(key, failure.drawn.signature)) and known.entry:
+                    group.repeats[failure.drawn.signature] = known.verdict.key, known.signature
+                    return
             group.waiting.append(failure)
             group.waiting.sort(key=lambda waiting: (len(waiting.drawn.signature), waiting.drawn.case.nbytes))
             del group.waiting[_MOST_WAITING:]

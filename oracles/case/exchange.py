@@ -138,3 +138,7 @@ class Refusal(Struct):
     message: str
     #: The backend knows that real use never comes to this case, so it is no finding even without `may_refuse`.
     is_allowed: bool = False
+    #: Tells causes apart in place of the first line, where that differs between two occurrences of one error.
+    cause: str = ""
+    #: It gives no reason, so different bugs may say the same.
+    is_vague: bool = False
