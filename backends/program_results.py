@@ -26,3 +26,12 @@ def judged_bits(image: Image) -> np.ndarray:
     if image.unjudged is not None:
         masks[image.unjudged] = 0
     return masks
+
+
+def any_nans(image: Image) -> list[int]:
+    """For a reproducer: the elements that may be any NaN, whose `judged_bits` an infinity has too."""
+    patterns = image.dtype.unpack(image.expected)
+    if image.tolerance is None or image.dtype.name.endswith(("fn", "fnuz")):
+        return []
+    with np.errstate(invalid="ignore"):
+        return np.flatnonzero(np.isnan(patterns.view(image.dtype.numpy)) & (judged_bits(image) != 0)).tolist()

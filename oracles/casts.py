@@ -87,7 +87,7 @@ def undefined(source: DType, target: DType, patterns: np.ndarray, latitude: Lati
         if latitude.flushes_subnormals:
             for dtype in (source, target):
                 if dtype.name in ("f32", "f64", "bf16"):
-                    mask |= _is_tiny(dtype, real)
+                    mask |= is_tiny(dtype, real)
         return mask
 
 
@@ -99,7 +99,7 @@ def value_classes(source: DType, target: DType, patterns: np.ndarray) -> np.ndar
         conditions = {
             ValueClass.NAN: np.isnan(real),
             ValueClass.HUGE: _overflows(target, real) if target.is_float else np.isinf(real),
-            ValueClass.TINY: _is_tiny(source, real) | _is_tiny(target, real) | (real == 0) & source.is_float,
+            ValueClass.TINY: is_tiny(source, real) | is_tiny(target, real) | (real == 0) & source.is_float,
             ValueClass.NEAR_TIE: np.any(
                 [none, *(r != result for r in rounded_twice(source, target, patterns).values())], 0
             ),
@@ -136,7 +136,7 @@ def _overflows(target: DType, real: np.ndarray) -> np.ndarray:
     return np.abs(_round(target, real)) > float(ml_dtypes.finfo(target.numpy).max)
 
 
-def _is_tiny(dtype: DType, real: np.ndarray) -> np.ndarray:
+def is_tiny(dtype: DType, real: np.ndarray) -> np.ndarray:
     smallest = float(ml_dtypes.finfo(dtype.numpy).smallest_normal) if dtype.is_float else 0.0
     return (real != 0) & (np.abs(real) < smallest)
 

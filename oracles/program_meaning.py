@@ -8,6 +8,7 @@ import numpy as np
 from stridefuzz.oracles import casts
 from stridefuzz.oracles.case import program_steps as steps
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.program_indexed import Gather, Scatter
 from stridefuzz.oracles.case.program_types import Index, require
 
 _FUNCTIONS = {
@@ -61,9 +62,11 @@ def carry(step: steps.AnyStep, dtype: DType, operands: Sequence[np.ndarray], mar
             return np.asarray(np.maximum(marks[0], marks[1]))
         case steps.Constant() | steps.Iota():
             return np.zeros_like(marks[0])
-        case steps.Gather():
-            taken = _move(step, [marks[0], operands[1]], 0)
-            return np.asarray(np.maximum(taken, marks[1][(..., *[None] * (marks[0].ndim - step.axis - 1))]))
+        case Gather():
+            trailing = 0 if step.per_element else marks[0].ndim - step.axis - 1
+            return np.asarray(np.maximum(_gather(step, marks[0], operands[1]), marks[1][(..., *[None] * trailing)]))
+        case Scatter():
+            return np.maximum(_scatter(step, marks[0], operands[1], marks[2]), marks[1].max(initial=0))
     return _move(step, marks, 0)
 
 
@@ -101,16 +104,39 @@ def _move(step: steps.AnyStep, operands: Sequence[np.ndarray], fill: int) -> np.
             return _pack(step, x, fill)
         case steps.Unpack():
             return _unpack(step, x)
-        case steps.Gather():
-            indices = operands[1].view(f"i{operands[1].itemsize}")
-            in_range = step.clamps or bool(np.all((indices >= 0) & (indices < x.shape[step.axis])))
-            require(in_range, "a gather that does not clamp has an index out of range")
-            return np.asarray(np.take(x, indices, step.axis, mode="clip"))
+        case steps.Repeat() if step.tiles:
+            return np.tile(x, [step.times if axis == step.axis else 1 for axis in range(x.ndim)])
+        case steps.Repeat():
+            return np.repeat(x, step.times, step.axis)
+        case Gather():
+            return _gather(step, *operands)
+        case Scatter():
+            return _scatter(step, *operands)
     raise TypeError(f"{step} is no move")
 
 
 def _subscript(index: tuple[Index, ...]) -> tuple[int | slice, ...]:
     return tuple(entry if isinstance(entry, int) else slice(entry.start, entry.stop, entry.step) for entry in index)
+
+
+def _gather(step: Gather, table: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    given, size = indices.view(f"i{indices.itemsize}"), table.shape[step.axis]
+    places = given % size if step.wraps else given.clip(0, size - 1)
+    in_range = step.clamps or step.wraps or np.array_equal(places, given)
+    require(in_range, "a gather that does not clamp has an index out of range")
+    return (
+        np.take_along_axis(table, places, step.axis) if step.per_element else np.asarray(table.take(places, step.axis))
+    )
+
+
+def _scatter(step: Scatter, table: np.ndarray, indices: np.ndarray, updates: np.ndarray) -> np.ndarray:
+    if not step.per_element:
+        indices = np.expand_dims(indices, [axis for axis in range(table.ndim) if axis != step.axis])
+    require(bool(np.all(indices < table.shape[step.axis])), "a scatter has an index out of range")
+    require(bool(np.diff(np.sort(indices, step.axis), axis=step.axis).all()), "a scatter has an index twice")
+    table = table.copy()
+    np.put_along_axis(table, indices.astype(np.intp), updates, step.axis)
+    return table
 
 
 def _pad(x: np.ndarray, low: Sequence[int], high: Sequence[int], interior: Sequence[int], fill: int) -> np.ndarray:

@@ -18,7 +18,7 @@ ANY_NAN, UNDEFINED = 1, 2
 
 class Values:
     def __init__(self, program: Program, memory: Mapping[str, bytes], latitude: casts.Latitude) -> None:
-        self.graph, self._latitude = program.graph, latitude
+        self.graph, self._program, self._latitude = program.graph, program, latitude
         self.dtypes = [DTYPES[value.dtype] for value in self.graph.types]
         #: The bit patterns of each value.
         self.arrays = [
@@ -35,9 +35,13 @@ class Values:
                 if doubts is not None and doubts.any():
                     self.doubts[value] = doubts
 
-    def origins(self, source: int) -> dict[int, np.ndarray]:
-        """For each value made from `source`: one more than the flat position that each element comes from, or 0."""
-        marks = {source: np.arange(1, self.arrays[source].size + 1).reshape(self.arrays[source].shape)}
+    def on(self, memory: Mapping[str, bytes]) -> "Values":
+        """The same program on other inputs."""
+        return Values(self._program, memory, self._latitude)
+
+    def origins(self, source: int, mask: np.ndarray) -> dict[int, np.ndarray]:
+        """For each value made from `source[mask]`: one more than the flat position that each element is from, or 0."""
+        marks = {source: np.asarray(np.arange(1, mask.size + 1).reshape(mask.shape) * mask)}
         for value, step in self.graph.numbered_steps():
             if (carried := self._carry(step, marks)) is not None:
                 marks[value] = carried

@@ -26,6 +26,8 @@ _OUR_FLAGS = ("--mlir-disable-threading", "--iree-llvmcpu-debug-symbols=false", 
 _ERROR = re.compile(r"^(?:<stdin>:(\d+):\d+: |\S+: )?error: (.*)", re.MULTILINE)
 _UNKNOWN_FLAG = re.compile(r"Unknown command line argument '(.*?)'\.")
 _LAST_WORDS = re.compile(r"Assertion `.*|LLVM ERROR: .*|UNREACHABLE.*|terminate called.*")
+# This follows any error in generating code, and goes on to describe the CPU. If it comes first, a pass failed silently.
+_CODEGEN_FAILED = "failed to run translation of source executable to target executable"
 _OUT_OF_MEMORY = re.compile("out of memory|bad_alloc|Allocation failed")
 # Types, attributes and the names of dispatches differ between two occurrences of one error.
 _PARTICULARS = re.compile(
@@ -114,7 +116,9 @@ def _failure(status: int, text: str) -> Failure:
     if not errors:
         return Failure(Incident(Kind.CRASH, f"the compiler ended with status {status} and no error message\n{excerpt}"))
     located = tuple((int(line), Refusal(message)) for line, message in errors if int(line or 0))
-    return Failure(Refusal(f"{errors[0][1]}\n{excerpt}"), located)
+    message = errors[0][1]
+    cause = _CODEGEN_FAILED if message.startswith(_CODEGEN_FAILED) else ""
+    return Failure(Refusal(f"{message}\n{excerpt}", cause=cause, is_vague=bool(cause)), located)
 
 
 def _words(variable: str) -> list[str]:

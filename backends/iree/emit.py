@@ -32,7 +32,7 @@ def function_source(name: str, graph: Graph, knobs: IreeKnobs) -> str:
     types = graph.types
     inputs = [Value(f"%{graph.name(value)}", types[value]) for value in range(len(graph.inputs))]
     ports = [Value(value.name, _port(value.type)) for value in inputs]
-    out = Writer(ports)
+    out = Writer(ports, knobs)
     values = [linalg.bitcast(out, port, value.type) for port, value in zip(ports, inputs, strict=True)]
     for number, step in graph.numbered_steps():
         values.append(write_step(out, step, [values[operand] for operand in step.operands], types[number]))

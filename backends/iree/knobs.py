@@ -15,6 +15,8 @@ Level = Literal["O0", "O1", "O2", "O3"]
 SWITCHES = {
     "aggressive_fusion": ("--iree-dispatch-creation-enable-aggressive-fusion",),
     "fuse_padding": ("--iree-dispatch-creation-enable-fuse-padding-into-linalg-consumer-ops",),
+    "fuse_padding_back": ("--iree-dispatch-creation-enable-fuse-padding-into-linalg-producer-ops",),
+    "sink_transposes": ("--iree-global-opt-enable-sink-transpose-through-pad",),
     "outer_concat": ("--iree-opt-outer-dim-concat",),
     "propagate_transposes": ("--iree-opt-aggressively-propagate-transposes",),
     "least_memory": ("--iree-stream-partitioning-favor=min-peak-memory",),
@@ -38,6 +40,8 @@ class IreeKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
     level: Level = "O0"
     aggressive_fusion: bool = False
     fuse_padding: bool = False
+    fuse_padding_back: bool = False
+    sink_transposes: bool = False
     outer_concat: bool = False
     propagate_transposes: bool = False
     least_memory: bool = False
@@ -47,6 +51,10 @@ class IreeKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
     llvm_vectorisers: bool = False
     #: Results are written into memory that the caller gives, and not into IREE's own.
     in_place: bool = False
+    #: The compiler is told the range of each dynamic size, as it is by the front end for PyTorch.
+    known_ranges: bool = False
+    #: In StableHLO, a window at an end of its axis is given an offset beyond that end, which must be clamped.
+    loose_offsets: bool = False
 
     def flags(self) -> tuple[str, ...]:
         flags = ["--iree-hal-target-device=local", f"--iree-hal-local-target-device-backends={self.device}"]

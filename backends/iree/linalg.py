@@ -1,10 +1,11 @@
 """Each step in the `tensor`, `linalg` and `arith` dialects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from stridefuzz.backends.iree.writer import Value, Writer, dense, element, listed, tensor
 from stridefuzz.oracles.case import program_steps as steps
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.program_indexed import Gather, Scatter
 from stridefuzz.oracles.case.program_sizes import Size, larger, product
 from stridefuzz.oracles.case.program_types import Selection, Type, select
 
@@ -21,8 +22,7 @@ def write_step(out: Writer, step: steps.AnyStep, operands: Sequence[Value], resu
         case steps.Split():
             return _extract(out, x, part_of(step, x.type))
         case steps.Transpose():
-            text = f"ins({x.typed}) outs({out.empty(result).typed}) permutation = {listed(step.permutation)}"
-            return out.value("transposed", result, f"linalg.transpose {text}")
+            return _transpose(out, x, step.permutation)
         case steps.Reverse():
             return _reverse(out, x, step.axes)
         case steps.Reshape():
@@ -43,8 +43,12 @@ def write_step(out: Writer, step: steps.AnyStep, operands: Sequence[Value], resu
         case steps.Unpack():
             tiles = x.type.shape[result.rank :]
             return out.value("unpacked", result, f"linalg.unpack {x} {_tiling(out, x, step, tiles, result)}")
-        case steps.Gather():
+        case Gather():
             return _gather(out, x, operands[1], step, result)
+        case Scatter():
+            return _scatter(out, step.axis, *operands)
+        case steps.Repeat():
+            return repeat(out, step, x, write_step)
         case steps.Bitcast():
             return bitcast(out, x, result)
         case steps.Cast():
@@ -78,6 +82,24 @@ def part_of(split: steps.Split, value: Type) -> list[Selection]:
         Selection(start, stop - start) if axis == split.axis else Selection(0, size)
         for axis, size in enumerate(value.shape)
     ]
+
+
+def repeat(out: Writer, step: steps.Repeat, x: Value, write: Callable[..., Value]) -> Value:
+    """No dialect has it, so front ends broadcast along a new axis and merge that with the old one."""
+    new = step.axis + (not step.tiles)
+    axes = range(x.type.rank + 1)
+    spread = steps.Broadcast(
+        (), tuple(axis for axis in axes if axis != new), tuple(step.times if axis == new else -1 for axis in axes)
+    )
+    x = write(out, spread, [x], spread.rule(x.type))
+    merge = steps.Reshape((), step.axis, step.axis + 2, (-1,))
+    return write(out, merge, [x], merge.rule(x.type))
+
+
+def _transpose(out: Writer, x: Value, permutation: Sequence[int]) -> Value:
+    result = x.type.shaped(x.type.shape[axis] for axis in permutation)
+    text = f"ins({x.typed}) outs({out.empty(result).typed}) permutation = {listed(permutation)}"
+    return out.value("transposed", result, f"linalg.transpose {text}")
 
 
 def _window(out: Writer, axes: Sequence[Selection], *, hidden: bool) -> str:
@@ -117,8 +139,8 @@ def _reverse(out: Writer, x: Value, axes: Sequence[int]) -> Value:
     return out.generic("reversed", x.type, (), lambda: [*lines, f"%r = tensor.extract {x}{position} : {x.tensor}"])
 
 
-def _gather(out: Writer, table: Value, indices: Value, step: steps.Gather, result: Type) -> Value:
-    taken = range(step.axis, step.axis + indices.type.rank)
+def _gather(out: Writer, table: Value, indices: Value, step: Gather, result: Type) -> Value:
+    taken = range(step.axis, step.axis + (1 if step.per_element else indices.type.rank))
     lines = [f"%i{axis} = linalg.index {axis} : index" for axis in range(result.rank) if axis not in taken]
     lines.append(f"%given = arith.index_cast %a : {element(indices.type.dtype)} to index")
     if step.clamps:
@@ -127,7 +149,25 @@ def _gather(out: Writer, table: Value, indices: Value, step: steps.Gather, resul
     position = [f"%i{axis}" for axis in range(result.rank) if axis not in taken]
     position.insert(step.axis, "%within" if step.clamps else "%given")
     lines.append(f"%r = tensor.extract {table}{listed(position)} : {table.tensor}")
-    return out.generic("gathered", result, [indices], lambda _: lines, [taken])
+    return out.generic("gathered", result, [indices], lambda _: lines, [] if step.per_element else [taken])
+
+
+def _scatter(out: Writer, axis: int, table: Value, indices: Value, updates: Value) -> Value:
+    """Upstream MLIR has no scatter that IREE compiles, and IREE's own works on the first axis."""
+    order = [axis, *(other for other in range(table.type.rank) if other != axis)]
+    if axis:
+        table, updates = _transpose(out, table, order), _transpose(out, updates, order)
+    indices = _reshape(out, indices, steps.Reshape((), 1, 1, (1,)), indices.type.shaped([*indices.type.shape, 1]))
+    scalar = element(table.type.dtype)
+    text = [
+        "iree_linalg_ext.scatter dimension_map = [0] unique_indices(true)",
+        f"    ins({updates}, {indices} : {updates.tensor}, {indices.tensor}) outs({table.typed}) {{",
+        f"^bb0(%new: {scalar}, %old: {scalar}):",
+        f"  iree_linalg_ext.yield %new : {scalar}",
+        f"}} -> {table.tensor}",
+    ]
+    table = out.value("scattered", table.type, "\n".join(text))
+    return _transpose(out, table, [order.index(other) for other in range(len(order))]) if axis else table
 
 
 def _reshape(out: Writer, x: Value, step: steps.Reshape, result: Type) -> Value:

@@ -4,10 +4,12 @@ import shlex
 from collections.abc import Sequence
 from functools import cache
 
+import numpy as np
+
 from stridefuzz.backends.iree.emit import element_code, function_source, port_dtype
 from stridefuzz.backends.iree.knobs import IreeKnobs
 from stridefuzz.backends.iree.writer import element
-from stridefuzz.backends.program_results import judged_bits
+from stridefuzz.backends.program_results import any_nans, judged_bits
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation, Image
@@ -35,6 +37,12 @@ check() {{ # The bytes of a file against those expected, as a shell pattern.
 if python3 -c 'import iree.runtime' 2> /dev/null; then python3 memory.py || status=1; fi
 exit $status
 """
+_NO_INFINITY = """\
+for i in {elements}; do
+    case $(od -An -j $((i * {size})) -N {size} -tx{size} {name}.actual) in
+        " {plus:x}" | " {minus:x}") echo "but {name}.actual is wrong: element $i is infinite, expected NaN"; status=1 ;;
+    esac
+done"""
 _MEMORY = '''\
 """What iree-run-module cannot show: whether the program changes an input, or writes past a buffer's end."""
 from pathlib import Path
@@ -81,6 +89,10 @@ def reproducer(case: Case, expectation: Expectation, knobs: IreeKnobs, flags: Se
         if not image.is_input:
             options.append(f"--output=@{name}.actual")
             checks.append(f"check {name}.actual '{_pattern(image)}'")
+            if nans := any_nans(image):
+                plus, minus = np.array([np.inf, -np.inf], image.dtype.numpy).view(image.dtype.pattern).tolist()
+                elements, size = " ".join(map(str, nans)), image.dtype.bits // 8
+                checks.append(_NO_INFINITY.format(name=name, elements=elements, size=size, plus=plus, minus=minus))
     commands = [
         shlex.join(["iree-compile", "repro.mlir", "-o", "repro.vmfb", *flags]),
         shlex.join(["iree-run-module", "--device=local-sync", "--module=repro.vmfb", "--function=main", *options]),

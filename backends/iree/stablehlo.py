@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from stridefuzz.backends.iree import linalg
 from stridefuzz.backends.iree.writer import Value, Writer, dense, element, listed, tensor
 from stridefuzz.oracles.case import program_steps as steps
+from stridefuzz.oracles.case.program_indexed import Gather, Indexed, Scatter
 from stridefuzz.oracles.case.program_sizes import evaluate, smaller
 from stridefuzz.oracles.case.program_types import Selection, Type, select
 
 _FUNCTIONS = {"sub": "subtract", "mul": "multiply", "min": "minimum", "max": "maximum"}
+_BEYOND = 3
 _ANY_SHAPE = (steps.Transpose, steps.Reverse, steps.Concat, steps.Cast, steps.Elementwise)
 
 
@@ -34,10 +36,9 @@ def _write(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: 
             part = _reverse(out, operands[1], linalg.backwards(axes))
             part = _reshape(out, part, result.shaped(axis.count for axis in axes))
             if is_strided:
-                return _scatter(out, x, part, narrowed[0], axes[narrowed[0]])
-            return _apply(
-                out, "dynamic_update_slice", [x, part, *_offsets(out, axes, hidden=step.hides_offsets)], result
-            )
+                return _strided_update(out, x, part, narrowed[0], axes[narrowed[0]])
+            offsets = _offsets(out, axes, x.type, hidden=step.hides_offsets)
+            return _apply(out, "dynamic_update_slice", [x, part, *offsets], result)
         case steps.Split():
             return _slice(out, x, linalg.part_of(step, x.type), hidden=False)
         case steps.Transpose():
@@ -53,8 +54,13 @@ def _write(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: 
             return _apply(out, "pad", [x, _constant(out, result.shaped(()), [step.value])], result, amounts)
         case steps.Concat():
             return _apply(out, "concatenate", operands, result, f", dim = {step.axis}")
-        case steps.Gather():
-            return _gather(out, x, operands[1], step.axis, result)
+        case Gather():
+            return _gather(out, step, x, operands[1], result)
+        case Scatter():
+            indices = _reshape(out, operands[1], operands[1].type.shaped([*operands[1].type.shape, 1]))
+            return _scatter(out, step, x, indices, operands[2])
+        case steps.Repeat():
+            return linalg.repeat(out, step, x, write_step)
         case steps.Bitcast() if x.tensor != tensor(result):
             return _apply(out, "bitcast_convert", operands, result)
         case steps.Cast():
@@ -102,17 +108,21 @@ def _reverse(out: Writer, x: Value, axes: Sequence[int]) -> Value:
     return out.value("reverse", x.type, f"stablehlo.reverse {x}, dims = {listed(axes)} : {x.tensor}") if axes else x
 
 
-def _offsets(out: Writer, axes: Sequence[Selection], *, hidden: bool) -> list[Value]:
-    offsets = [_constant(out, Type("i32", ()), [evaluate(axis.lowest, {})]) for axis in axes]
+def _offsets(out: Writer, axes: Sequence[Selection], whole: Type, *, hidden: bool) -> list[Value]:
+    offsets = []
+    for axis, size in zip(axes, whole.shape, strict=True):
+        offset = evaluate(axis.lowest, {})
+        if out.knobs.loose_offsets:
+            offset += _BEYOND if axis.lowest + axis.count == size else -_BEYOND * (offset == 0)
+        offsets.append(_constant(out, Type("i32", ()), [offset % (1 << 32)]))
     return [out.value("offset", x.type, f"util.optimization_barrier {x.typed}") for x in offsets] if hidden else offsets
 
 
 def _slice(out: Writer, x: Value, axes: Sequence[Selection], *, hidden: bool) -> Value:
     result = x.type.shaped(axis.count for axis in axes)
     if hidden and all(axis.stride == 1 for axis in axes):
-        return _apply(
-            out, "dynamic_slice", [x, *_offsets(out, axes, hidden=True)], result, f", sizes = {listed(result.shape)}"
-        )
+        offsets = _offsets(out, axes, x.type, hidden=True)
+        return _apply(out, "dynamic_slice", [x, *offsets], result, f", sizes = {listed(result.shape)}")
     ranges = (
         f"{axis.lowest}:{smaller(axis.lowest + axis.count * axis.stride, size)}" + f":{axis.stride}" * (axis.stride > 1)
         for axis, size in zip(axes, x.type.shape, strict=True)
@@ -120,13 +130,18 @@ def _slice(out: Writer, x: Value, axes: Sequence[Selection], *, hidden: bool) ->
     return _apply(out, "slice", [x], result, f" {listed(ranges)}")
 
 
-def _gather(out: Writer, table: Value, indices: Value, axis: int, result: Type) -> Value:
-    rank = indices.type.rank
-    kept = listed(other for other in range(result.rank) if not axis <= other < axis + rank)
-    numbers = (
-        f"offset_dims = {kept}, collapsed_slice_dims = [{axis}], start_index_map = [{axis}], index_vector_dim = {rank}"
-    )
-    sizes = ", ".join(map(str, table.type.resized(axis, 1).shape))
+def _other_axes(step: Indexed, table: Value) -> str:
+    return listed(axis for axis in range(table.type.rank) if axis != step.axis)
+
+
+def _gather(out: Writer, step: Gather, table: Value, indices: Value, result: Type) -> Value:
+    axis, rank, window = step.axis, indices.type.rank, table.type.resized(step.axis, 1).shape
+    numbers = f"offset_dims = {listed(other for other in range(result.rank) if not axis <= other < axis + rank)}"
+    if step.per_element:
+        others, window = _other_axes(step, table), tuple(smaller(size, 1) for size in window)
+        numbers = f"operand_batching_dims = {others}, start_indices_batching_dims = {others}"
+    numbers += f", collapsed_slice_dims = [{axis}], start_index_map = [{axis}], index_vector_dim = {rank}"
+    sizes = ", ".join(map(str, window))
     text = [
         f'"stablehlo.gather"({table}, {indices}) {{',
         f"  dimension_numbers = #stablehlo.gather<{numbers}>,",
@@ -136,17 +151,26 @@ def _gather(out: Writer, table: Value, indices: Value, axis: int, result: Type) 
     return out.value("gather", result, "\n".join(text))
 
 
-def _scatter(out: Writer, whole: Value, part: Value, axis: int, along: Selection) -> Value:
-    """A strided update of one axis, as JAX writes it."""
+def _strided_update(out: Writer, whole: Value, part: Value, axis: int, along: Selection) -> Value:
+    """Of one axis, as JAX writes it."""
     first, count = evaluate(along.lowest, {}), evaluate(along.count, {})
     indices = _constant(out, Type("i32", (count, 1)), range(first, first + max(count, 1) * along.stride, along.stride))
-    kept, scalar = listed(other for other in range(whole.type.rank) if other != axis), tensor(whole.type.shaped(()))
-    numbers = f"inserted_window_dims = [{axis}], scatter_dims_to_operand_dims = [{axis}], index_vector_dim = 1"
+    return _scatter(out, Scatter((), axis), whole, indices, part)
+
+
+def _scatter(out: Writer, step: Scatter, whole: Value, indices: Value, part: Value) -> Value:
+    """The indices have a last axis of 1."""
+    others, scalar = _other_axes(step, whole), tensor(whole.type.shaped(()))
+    numbers = f"update_window_dims = {others}"
+    if step.per_element:
+        numbers = f"input_batching_dims = {others}, scatter_indices_batching_dims = {others}"
+    numbers += f", inserted_window_dims = [{step.axis}], scatter_dims_to_operand_dims = [{step.axis}]"
+    numbers += f", index_vector_dim = {indices.type.rank - 1}"
     text = [
         f'"stablehlo.scatter"({whole}, {indices}, {part}) ({{',
         f"^bb0(%old: {scalar}, %new: {scalar}):",
         f"  stablehlo.return %new : {scalar}",
-        f"}}) {{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = {kept}, {numbers}>,",
+        f"}}) {{scatter_dimension_numbers = #stablehlo.scatter<{numbers}>,",
         f"    unique_indices = true}} : ({whole.tensor}, {indices.tensor}, {part.tensor}) -> {whole.tensor}",
     ]
     return out.value("scatter", whole.type, "\n".join(text))

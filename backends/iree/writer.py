@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from msgspec import Struct
 
+from stridefuzz.backends.iree.knobs import IreeKnobs
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program_sizes import Size, Symbol, as_symbol, fold
 from stridefuzz.oracles.case.program_types import Type
@@ -59,7 +60,8 @@ class Value(Struct, frozen=True):
 
 
 class Writer:
-    def __init__(self, inputs: Sequence[Value]) -> None:
+    def __init__(self, inputs: Sequence[Value], knobs: IreeKnobs) -> None:
+        self.knobs = knobs
         self.lines: list[str] = []
         self._inputs = inputs
         self._counts: dict[str, int] = {}
@@ -145,4 +147,7 @@ class Writer:
             for axis, size in enumerate(source.type.shape)
             if as_symbol(size) == symbol
         )
-        return self.once(symbol.name, f"tensor.dim {source}, {self.index(axis)} : {source.tensor}")
+        size = self.once(symbol.name, f"tensor.dim {source}, {self.index(axis)} : {source.tensor}")
+        if not self.knobs.known_ranges:
+            return size
+        return self.once(symbol.name, f"util.assume.int {size}<umin = {symbol.least}, umax = {symbol.most}> : index")

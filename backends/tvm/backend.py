@@ -11,6 +11,7 @@ import tvm
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.native.memory import GuardedMemory
 from stridefuzz.backends.program_results import deliver, wrong_shape
+from stridefuzz.backends.tvm import storage
 from stridefuzz.backends.tvm.emit import build_script, reproducer
 from stridefuzz.backends.tvm.knobs import TvmKnobs
 from stridefuzz.backends.tvm.relax import dtype_name
@@ -27,11 +28,14 @@ _MOST_MEMORY = 8 << 30
 _PLAINEST = Graph((Input("i32", (2, 3)),), (Transpose((0,), (1, 0)),), (1,))
 # Shapes, expressions and types differ between two occurrences of one error.
 _PARTICULARS = re.compile(r"\b[RT]\.\w+\(.*|\b(?:u?int|b?float)\d+\w*")
+# So do the length of a number, which moves the place where a message is cut, and which end of a range was passed.
+_INCIDENTALS = re.compile(r"-?\d[\d.]*(?:e[+-]?\d+)?|[<>]= std::numeric_limits<\w+>::\w+\(\)|minimum of|maximum of")
 
 
 class TvmBackend(Backend):
     def __init__(self) -> None:
         self._built: dict[tuple[Graph, Knobs], Callable[..., Any] | Refusal] = {}
+        self._storage = storage.Storage()
         if isinstance(plainest := _build(_PLAINEST, TvmKnobs()), Refusal):
             raise Untested(f"TVM {tvm.__version__} does not build even a 2x3 transpose: {plainest.message}")
 
@@ -54,10 +58,12 @@ class TvmBackend(Backend):
             for slot, buffer in enumerate(case.buffers[:inputs])
         ]
         results: list[Any] = []
+        self._storage.begin(case.seed, setup.poison)
         try:
             outcome = memory.watch(lambda: results.extend(main(*arguments)))
         except Exception as error:
             return _refusal(error)
+        outcome.events += self._storage.overruns()
         for slot, result in enumerate(results, inputs):
             if tuple(result.shape) == shapes[slot]:
                 deliver(outcome.regions[slot], result.numpy().tobytes())
@@ -66,7 +72,7 @@ class TvmBackend(Backend):
         return outcome
 
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
-        return {"repro.py": reproducer(case, expectation, case.knobs.typed(TvmKnobs))}
+        return {"repro.py": reproducer(case, expectation, case.knobs.typed(TvmKnobs)), "memory.py": storage.SCRIPT}
 
     def versions(self) -> dict[str, str]:
         return {"tvm": tvm.__version__}
@@ -100,4 +106,5 @@ def _limited_memory() -> Iterator[None]:
 
 def _refusal(error: Exception) -> Refusal:
     text = f"{type(error).__name__}: {str(error).strip()}"
-    return Refusal(f"{_PARTICULARS.sub('_', text.splitlines()[0])[:120]}\n{text[:1500]}")
+    line = _PARTICULARS.sub("_", text.splitlines()[0])
+    return Refusal(f"{line[:120]}\n{text[:1500]}", cause=_INCIDENTALS.sub("N", line)[:120])

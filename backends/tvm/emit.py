@@ -1,6 +1,6 @@
 """A graph as a Python script. The backend runs the very text that a reproducer shows."""
 
-from stridefuzz.backends.program_results import judged_bits
+from stridefuzz.backends.program_results import any_nans, judged_bits
 from stridefuzz.backends.tvm.knobs import PASSES, TvmKnobs
 from stridefuzz.backends.tvm.relax import array, dtype_name, expression
 from stridefuzz.oracles.case.dtypes import DTYPES
@@ -40,12 +40,17 @@ def build_script(graph: Graph, knobs: TvmKnobs) -> str:
     for name, entry in zip(inputs, graph.inputs, strict=True):
         shape = ", ".join(map(str, entry.shape))
         lines.append(f'{name} = relax.Var("{name}", relax.TensorType([{shape}], "{dtype_name(entry.dtype)}"))')
-    lines += ["builder = relax.BlockBuilder()", f'with builder.function("main", [{", ".join(inputs)}]):']
+    attributes = ""
+    if knobs.known_ranges and graph.symbols:
+        lower, upper = ({s.name: s.least for s in graph.symbols}, {s.name: s.most for s in graph.symbols})
+        attributes = f', {{"tir_var_lower_bound": {lower}, "tir_var_upper_bound": {upper}}}'
+    lines += ["builder = relax.BlockBuilder()", f'with builder.function("main", [{", ".join(inputs)}]{attributes}):']
     lines.append("    with builder.dataflow():")
     for value, step in graph.numbered_steps():
-        operands = step.operands
-        text = expression(step, [graph.name(x) for x in operands], [types[x] for x in operands], types[value])
-        lines.append(f"        {graph.name(value)} = builder.emit({text})")
+        name, operands = graph.name(value), step.operands
+        text = expression(step, [graph.name(x) for x in operands], [types[x] for x in operands], types[value], knobs)
+        lines.append(f"        {name} = builder.emit({text})")
+        lines += [f"        {name} = builder.match_cast({name}, {name}.ty)"] * knobs.aliases
     lines.append(f"        results = builder.emit_output(relax.Tuple([{', '.join(map(graph.name, graph.results))}]))")
     lines += ["    builder.emit_func_output(results)", "module = builder.get()", ""]
     passes = [name for knob, names in PASSES.items() if getattr(knobs, knob) for name in names]
@@ -59,7 +64,7 @@ def build_script(graph: Graph, knobs: TvmKnobs) -> str:
     if knobs.reuse_memory:
         lines += [
             "# A call that works in place may spoil the next one, so it is the second that counts.",
-            "main = lambda *tensors, once=main: (once(*tensors), once(*tensors))[1]",
+            "main = lambda *tensors, once=main: (once(*[t.copyto(t.device) for t in tensors]), once(*tensors))[1]",
         ]
     return "\n".join([_IMPORTS, *lines, ""])
 
@@ -81,6 +86,8 @@ def reproducer(case: Case, expectation: Expectation, knobs: TvmKnobs) -> str:
             f'print("{buffer.name}:", actual, "expected:", expected, sep="\\n")',
             f"assert actual.shape == expected.shape and not {difference}.any()",
         ]
+        if nans := any_nans(image):
+            checks.append(f"assert np.isnan(actual.ravel()[{nans}]).all()")
     lines = [
         "inputs = [",
         *inputs,

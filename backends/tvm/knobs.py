@@ -1,4 +1,4 @@
-"""How a Relax program is compiled."""
+"""How a Relax program is written and compiled."""
 
 from typing import Literal
 
@@ -15,6 +15,8 @@ PASSES = {
     "reorder": ("ReorderPermuteDimsAfterConcat", "RemoveRedundantReshape"),
     "reuse_memory": ("DataflowUseInplaceCalls",),
 }
+#: The switches that change how the program is written.
+SPELLINGS = ("negative_axes", "known_ranges", "aliases", "dynamic_slices")
 
 
 class TvmKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -26,3 +28,11 @@ class TvmKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     fold_constants: bool = False
     reorder: bool = False
     reuse_memory: bool = False
+    #: Axes are counted from the last.
+    negative_axes: bool = False
+    #: The memory planner is told the range of each symbol.
+    known_ranges: bool = False
+    #: Each value is used by way of a `match_cast` to its own type.
+    aliases: bool = False
+    #: Slices of static tensors take their bounds from tensors.
+    dynamic_slices: bool = False

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program import Graph, Input
+from stridefuzz.oracles.case.program_indexed import Gather
 from stridefuzz.oracles.case.program_sizes import (
     Size,
     Symbol,
@@ -38,11 +39,12 @@ class Domain(Struct, frozen=True):
     dtypes: Sequence[str] = tuple(DTYPES)
     #: Is given a valid step, its operands and its result.
     has_step: Callable[[AnyStep, Sequence[Type], Type], bool] = lambda *_: True
-    has_pad_modes: bool = False
+    #: It has pads that are not constant, and gathers that wrap.
+    has_modes: bool = False
 
     def allows(self, step: AnyStep, operands: Sequence[Type], result: Type) -> bool:
-        has_mode = self.has_pad_modes or not isinstance(step, Pad) or step.mode == "constant"
-        return has_mode and self.has_step(step, operands, result)
+        needs_mode = (isinstance(step, Pad) and step.mode != "constant") or (isinstance(step, Gather) and step.wraps)
+        return (self.has_modes or not needs_mode) and self.has_step(step, operands, result)
 
     def draw_dtype(self, draw: Draw, weights: Sequence[float]) -> str:
         """`weights` are those of integers, floats, 8-bit floats and 4-bit types."""

@@ -8,6 +8,7 @@ from stridefuzz.oracles.case import program_steps as steps
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import Graph, Program
+from stridefuzz.oracles.case.program_indexed import Gather, Indexed, Scatter
 from stridefuzz.oracles.case.program_sizes import least
 from stridefuzz.oracles.case.program_types import Range
 
@@ -51,3 +52,10 @@ def _step_features(step: steps.AnyStep) -> Iterator[str]:
     if isinstance(step, steps.Pad):
         yield from ["slice"] * (min(step.low + step.high) < 0)
         yield from ["insert", "strided"] * any(step.interior)
+    if isinstance(step, steps.Repeat):
+        yield from ("broadcast", "reshape")
+    if isinstance(step, Indexed):
+        yield from ["per element"] * step.per_element
+        yield from ["insert"] * isinstance(step, Scatter)
+        yield from ["transpose"] * (isinstance(step, Scatter) and step.axis > 0)
+        yield from ["out of range"] * (isinstance(step, Gather) and (step.clamps or step.wraps))

@@ -12,9 +12,14 @@ from stridefuzz.generators.program_draft import Domain
 from stridefuzz.oracles.case import program_steps as steps
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import Graph
+from stridefuzz.oracles.case.program_indexed import Scatter
 from stridefuzz.oracles.case.program_sizes import least
 from stridefuzz.oracles.case.program_types import Type, is_narrow
+
+# Against a switch. These fail on most pads, and each failure has its batch compiled again.
+_ODDS = {"fuse_padding": 15, "fuse_padding_back": 15}
 
 
 class IreeGenerator(ProgramGenerator):
@@ -27,12 +32,19 @@ class IreeGenerator(ProgramGenerator):
             cpu=draw.setting("cpu", get_args(iree.Cpu), (3, 3, 1, 1, 1)),
             level=draw.setting("level", get_args(iree.Level), (4, 1, 2, 2)),
             in_place=draw.flag(0.6),
-            **{name: draw.setting(name, (False, True), (7, 1)) for name in iree.SWITCHES},
+            known_ranges=draw.feature("known ranges", 0.3),
+            loose_offsets=draw.feature("loose offsets", 0.4),
+            **{name: draw.setting(name, (False, True), (_ODDS.get(name, 7), 1)) for name in iree.SWITCHES},
         )
         return Knobs(msgspec.to_builtins(drawn))
 
     def domain(self, knobs: Knobs) -> Domain:
-        return Domain(has_step=_has_step)
+        return Domain(has_step=_has_stablehlo_step if knobs.get("dialect") == "stablehlo" else _has_step)
+
+    def signature(self, case: Case) -> frozenset[str]:
+        features = super().signature(case)
+        # That flag moves a concat to the outer axis by transposing its operands and its result.
+        return features | {"transpose"} if features >= {"concat", "outer_concat=True"} else features
 
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool:
         """IREE makes no promise for vmvx, narrow types and empty tensors, and what it has of them varies by release."""
@@ -45,5 +57,12 @@ def _is_exotic(graph: Graph) -> bool:
 
 
 def _has_step(step: steps.AnyStep, operands: Sequence[Type], result: Type) -> bool:
+    if isinstance(step, Scatter):
+        return not step.per_element
     # MLIR takes the product of an empty and a dynamic axis to be dynamic, where we know it to be 0.
     return not (isinstance(step, steps.Reshape) and 0 in operands[0].shape and not operands[0].is_static)
+
+
+def _has_stablehlo_step(step: steps.AnyStep, operands: Sequence[Type], result: Type) -> bool:
+    is_static_scatter = isinstance(step, Scatter) and all(operand.is_static for operand in operands)
+    return is_static_scatter or _has_step(step, operands, result)

@@ -9,6 +9,7 @@ from typing import get_args
 
 from msgspec import Struct
 
+from stridefuzz.generators import program_indexed
 from stridefuzz.generators.program_draft import MOST_RANK, Draft
 from stridefuzz.generators.program_operands import (
     Companion,
@@ -18,11 +19,10 @@ from stridefuzz.generators.program_operands import (
     draw_outer,
     draw_pattern,
 )
-from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case import program_steps as steps
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.program_sizes import Size, common_factor, least, most, product
+from stridefuzz.oracles.case.program_sizes import Size, common_factor, least, product
 from stridefuzz.oracles.case.program_types import Range, Type
 
 Drawer = Callable[[Draw, Draft, int], steps.AnyStep]
@@ -66,8 +66,8 @@ def _reverse(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
 
 @_kind(3, lambda value: value.rank > 1)
 def _transpose(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
-    order = draw_order(draw, range(draft.types[x].rank))
-    return steps.Transpose((x,), order[::-1] if list(order) == sorted(order) else order)
+    may_be_idle, order = draw.flag(0.1), draw_order(draw, range(draft.types[x].rank))
+    return steps.Transpose((x,), order[::-1] if list(order) == sorted(order) and not may_be_idle else order)
 
 
 @_kind(3, _is_integer)
@@ -108,7 +108,7 @@ def _concat(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
 def _pad(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
     value = draft.types[x]
     modes = get_args(steps.PadMode)
-    mode = draw.choice(modes, [6, *(draft.domain.has_pad_modes * draw.allows("pad modes") for _ in modes[1:])])
+    mode = draw.choice(modes, [6, *(draft.domain.has_modes * draw.allows("pad modes") for _ in modes[1:])])
     is_constant = mode == "constant"
     pattern = draw_pattern(draw, value.dtype) * is_constant
     cuts, gaps = (draw.feature(name, 0.25) and is_constant for name in ("cutting pads", "interior pads"))
@@ -223,21 +223,14 @@ def _unpack(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
     return steps.Unpack((x,), axes, trims, outer)
 
 
-@_kind(2)
-def _gather(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
-    value = draft.types[x]
-    axis, dtype = draw.integer(0, value.rank - 1), draw.choice(("i32", "i64"))
-    clamps, is_constant, seed = draw.flag(0.4), draw.flag(0.3), draw.integer(0, 15)
-    size = value.shape[axis]
-    low, high = (-2, most(size) + 2) if clamps else (0, max(least(size), 1))
-    shape = tuple(draw.size(draft.smallest, 9) for _ in range(draw.choice((1, 0, 2), (6, 1, 2))))
-    numbers = (low + data.mix(seed, position) % (high - low) for position in range(max(most(product(shape)), 1)))
-    patterns = tuple(number % (1 << DTYPES[dtype].bits) for number in numbers)
-    indices = draft.add_input(Type(dtype, shape))
-    draft.indices[indices] = patterns
-    return steps.Gather(
-        (x, draft.add_step(steps.Constant((indices,), patterns)) if is_constant else indices), axis, clamps
-    )
+_kind(2.5)(program_indexed.gather)
+_kind(2)(program_indexed.scatter)
+
+
+@_kind(1, lambda value: 0 < value.rank < MOST_RANK)
+def _repeat(draw: Draw, draft: Draft, x: int) -> steps.AnyStep:
+    times = draw.size(max(draft.smallest, 1), 5)
+    return steps.Repeat((x,), draw.integer(0, draft.types[x].rank - 1), times, draw.flag())
 
 
 @_kind(2, lambda _: True)

@@ -15,6 +15,7 @@ from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.program import Graph
+from stridefuzz.oracles.case.program_indexed import Gather
 from stridefuzz.oracles.case.program_types import Type, is_narrow
 
 
@@ -33,6 +34,8 @@ def _has_step(step: steps.AnyStep, operands: Sequence[Type], result: Type) -> bo
         case steps.Reshape() | steps.Unpack() | steps.Iota():
             # These are written as a reshape, where Relax takes a size of 0 to mean "as before".
             return 0 not in result.shape
+        case Gather():
+            return not (step.per_element and (step.clamps or step.wraps))
         case steps.Split():
             return step.cuts not in (1, ())
         case steps.Elementwise():
@@ -41,7 +44,7 @@ def _has_step(step: steps.AnyStep, operands: Sequence[Type], result: Type) -> bo
     return True
 
 
-_DOMAIN = Domain([name for name, dtype in DTYPES.items() if dtype.bits >= 8], _has_step, has_pad_modes=True)
+_DOMAIN = Domain([name for name, dtype in DTYPES.items() if dtype.bits >= 8], _has_step, has_modes=True)
 
 
 class TvmGenerator(ProgramGenerator):
@@ -53,7 +56,7 @@ class TvmGenerator(ProgramGenerator):
             pipeline=draw.choice(get_args(tvm.Pipeline)),
             cpu=draw.choice(get_args(tvm.Cpu)),
             mode=draw.choice(get_args(tvm.Mode), (5, 1)),
-            **{name: draw.feature(name, 0.25) for name in tvm.PASSES},
+            **{name: draw.feature(name, 0.25) for name in (*tvm.PASSES, *tvm.SPELLINGS)},
         )
         if drawn.pipeline == "fused":
             # That pipeline folds constants, which a call that was made in-place before would then write into.

@@ -20,7 +20,7 @@ TARGET = Target(
     # TVM emulates these types, and says that it leaves out infinities and NaNs (apache/tvm pull request 14863).
     oracle=ProgramOracle(Latitude(finite_only=("bf16", "f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz"))),
     backend=_backend,
-    # Results lie in memory of its own.
+    # It allocates its results, where an element that is not written shows as uninitialised.
     blind_to=(Kind.PROMISE, Kind.UNWRITTEN, Kind.ACCEPTED),
     extra="tvm",
     modules=("tvm",),

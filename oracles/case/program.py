@@ -13,8 +13,8 @@ from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.errors import BadInput, unknown
 from stridefuzz.oracles.case.operation import Operation
 from stridefuzz.oracles.case.program_sizes import Symbol, most, of
-from stridefuzz.oracles.case.program_steps import AnyStep, Step
-from stridefuzz.oracles.case.program_types import Type, require
+from stridefuzz.oracles.case.program_steps import AnyStep
+from stridefuzz.oracles.case.program_types import Step, Type, require
 
 # Far above what is drawn. Sizes are formulas, which can double in length with each step.
 MAX_STEPS, MAX_RANK, MAX_FORMULA = 64, 12, 2000

@@ -3,27 +3,13 @@
 from math import prod
 from typing import Literal
 
-from msgspec import Struct
-
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.program_indexed import Gather, Scatter
 from stridefuzz.oracles.case.program_sizes import Size, ceil_divide, common_factor, larger, least, product, smaller
-from stridefuzz.oracles.case.program_types import Index, Type, are_axes, is_pattern, require, select
+from stridefuzz.oracles.case.program_types import Index, Step, Type, are_axes, is_pattern, require, select
 
 PadMode = Literal["constant", "edge", "reflect", "wrap"]
 Function = Literal["add", "sub", "xor", "and", "or", "mul", "min", "max"]
-
-
-class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, tag_field="op", tag=str.lower):
-    #: The numbers of earlier values. A program's inputs come first, then one value for each step.
-    operands: tuple[int, ...]
-
-    @property
-    def kind(self) -> str:
-        return str(self.__struct_config__.tag)
-
-    def result(self, *operands: Type) -> Type:
-        """Raises `BadInput` unless the step is valid for these operands at every size."""
-        raise NotImplementedError
 
 
 class _Unary(Step, frozen=True):
@@ -200,18 +186,16 @@ class Unpack(_Unary, frozen=True):
         return operand.shaped(shape)
 
 
-class Gather(Step, frozen=True):
-    """`numpy.take` from the first operand, at the indices in the second."""
+class Repeat(_Unary, frozen=True):
+    """`numpy.repeat` along an axis, or `numpy.tile`."""
 
     axis: int
-    #: Indices out of range stand for the nearest end. Otherwise there may be none.
-    clamps: bool = False
+    times: int
+    tiles: bool = False
 
-    def result(self, *operands: Type) -> Type:
-        require(len(operands) == 2 and operands[1].dtype in ("i32", "i64"), "it takes a table, and i32 or i64 indices")
-        table, indices = operands
-        require(0 <= self.axis < table.rank and least(table.shape[self.axis]) > 0, "the axis is missing or empty")
-        return table.shaped([*table.shape[: self.axis], *indices.shape, *table.shape[self.axis + 1 :]])
+    def rule(self, operand: Type) -> Type:
+        require(0 <= self.axis < operand.rank and self.times > 0, "it needs an axis and a count")
+        return operand.resized(self.axis, operand.shape[self.axis] * self.times)
 
 
 class Bitcast(_Unary, frozen=True):
@@ -269,5 +253,5 @@ class Iota(_Unary, frozen=True):
 
 AnyStep = (
     Slice | Insert | Transpose | Reverse | Reshape | Broadcast | Pad | Concat | Split | Pack | Unpack | Gather
-    | Bitcast | Cast | Elementwise | Constant | Iota
+    | Scatter | Repeat | Bitcast | Cast | Elementwise | Constant | Iota
 )  # fmt: skip

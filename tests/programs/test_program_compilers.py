@@ -14,6 +14,7 @@ from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import Graph, Input, Program
+from stridefuzz.oracles.case.program_indexed import Gather, Scatter
 from stridefuzz.oracles.case.program_sizes import Symbol
 from stridefuzz.oracles.case.program_types import Range
 
@@ -34,6 +35,8 @@ STEPS = [
     steps.Bitcast((0,), "f32"),
     steps.Cast((0,), "u8"),
     steps.Elementwise((0, 1), "max"),
+    steps.Repeat((0,), 1, 2),
+    steps.Repeat((0,), 1, 3, tiles=True),
     steps.Iota((0,), 1),
     steps.Constant((0,), (5,)),
 ]
@@ -84,9 +87,10 @@ def compiler(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("target", "size", "knobs"),
     [
-        pytest.param("iree", "n0", {"in_place": True}, marks=iree),
+        pytest.param("iree", "n0", {"in_place": True, "known_ranges": True}, marks=iree),
         pytest.param("iree", 5, {"dialect": "stablehlo"}, marks=iree),
-        pytest.param("tvm", "n0", {}, marks=tvm),
+        pytest.param("tvm", "n0", {"known_ranges": True}, marks=tvm),
+        pytest.param("tvm", 5, {"negative_axes": True, "aliases": True, "dynamic_slices": True}, marks=tvm),
         pytest.param("tvm", 5, {"pipeline": "fused"}, marks=tvm),
     ],
 )
@@ -98,18 +102,48 @@ def test_compiler_and_oracle_agree_on_each_step(target, size, knobs):
     ("target", "knobs"),
     [
         pytest.param("iree", {"device": "vmvx"}, marks=iree),
-        pytest.param("iree", {"dialect": "stablehlo"}, marks=iree),
-        pytest.param("tvm", {}, marks=tvm),
+        pytest.param("iree", {"dialect": "stablehlo", "loose_offsets": True}, marks=iree),
+        pytest.param("tvm", {"negative_axes": True}, marks=tvm),
     ],
 )
-def test_compiler_and_oracle_agree_on_gather_and_insert(target, knobs):
-    body = (
-        steps.Gather((0, 1), 1, clamps=True),
+def test_compiler_and_oracle_agree_on_gather_scatter_and_insert(target, knobs):
+    body = [
+        Gather((0, 1), 1, clamps=True),
         steps.Reverse((0,), (0,)),
-        steps.Insert((3, 2), (WHOLE, Range(5, 0, -2))),
+        steps.Insert((5, 4), (WHOLE, Range(5, 0, -2))),
+        Gather((0, 3), 1, per_element=True),
+        steps.Reverse((0,), (1,)),
+        Scatter((8, 2, 7), 1),
+        steps.Insert((9, 7), (WHOLE, Range(3, None)), hides_offsets=True),
+    ]
+    if knobs.get("device") != "vmvx":
+        body.append(Scatter((10, 3, 4), 1, per_element=True))
+    inputs = tuple(Input("i32", shape) for shape in [(2, 6), (3,), (3,), (2, 3)])
+    graph = Graph(inputs, tuple(body), (6, 3 + len(body)))
+    values = [(), (9, 0xFFFFFFFF, 2), (4, 0, 2), (5, 0, 3, 1, 2, 4)]
+    assert verdicts(target, [case_of(graph, values=values, **knobs)]) == [None]
+
+
+@tvm
+@pytest.mark.parametrize(("extent", "kind"), [(5, None), (7, Kind.OVERRUN), (4, Kind.UNINITIALISED)])
+def test_a_tvm_kernel_that_misses_the_end_of_its_result_is_seen(extent, kind, monkeypatch, tmp_path):
+    """The planted kernel reverses five elements in a loop of another length."""
+    from stridefuzz.backends.tvm import emit
+
+    planted = f"""builder.call_te(lambda x: tvm.te.extern([(5,)], [x], lambda ins, outs: tvm.tirx.For(
+        i := tvm.tirx.Var("i", "int32"), 0, {extent}, tvm.tirx.ForKind.SERIAL,
+        tvm.tirx.BufferStore(outs[0], tvm.tirx.BufferLoad(ins[0], [(9 - i) % 5]), [i])), dtype="int32"), in0)"""
+    real = emit.expression
+    monkeypatch.setattr(
+        emit, "expression", lambda step, *rest: planted if step.kind == "reverse" else real(step, *rest)
     )
-    graph = Graph((Input("i32", (2, 6)), Input("i32", (3,))), body, (4,))
-    assert verdicts(target, [case_of(graph, values=[(), (9, 0xFFFFFFFF, 2)], **knobs)]) == [None]
+    (verdict,) = verdicts("tvm", [reverse(5)])
+    assert (verdict and verdict.kind) == kind
+    if kind == Kind.OVERRUN:
+        assert verdict.summary == "8 bytes written past the end of a tensor that TVM allocated (20 bytes long)"
+        reproduce("tvm", reverse(5), tmp_path, wrong=False)
+        done = subprocess.run([sys.executable, tmp_path / "memory.py"], capture_output=True, text=True)
+        assert "bytes after a tensor were overwritten" in done.stderr
 
 
 @iree
@@ -141,6 +175,15 @@ def test_a_compiler_that_fails_on_one_program_costs_that_program(compiler, plant
     before, culprit, after = verdicts("iree", [reverse(length, device="vmvx") for length in (12, 13, 14)])
     assert (before, culprit.kind, after) == (None, kind, None)
     assert words in culprit.summary
+
+
+@iree
+def test_a_silent_failure_of_code_generation_has_one_key_for_all_cpus_and_needs_its_signature(compiler):
+    said = "error: failed to run translation of source executable to target executable for backend"
+    compiler(f'case "$source" in *13xi32*) echo "{said} $4" >&2; exit 1 ;; esac')
+    generic, host = verdicts("iree", [reverse(13), reverse(13, cpu="host")])
+    assert generic.summary != host.summary
+    assert (generic.key, generic.is_precise) == (host.key, False)
 
 
 @iree
@@ -179,10 +222,14 @@ def reproduce(target, case, folder, wrong):
     expectation = check.expect(case)
     if wrong:
         expectation.images["out0"].expected = expectation.images["in0"].expected
-    for name, text in check.backend.reproducer(case, expectation).items():
+    return run_reproducer(check.backend.reproducer(case, expectation), folder)
+
+
+def run_reproducer(files, folder):
+    for name, text in files.items():
         assert "stridefuzz" not in text
         (folder / name).write_text(text)
-    command = ["sh", "repro.sh"] if target == "iree" else [sys.executable, "repro.py"]
+    command = ["sh", "repro.sh"] if "repro.sh" in files else [sys.executable, "repro.py"]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     return subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
 
@@ -192,3 +239,13 @@ def reproduce(target, case, folder, wrong):
 def test_a_reproducer_fails_only_where_the_result_differs(target, wrong, tmp_path):
     done = reproduce(target, reverse(5, **({"in_place": True} if target == "iree" else {})), tmp_path, wrong)
     assert (done.returncode, "out0" in done.stdout) == (wrong, True), done.stderr
+
+
+@pytest.mark.parametrize(("given", "status"), [(0x7FC00001, 0), (0x7F800000, 1)])
+@pytest.mark.parametrize("target", [pytest.param("iree", marks=iree), pytest.param("tvm", marks=tvm)])
+def test_a_reproducer_takes_any_nan_for_a_nan_but_no_infinity(target, given, status, tmp_path):
+    case = case_of(Graph((Input("f32", (2,)),), (steps.Cast((0,), "f64"),), (1,)), values=[(0, 0xFFC00000)])
+    check = checker(registry.load_backend(target))
+    expectation, content = check.expect(case), bytes(4) + given.to_bytes(4, "little")
+    expectation.initial["in0"] = expectation.images["in0"].expected = content
+    assert run_reproducer(check.backend.reproducer(case, expectation), tmp_path).returncode == status

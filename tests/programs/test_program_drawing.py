@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stridefuzz import registry
+from stridefuzz.backends.iree.knobs import IreeKnobs
 from stridefuzz.draws import replay
 from stridefuzz.generators.program_casts import CastGenerator
 from stridefuzz.oracles.case import file as case_file
@@ -60,7 +61,7 @@ def test_a_batch_is_compiled_with_one_set_of_flags():
     knobs = [
         next(sequence.shapes(at, at + 1)).cases[0].knobs for at in range(0, sequence.per_batch, sequence.per_kernel)
     ]
-    assert len({frozenset(drawn.items() - {("in_place", True)}) for drawn in knobs}) == 1
+    assert len({drawn.typed(IreeKnobs).flags() for drawn in knobs}) == 1
 
 
 @settings(max_examples=150)

@@ -5,8 +5,10 @@ import pytest
 
 from stridefuzz.oracles.case import program_steps as steps
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import Graph, Input, Program
+from stridefuzz.oracles.case.program_indexed import Gather, Scatter
 from stridefuzz.oracles.case.program_sizes import Symbol, bounds, evaluate, of
 from stridefuzz.oracles.case.program_types import Range, Type, select
 from stridefuzz.oracles.casts import Latitude
@@ -31,7 +33,13 @@ GRID = [[1, 2, 3], [4, 5, 6]]
         (steps.Split((0,), 1, (1,), 1), [GRID], [[2, 3], [5, 6]]),
         (steps.Pack((0,), (1,), (2,), (1, 0), 0), [GRID], [[[1, 2], [4, 5]], [[3, 0], [6, 0]]]),
         (steps.Unpack((0,), (1,), (1,), (1, 0)), [[[[1, 2], [4, 5]], [[3, 0], [6, 0]]]], GRID),
-        (steps.Gather((0, 1), 1, clamps=True), [GRID, [7, -1, 1]], [[3, 1, 2], [6, 4, 5]]),
+        (Gather((0, 1), 1, clamps=True), [GRID, [7, -1, 1]], [[3, 1, 2], [6, 4, 5]]),
+        (Gather((0, 1), 1, wraps=True), [GRID, [7, -1]], [[2, 3], [5, 6]]),
+        (Gather((0, 1), 0, per_element=True), [GRID, [[1, 0, 1]]], [[4, 2, 6]]),
+        (Scatter((0, 1, 2), 1), [GRID, [2, 0], [[7, 8], [9, 0]]], [[8, 2, 7], [0, 5, 9]]),
+        (Scatter((0, 1, 2), 1, per_element=True), [GRID, [[2], [0]], [[7], [8]]], [[1, 2, 7], [8, 5, 6]]),
+        (steps.Repeat((0,), 0, 2), [[1, 2]], [1, 1, 2, 2]),
+        (steps.Repeat((0,), 1, 2, tiles=True), [GRID], [[1, 2, 3, 1, 2, 3], [4, 5, 6, 4, 5, 6]]),
         (steps.Bitcast((0,), "i16"), [[0x00020001]], [[1, 2]]),
         (steps.Bitcast((0,), "u4"), [0x76543210], [0, 1, 2, 3, 4, 5, 6, 7]),
         (steps.Elementwise((0, 1), "min"), [[-1, 3], [1, 2]], [0xFFFFFFFF, 2]),
@@ -45,6 +53,13 @@ def test_worked_examples(step, operands, expected):
     arrays = [np.array(operand, np.int32).view(np.uint32) for operand in operands]
     assert compute(step, DTYPES["i32"], arrays).tolist() == expected
     assert step.result(*(Type("i32", array.shape) for array in arrays)).shape == np.shape(expected)
+
+
+@pytest.mark.parametrize(("indices", "complaint"), [([1, 1], "twice"), ([0, 3], "range"), ([-1, 0], "range")])
+def test_a_scatter_without_one_meaning_is_refused(indices, complaint):
+    arrays = [np.array(operand, np.int32).view(np.uint32) for operand in ([1, 2, 3], indices, [7, 8])]
+    with pytest.raises(BadInput, match=complaint):
+        compute(Scatter((0, 1, 2), 0), DTYPES["i32"], arrays)
 
 
 @pytest.mark.parametrize("outer", list(itertools.permutations(range(3))))

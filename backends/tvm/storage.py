@@ -1,0 +1,87 @@
+"""Puts the tensors that TVM's virtual machine allocates, results and intermediates alike, between red zones."""
+
+from collections.abc import Callable, Iterator
+from math import prod
+from typing import Any
+
+import numpy as np
+import tvm
+
+from stridefuzz.oracles.case import data
+from stridefuzz.oracles.case.exchange import Incident, Kind
+
+_RED_ZONE, _ALIGN = 4096, 64
+# Keeps this poison apart from that of the case's buffers.
+_FIRST_SLOT = 300
+
+#: For a reproducer: the same, with nothing of ours.
+SCRIPT = f'''\
+"""Runs repro.py with red zones round each tensor that the virtual machine allocates, and checks them."""
+import runpy
+from pathlib import Path
+
+import numpy as np
+import tvm
+
+MARGIN, blocks = np.resize(np.arange(1, 252, dtype=np.uint8), {_RED_ZONE}), []
+
+
+def alloc_storage(vm, shape, device, dtype, *scope):
+    size = int(np.prod(shape)) * tvm.DataType(dtype).itemsize
+    block = np.full(size + 2 * MARGIN.size + {_ALIGN}, 0xA5, np.uint8)
+    block = block[-block.ctypes.data % {_ALIGN} :][: size + 2 * MARGIN.size]
+    block[: MARGIN.size] = block[-MARGIN.size :] = MARGIN
+    blocks.append(block)
+    return tvm.runtime.from_dlpack(block[MARGIN.size : -MARGIN.size])
+
+
+def alloc_tensor(storage, offset, shape, dtype, *scope):
+    return storage._create_view(shape, dtype, offset)
+
+
+tvm.register_global_func("vm.builtin.alloc_storage", alloc_storage, override=True)
+tvm.register_global_func("vm.builtin.alloc_tensor", alloc_tensor, override=True)
+try:
+    runpy.run_path(str(Path(__file__).with_name("repro.py")))
+finally:
+    for block in blocks:
+        assert (block[: MARGIN.size] == MARGIN).all(), "bytes before a tensor were overwritten"
+        assert (block[-MARGIN.size :] == MARGIN).all(), "bytes after a tensor were overwritten"
+'''
+
+
+class Storage:
+    """Serves the virtual machines that are made after it. Tensors share memory just as TVM has planned."""
+
+    def __init__(self) -> None:
+        self._seed = self._variant = 0
+        #: Each block of the latest run, with what it started as.
+        self._blocks: list[tuple[np.ndarray, np.ndarray]] = []
+        hooks: dict[str, Callable[..., Any]] = {"alloc_storage": self._alloc_storage, "alloc_tensor": _alloc_tensor}
+        for name, hook in hooks.items():
+            tvm.register_global_func(f"vm.builtin.{name}", hook, override=True)
+
+    def begin(self, seed: int, variant: int) -> None:
+        """Blocks start as poison throughout, so an element that nothing writes shows."""
+        self._seed, self._variant, self._blocks = seed, variant, []
+
+    def overruns(self) -> Iterator[Incident]:
+        for block, poison in self._blocks:
+            size = block.size - 2 * _RED_ZONE
+            for side, zone in (("before", slice(_RED_ZONE)), ("past the end of", slice(-_RED_ZONE, None))):
+                if changed := np.count_nonzero(block[zone] != poison[zone]):
+                    text = f"{changed:,} bytes written {side} a tensor that TVM allocated ({size:,} bytes long)"
+                    yield Incident(Kind.OVERRUN, text)
+
+    def _alloc_storage(self, _vm: object, shape: Any, _device: int, dtype: str, *_scope: str) -> Any:
+        size = prod(shape) * tvm.DataType(dtype).itemsize + 2 * _RED_ZONE
+        poison = data.poison(self._seed, _FIRST_SLOT + len(self._blocks), size, self._variant)
+        block = np.empty(size + _ALIGN, np.uint8)
+        block = block[-block.ctypes.data % _ALIGN :][:size]
+        block[:] = poison
+        self._blocks.append((block, poison))
+        return tvm.runtime.from_dlpack(block[_RED_ZONE:-_RED_ZONE])
+
+
+def _alloc_tensor(storage: Any, offset: int, shape: Any, dtype: str, *_scope: str) -> Any:
+    return storage._create_view(shape, dtype, offset)
