@@ -8,7 +8,7 @@ from stridefuzz.oracles.compare import within
 
 def held(image: Image, region: Region, memory: bytes) -> np.ndarray:
     """The bit patterns of the image's elements in `memory`, which is the region before or after."""
-    return image.dtype.unpack(memory[region.start : region.start + len(image.expected)])
+    return image.dtype.unpack(memoryview(memory)[region.start : region.start + len(image.expected)])
 
 
 def output_mask(image: Image, count: int) -> np.ndarray:
@@ -32,7 +32,9 @@ def wrong_mask(image: Image, region: Region) -> np.ndarray:
 
 def element_name(name: str, image: Image, element: int) -> str:
     """An output element by the coordinates that the user knows it by."""
-    coordinates = np.argwhere(np.atleast_1d(image.output_offsets()) == element)[0]
+    if not isinstance(image.outputs, np.ndarray):
+        return f"{name}[{image.output_range().index(element)}]"
+    coordinates = np.argwhere(np.atleast_1d(image.outputs) == element)[0]
     return f"{name}[{', '.join(map(str, coordinates))}]"
 
 

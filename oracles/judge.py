@@ -71,7 +71,11 @@ def _memory_is_right(expectation: Expectation, outcome: Outcome) -> bool:
 
 def _symptoms(trial: Trial, events: list[Access | Incident]) -> list[Symptom]:
     seen: list[Symptom] = []
-    for position in range(len(trial.outcome.regions)):
+    regions = trial.outcome.regions
+    for position, region in enumerate(regions):
+        # Two builds that left the same have the same to tell.
+        if region in regions[:position]:
+            continue
         seen += stray_writes(trial, position)
         # A run that was cut short has left its outputs unfinished through no further fault.
         if not (trial.outcome.stopped or trial.outcome.hit_guard):

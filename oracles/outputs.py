@@ -49,7 +49,9 @@ class _Outputs:
 
     def __init__(self, trial: Trial, position: int, region: Region, image: Image) -> None:
         self.trial, self.position, self.region, self.image = trial, position, region, image
-        self.order = image.output_offsets().ravel("F")
+        outputs = image.outputs
+        #: The offsets of the outputs, first to last. A range spares a large buffer eight bytes for each element.
+        self.order = outputs.ravel("F") if isinstance(outputs, np.ndarray) else image.output_range()
 
     def unwritten(self, mask: np.ndarray) -> Symptom:
         return self._symptom(Kind.UNWRITTEN, mask, "was never written")
@@ -81,11 +83,12 @@ class _Outputs:
         )
 
     def _first(self, mask: np.ndarray) -> int:
-        return int(self.order[np.argmax(mask[self.order])])
+        # A mask has outputs alone.
+        return int(np.argmax(mask) if isinstance(self.order, range) else self.order[np.argmax(mask[self.order])])
 
     def _symptom(self, kind: Kind, mask: np.ndarray, text: str, cause: str = "") -> Symptom:
-        name, element, others = self.region.name, self._first(mask), int(mask.sum()) - 1
-        more = f" (and {count(others, 'more element')} of {self.order.size:,})" if others else ""
+        name, element, others = self.region.name, self._first(mask), int(np.count_nonzero(mask)) - 1
+        more = f" (and {count(others, 'more element')} of {len(self.order):,})" if others else ""
         return Symptom(kind, f"{element_name(name, self.image, element)} {text}{more}", cause, name, element)
 
     def _input_origin(self, element: int, side: Callable[[Image, Region], np.ndarray]) -> tuple[str, int] | None:

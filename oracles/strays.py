@@ -28,7 +28,7 @@ def stray_bytes(image: Image | None, region: Region) -> np.ndarray:
         if image.dtype.bits == 4:
             inside[:] = wrong[::2] | wrong[1::2]
         else:
-            inside &= np.repeat(wrong, image.dtype.bits // 8)
+            inside.view(image.dtype.pattern)[:] *= wrong
     return stray
 
 
@@ -36,8 +36,7 @@ def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
     """What the region at `position` shows of writes outside the outputs."""
     region = trial.outcome.regions[position]
     name, image = region.name, trial.expectation.images.get(region.name)
-    stray = stray_bytes(image, region)
-    if not stray.any():
+    if region.after is region.before or not (stray := stray_bytes(image, region)).any():
         return
     # A stray byte can equal the one it lands on, but hardly under both poisons and both prefills.
     for other in () if trial.outcome.stopped else (trial.again(poison=1), trial.again(prefill=1)):

@@ -28,6 +28,7 @@ _SMALL = 1 << 20
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+_libc.memcmp.argtypes = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
 
 
 class Arena:
@@ -69,6 +70,17 @@ class Room(Struct):
     content: bytes
     #: All of the arena, as it starts.
     before: bytes
+    #: All of it, as it was last seen.
+    _latest: bytes = b""
+
+    def now(self) -> bytes:
+        """A large arena is copied only if it holds something new."""
+        arena = self.arena
+        for known in (self.before, self._latest) if arena.size >= _SMALL else ():
+            if known and not _libc.memcmp(arena.address, known, arena.size):
+                return known
+        self._latest = arena.map[arena.pages]
+        return self._latest
 
 
 def _rooms(case: Case, setup: Setup) -> list[Room]:
@@ -118,7 +130,7 @@ class GuardedMemory:
             room.arena.map[room.arena.pages] = room.before
 
     def regions(self) -> list[Region]:
-        return [Region(room.name, room.before, room.arena.map[room.arena.pages], room.start) for room in self.rooms]
+        return [Region(room.name, room.before, room.now(), room.start) for room in self.rooms]
 
     def outcome(self, logged: int) -> Outcome:
         """The memory as it is now, with the first `logged` records of the latest call."""

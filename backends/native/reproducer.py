@@ -27,8 +27,8 @@ def comment(text: str) -> str:
 
 
 def byte_array(name: str, content: bytes) -> str:
-    rows = (", ".join(f"0x{byte:02x}" for byte in content[at : at + 16]) for at in range(0, len(content), 16))
-    body = "".join(f"    {row},\n" for row in rows) or "    0 /* empty */\n"
+    rows = (content[at : at + 16].hex(" ").replace(" ", ", 0x") for at in range(0, len(content), 16))
+    body = "".join(f"    0x{row},\n" for row in rows) or "    0 /* empty */\n"
     return f"static const unsigned char {name}[] = {{\n{body}}};"
 
 

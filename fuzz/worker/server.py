@@ -22,6 +22,9 @@ from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer
 from stridefuzz.worker.status import OURS, PHASE, open_status
 
+# A reproducer spells out its data, in up to ten times as many bytes.
+_MOST_REPRODUCED = 8 << 20
+
 
 def serve(channel: int, status: int, lifeline: int) -> None:
     """The arguments are file descriptors. The process must lead a process group of its own."""
@@ -115,8 +118,11 @@ class _Server:
         backend = self._checker.backend
         ours = {name: version(name) for name in ("stridefuzz", "numpy", "ml_dtypes")}
         host = {"python": platform.python_version(), "machine": platform.machine()}
-        files = backend.reproducer(case, self._checker.expect(case))
-        return m.Documented(files, backend.versions() | ours | host, backend.remarks(case))
+        versions, remarks = backend.versions() | ours | host, backend.remarks(case)
+        if case.nbytes > _MOST_REPRODUCED:
+            remark = f"there is no standalone reproducer for buffers of over {_MOST_REPRODUCED >> 20} MiB; use the seed"
+            return m.Documented({}, versions, [*remarks, remark])
+        return m.Documented(backend.reproducer(case, self._checker.expect(case)), versions, remarks)
 
     def _shrink(self, case: Case, choices: list[int]) -> m.Drawn:
         # Hypothesis takes longer to import than a small campaign takes to run.

@@ -30,7 +30,7 @@ class DType:
         packed[: flat.size // 2] |= flat[1::2] << 4
         return packed.tobytes()
 
-    def unpack(self, memory: bytes) -> np.ndarray:
+    def unpack(self, memory: bytes | memoryview) -> np.ndarray:
         """The bit pattern of each element in `memory`. Copy the result before writing to it."""
         patterns = np.frombuffer(memory, self.pattern)
         if self.bits > 4:

@@ -49,7 +49,12 @@ class Image(Struct):
     def output_offsets(self) -> np.ndarray:
         if isinstance(self.outputs, np.ndarray):
             return self.outputs
-        return np.arange(*(self.outputs or slice(0)).indices(len(self.expected) * 8 // self.dtype.bits))
+        outputs = self.output_range()
+        return np.arange(outputs.start, outputs.stop, outputs.step)
+
+    def output_range(self) -> range:
+        assert not isinstance(self.outputs, np.ndarray)
+        return range(len(self.expected) * 8 // self.dtype.bits)[self.outputs or slice(0)]
 
 
 class Returned(Struct):
