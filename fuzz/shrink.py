@@ -27,6 +27,9 @@ _FEW_OPTIONS = 20
 _MOST_PINS = 64
 # Pairs are tried only among this many choices that are not yet at their lowest.
 _MOST_PAIRED = 8
+# Hypothesis takes time with the square of the choices: seconds for 50 of them, where our own passes take a tenth.
+_MOST_FOR_HYPOTHESIS = 30
+_LONGEST_PART = 32
 
 
 class OutOfTime(BaseException):
@@ -98,8 +101,12 @@ class Shrinker:
             self._shrink_frugally()
             return
         while True:
-            self._hand_to_hypothesis()
+            is_long = len(self.choices) > _MOST_FOR_HYPOTHESIS
+            if not is_long:
+                self._hand_to_hypothesis()
             before = self.choices
+            if is_long:
+                self._drop_parts()
             self._lower_each_choice()
             if self.choices == before:
                 self._lower_pairs()
@@ -167,6 +174,19 @@ class Shrinker:
             else:
                 position += 1
 
+    def _drop_parts(self) -> None:
+        """Only a choice among few options brings in a part. Sizes wait, or a part may be needed to make up for them."""
+        position = 0
+        while position < len(self.choices):
+            before = self.choices
+            index, highest = before[position]
+            indices = [index for index, _ in before]
+            for candidate in _without_a_part(indices, position) if index and highest <= _FEW_OPTIONS else ():
+                self._attempt(replay(candidate))
+                if self.choices != before:
+                    break
+            position += 1
+
     def _lower_pairs(self) -> None:
         """A knob and a size can hold each other up, as when one trip of a wider loop takes more elements."""
         before = self.choices
@@ -205,6 +225,14 @@ class Shrinker:
                 suspects = np.concatenate([suspect, special, patterns[::-1][:_MOST_PINS]]).tolist()
                 for pattern in list(dict.fromkeys(suspects))[:_MOST_PINS]:
                     yield replace(buffer, values=(pattern,))
+
+
+def _without_a_part(indices: list[int], position: int) -> Iterator[list[int]]:
+    """A raised choice may bring in the choices after it. Either those go, or they replace the ones before it."""
+    for dropped in (len(indices), *range(_LONGEST_PART)):
+        yield [*indices[:position], 0, *indices[position + 1 + dropped :]]
+    for start in range(max(position - _LONGEST_PART, 0), position):
+        yield [*indices[:start], *indices[position + 1 :]]
 
 
 def _pair_moves(choices: list[Choice], raised: list[int]) -> Iterator[list[int]]:
