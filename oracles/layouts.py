@@ -10,12 +10,14 @@ def offsets(view: View) -> np.ndarray:
     layout, sizes = view.layout, view.layout.sizes
     if 0 in sizes:
         return np.zeros(0, np.intp)
-    grid = np.zeros((), np.intp)
+    # A swizzle applies before the view's offset.
+    grid = np.array(0 if layout.swizzle else view.offset, np.intp)
     for size, stride in zip(sizes, layout.strides, strict=True):
         grid = grid[..., None] + np.arange(size) * stride
     if swizzle := layout.swizzle:
         grid ^= (grid >> swizzle.shift) & (((1 << swizzle.bits) - 1) << swizzle.base)
-    return np.atleast_1d(grid + view.offset)
+        grid += view.offset
+    return np.atleast_1d(grid)
 
 
 def overlaps(layout: Layout) -> bool:

@@ -19,19 +19,23 @@ class Permission(Struct):
 
 
 def permission(buffer: Buffer, contract: Contract) -> Permission:
-    view, bits = contract.view, DTYPES[buffer.dtype].bits
+    view, dtype = contract.view, DTYPES[buffer.dtype]
     allowed = READ if buffer.role == "input" else READ | WRITE
     sizes, strides = view.layout.sizes, view.layout.strides
     # A writable view never overlaps itself, so one with as many elements as its buffer has no gaps.
     if view.layout.size == buffer.length and (allowed & WRITE or strides == (1,)):
         return Permission(buffer.nbytes, allowed)
-    used = np.zeros(buffer.nbytes * 8 // bits, bool)
+    # Each byte of an element that is used becomes True.
+    elements, width = np.zeros(buffer.nbytes * 8 // dtype.bits, dtype.pattern), dtype.pattern.itemsize
     if view.layout.size:
-        np.ndarray(sizes, bool, used, view.offset, strides)[...] = True
-    used = used[::2] | used[1::2] if bits == 4 else np.repeat(used, bits // 8)
-    mask = _widened(used, contract.overread).astype(np.uint8)
+        steps = [stride * width for stride in strides]
+        np.ndarray(sizes, dtype.pattern, elements, view.offset * width, steps)[...] = int.from_bytes(b"\1" * width)
+    used = (elements[::2] | elements[1::2] if dtype.bits == 4 else elements).view(bool)
+    if used.all():
+        return Permission(buffer.nbytes, allowed)
+    mask = _widened(used, contract.overread).view(np.uint8)
     if allowed & WRITE:
-        mask[_widened(used, contract.overwrite)] = allowed
+        mask = mask | _widened(used, contract.overwrite).view(np.uint8) * np.uint8(allowed)
     return Permission(buffer.nbytes, 0, mask)
 
 
