@@ -32,32 +32,19 @@ _STANDARD_HEADERS = {
 }
 
 
-def host_source(file: Path, symbol: str, compiler: Compiler, flags: Sequence[str], home: Path) -> Path:
+def host_source(file: Path, compiler: Compiler, flags: Sequence[str], home: Path) -> Path:
     """A file in the cache, to be compiled with the same flags. Raises `BuildError`."""
     code = _own_code(_preprocessed(file, compiler, flags, home), home)
     if _EMPTIED_PROMISE.search(code):
         code = _own_code(_preprocessed_with_promises(file, compiler, flags, home), home)
     needed = [f"#include <{name}>\n" for name, uses in _STANDARD_HEADERS.items() if re.search(uses, code)]
-    parts = (_HEADING, *needed, with_checked_loops(code), _past_templates(symbol, code))
-    text = "".join(parts).encode(errors="surrogateescape")
+    text = "".join((_HEADING, *needed, with_checked_loops(code))).encode(errors="surrogateescape")
     path = cache_folder("aie") / f"{hashlib.sha256(text).hexdigest()[:32]}.cc"
     if not path.exists():
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as unfinished:
             unfinished.write(text)
         Path(unfinished.name).replace(path)
     return path
-
-
-def _past_templates(symbol: str, code: str) -> str:
-    """An entry point often shares its name with the template that it calls. After this, the name means it alone."""
-    name = re.escape(symbol)
-    if not re.search(rf"\b{name}\s*<", code):
-        return ""
-    plain = re.findall(rf'[{{}};"]\s*(\w+)\s+{name}\s*(\([^()]*\))\s*\{{', re.sub(r"(?m)^#.*", "", code))
-    if len(plain) != 1:
-        return ""
-    returned, parameters = plain[0]
-    return f"\n#define {symbol} (*static_cast<{returned} (*){' '.join(parameters.split())}>({symbol}))\n"
 
 
 def _preprocessed(file: Path, compiler: Compiler, flags: Sequence[str], home: Path) -> str:

@@ -5,12 +5,14 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stridefuzz.backends.cache import cache_folder
 from stridefuzz.backends.call import checks
@@ -47,11 +49,12 @@ class Build(Struct):
     remarks: list[str]
 
 
-def exporting_source(symbol: str) -> str:
+def exporting_source(symbol: str, overload: str = "") -> str:
     """What follows the user's source, so that a static function or a template can be called too."""
     exported = '__attribute__((used, visibility("default")))'
+    address = f"static_cast<{overload}>(&{symbol})" if overload else f"&{symbol}"
     return (
-        f"#ifdef __cplusplus\n{exported} auto *sf_kernel = &{symbol};\n"
+        f"#ifdef __cplusplus\n{exported} auto *sf_kernel = {address};\n"
         f"#else\n{exported} __typeof__({symbol}) *sf_kernel = &{symbol};\n#endif\n"
     )
 
@@ -107,8 +110,8 @@ def _build_into(folder: Path, sources: Sources, defines: Knobs) -> None:
         unfinished = Path(temporary, "build")
         unfinished.mkdir()
         checked = beside.submit(_build_checked, sources, defines, unfinished / CHECKED) if sources.checks else None
-        _build_library(sources, defines, unfinished / PLAIN, None)
-        facts = Facts(elf.read_signature(unfinished / PLAIN, sources.symbol))
+        overload = _build_library(sources, defines, unfinished / PLAIN, None)
+        facts = Facts(replace(elf.read_signature(unfinished / PLAIN, sources.symbol), overload=overload))
         if checked:
             checked.result()
             facts.image_size = elf.image_size(unfinished / CHECKED)
@@ -120,7 +123,7 @@ def _build_into(folder: Path, sources: Sources, defines: Knobs) -> None:
     _prune(folder.parent)
 
 
-def _build_checked(sources: Sources, defines: Knobs, library: Path) -> None:
+def _build_checked(sources: Sources, defines: Knobs, library: Path) -> str:
     # Unoptimised, no load is dropped. But some code, such as C's `inline`, builds only with optimisation.
     with suppress(BuildError):
         return _build_library(sources, defines, library, "-O0")
@@ -130,38 +133,57 @@ def _build_checked(sources: Sources, defines: Knobs, library: Path) -> None:
         raise BuildError(f"{error}\n(in the build with access checks; checks=False goes without it)") from None
 
 
-def _build_library(sources: Sources, defines: Knobs, library: Path, checked_at: str | None) -> None:
-    objects, missing = [], None
-    export = exporting_source(sources.symbol)
+def _build_library(sources: Sources, defines: Knobs, library: Path, checked_at: str | None) -> str:
+    """Returns the kernel's `Signature.overload`."""
+    objects, missing, overload = [], [], None
     for number, file in enumerate(likely_files(sources)):
         compiler = compiler_for(file)
-        objects.append(str(library.with_suffix(f".{number}.o")))
+        objects.append(library.with_suffix(f".{number}.o"))
         checking = [checked_at, *checks.compile_flags(compiler)] if checked_at else []
-        arguments = [*sources.compile_flags(file, defines), *checking, *_ALWAYS, "-c", "-o", objects[-1]]
+        arguments = [*sources.compile_flags(file, defines), *checking, *_ALWAYS, "-c", "-o", str(objects[-1])]
         arguments += as_input(sources.compiled(file, defines))
-        try:
-            compiler.run(arguments, export, sources.home)
-            export = ""
-        except BuildError as error:
-            # If it compiles alone, it only lacks the kernel.
-            compiler.run(arguments, "", sources.home)
-            missing = missing or error
-    if missing and export:
+        if overload is None:
+            try:
+                overload = _compile_exporting(sources, file, arguments, objects[-1])
+                continue
+            except BuildError as error:
+                missing.append(error)
+        # If it compiles alone, it only lacks the kernel.
+        compiler.run(arguments, "", sources.home)
+    if overload is None:
         names = ", ".join(file.name for file in sources.files)
-        reason = missing.headline().partition("\n")[0]
+        reason = missing[0].headline().partition("\n")[0]
         raise MissingSymbol(f"there is no one function {sources.symbol} in {names}: {reason}")
-    wraps = ["-Wl,--wrap=__assert_fail", *(checks.LINK_FLAGS if checked_at else ())]
-    support = checks.checks().libraries
-    arguments = [
-        "-shared",
-        "-Wl,-Bsymbolic,-z,defs",
-        *wraps,
-        "-o",
-        str(library),
-        *objects,
-        *link_flags(sources),
-        *support,
-    ]
+    _link(sources, objects, library, checks.LINK_FLAGS if checked_at else ())
+    return overload
+
+
+def _compile_exporting(sources: Sources, file: Path, arguments: list[str], output: Path) -> str:
+    """An entry point often shares its name with the template that it calls, and then only its type singles it out."""
+    from stridefuzz.backends.call import elf
+
+    compiler, symbol = compiler_for(file), sources.symbol
+    try:
+        compiler.run(arguments, exporting_source(symbol), sources.home)
+        return ""
+    except BuildError as error:
+        # g++ and clang++ have these words for a name that stands for several functions.
+        if not re.search("unable to deduce|overloaded function", str(error)) or "<" in symbol:
+            raise
+    keeping = "-femit-all-decls" if compiler.is_clang else "-fkeep-inline-functions"
+    compiler.run([*arguments, "-O0", keeping], "", sources.home)
+    overloads = elf.plain_overloads(output, symbol)
+    if not overloads:
+        raise BuildError(f"it is a template; give its arguments, as in {symbol}<float>")
+    if len(overloads) > 1:
+        raise BuildError(f"it is overloaded, as {' and '.join(overloads)}; wrap one in a function of another name")
+    compiler.run(arguments, exporting_source(symbol, overloads[0]), sources.home)
+    return overloads[0]
+
+
+def _link(sources: Sources, objects: list[Path], library: Path, wraps: Sequence[str]) -> None:
+    ours = ["-shared", "-Wl,-Bsymbolic,-z,defs", "-Wl,--wrap=__assert_fail", *wraps]
+    arguments = [*ours, "-o", str(library), *map(str, objects), *link_flags(sources), *checks.checks().libraries]
     try:
         sources.linker.run(arguments, folder=sources.home)
     except BuildError as error:
@@ -169,7 +191,7 @@ def _build_library(sources: Sources, defines: Knobs, library: Path, checked_at: 
             raise MissingSymbol(f"{sources.symbol} is declared, but no source defines it") from None
         raise
     for each in objects:
-        Path(each).unlink()
+        each.unlink()
 
 
 def _prune(cache: Path) -> None:

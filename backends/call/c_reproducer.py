@@ -55,7 +55,8 @@ def c_reproducer(sources: Sources, signature: Signature | None, case: Case, expe
         with suppress(BuildError):
             if (compiled := sources.compiled(file, case.op.defines)) != file:
                 rewritten[file] = compiled.read_text(errors="replace")
-    files = {"repro.sh": _script(sources, case.op, rewritten), "export.h": exporting_source(sources.symbol)}
+    export = exporting_source(sources.symbol, signature.overload if signature else "")
+    files = {"repro.sh": _script(sources, case.op, rewritten), "export.h": export}
     files |= {_copy_name(sources, file): text for file, text in rewritten.items()}
     if signature:
         files["repro.c"] = _main(signature, case, case.op, expectation)

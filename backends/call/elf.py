@@ -1,6 +1,7 @@
 """What a built kernel's debugging information and symbols say of it."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,12 @@ _FORMS = {2: BOOL, 4: FLOAT, 5: SIGNED, 6: SIGNED, 7: UNSIGNED, 8: UNSIGNED, 16:
 _TRANSPARENT = {f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")}
 _POINTERS = {"DW_TAG_pointer_type", "DW_TAG_reference_type"}
 _RECORDS = {"DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type"}
+_SUFFIXES = {
+    "DW_TAG_pointer_type": "*",
+    "DW_TAG_reference_type": "&",
+    "DW_TAG_const_type": "const",
+    "DW_TAG_volatile_type": "volatile",
+}
 # Functions that hand a kernel no memory of theirs.
 _MEMORYLESS = re.compile(
     r"(__asan_|__wrap_|sf_|_ITM_|__gmon|__cxa_finalize|__stack_chk|__gxx_personality|_Unwind_Resume).*|abort|l?l?abs"
@@ -92,6 +99,44 @@ def read_signature(library: Path, symbol: str) -> Signature:
                     parameters = tuple(_ctype(_target(each), symbol) for each in declared)
                     return Signature(symbol, _ctype(_target(function), symbol), parameters)
     raise BadInput(f"the build of {symbol} has no debugging information; take flags such as -s out")
+
+
+def plain_overloads(compiled: Path, symbol: str) -> list[str]:
+    """The functions of that name which are no templates, each as the type of its address in C++."""
+    with compiled.open("rb") as file:
+        units = ELFFile(file).get_dwarf_info().iter_CUs()
+        functions = [each for unit in units for each in _functions(unit.get_top_DIE(), symbol.split("::"))]
+        return list(dict.fromkeys(map(_address_type, functions)))
+
+
+def _functions(scope: Any, path: list[str]) -> Iterator[Any]:
+    """An instance of a template has its arguments in its name, and so is not among them."""
+    for die in scope.iter_children():
+        name = _attribute(die, "name")
+        if name is None and die.tag == "DW_TAG_namespace":
+            yield from _functions(die, path)
+        elif name == path[0].encode() and path[1:]:
+            yield from _functions(die, path[1:])
+        elif name == path[0].encode() and die.tag == "DW_TAG_subprogram":
+            yield die
+
+
+def _address_type(function: Any) -> str:
+    parameters = (each for each in function.iter_children() if each.tag == "DW_TAG_formal_parameter")
+    return f"{_spelling(_target(function))} (*)({', '.join(_spelling(_target(each)) for each in parameters)})"
+
+
+def _spelling(die: Any) -> str:
+    """A type as it is written outside any namespace."""
+    if die is None:
+        return "void"
+    if not _attribute(die, "name"):
+        return f"{_spelling(_target(die))} {_SUFFIXES.get(die.tag, '')}".rstrip()
+    scopes = []
+    while die.tag != "DW_TAG_compile_unit":
+        scopes += [_name(die)] if _attribute(die, "name") else []
+        die = die.get_parent()
+    return "::".join(reversed(scopes))
 
 
 def image_size(library: Path) -> int:

@@ -59,6 +59,8 @@ class Signature(Struct, frozen=True):
     symbol: str
     returns: CType
     parameters: tuple[CType, ...]
+    #: The type of its address in C++, where it takes that to tell it from templates of the same name.
+    overload: str = ""
 
     def __str__(self) -> str:
         return f"{self.returns.name} {self.symbol}({', '.join(each.name for each in self.parameters)})"

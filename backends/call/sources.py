@@ -65,7 +65,7 @@ class Sources:
         """What to compile for one of the files, with that file's flags. Raises `BuildError`."""
         if not self.arch or is_c(file):
             return file
-        return host_source(file, self.symbol, compiler_for(file), self.compile_flags(file, defines), self.home)
+        return host_source(file, compiler_for(file), self.compile_flags(file, defines), self.home)
 
     def headers(self) -> list[Path]:
         """The headers of ours that the build needs."""
