@@ -18,7 +18,7 @@ from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.compare import values
-from stridefuzz.oracles.elements import held, wrong_mask
+from stridefuzz.oracles.elements import held, output_mask, wrong_mask
 from stridefuzz.oracles.images import Memory
 from stridefuzz.oracles.layouts import offsets
 from stridefuzz.oracles.trial import Trial
@@ -75,6 +75,16 @@ class CallOracle(Oracle):
         if first.returned is not None:
             memory.expectation.returned = _returned(call, first.returned)
         return memory.expectation
+
+    def expect_standalone(self, case: Case) -> Expectation:
+        expectation = self.expect(case)
+        for slot, buffer in enumerate(case.buffers):
+            image = expectation.images[buffer.name]
+            nans = np.isnan(values(image.dtype, image.dtype.unpack(image.expected)))
+            nans &= output_mask(image, nans.size)
+            if image.tolerance is None and nans.any():
+                image.any_nan = nans & ~self._moves_nans(case, slot)
+        return expectation
 
     def explain(self, trial: Trial, verdict: Verdict) -> Verdict | None:
         """A NaN that is moved keeps its bits. Which NaN comes out of arithmetic is up to the hardware."""

@@ -88,6 +88,9 @@ def _buffer(buffer: Buffer, placement: Placement, margin: int, expectation: Expe
     if image.tolerance is not None:
         lines.append(f"outputs={list(_ranges(np.unique(image.output_offsets())))}")
         lines.append(f"tolerance={_bounds(image.tolerance)}")
+    elif image.any_nan is not None and image.any_nan.any():
+        lines.append(f"outputs={list(_ranges(np.flatnonzero(image.any_nan)))}")
+        lines.append(f"tolerance={_bounds(Tolerance())}")
     return "".join(f"{line},\n" for line in lines)
 
 

@@ -69,11 +69,11 @@ def c_program(case: Case, expectation: Expectation, heading: str, declarations: 
             f"unsigned char *{name}_at = place({slot}, {name}_before, {len(before)}, {offset}, {buffer.align});"
         )
         checks.append(f'compare({slot}, "{name}", {name}_at, {after}, {exact}, {len(before)});')
-        if image.tolerance is not None and by_value.size:
+        if by_value.size:
             arrays.append(_value_function(name, image.dtype))
             for element, want in zip(by_value.tolist(), _values(image)[by_value].tolist(), strict=True):
                 got = f"{name}_value({name}_at, {element})"
-                checks.append(close_enough(name, element, got, want, image.dtype, image.tolerance))
+                checks.append(close_enough(name, element, got, want, image.dtype, image.tolerance or Tolerance()))
     body = "\n".join([*places, call, *checks, 'puts(failed ? "FAILED" : "passed");', "return failed;"])
     harness = [Path(__file__).with_name("harness.c").read_text().rstrip(), *[_CLOSE] * ("check_close(" in body)]
     main = f"int main(void)\n{{\n{textwrap.indent(body, '    ')}\n}}\n"
@@ -86,7 +86,9 @@ def _values(image: Image) -> np.ndarray:
 
 
 def _compared_by_value(image: Image) -> np.ndarray:
-    elements = image.output_offsets().ravel() if image.tolerance is not None else np.zeros(0, np.intp)
+    elements = np.zeros(0, np.intp) if image.any_nan is None else np.flatnonzero(image.any_nan)
+    if image.tolerance is not None:
+        elements = image.output_offsets().ravel()
     if image.unjudged is not None:
         elements = elements[~image.unjudged[elements]]
     return elements[np.isnan(_values(image)[elements])] if image.tolerance == Tolerance() else elements

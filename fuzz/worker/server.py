@@ -122,7 +122,8 @@ class _Server:
         if case.nbytes > _MOST_REPRODUCED:
             remark = f"there is no standalone reproducer for buffers of over {_MOST_REPRODUCED >> 20} MiB; use the seed"
             return m.Documented({}, versions, [*remarks, remark])
-        return m.Documented(backend.reproducer(case, self._checker.expect(case)), versions, remarks)
+        expectation = self._checker.target.oracle.expect_standalone(case)
+        return m.Documented(backend.reproducer(case, expectation), versions, remarks)
 
     def _shrink(self, case: Case, choices: list[int]) -> m.Drawn:
         # Hypothesis takes longer to import than a small campaign takes to run.

@@ -45,6 +45,8 @@ class Image(Struct):
     tolerance: Tolerance | None = None
     #: It holds data: changing it is a clobber, and a wrong element may be traced to it.
     is_input: bool = False
+    #: A mask of the elements at which any NaN will do, from `Oracle.expect_standalone` alone.
+    any_nan: np.ndarray | None = None
 
     def output_offsets(self) -> np.ndarray:
         if isinstance(self.outputs, np.ndarray):

@@ -4,6 +4,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 from inprocess import checker, drawn_cases
 
@@ -22,6 +23,10 @@ def line(dtype="f32", **output):
         n = draw.size(2, 40)
         return draw.input(dtype, n, values="finite"), draw.output(dtype, n, **output), n
     return arguments
+
+def with_a_nan(draw):
+    one_and_a_nan = np.array([0x3F800000, 0xFFC01234], "u4").view("f4")
+    return draw.input("f32", 2, values=lambda rng: one_and_a_nan), draw.output("f32", 2)
 
 def copy(src, dst, n):
     dst[:] = src
@@ -50,6 +55,18 @@ BUGS = {
             bits = src.view("u4")
             dst.view("u4")[:] = bits ^ (1 if FIXED else 4)
         target = sf.kernel(sf.Python(rough), line(ulps=2))(copy)
+    """,
+    "a wrong sum beside computed NaNs, which may be any": """
+        def doubled(src, dst):
+            dst[:] = np.where(np.isnan(src), np.float32("nan"), src + src + (not FIXED))
+        @sf.kernel(sf.Python(doubled), with_a_nan)
+        def target(src, dst):
+            dst[:] = src * 2
+    """,
+    "a moved NaN that loses its bits": """
+        def quiet(src, dst):
+            dst[:] = src if FIXED else np.where(np.isnan(src), np.float32("nan"), src)
+        target = sf.kernel(sf.Python(quiet), with_a_nan)(lambda src, dst: np.copyto(dst, src))
     """,
     "a packed nibble": """
         def halves(src, dst, n):
@@ -97,7 +114,7 @@ def test_the_script_fails_until_the_kernel_is_fixed_and_needs_no_stridefuzz(bug,
     target = registry.load_file(home / "kernels.py")["target"]
     running = checker(target)
     case = next(case for case in drawn_cases(target, 200) if running.check(case).verdict)
-    script = running.backend.reproducer(case, target.oracle.expect(case))["repro.py"]
+    script = running.backend.reproducer(case, target.oracle.expect_standalone(case))["repro.py"]
     assert ("stand_in" in script) == ("package" not in bug)
     (tmp_path / "repro.py").write_text("import sys; sys.modules['stridefuzz'] = None\n" + script)
 
@@ -128,3 +145,21 @@ def test_a_kernel_that_is_checked_from_a_test_has_a_script_too(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert done.returncode == 1 and "element 0 of dst is" in done.stdout
+
+
+@pytest.mark.parametrize(("operation", "status"), [(np.square, 0), (np.copy, 1)])
+def test_the_c_reproducer_too_takes_any_nan_for_a_computed_one_alone(operation, status, tmp_path):
+    (tmp_path / "k.c").write_text('void f(const float *src, float *dst) { dst[0] = __builtin_nanf(""); }')
+
+    def arguments(draw):
+        return draw.input("f32", 1, values=lambda rng: np.array([0xFFC01234], "u4").view("f4")), draw.output("f32", 1)
+
+    @sf.kernel(sf.C(tmp_path / "k.c", "f", checks=False), arguments)
+    def target(src, dst):
+        dst[:] = operation(src)
+
+    (case,) = drawn_cases(target, 1)
+    for name, text in target.backend(None).reproducer(case, target.oracle.expect_standalone(case)).items():
+        (tmp_path / name).write_text(text)
+    assert bool(checker(target).check(case).verdict) == status
+    assert subprocess.run(["sh", tmp_path / "repro.sh"], capture_output=True).returncode == status
