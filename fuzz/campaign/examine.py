@@ -9,7 +9,7 @@ from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.worker import messages
-from stridefuzz.worker.client import OwnFault, Worker
+from stridefuzz.worker.client import PATIENCE, OwnFault, Worker
 from stridefuzz.worker.process import Death, Stopped
 
 #: The share of the time limit that a case gets once hangs are expected.
@@ -29,6 +29,7 @@ def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> set[str]
     worker.close()
     failures, runs, started = [], 0, inf
     while True:
+        begun = monotonic()
         try:
             checked = worker.check(finding.drawn.case, deadline=deadline)
         except Stopped:
@@ -39,9 +40,9 @@ def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> set[str]
         runs, started = runs + 1, min(started, monotonic())
         failures += [(checked.verdict, checked.diff)] if checked.verdict else []
         most, seconds = (_MOST_RUNS, _CHEAP_SECONDS) if len(failures) == runs else (_FLAKY_RUNS, _FLAKY_SECONDS)
-        # Each run of a hang takes the whole of the long limit.
-        least = 1 if checked.verdict and checked.verdict.kind == Kind.HANG else _LEAST_RUNS
-        if runs >= most or (runs >= least and monotonic() - started > seconds):
+        is_hang = bool(checked.verdict and checked.verdict.kind == Kind.HANG)
+        has_waited_out = is_hang and monotonic() - begun > PATIENCE * (worker.launch.timeout or worker.opened.timeout)
+        if has_waited_out or runs >= most or (runs >= _LEAST_RUNS and monotonic() - started > seconds):
             break
     finding.runs, finding.recurrences = runs, len(failures)
     if failures:

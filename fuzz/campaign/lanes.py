@@ -19,7 +19,7 @@ from stridefuzz.campaign.triage import Triage
 from stridefuzz.finding import Finding
 from stridefuzz.oracles.case.errors import StridefuzzError, Untested
 from stridefuzz.worker import messages, status
-from stridefuzz.worker.client import Launch, OwnFault, Worker, verdict_on
+from stridefuzz.worker.client import PATIENCE, Launch, OwnFault, Worker, verdict_on
 from stridefuzz.worker.process import Death, Stopped
 
 # How far past the deadline a worker may finish the case that it is on.
@@ -160,7 +160,8 @@ class Campaign:
         bounds, started = self._bounds, monotonic()
         thinning = self._stalls.thinning() if bounds.cases == sys.maxsize else messages.Thinning()
         request = messages.Fuzz(bounds.seed, cases.start, cases.stop, self._site.slice, bounds.deadline, thinning)
-        patience = IMPATIENCE if self._triage.expects_hangs else 1
+        # After a timeout that did not recur, each new worker might be ended on its slow first call in turn.
+        patience = IMPATIENCE if self._triage.expects_hangs else PATIENCE if self.tally.hiccups else 1
         try:
             try:
                 progress = worker.ask(request, patience=patience, deadline=bounds.deadline + _OVERTIME)
