@@ -104,14 +104,14 @@ def likely_files(sources: Sources) -> list[Path]:
 
 def _build_into(folder: Path, sources: Sources, defines: Knobs) -> None:
     # pyelftools is needed only when the cache misses.
-    from stridefuzz.backends.call import elf
+    from stridefuzz.backends.call import dwarf, elf
 
     with tempfile.TemporaryDirectory(dir=folder.parent) as temporary, ThreadPoolExecutor(1) as beside:
         unfinished = Path(temporary, "build")
         unfinished.mkdir()
         checked = beside.submit(_build_checked, sources, defines, unfinished / CHECKED) if sources.checks else None
         overload = _build_library(sources, defines, unfinished / PLAIN, None)
-        facts = Facts(replace(elf.read_signature(unfinished / PLAIN, sources.symbol), overload=overload))
+        facts = Facts(replace(dwarf.read_signature(unfinished / PLAIN, sources.symbol), overload=overload))
         if checked:
             checked.result()
             facts.image_size = elf.image_size(unfinished / CHECKED)
@@ -160,7 +160,7 @@ def _build_library(sources: Sources, defines: Knobs, library: Path, checked_at: 
 
 def _compile_exporting(sources: Sources, file: Path, arguments: list[str], output: Path) -> str:
     """An entry point often shares its name with the template that it calls, and then only its type singles it out."""
-    from stridefuzz.backends.call import elf
+    from stridefuzz.backends.call import dwarf
 
     compiler, symbol = compiler_for(file), sources.symbol
     try:
@@ -172,7 +172,7 @@ def _compile_exporting(sources: Sources, file: Path, arguments: list[str], outpu
             raise
     keeping = "-femit-all-decls" if compiler.is_clang else "-fkeep-inline-functions"
     compiler.run([*arguments, "-O0", keeping], "", sources.home)
-    overloads = elf.plain_overloads(output, symbol)
+    overloads = dwarf.plain_overloads(output, symbol)
     if not overloads:
         raise BuildError(f"it is a template; give its arguments, as in {symbol}<float>")
     if len(overloads) > 1:

@@ -84,12 +84,12 @@ def _buffer(buffer: Buffer, placement: Placement, margin: int, expectation: Expe
     if image.expected != initial:
         lines.append(f"after={_patterns(dtype, image.expected)}")
     if image.unjudged is not None:
-        lines.append(f"unjudged={list(_ranges(np.flatnonzero(image.unjudged)))}")
+        lines.append(f"unjudged={list(ranges(np.flatnonzero(image.unjudged)))}")
     if image.tolerance is not None:
-        lines.append(f"outputs={list(_ranges(np.unique(image.output_offsets())))}")
+        lines.append(f"outputs={list(ranges(np.unique(image.output_offsets())))}")
         lines.append(f"tolerance={_bounds(image.tolerance)}")
     elif image.any_nan is not None and image.any_nan.any():
-        lines.append(f"outputs={list(_ranges(np.flatnonzero(image.any_nan)))}")
+        lines.append(f"outputs={list(ranges(np.flatnonzero(image.any_nan)))}")
         lines.append(f"tolerance={_bounds(Tolerance())}")
     return "".join(f"{line},\n" for line in lines)
 
@@ -102,7 +102,8 @@ def _patterns(dtype: DType, content: bytes) -> str:
     return '"""\n' + _indent("\n".join(rows)) + '\n"""' if len(rows) > 1 else f'"{"".join(rows)}"'
 
 
-def _ranges(ascending: np.ndarray) -> Iterator[tuple[int, int]]:
+def ranges(ascending: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The start and the stop of each run of consecutive numbers."""
     for run in np.split(ascending, np.flatnonzero(np.diff(ascending) > 1) + 1):
         if run.size:
             yield int(run[0]), int(run[-1]) + 1

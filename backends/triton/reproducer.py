@@ -8,7 +8,7 @@ import numpy as np
 import triton
 
 from stridefuzz.backends.call.permissions import READ, Permission
-from stridefuzz.backends.call.script import numpy_argument, python_script
+from stridefuzz.backends.call.script import numpy_argument, python_script, ranges
 from stridefuzz.backends.triton.gpu import RED_ZONE
 from stridefuzz.backends.triton.launch import Launch, Tensor
 from stridefuzz.backends.triton.quote import Module, Unquotable, expression
@@ -75,5 +75,4 @@ def reproducer(
 def _readable(permission: Permission) -> list[tuple[int, int]]:
     if permission.mask is None:
         return [(0, permission.size)]
-    edges = np.flatnonzero(np.diff(permission.mask & READ > 0, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
+    return list(ranges(np.flatnonzero(permission.mask & READ)))
