@@ -26,6 +26,8 @@ CASE, ORIGINAL, CHOICES, REPORT = "case.json", "original.json", "choices.json", 
 DETAILS, VERSIONS = "finding.json", "versions.json"
 #: The reasons for an unshrunk case that more time would cure.
 NO_TIME, TIME_RAN_OUT = "there was no time", "time ran out"
+# Of a reproducer with more files than this, a report names only the main ones.
+_MOST_NAMED = 5
 
 
 class Choices(Struct):
@@ -161,12 +163,14 @@ class Finding:
         ]
 
     def report(self) -> str:
-        commands = [self.command]
-        standalone = ", ".join(self.documents.files)
+        files = list(self.documents.files)
+        named = files if len(files) <= _MOST_NAMED else [name for name in files if name.startswith("repro.")]
+        standalone = ", ".join([*named, f"and {len(files) - len(named)} more files"] if named != files else files)
+        commands = [self.command, *([f"without stridefuzz: {standalone}"] if files else [])]
         sections = [
             explain(self.spec, self.drawn.case, self.verdict, self.diff),
             "\n".join(self.caveats + self.documents.remarks),
-            section("Reproduce", "\n".join(commands + ([f"without stridefuzz: {standalone}"] if standalone else []))),
+            section("Reproduce", "\n".join(commands)),
             section("Versions", "\n".join(f"{name}: {text}" for name, text in self.documents.versions.items())),
         ]
         return "\n\n".join(filter(None, sections)) + "\n"
@@ -214,12 +218,17 @@ def _read(path: Path, kind: type[T]) -> T:
         raise BadInput(f"{path}: {error}") from None
 
 
+def folder_of(path: Path) -> Path:
+    """Of a finding that is named by its folder or by one of its files."""
+    return path if path.is_dir() else path.parent
+
+
 def locate(file: CaseFile, path: Path, fault: str | None) -> TargetSpec:
     """The target of the case file or finding at `path`: in the project around it or around here, or where it was."""
     try:
         return TargetSpec.parse(file.target, fault, near=path)
     except BadInput:
-        details, named = (path if path.is_dir() else path.parent) / DETAILS, named_spec(file.target, fault)
+        details, named = folder_of(path) / DETAILS, named_spec(file.target, fault)
         source = read_stored(details, _Details).source if details.exists() else ""
         if not (source.endswith(f"/{named.file}") and Path(source).is_file()):
             raise

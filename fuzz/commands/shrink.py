@@ -19,12 +19,12 @@ def command(path: Path, seconds: float, python: str, timeout: float | None) -> N
     """
     deadline = monotonic() + seconds
     from stridefuzz.campaign import examine
-    from stridefuzz.finding import DETAILS, Finding
+    from stridefuzz.finding import DETAILS, TIME_RAN_OUT, Finding, folder_of
     from stridefuzz.oracles.case.errors import BadInput
     from stridefuzz.replay import Entry
     from stridefuzz.worker.client import Launch, Worker
 
-    entry, folder = Entry.read(path), path if path.is_dir() else path.parent
+    entry, folder = Entry.read(path), folder_of(path)
     if not (folder / DETAILS).exists():
         raise BadInput(f"{path}: shrinking needs a finding's folder, which has the choices that drew the case")
     finding, launch = Finding.load(folder), Launch(entry.spec, python, timeout)
@@ -35,7 +35,11 @@ def command(path: Path, seconds: float, python: str, timeout: float | None) -> N
             click.echo(f"{folder}: the case passes now, so there is nothing to shrink")
             return
         examine.document(finding, runner)
+        before, unshrunk = finding.drawn.case, finding.unshrunk
         examine.shrink(finding, driver, runner, deadline)
+    if finding.unshrunk == TIME_RAN_OUT and finding.drawn.case == before and not unshrunk:
+        # A short second try says nothing against a shrink that ran to its end.
+        finding.unshrunk = ""
     finding.save(folder)
     click.echo(finding.report(), nl=False)
     sys.exit(1)

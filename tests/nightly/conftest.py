@@ -13,6 +13,9 @@ sys.path.append(str(Path(__file__).parent))
 
 import nights
 
+# Its case files are data for a test, and no corpus of this project.
+collect_ignore = ["release_0_1"]
+
 
 @pytest.fixture(scope="session")
 def first_night(tmp_path_factory):

@@ -1,0 +1,45 @@
+"""release_0_1/ holds what stridefuzz 0.1.0 wrote on project/ and on `c`, with the project's folder renamed."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from stridefuzz.finding import Finding
+
+FINDINGS = ["out/c-mismatch-1", "out/two_bugs-mismatch-1"]
+
+
+@pytest.fixture
+def stored(project):
+    return shutil.copytree(Path(__file__).with_name("release_0_1"), project, dirs_exist_ok=True)
+
+
+def test_its_runs_report_and_merge_whole(stored, quick):
+    assert quick("report", "out").exit_code == 0
+    assert "dst[5] holds src element 7" in (stored / "out/report.html").read_text()
+    done = quick("merge", "out", "--out", "merged", "--json")
+    results = json.loads(done.stdout)
+    assert (done.exit_code, results["cases"], results["errors"]) == (1, 190, [])
+    assert [[bug["kind"] for bug in results[part]] for part in ("findings", "known")] == [["mismatch"] * 2, ["overrun"]]
+    for path in stored.glob("out/*-1/*"):
+        assert (stored / "merged" / path.parent.name / path.name).read_text() == path.read_text()
+
+
+@pytest.mark.parametrize("folder", FINDINGS)
+def test_its_findings_and_seeds_still_fail_and_shrink(stored, quick, folder):
+    before = Finding.load(stored / folder)
+    command = re.search(r"stridefuzz (repro .*)", quick("show", folder).stdout)[1].split()
+    for arguments in (command, ["replay", folder]):
+        done = quick(*arguments, "--json")
+        assert (done.exit_code, json.loads(done.stdout)["findings"][0]["summary"]) == (1, before.summary)
+    assert quick("shrink", folder, "--time", "1ms").exit_code == 1
+    after = Finding.load(stored / folder)
+    assert (after.drawn.case, after.original.case, after.unshrunk) == (before.drawn.case, before.original.case, "")
+
+
+def test_its_entries_and_findings_make_a_corpus(stored, quick):
+    assert quick("corpus", "add", "out").exit_code == 0
+    assert [result["state"] for result in json.loads(quick("replay", "--json").stdout)["results"]] == ["still_open"] * 3
