@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from stridefuzz.finding import CASE, Finding, OpenEntry, locate, named_spec
+from stridefuzz.finding import CASE, CHOICES, DETAILS, ORIGINAL, VERSIONS, Finding, OpenEntry, locate, named_spec
 from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
@@ -20,7 +20,7 @@ _NAME_WORDS = 6
 def find_entries(path: Path) -> Iterator[Path]:
     """The case files and finding folders at or under `path`."""
     try:
-        children = None if not path.is_dir() or (path / CASE).exists() else sorted(path.iterdir())
+        children = None if not path.is_dir() or _is_finding(path) else sorted(path.iterdir())
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     if children is None:
@@ -30,8 +30,18 @@ def find_entries(path: Path) -> Iterator[Path]:
             yield from find_entries(child)
 
 
+def _is_finding(folder: Path) -> bool:
+    """An entry of a corpus may be called case.json too, and must not hide those beside it."""
+    return (folder / CASE).exists() and any((folder / name).exists() for name in (DETAILS, ORIGINAL, CHOICES, VERSIONS))
+
+
 def entry_file(path: Path) -> Path:
-    return path / CASE if path.is_dir() else path
+    if not path.is_dir():
+        return path
+    if not (path / CASE).exists():
+        example = next((f", such as {inner}" for inner in find_entries(path)), "")
+        raise BadInput(f"{path} is not one finding's folder or one case file; name one{example}")
+    return path / CASE
 
 
 def known_bugs(corpus: Path, errors: list[StridefuzzError]) -> dict[TargetSpec, list[Finding]]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from stridefuzz.campaign.tally import Tally
+from stridefuzz.oracles.elements import count
 
 # Lines in a log grow further apart, from the first of these to the second, in seconds.
 _FIRST_LINE, _RAREST_LINE = 1.0, 60.0
@@ -20,8 +21,8 @@ def say(text: str) -> None:
 def progress_line(tally: Tally) -> str:
     seconds = tally.seconds
     rate = tally.cases / max(seconds, 1e-3)
-    counts = f"{tally.cases:,} cases ({rate:,.0f}/s), {tally.refusals.total():,} refused, {tally.failures:,} failed"
-    return f"{tally.spec.name}: {seconds:.0f}s, {counts}"
+    others = f"{tally.refusals.total():,} refused, {tally.failures:,} failed"
+    return f"{tally.spec.name}: {seconds:.0f}s, {count(tally.cases, 'case')} ({rate:,.0f}/s), {others}"
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -26,6 +26,18 @@ class Duration(click.ParamType):
         if len(text) > 40 or _PART.sub("", text) or not seconds:
             self.fail(f"{value!r} is not a time above zero, such as 30s, 5m or 1h30m", param, ctx)
         return seconds
+
+
+class Number(click.ParamType):
+    """Like `click.IntRange`, but its bounds are too wide to be worth a place in the help."""
+
+    name = "N"
+
+    def __init__(self, least: int, most: int) -> None:
+        self._range = click.IntRange(least, most)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return self._range.convert(value, param, ctx)
 
 
 class Shard(click.ParamType):
@@ -51,7 +63,7 @@ def reports(command: F) -> F:
     return command
 
 
-jobs = click.option("-j", "--jobs", type=click.IntRange(1, 1024), metavar="N", help="[default: the cores, up to 8]")
+jobs = click.option("-j", "--jobs", type=Number(1, 1024), help="[default: the cores, up to 8]")
 python = click.option(
     "--python",
     default=sys.executable,

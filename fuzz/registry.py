@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import json
+import os
 import pickle
 import pkgutil
 import shlex
@@ -47,6 +48,19 @@ def load_backend(name: str) -> Target:
     raise unknown("target", name, backend_names())
 
 
+def check_backend_name(typed: str) -> None:
+    """What is not a backend is most often a slip in the name of a target file."""
+    if typed.lower() in backend_names():
+        return
+    file, _, kernel = typed.rpartition(":")
+    meant = f"{file}::{kernel}" if file.endswith(".py") else f"{typed}.py" if os.path.lexists(f"{typed}.py") else ""
+    if meant:
+        raise BadInput(f"unknown target {typed!r}; did you mean {meant!r}?")
+    if os.path.lexists(typed):
+        raise BadInput(f"{typed} is no target; give a backend, or a Python file that has a kernel under @sf.kernel")
+    raise unknown("target", typed, backend_names())
+
+
 def load_file(path: Path) -> dict[str, Target]:
     """The targets that a user's file holds, by the names of their variables."""
     # Like a script, the file can import its neighbours.
@@ -55,7 +69,13 @@ def load_file(path: Path) -> dict[str, Target]:
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     with blame_user(f"{path} cannot be loaded"):
-        spec.loader.exec_module(module)
+        try:
+            spec.loader.exec_module(module)
+        except ModuleNotFoundError as error:
+            for name in BUILT_IN:
+                if error.name in (backend := load_backend(name)).modules:
+                    require_installed(name, backend)
+            raise
     targets = {name: value for name, value in vars(module).items() if isinstance(value, Target)}
     if not targets:
         raise BadInput(f"{path} defines no kernels; decorate a reference function with @sf.kernel(...)")
@@ -70,10 +90,14 @@ def is_installed(target: Target) -> bool:
         return False
 
 
+def pip_command(extra: str) -> str:
+    return shlex.join([sys.executable, "-m", "pip", "install", f"stridefuzz[{extra}]"])
+
+
 def install_command(target: Target) -> str:
-    requirement = f"stridefuzz[{target.extra}]"
     if target.python is None or target.python == sys.version_info[:2]:
-        return shlex.join([sys.executable, "-m", "pip", "install", requirement])
+        return pip_command(target.extra)
+    requirement = f"stridefuzz[{target.extra}]"
     # A new environment has no stridefuzz yet, and must get it from where this one did.
     origin = json.loads(distribution("stridefuzz").read_text("direct_url.json") or "{}")
     if origin:

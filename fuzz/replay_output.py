@@ -1,10 +1,12 @@
 """What `replay` and `repro` print."""
 
 import contextlib
+import shlex
 import threading
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from time import monotonic
 
 import click
@@ -22,6 +24,8 @@ from stridefuzz.worker.client import Launch
 SKIP = 125
 # Fewer entries than this do not repay the start of another worker.
 _LEAST_FOR_A_WORKER = 64
+# More paths than this are no command to paste.
+_MOST_SUGGESTED = 12
 
 
 class Replaying:
@@ -45,10 +49,8 @@ class Replaying:
             self._run_target(Launch(spec, self._python, self._timeout, self._interrupted), its_entries, jobs)
         order = {id(entry): position for position, entry in enumerate(entries)}
         self._results.sort(key=lambda result: order[id(result.entry)])
-        states = Counter(result.state for result in self._results)
-        if len(entries) > 1 and states:
-            counts = (f"{number} {state.name.lower().replace('_', ' ')}" for state, number in states.items())
-            click.echo(", ".join(counts), err=self._as_json)
+        if len(entries) > 1:
+            click.echo(self._closing(entries), err=self._as_json)
         if self._as_json:
             click.echo(case_file.encode(self._json()), nl=False)
         return exit_status(self._errors, failed=any(result.is_failure for result in self._results))
@@ -57,6 +59,20 @@ class Replaying:
         """Bad if a case shows its bug, whether its entry is open or fixed."""
         shown = [result.shows_its_bug for result in self._results]
         return 1 if any(shown) else SKIP if None in shown or self._errors else 0
+
+    def _closing(self, entries: Sequence[Entry]) -> str:
+        states = Counter(result.state.name.lower().replace("_", " ") for result in self._results)
+        counts = [f"{number} {state}" for state, number in states.items()]
+        ran = {id(result.entry) for result in self._results}
+        untested = [entry for entry in entries if id(entry) not in ran]
+        if not untested:
+            return ", ".join(counts)
+        targets = ", ".join(f"{n} of {name}" for name, n in Counter(entry.spec.name for entry in untested).items())
+        text = ", ".join([*counts, f"{len(untested)} not tested ({targets})"])
+        others = _paths_without(untested, [result.entry for result in self._results])
+        if 0 < len(others) <= _MOST_SUGGESTED:
+            text += f"\nto leave those out, give replay the others: {shlex.join(map(str, others))}"
+        return text
 
     def _run_target(self, launch: Launch, entries: list[Entry], jobs: int) -> None:
         with contextlib.closing(Replayer(launch, entries)) as first:
@@ -109,6 +125,13 @@ class Replaying:
             ],
             "errors": [str(error) for error in self._errors],
         }
+
+
+def _paths_without(unwanted: list[Entry], wanted: list[Entry]) -> list[Path]:
+    """Those of `wanted`, each by its folder if that holds none of `unwanted`."""
+    mixed = {folder for entry in unwanted if entry.path for folder in entry.path.parents}
+    paths = (entry.path for entry in wanted if entry.path)
+    return list(dict.fromkeys(path if path.parent in mixed else path.parent for path in paths))
 
 
 def _naming(entry: Entry, error: StridefuzzError, others: int = 0) -> StridefuzzError:

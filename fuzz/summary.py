@@ -33,7 +33,7 @@ def closing(results: Results) -> str:
 def remarks(tally: Tally) -> list[str]:
     """All that happened on a target besides passes and findings."""
     lines = [f"note: {notice}" for notice in tally.notices]
-    lines += [f"refused {times:,} times: {reason}" for reason, times in tally.refusals.most_common(_MOST_REASONS)]
+    lines += [f"refused {count(times, 'time')}: {why}" for why, times in tally.refusals.most_common(_MOST_REASONS)]
     lines += [f"did not recur, {count(times, 'time')}: {text}" for text, times in tally.hiccups.items()]
     if unexplained := tally.unexplained:
         lines.append(f"{count(unexplained, 'failure')} not shrunk to compare with the findings")

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shlex
 import shutil
 import site
 import subprocess
@@ -13,6 +12,7 @@ from importlib.metadata import requires
 from pathlib import Path
 
 from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.registry import pip_command
 from stridefuzz.worker.scratch import scratch_folder
 
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*([<>=!~][\w.*+!<>=~, ]*)?", re.ASCII)
@@ -62,7 +62,7 @@ class Releases:
         self._packages = packages
         found = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")
         if found is None:
-            raise Untested(f"bisect needs uv; run: {shlex.quote(sys.executable)} -m pip install 'stridefuzz[bisect]'")
+            raise Untested(f"bisect needs uv; run: {pip_command('bisect')}")
         self._uv = found
 
     def available(self) -> list[str]:

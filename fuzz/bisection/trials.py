@@ -7,7 +7,7 @@ from stridefuzz import registry
 from stridefuzz.bisection.releases import NotInstallable, Packages, Releases
 from stridefuzz.bisection.search import Edge
 from stridefuzz.display import say
-from stridefuzz.finding import VERSIONS
+from stridefuzz.finding import VERSIONS, folder_of
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.replay import Entry, Replayed
@@ -26,7 +26,7 @@ def mentioned_releases(entry: Entry) -> list[str]:
     assert entry.path
     text = entry.file.note
     with contextlib.suppress(BadInput):
-        text += case_file.read_text((entry.path if entry.path.is_dir() else entry.path.parent) / VERSIONS)
+        text += case_file.read_text(folder_of(entry.path) / VERSIONS)
     return re.findall(r"\d+(?:\.\d+)+", text)
 
 

@@ -37,7 +37,7 @@ class Results:
 
     def all_errors(self) -> list[tuple[str, StridefuzzError]]:
         """Each with the text to show."""
-        of_targets = [(f"{tally.spec.name}: {error}", error) for tally in self.tallies for error in tally.errors]
+        of_targets = [(_naming(tally.spec.name, str(error)), error) for tally in self.tallies for error in tally.errors]
         return [(str(error), error) for error in self.errors] + of_targets
 
 
@@ -62,6 +62,10 @@ def read_results(folders: Sequence[Path]) -> tuple[Results, list[Run]]:
 def met_again(bug: Finding, record: KnownRecord) -> Finding:
     bug.found_after, bug.documents, bug.memory = record.found_after, record.documents, record.memory
     return bug
+
+
+def _naming(target: str, text: str) -> str:
+    return text if text.startswith((f"{target}: ", f"{target} is not installed")) else f"{target}: {text}"
 
 
 def _seconds(record: Record) -> float:

@@ -44,10 +44,10 @@ def choose_targets(names: Sequence[str], fault: str | None, python: str, timeout
             raise unknown("fault", fault or "", (name for target in embedded.values() for name in target.faults))
     specs = [TargetSpec.parse(name, fault) for name in names]
     launch = Launch(specs[0], python, timeout)
-    for spec in specs:
+    for name, spec in zip(names, specs, strict=True):
         # A typing error should not wait for its turn. Another interpreter may have other backends.
         if not spec.file and spec.name not in registry.BUILT_IN and python == Launch.python:
-            registry.load_backend(spec.name)
+            registry.check_backend_name(name)
     launches = [each for spec in specs for each in expand(replace(launch, spec=spec))]
     return list({each.spec: each for each in launches}.values())
 

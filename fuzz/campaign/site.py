@@ -1,13 +1,12 @@
 """Where a campaign's workers run. These classes stand for this machine, and `cluster` derives its own."""
 
 import importlib.util
-import shlex
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 from stridefuzz.options import default_jobs
 from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.registry import pip_command
 from stridefuzz.worker.client import Launch, Worker
 
 
@@ -56,7 +55,7 @@ def open_site(cluster: str | None) -> AbstractContextManager[Site]:
         # Dask would start a cluster of its own, with open ports.
         raise BadInput("--cluster needs the address of a Dask scheduler, such as tcp://host:8786")
     if not importlib.util.find_spec("distributed"):
-        raise Untested(f"--cluster needs Dask; run: {shlex.quote(sys.executable)} -m pip install 'stridefuzz[dask]'")
+        raise Untested(f"--cluster needs Dask; run: {pip_command('dask')}")
     from stridefuzz.campaign.cluster import connect
 
     return connect(cluster)

@@ -33,6 +33,7 @@ _MOST_FINDINGS, _MOST_FINDINGS_OF_A_KEY = 200, 16
 _FREE_REPEATS, _SHARE_OF_REPEATS = 4, 0.1
 # These announce themselves, whereas wrong bytes are what only a fuzzer finds.
 _LOUD, _EARLY_SECONDS = (Kind.CRASH, Kind.REFUSED), 30.0
+_UNCONFIRMED = "there was no time to confirm it; go on with --resume and more --time"
 _KINDS = list(Kind)
 _DISK_ERRORS = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT)]
 
@@ -119,8 +120,7 @@ class Triage:
             for finding in [finding for finding in group.unfinished if not finding.entry]:
                 if _needs_to_recur(finding.verdict) and not finding.runs:
                     if not (is_interrupted or self._is_accounted_for(group)):
-                        text = f"{finding.verdict.summary}, and there was no time to confirm it; go on with --resume"
-                        self._tally.note(Untested(text))
+                        self._tally.note(Untested(f"{finding.verdict.summary}, and {_UNCONFIRMED}"))
                 elif finding in group.findings or not self._is_accounted_for(group):
                     self._adopt(finding)
 

@@ -5,7 +5,7 @@ import click
 from stridefuzz import options
 
 
-@click.command("bisect")
+@click.command("bisect", short_help="Name a backend's first bad and first fixed release.")
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--releases", "versions", metavar="BOUNDS", help="Such as '>=3.8,<3.13'.  [default: all supported]")
 @click.option(

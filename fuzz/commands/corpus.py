@@ -14,7 +14,7 @@ _NOTE = click.option("--note", metavar="TEXT", help="What is known of the bug.")
 _LINK = click.option("--link", "--issue", metavar="URL", help="Its issue or pull request.")
 
 
-@click.group("corpus")
+@click.group("corpus", short_help="Keep findings as known bugs and regression tests.")
 def command() -> None:
     """Keep findings as files that CI replays and campaigns count as known."""
 

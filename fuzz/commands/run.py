@@ -14,8 +14,8 @@ _DEFAULT_SECONDS = 30.0
 @click.command("run")
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
 @click.option("--time", "seconds", type=options.Duration(), help="For the whole command.  [default: 30s]")
-@click.option("--cases", type=click.IntRange(1, 1 << 62), metavar="N", help="For each target.")
-@click.option("--seed", type=click.IntRange(0, (1 << 63) - 1), metavar="N", help="[default: a fresh one]")
+@click.option("--cases", type=options.Number(1, 1 << 62), help="For each target.")
+@click.option("--seed", type=options.Number(0, (1 << 63) - 1), help="[default: a fresh one]")
 @options.jobs
 @click.option("--out", type=click.Path(path_type=Path), default="stridefuzz-out", metavar="DIR", show_default=True)
 @options.as_json

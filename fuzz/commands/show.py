@@ -7,10 +7,11 @@ import click
 @click.argument("path", type=click.Path(path_type=Path))
 def command(path: Path) -> None:
     """Describe a finding or a case file, without running it."""
-    from stridefuzz.finding import CASE, REPORT, section
+    from stridefuzz.corpus import entry_file
+    from stridefuzz.finding import REPORT, section
     from stridefuzz.oracles.case import file as case_file
 
-    file = case_file.read(path / CASE if path.is_dir() else path)
+    file = case_file.read(entry_file(path))
     if (path / REPORT).is_file():
         click.echo(case_file.read_text(path / REPORT), nl=False)
         return

@@ -17,15 +17,14 @@ class _Argument(click.ParamType):
         return int(number), Path(path).expanduser()
 
 
-@click.command("simulate")
+@click.command("simulate", short_help="Check and run an AI Engine design, without an NPU.")
 @click.argument("path", metavar="DESIGN.mlir", type=click.Path(path_type=Path))
 @click.option("--input", "inputs", type=_Argument(), multiple=True, metavar="N=FILE.npy", help="Argument N.")
 @click.option("--output", "outputs", type=_Argument(), multiple=True, metavar="N=FILE.npy", help="Save argument N.")
 @click.option(
     "--seed",
-    type=click.IntRange(0, (1 << 63) - 1),
+    type=options.Number(0, (1 << 63) - 1),
     default=0,
-    metavar="N",
     help="Draws the other arguments, and the order in which agents step.  [default: 0]",
 )
 @click.option(

@@ -10,7 +10,8 @@ def command() -> None:
 
     for name in registry.backend_names():
         target = registry.load_backend(name)
-        state = "embedded" if not target.extra else "installed" if registry.is_installed(target) else "not installed"
+        state = "installed" if registry.is_installed(target) else "not installed"
+        state = "embedded" if name in registry.BUILT_IN and not target.extra else state
         lines = [target.description]
         if state == "not installed":
             lines.append(f"install: {registry.install_command(target)}")

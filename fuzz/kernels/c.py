@@ -9,6 +9,7 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c import CCallBackend
 from stridefuzz.backends.call.sources import Sources
 from stridefuzz.kernels.runner import Runner
+from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.model import Case
 
 File = str | os.PathLike[str]
@@ -34,6 +35,8 @@ class C(Runner):
         arch: str | None = None,
         checks: bool = True,
     ) -> None:
+        if not isinstance(symbol, str):
+            raise BadInput(f"sf.C takes the kernel's name as a string, not {symbol!r}")
         self._files = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(file) for file in source]
         self._flags = tuple(shlex.split(flags) if isinstance(flags, str) else map(str, flags))
         self._symbol, self._arch, self._checks = symbol, arch, checks

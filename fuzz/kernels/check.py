@@ -47,7 +47,8 @@ def check(
         tally = Campaign(Launch(_spec(kernel), timeout=timeout), bounds, Path(out or temporary), lambda _: None).run()
     if tally.findings:
         reports = "\n".join(finding.report() for finding in tally.findings)
-        raise AssertionError(f"{reports}\nTo run the same cases again, call sf.check with seed={seed}.")
+        keep = "" if out else " To keep the reproducer's files, give it a folder as out=."
+        raise AssertionError(f"{reports}\nTo run the same cases again, call sf.check with seed={seed}.{keep}")
     for error in tally.errors:
         raise error
     return tally.cases - tally.refusals.total()

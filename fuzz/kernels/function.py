@@ -1,8 +1,11 @@
 """A user's function that takes a kernel's arguments: their reference, or a kernel in Python."""
 
+import dis
 import inspect
 from collections.abc import Callable
 from inspect import Parameter
+
+import numpy as np
 
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.knobs import Knobs
@@ -21,6 +24,7 @@ class UserFunction:
             # A binding may not say what it takes.
             self._signature = inspect.Signature([Parameter("arguments", Parameter.VAR_POSITIONAL)])
         self._bindings: dict[tuple, tuple[list[str], list[str]]] = {}
+        self._rebound = _rebound_parameters(function)
 
     def __call__(self, arguments: list[object], defines: Knobs) -> object:
         """Passes as keywords those defines that the function has parameters for."""
@@ -28,6 +32,10 @@ class UserFunction:
         return self.function(*arguments, **{name: defines[name] for name in keywords})
 
     def call_as_reference(self, arguments: list[object], defines: Knobs) -> object:
+        for position, name in self._rebound:
+            view = arguments[position] if position < len(arguments) else None
+            if isinstance(view, np.ndarray) and view.flags.writeable:
+                raise BadInput(f"in {self.name}, `{name} = ...` writes nothing to {name}; use `{name}[...] = ...`")
         try:
             return self(arguments, defines)
         except (Exception, SystemExit) as error:
@@ -55,3 +63,19 @@ class UserFunction:
                 ) from None
             self._bindings[count, *defines] = named + [f"argument{at}" for at in range(len(named), count)], keywords
         return self._bindings[count, *defines]
+
+
+def _rebound_parameters(function: object) -> list[tuple[int, str]]:
+    """Those that are assigned to and never read. A reference that does so would have a right kernel blamed."""
+    if not inspect.isfunction(function):
+        return []
+    code = function.__code__
+    stored, used = set(), set(code.co_cellvars)
+    for each in dis.get_instructions(code):
+        if each.opname == "STORE_FAST":
+            stored.add(each.argval)
+        elif "_FAST" in each.opname:
+            # From Python 3.13 on, one instruction may have two variables.
+            used.update(each.argval if isinstance(each.argval, tuple) else [each.argval])
+    parameters = enumerate(code.co_varnames[: code.co_argcount])
+    return [(at, name) for at, name in parameters if name in stored - used and not name.startswith("_")]

@@ -151,3 +151,26 @@ def test_pytest_leaves_other_suites_alone(night):
     test = "import sys\ndef test_it():\n    assert not {'numpy', 'msgspec', 'click'} & set(sys.modules)\n"
     (night / "test_theirs.py").write_text(test)
     assert run_pytest(night).stdout.splitlines()[-1].startswith("1 passed in")
+
+
+def test_an_entry_called_case_json_does_not_hide_its_neighbours(night, quick):
+    quick("corpus", "add", MISMATCH, "--fixed")
+    quick("corpus", "add", OVERRUN)
+    entry(night, "overrun").rename(night / "corpus/two_bugs/case.json")
+    done = quick("replay", "--json")
+    assert (done.exit_code, json.loads(done.stdout)["cases"]) == (1, 2)
+
+
+def test_replay_ends_with_what_it_did_not_test_and_how_to_leave_that_out(night, quick):
+    quick("corpus", "add", "out")
+    with (night / "kernels.py").open("a") as kernels:
+        kernels.write("import dataclasses\nabsent = dataclasses.replace(two_bugs, extra='x', modules=('absent',))\n")
+    (night / "corpus/absent").mkdir()
+    (night / "corpus/absent/one.json").write_text(entry(night, "overrun").read_text().replace("::two_bugs", "::absent"))
+    done = quick("replay")
+    assert done.exit_code == 3
+    assert done.stdout.splitlines()[-2:] == [
+        "2 still open, 1 not tested (1 of absent)",
+        "to leave those out, give replay the others: corpus/two_bugs",
+    ]
+    assert quick("replay", "corpus/two_bugs").exit_code == 0
