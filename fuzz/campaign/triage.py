@@ -33,7 +33,9 @@ _MOST_FINDINGS, _MOST_FINDINGS_OF_A_KEY = 200, 16
 _FREE_REPEATS, _SHARE_OF_REPEATS = 4, 0.1
 # These announce themselves, whereas wrong bytes are what only a fuzzer finds.
 _LOUD, _EARLY_SECONDS = (Kind.CRASH, Kind.REFUSED), 30.0
-_UNCONFIRMED = "there was no time to confirm it; go on with --resume and more --time"
+_UNCONFIRMED = (
+    "there was no time to confirm it; go on with --resume --time 2m, or run with a longer --time or a shorter --timeout"
+)
 _KINDS = list(Kind)
 _DISK_ERRORS = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT)]
 

@@ -1,6 +1,16 @@
 import json
+from time import monotonic
 
+from inprocess import drawn_cases
+
+from stridefuzz import registry
+from stridefuzz.campaign.tally import Tally
+from stridefuzz.campaign.triage import Triage
 from stridefuzz.finding import Finding
+from stridefuzz.names import TargetSpec
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.verdict import Symptom, Verdict
+from stridefuzz.worker.messages import Drawn, Failure
 
 KERNEL = """
 import functools, time
@@ -34,3 +44,15 @@ def test_a_hang_is_waited_out_once_and_gets_its_reproducer(quick, tmp_path):
     assert campaign(quick, tmp_path, 600, "--cases", 1, "--timeout", "0.1s").exit_code == 1
     finding = Finding.load(tmp_path / "out/slow-hang-1")
     assert (finding.runs, list(finding.documents.files)) == (1, ["repro.py"])
+
+
+def test_a_hang_that_there_was_no_time_to_confirm_says_how_to_go_on(tmp_path):
+    spec = TargetSpec("slow", str(tmp_path / "slow.py"))
+    triage = Triage(tally := Tally(spec), tmp_path, monotonic(), 1, print)
+    verdict = Verdict.of([Symptom(Kind.HANG, "the kernel did not return in time")])
+    (case,) = drawn_cases(registry.load_backend("c"), 1)
+    tally.groups[verdict.key].waiting.append(Failure(0, Drawn(case, [], frozenset()), verdict))
+    triage.close(is_interrupted=False)
+    (error,) = tally.errors
+    assert (error.exit_status, tally.findings) == (3, [])
+    assert all(way in str(error) for way in ("--resume", "longer --time", "shorter --timeout"))
