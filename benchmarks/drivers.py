@@ -6,7 +6,9 @@ compiles in batches and runs one expectation at many placements.
 
 import random
 import signal
+from bisect import bisect
 from collections.abc import Callable
+from itertools import accumulate
 from math import inf
 from typing import NamedTuple
 
@@ -26,6 +28,7 @@ from stridefuzz.worker.messages import Failure, Fuzz
 
 _DATA_SEEDS = 1 << 32
 _HANG_SECONDS = 0.05
+_STEPS = 100
 
 
 class Hunt(NamedTuple):
@@ -78,13 +81,22 @@ class TimedChecker(Checker):
 
 
 class EvenDraw(Draw):
-    """Makes every choice with one function of its bounds."""
+    """Makes every choice with one function of its bounds. It keeps the odds that a generator itself states."""
 
     def __init__(self, integer: Callable[[int, int], int]) -> None:
         self._integer = integer
 
     def integer(self, lo: int, hi: int) -> int:
         return self._integer(lo, hi)
+
+    def choice(self, options, weights=None):
+        if weights is None:
+            return super().choice(options)
+        share = self.integer(0, _STEPS - 1) / _STEPS * sum(weights)
+        return options[bisect(list(accumulate(weights)), share)]
+
+    def flag(self, chance: float = 0.5) -> bool:
+        return self.choice((False, True), (1 - chance, chance))
 
 
 def campaign(checker: TimedChecker, number: int, limit: float) -> Hunt:

@@ -1,6 +1,6 @@
 """Times what a night relies on. The names of some parts, as arguments, run only those.
 
-`memory` runs 10 million cases and takes minutes, so it runs only by name. `workers` needs two idle cores.
+`workers` needs two idle cores.
 """
 
 import json
@@ -94,6 +94,6 @@ def resident(pid: int) -> float:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (workers, replay, known, memory)}
-    for name in sys.argv[1:] or ["workers", "replay", "known"]:
+    for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))
