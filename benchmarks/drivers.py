@@ -10,6 +10,7 @@ from bisect import bisect
 from collections.abc import Callable
 from itertools import accumulate
 from math import inf
+from time import process_time
 from typing import NamedTuple
 
 from baseline import cpu_seconds
@@ -38,6 +39,8 @@ class Hunt(NamedTuple):
     #: Of CPU time, less the build that comes before the first case.
     seconds: float
     first_build: float = 0.0
+    #: The part of `seconds` that went into the failing case itself: the oracle, its runs and the judge.
+    last_case: float = 0.0
     #: With its choices, if a campaign found it.
     failure: Failure | None = None
 
@@ -58,13 +61,17 @@ class TimedChecker(Checker):
         return cpu_seconds() - self._started - (self._first_build or 0)
 
     def found(self, cases: int, failure: Failure | None = None) -> Hunt:
-        return Hunt(cases, self.seconds(), self._first_build or 0, failure)
+        return Hunt(cases, self.seconds(), self._first_build or 0, process_time() - self._expected, failure)
 
     def prepare(self, cases):
         started = cpu_seconds()
         super().prepare(cases)
         if self._first_build is None:
             self._first_build = cpu_seconds() - started
+
+    def expect(self, case):
+        self._expected = process_time()
+        return super().expect(case)
 
     def run(self, case, setup):
         if not self._may_hang:

@@ -14,6 +14,8 @@ from drivers import Hunt, TimedChecker
 SEEDS = range(10)
 #: CPU seconds for one seed.
 LIMIT = 3.0
+#: Nobody waits for a bug that takes less.
+DEEP = 0.1
 DRIVERS = {"stridefuzz": drivers.campaign, "Hypothesis": drivers.hypothesis, "uniform": drivers.uniform}
 
 
@@ -46,6 +48,10 @@ class Row:
     def with_first_build(self, driver: str) -> float:
         return median(hunt.seconds + hunt.first_build for hunt in self.hunts[driver])
 
+    def floor(self) -> float:
+        """Our share of Hypothesis's time, had the failing case been our first."""
+        return median(hunt.last_case for hunt in self.hunts["stridefuzz"]) / min(self.seconds("Hypothesis"), LIMIT)
+
     def ratio(self, rival: str, time=seconds) -> float:
         """A rival that misses the bug is taken to have found it at the limit."""
         return time(self, "stridefuzz") / min(time(self, rival), LIMIT)
@@ -63,13 +69,17 @@ def summarise(label: str, rows: list[Row]) -> None:
     missed = sum(hunt.cases == inf for row in rows for hunt in row.hunts["stridefuzz"])
     slowest = max(hunt.seconds for row in rows for hunt in row.hunts["stridefuzz"])
     print(f"{label}: {len(rows)} bugs; stridefuzz missed {missed} runs, and its slowest took {slowest:.2f} s")
+    for name in DRIVERS:
+        cases, seconds = (median(measure(row, name) for row in rows) for measure in (Row.cases, Row.seconds))
+        print(f"  the median bug takes {name} {cases:,.0f} cases and {1000 * seconds:.1f} ms")
+    print(f"  running and judging the failing case alone takes {median(map(Row.floor, rows)):.3f} of Hypothesis's time")
     for rival in ("Hypothesis", "uniform"):
-        slower = [row.bug.name for row in rows if row.seconds("stridefuzz") > max(row.seconds(rival), 0.1)]
+        slower = [row.bug.name for row in rows if row.seconds("stridefuzz") > max(row.seconds(rival), DEEP)]
         print(
             f"  of {rival}'s time, at the median: {median(row.ratio(rival) for row in rows):.3f}"
             f" ({median(row.ratio(rival, Row.with_first_build) for row in rows):.3f} with the first build);"
             f" it missed {sum(row.cases(rival) == inf for row in rows)};"
-            f" over 0.1 s and slower than it: {', '.join(slower) or 'none'}"
+            f" over {DEEP} s and slower than it: {', '.join(slower) or 'none'}"
         )
 
 
@@ -82,6 +92,9 @@ def main(wanted: list[str]) -> None:
         print(rows[-1], flush=True)
     for group in dict.fromkeys(row.bug.group for row in rows):
         summarise(group, [row for row in rows if row.bug.group == group])
+    for label, side in (("over", True), ("up to", False)):
+        if part := [row for row in rows if (row.seconds("Hypothesis") > DEEP) == side]:
+            summarise(f"where Hypothesis takes {label} {DEEP} s", part)
     summarise("all", rows)
 
 

@@ -26,7 +26,7 @@ from stridefuzz.user_code import users_error
 DrawFunction = Callable[[KernelDraw], object]
 
 # Before each of these case numbers, a shape runs at this fraction of its placements.
-_RAMP = ((256, 8), (16384, 4))
+_RAMP = ((64, 32), (256, 8), (16384, 4))
 _SAMPLES = 48
 # With more variants than this among the samples, nearly every draw costs a build.
 _MANY_VARIANTS = 24
