@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stridefuzz.oracles.base import Oracle
-from stridefuzz.oracles.case.dma import Dims, Dma, Operand, last_element, record_name
+from stridefuzz.oracles.case.dma import Dims, Dma, Operand, last_element, pattern_length, record_name
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Image
@@ -93,7 +93,7 @@ def require_meaning(case: Case) -> None:
         if last_element(operand.to_stream) >= operand.host.block:
             raise BadInput(f"{name}: to_stream reaches outside its block")
         dims = operand.from_stream
-        if last_element(dims) >= operand.streamed or np.unique(indices(dims)).size < indices(dims).size:
+        if last_element(dims) >= operand.streamed or np.unique(indices(dims)).size < pattern_length(dims):
             raise BadInput(f"{name}: from_stream must write each element of an object once")
     targets = indices(dma.host_dims(dma.output))
     if np.unique(targets).size < targets.size:

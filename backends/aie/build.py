@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from math import prod
 
 from stridefuzz.backends.aie.design import (
     Await,
@@ -27,7 +26,7 @@ from stridefuzz.backends.aie.hardware import DEVICES, Tile
 from stridefuzz.backends.aie.plan import DmaKnobs, Plan, continues, fold
 from stridefuzz.backends.aie.relay import Relay
 from stridefuzz.backends.aie.split import L2Buffer, Piece, Users
-from stridefuzz.oracles.case.dma import Dma, Operand, Spread
+from stridefuzz.oracles.case.dma import Dma, Operand, Spread, pattern_length
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.model import Case
 
@@ -144,9 +143,7 @@ class _Builder:
         host, rounds = operand.host, self._dma.steps // operand.repeat
         are_one = continues if operand is self._dma.output else self._plan.folds
         dims = fold(((len(piece.users), host.block_stride), *host.dims), are_one)
-        descriptor = Descriptor(
-            argument, host.offset + first * host.block_stride, prod([size for size, _ in dims]), dims
-        )
+        descriptor = Descriptor(argument, host.offset + first * host.block_stride, pattern_length(dims), dims)
         descriptor.iteration = Iteration(rounds, host.round_stride) if rounds > 1 else None
         descriptor.id = self._descriptors_used[piece.column]
         self._descriptors_used[piece.column] += 1

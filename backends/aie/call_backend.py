@@ -3,36 +3,29 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any
-
-import numpy as np
 
 from stridefuzz.backends.aie.compile import compile_design
 from stridefuzz.backends.aie.design import Design
 from stridefuzz.backends.aie.native_kernel import NativeKernel
-from stridefuzz.backends.aie.problems import KernelFailed, Problem, RulesBroken
+from stridefuzz.backends.aie.problems import Problem, RulesBroken
+from stridefuzz.backends.aie.python_kernel import PythonKernel, call_python
 from stridefuzz.backends.aie.reader.read import read_design
 from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.array import Kernel
-from stridefuzz.backends.aie.simulator.cores import CoreAgent
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
-from stridefuzz.backends.aie.simulator.memory import Accessor
-from stridefuzz.backends.aie.simulator.refs import Ref, row_major
+from stridefuzz.backends.aie.simulator.refs import row_major
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.build import MissingSymbol
 from stridefuzz.backends.call.signature import POINTER
 from stridefuzz.backends.call.sources import Sources, compiler_for
 from stridefuzz.backends.call.variant import Variant
 from stridefuzz.backends.native.compiler import BuildError
-from stridefuzz.backends.source_lines import source_line, users_frame
 from stridefuzz.oracles.case.call import Call, Constant, Pointer
 from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era
-from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
-from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Region, Setup
+from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
-
-PythonKernel = Callable[[list[object], Knobs], object]
 
 _MOST_NOTICES = 8
 
@@ -117,7 +110,7 @@ class DesignBackend(Backend):
         for name in design.calls.keys() & self._kernels.keys():
             kernel, variant = self._kernels[name], self._variant(name, _defines(case))
             if not isinstance(kernel, Sources):
-                bound[name] = partial(_call_python, name, kernel, _defines(case))
+                bound[name] = partial(call_python, name, kernel, _defines(case))
             elif isinstance(variant, Variant):
                 bound[name] = NativeKernel(name, variant)
             elif any(key[0] == name and isinstance(other, Variant) for key, other in self._variants.items()):
@@ -188,35 +181,3 @@ def _buffer_names(design: Design, case: Case) -> list[str | None]:
             )
         names.append(buffer.name)
     return names
-
-
-def _call_python(
-    name: str, function: PythonKernel, defines: Knobs, core: CoreAgent, arguments: list[Any], line: int
-) -> Sequence[Any]:
-    try:
-        returned = function(
-            [_view(core, each, line) if isinstance(each, Ref) else each.item() for each in arguments], defines
-        )
-    except (StridefuzzError, KernelFailed):
-        raise
-    except (Exception, SystemExit) as error:
-        frame = users_frame(error)
-        text = f"@{name} raised {type(error).__name__}: {error}"
-        core.array.report(Problem(Kind.CRASH, text, line, where=source_line(*frame) if frame else ""))
-        raise KernelFailed from None
-    return () if returned is None else returned if isinstance(returned, tuple) else (returned,)
-
-
-def _view(core: CoreAgent, ref: Ref, line: int) -> np.ndarray:
-    width = ref.cells.itemsize
-    reaches = [(size - 1) * stride for size, stride in zip(ref.shape, ref.strides, strict=True)]
-    first, last = (int(ref.offset) + sum(bound(reach, 0) for reach in reaches) for bound in (min, max))
-    if first < 0 or last >= ref.cells.size:
-        core.memories.stray(
-            ref.place, first * width, (last + 1) * width, Kind.OVERRUN, Accessor("the kernel's view", line)
-        )
-        raise KernelFailed
-    core.memories.take_as_written(ref.place)
-    return np.ndarray(
-        ref.shape, ref.dtype.numpy, ref.cells, int(ref.offset) * width, [step * width for step in ref.strides]
-    )

@@ -5,7 +5,7 @@ from itertools import count
 
 from stridefuzz.backends.aie import rules
 from stridefuzz.backends.aie.design import Configure, Design, Free, Task
-from stridefuzz.backends.aie.hardware import MEMORY, Tile
+from stridefuzz.backends.aie.hardware import Tile
 from stridefuzz.backends.aie.lowering import lower
 from stridefuzz.backends.aie.problems import RulesBroken, Unreadable, broken
 from stridefuzz.oracles.case.buffer import MAX_BYTES
@@ -43,7 +43,7 @@ def _number_descriptors(design: Design) -> None:
         if isinstance(step, Free):
             live[channel.tile] = {number: holder for number, holder in held.items() if holder is not task}
             continue
-        first = channel.number % 2 * kind.descriptors // 2 if kind is MEMORY else 0
+        first = kind.descriptor_ids(channel.number).start
         for descriptor in task.descriptors:
             if descriptor.id is None:
                 descriptor.id = next(number for number in count(first) if number not in held)

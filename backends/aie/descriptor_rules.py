@@ -1,7 +1,6 @@
 """What one buffer descriptor can express. Each check gives the broken rule in words, or nothing."""
 
 from functools import lru_cache
-from math import prod
 
 from stridefuzz.backends.aie.design import Descriptor, Iteration, Task
 from stridefuzz.backends.aie.hardware import (
@@ -15,7 +14,7 @@ from stridefuzz.backends.aie.hardware import (
 )
 from stridefuzz.backends.aie.patterns import is_contiguous, walk
 from stridefuzz.backends.aie.problems import Problem
-from stridefuzz.oracles.case.dma import Dims, Era, Padding, last_element, padded_length
+from stridefuzz.oracles.case.dma import Dims, Era, Padding, last_element, padded_length, pattern_length
 from stridefuzz.oracles.case.exchange import Kind
 
 
@@ -59,7 +58,7 @@ def host_problem(descriptor: Descriptor, task: Task, kind: TileKind, direction: 
     padding, length = descriptor.padding, descriptor.length
     if padding and len(padding) < len(dims):
         padding = ((0, 0),) * (len(dims) - len(padding)) + padding
-    elements = prod([size for size, _ in dims])
+    elements = pattern_length(dims)
     if dims and min(dims)[0] > 0 and kind is SHIM and is_contiguous(dims) and (era > 2025 or elements == dims[-1][0]):
         # A linear transfer is written with no wraps, and so escapes their limit.
         dims = ()

@@ -1,7 +1,6 @@
 """The faults that can be planted in the `aie` backend."""
 
 from dataclasses import replace
-from math import prod
 
 from msgspec import structs
 
@@ -9,6 +8,7 @@ from stridefuzz.backends.aie.design import Descriptor
 from stridefuzz.backends.aie.plan import Plan
 from stridefuzz.backends.aie.split import L2Buffer, Piece
 from stridefuzz.backends.faults import Faults
+from stridefuzz.oracles.case.dma import pattern_length
 
 fault = Faults[Plan]()
 
@@ -26,7 +26,7 @@ def swap_the_sides(plan: Plan) -> Plan:
 @fault("pad-length")
 def leave_padding_uncounted(plan: Plan) -> Plan:
     """The length of a padded descriptor counts the data alone (refused)."""
-    return replace(plan, pad=lambda padded: structs.replace(padded, length=prod(size for size, _ in padded.dims)))
+    return replace(plan, pad=lambda padded: structs.replace(padded, length=pattern_length(padded.dims)))
 
 
 @fault("square-grid")

@@ -51,6 +51,12 @@ class TileKind:
     step: int
     length: int
 
+    def descriptor_ids(self, channel: int) -> range:
+        """A memory tile gives the lower half of its descriptors to the even channels, and the upper to the odd."""
+        if self is not MEMORY:
+            return range(self.descriptors)
+        return range(self.descriptors // 2, self.descriptors) if channel % 2 else range(self.descriptors // 2)
+
 
 SHIM = TileKind("shim tile", 0, 2, 16, 16, dims=3, wrap=1023, step=1 << 20, length=(1 << 32) - 1)
 MEMORY = TileKind("memory tile", 512 << 10, 6, 48, 64, dims=4, wrap=1023, step=1 << 17, length=(1 << 17) - 1)

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from stridefuzz.backends.aie.hardware import WORD
-from stridefuzz.oracles.case.dma import Dims, Padding, last_element
+from stridefuzz.oracles.case.dma import Dims, Padding, last_element, pattern_length
 
 PADDED = -1
 
@@ -74,7 +74,7 @@ def walk(dims: Dims, padding: Padding, length: int, width: int, most_dims: int) 
     """The walk of a legal pattern of `width`-byte elements, or None if it is one run of memory."""
     words = length * width // WORD
     is_padded = any(map(any, padding))
-    if not dims or not words or (not is_padded and is_contiguous(dims) and length <= prod([size for size, _ in dims])):
+    if not dims or not words or (not is_padded and is_contiguous(dims) and length <= pattern_length(dims)):
         return None
     *outer, (size, stride) = dims
     sizes = [size for size, _ in outer] + [size * width // WORD]

@@ -59,7 +59,6 @@ def _flows(design: Design) -> Iterator[Problem]:
 
 
 def _static_tasks(design: Design) -> Iterator[Problem]:
-    # A memory tile gives the lower half of its descriptors to the even channels, the upper to the odd.
     banks: dict[tuple[Tile, int], set[Descriptor]] = defaultdict(set)
     queued: dict[Channel, int] = defaultdict(int)
     for task in design.tasks:
@@ -70,13 +69,13 @@ def _static_tasks(design: Design) -> Iterator[Problem]:
         for descriptor in task.descriptors:
             if problem := static_problem(descriptor, kind, direction):
                 yield problem
-        bank = banks[tile, number % 2 if kind is MEMORY else 0]
+        ids = kind.descriptor_ids(number)
+        bank = banks[tile, ids.start]
         bank.update(task.descriptors)
-        if kind is MEMORY and len(bank) > kind.descriptors // 2:
-            channels = f"the {('even', 'odd')[number % 2]} channels of {tile}"
-            yield _refuse(f"{channels} need more than their {kind.descriptors // 2} descriptors", task.line)
-        elif len(bank) > kind.descriptors:
-            yield _refuse(f"{tile} needs more than its {kind.descriptors} descriptors", task.line)
+        if len(bank) > len(ids):
+            whose = f"the {('even', 'odd')[number % 2]} channels of {tile} need more than their"
+            text = whose if kind is MEMORY else f"{tile} needs more than its"
+            yield _refuse(f"{text} {len(ids)} descriptors", task.line)
         queued[channel] += 1
         if queued[channel] > QUEUE_DEPTH + 1:
             yield _refuse(f"{channel} is given more tasks than fit its queue of {QUEUE_DEPTH}", task.line)
@@ -113,11 +112,8 @@ def _task(design: Design, task: Task, channel: Channel) -> Iterator[Problem]:
                 yield _refuse(f"{channel} cannot reach the lock {use.lock.name} of {use.lock.tile}", line)
             if use and not 0 <= use.value <= MOST_LOCK_VALUE:
                 yield _refuse(f"a lock holds 0 to {MOST_LOCK_VALUE}, not {use.value}", line)
-        if descriptor.id is not None:
-            share = kind.descriptors // 2 if kind is MEMORY else kind.descriptors
-            first = channel.number % 2 * share if kind is MEMORY else 0
-            if not first <= descriptor.id < first + share:
-                yield _refuse(f"{channel} has descriptors {first} to {first + share - 1}, not {descriptor.id}", line)
+        if descriptor.id is not None and descriptor.id not in (ids := kind.descriptor_ids(channel.number)):
+            yield _refuse(f"{channel} has descriptors {ids[0]} to {ids[-1]}, not {descriptor.id}", line)
         if descriptor.burst and (kind is not SHIM or descriptor.burst not in device.bursts):
             yield _refuse(f"a {kind.name} of {device.name} has no burst of {descriptor.burst} bytes", line)
 

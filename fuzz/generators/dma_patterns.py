@@ -4,7 +4,7 @@ from functools import lru_cache
 from math import isqrt, prod
 
 from stridefuzz.backends.aie.hardware import MOST_PADDING, WORD, TileKind
-from stridefuzz.oracles.case.dma import Dims, Padding
+from stridefuzz.oracles.case.dma import Dims, Padding, pattern_length
 from stridefuzz.oracles.case.draw import Draw
 
 
@@ -97,7 +97,7 @@ def spoil_padding(draw: Draw, padding: Padding, width: int) -> Padding:
 def spoil(draw: Draw, dims: Dims, width: int, kind: TileKind) -> Dims:
     """A pattern of the same length that strains one rule. Whether it breaks it is for the oracle to say."""
     *outer, (size, _) = dims
-    unit, length = grain(width), prod([size for size, _ in dims])
+    unit, length = grain(width), pattern_length(dims)
     ways: list[Dims] = [
         (*[(1, unit)] * (kind.dims + 1 - len(dims)), *dims),
         ((dims[0][0], 0), *dims[1:]),

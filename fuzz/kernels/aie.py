@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from stridefuzz.kernels.draw import KernelDraw, label
 from stridefuzz.kernels.function import UserFunction
 from stridefuzz.kernels.runner import Runner
 from stridefuzz.oracles.case.call import Call, Pointer
-from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era
+from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era, require_era
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.file import read_text
@@ -47,8 +46,7 @@ class AIE(Runner):
             raise BadInput(f"a design is a file, or a function that returns MLIR, not {design!r}")
         if not isinstance(kernels, Mapping | None):
             raise BadInput('kernels= takes a dict, such as {"scale": sf.C("scale.cc", "scale")}')
-        if era not in (None, *get_args(Era)):
-            raise BadInput(f"era must be one of {get_args(Era)}, not {era!r}")
+        require_era(era)
         self._design = _DesignFunction(design) if callable(design) else Path(design)
         self._era = era
         self._kernels = {

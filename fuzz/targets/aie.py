@@ -7,7 +7,7 @@ from stridefuzz.backends.aie.faults import fault
 from stridefuzz.backends.aie.split import L2Buffer, Piece, Splitter
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.dma import CommandGenerator, DmaGenerator
-from stridefuzz.oracles.case.dma import Dma, Era
+from stridefuzz.oracles.case.dma import Dma, Era, require_era
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.dma import DmaOracle
@@ -27,8 +27,7 @@ def aie_target(
     a command gets that of 2025.
     """
     words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
-    if era not in (None, *get_args(Era)):
-        raise BadInput(f"era must be one of {get_args(Era)}, not {era!r}")
+    require_era(era)
     if split is not None and not callable(split):
         raise BadInput(f"split must be a function, not {split!r}")
 

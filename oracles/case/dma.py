@@ -6,7 +6,7 @@ block of each input, keeps a record of it, and sends that of the first input on 
 
 from collections.abc import Sequence
 from math import prod
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -34,6 +34,16 @@ MOST_STEPS = 64
 _MOST_OBJECT, _MOST_DIMS, _MOST_DEPTH = 1 << 20, 8, 64
 
 
+def require_era(era: object) -> None:
+    """For one that a user gives, or leaves open."""
+    if era not in (None, *get_args(Era)):
+        raise BadInput(f"era must be one of {get_args(Era)}, not {era!r}")
+
+
+def pattern_length(dims: Dims) -> int:
+    return prod([size for size, _ in dims])
+
+
 def last_element(dims: Dims) -> int:
     return sum([(size - 1) * stride for size, stride in dims])
 
@@ -53,7 +63,7 @@ class HostView(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 
     @property
     def block(self) -> int:
-        return prod([size for size, _ in self.dims])
+        return pattern_length(self.dims)
 
 
 class Operand(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -152,7 +162,7 @@ class Dma(Operation, frozen=True, tag="dma"):
         if host.offset < 0 or host.offset + last_element(dims) >= buffer.length:
             raise BadInput(f"the blocks of {name} reach outside its {buffer.length} elements")
         for pattern in (() if operand.padding else operand.to_stream, operand.from_stream):
-            if pattern and prod([size for size, _ in pattern]) != operand.streamed:
+            if pattern and pattern_length(pattern) != operand.streamed:
                 raise BadInput(f"{name}: the sizes of {list(pattern)} must multiply to {operand.streamed}")
 
     def describe(self) -> str:

@@ -1,7 +1,6 @@
 """Descriptors, their locks and the chains that they form, in a tile's DMA or in a task of the host."""
 
 from collections.abc import Callable, Iterable
-from math import prod
 from typing import Any
 
 from msgspec import Struct
@@ -13,7 +12,7 @@ from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.declarations import END, is_declaration
 from stridefuzz.backends.aie.reader.frames import Action, Frame
 from stridefuzz.backends.aie.reader.syntax import INDEX, DesignParser, Number, Statement, handles, statement
-from stridefuzz.oracles.case.dma import Dims, Padding
+from stridefuzz.oracles.case.dma import Dims, Padding, pattern_length
 
 #: Gives the value of a number, or the buffer that a value stands for.
 Resolve = Callable[[Number], Any]
@@ -236,7 +235,7 @@ def _build(parser: DesignParser, block: Block, resolve: Resolve) -> Descriptor |
         raise Unreadable("a descriptor needs a buffer or an argument of the sequence", transfer.line)
     dims: Dims = tuple(zip(map(resolve, transfer.sizes), map(resolve, transfer.strides), strict=True))
     # The host's descriptors, which alone are resolved otherwise, take their length from their pattern.
-    whole = prod(size for size, _ in dims[-3:]) if dims and resolve != parser.constant else buffer.type.length
+    whole = pattern_length(dims[-3:]) if dims and resolve != parser.constant else buffer.type.length
     length = whole if transfer.length is None else resolve(transfer.length)
     descriptor = Descriptor(buffer, resolve(transfer.offset), length, dims, transfer.padding, line=transfer.line)
     descriptor.iteration, descriptor.id, descriptor.burst = transfer.iteration, transfer.id, transfer.burst

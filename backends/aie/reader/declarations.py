@@ -178,17 +178,14 @@ def _packet_flow(parser: DesignParser) -> Statement:
 def _shim_allocation(parser: DesignParser) -> Statement:
     name = parser.symbol()
     parser.expects("(")
+    tile = None
     if parser.sees("%"):
-        parser.is_spelt_as_2026 = True
-        tile = parser.named(Tile)
+        parser.is_spelt_as_2026, tile = True, parser.named(Tile)
         parser.expects(",")
-        direction = parser.direction()
-        parser.expects(",")
-        number = parser.integer()
-    else:
-        direction = parser.direction()
-        parser.expects(",")
-        number = parser.integer()
+    direction = parser.direction()
+    parser.expects(",")
+    number = parser.integer()
+    if tile is None:
         parser.expects(",")
         tile = tile_at(parser, parser.integer(), 0)
     parser.expects(")")
