@@ -1,18 +1,20 @@
-"""The simulator's time against the bytes moved, and the `aie` backend's designs against the Hypothesis copy test."""
+"""The `aie` backend's designs beside the Hypothesis copy test, and `stridefuzz simulate` on small and large designs."""
 
 import statistics
-import time
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
-from baseline import campaign_rate, hypothesis_copy_rate
+from baseline import campaign_rate, cpu_seconds, hypothesis_copy_rate
 
-from stridefuzz.backends.aie.compile import compile_design
-from stridefuzz.backends.aie.reader.read import read_design
-from stridefuzz.backends.aie.simulator.host import poison_of, simulate
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.dma_rules import broken_rule
 from stridefuzz.sequence import Sequence
 from stridefuzz.targets.aie import TARGET
 
-DESIGNS, SEED = 3200, 1
+DESIGNS, SEED = 8000, 1
 ADD_ONE = """
   aie.core(%core) {
     %one = arith.constant 1 : i32
@@ -53,28 +55,46 @@ def design(words: int) -> str:
     }}"""
 
 
-def seconds_to_move(mebibytes: int) -> float:
-    data = np.arange(mebibytes << 18, dtype=np.int32)
-    compiled = compile_design(read_design(design(data.size), "benchmark"))
-    started = time.process_time()
-    result = simulate(compiled, [data.tobytes(), bytes(data.nbytes)], poison_of(0))
-    seconds = time.process_time() - started
-    expected = data.reshape(-1, 32, 64).swapaxes(1, 2) + 1
-    assert not result.problems and result.memories.places[compiled.arguments[1]].content == expected.tobytes()
+def seconds_to_simulate(folder: Path, text: str, *options: str) -> float:
+    """The whole command, start-up included."""
+    (folder / "design.mlir").write_text(text)
+    started, command = cpu_seconds(), [sys.executable, "-m", "stridefuzz", "simulate", "design.mlir", *options]
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return cpu_seconds() - started
+
+
+def seconds_to_move(folder: Path, kibibytes: int) -> float:
+    data = np.arange(kibibytes << 8, dtype=np.int32)
+    np.save(folder / "in.npy", data)
+    seconds = seconds_to_simulate(folder, design(data.size), "--input", "0=in.npy", "--output", "1=out.npy")
+    assert np.array_equal(np.load(folder / "out.npy"), data.reshape(-1, 32, 64).swapaxes(1, 2).ravel() + 1)
     return seconds
 
 
-def main() -> None:
-    times = {size: seconds_to_move(size) for size in (1, 4, 16, 64)}
-    for size, seconds in times.items():
-        print(f"{size:2} MiB: {seconds:5.2f} s, {seconds / size / times[1]:.2f} x the time for each byte of 1 MiB")
+def cores(case: Case) -> int:
+    return case.op.rows * case.op.columns
 
+
+def main() -> None:
     cases = [shape.cases[0] for shape in Sequence(TARGET.generator, SEED).shapes(0, DESIGNS)]
-    cores = statistics.median(case.op.rows * case.op.columns for case in cases)
-    size = statistics.median(case.nbytes for case in cases)
     by_hand, ours = hypothesis_copy_rate(), campaign_rate("aie", "--cases", str(DESIGNS), "--seed", str(SEED))
-    print(f"Hypothesis copy test: {by_hand:.0f} cases/s")
-    print(f"aie: {ours:.0f} designs/s, {ours / by_hand:.2f} x; median: {cores:.0f} cores, {size:,.0f} host bytes")
+    distinct = len({(case.op, case.buffers) for case in cases}) / len(cases)
+    print(f"Hypothesis copy test: {by_hand:.0f} cases per CPU-second")
+    print(f"aie: {ours:.0f} cases per CPU-second, {ours / by_hand:.2f} x; {distinct:.1%} are distinct designs")
+    size, large = statistics.median(case.nbytes for case in cases), statistics.mean(cores(case) >= 16 for case in cases)
+    print(f"  a mean of {statistics.mean(map(cores, cases)):.1f} cores, and 16 or more in {large:.0%}")
+    print(f"  a median of {size:,.0f} host bytes")
+
+    with tempfile.TemporaryDirectory() as name:
+        for kibibytes in (8, 1 << 10, 16 << 10, 64 << 10):
+            print(f"simulate, {kibibytes:6,} KiB through one core: {seconds_to_move(Path(name), kibibytes):.2f} s")
+        widest = max(
+            (case for case in cases if cores(case) == 32 and not broken_rule(case)), key=lambda case: case.op.steps
+        )
+        files = TARGET.backend(None).reproducer(widest, TARGET.oracle.expect(widest))
+        for text in (files["fifos.mlir"], files["design.mlir"]):
+            lines = len(text.splitlines())
+            print(f"simulate, 32 cores in {lines:,} lines: {seconds_to_simulate(Path(name), text):.2f} s")
 
 
 if __name__ == "__main__":

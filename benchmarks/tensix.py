@@ -1,20 +1,22 @@
 """The `tensix` backend: cases per second beside a hand-written Hypothesis test, and time against a tensor's size."""
 
 import statistics
-import time
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
-from baseline import MOST_ELEMENTS, RED_ZONE, campaign_rate, count_examples, hypothesis_copy_rate
+from baseline import MOST_ELEMENTS, RED_ZONE, campaign_rate, count_examples, cpu_seconds, hypothesis_copy_rate
 from hypothesis import strategies as st
 
+from stridefuzz.oracles.case import file
 from stridefuzz.oracles.case.buffer import Buffer
-from stridefuzz.oracles.case.exchange import Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.reshard import Move, Reshard, Sharding, Storage
-from stridefuzz.oracles.judge import judge
 from stridefuzz.sequence import Sequence
 from stridefuzz.targets.tensix import TARGET
 
-CASES = 8000
+CASES = 20_000
 # 16 bytes short of 4 KiB, so that pages have padding and most pieces pass through scratch.
 WIDTH = 1020
 
@@ -29,19 +31,17 @@ def median_bytes() -> tuple[float, float]:
     return statistics.median(shape.cases[0].buffers[0].nbytes for shape in shapes), 2 * statistics.median(lengths)
 
 
-def seconds_for(mebibytes: int) -> float:
-    """One whole case: f32 rows in DRAM, to uneven width shards, to tiles, and back."""
-    rows = mebibytes * 256
+def seconds_for(kibibytes: int) -> float:
+    """A whole `stridefuzz replay` of one case: f32 rows in DRAM, to uneven width shards, to tiles, and back."""
+    rows = kibibytes // 4
     sharded = Storage("dram", sharding=Sharding("width", (1, 7), (rows, 147)))
     reshard = Reshard((rows, WIDTH), Storage("dram"), (Move(sharded), Move(Storage("dram", "tile"))))
     case = Case(reshard, (Buffer("src", "f32", rows * WIDTH, "input"), Buffer("dst", "f32", rows * WIDTH, "output")))
-    case.validate()
-    backend, started = TARGET.backend(None), time.process_time()
-    expectation = TARGET.oracle.expect(case)
-    outcome = backend.run(case, Setup(expectation.initial))
-    if verdict := judge(case, expectation, outcome, TARGET.oracle, backend.run):
-        raise SystemExit(verdict.summary)
-    return time.process_time() - started
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "case.json").write_bytes(file.encode(file.CaseFile(format=1, target="tensix", case=case)))
+        started, command = cpu_seconds(), [sys.executable, "-m", "stridefuzz", "replay", "case.json"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return cpu_seconds() - started
 
 
 def main() -> None:
@@ -50,14 +50,8 @@ def main() -> None:
     print(f"tensix campaign       {ours:6,.0f} cases per CPU-second, median {our_size:,.0f} bytes")
     print(f"Hypothesis copy test  {theirs:6,.0f} cases per CPU-second, median {their_size:,.0f} bytes")
     print(f"ratio                 {ours / theirs:6.2f}\n")
-    seconds_for(1)
-    first = None
-    for mebibytes in (1, 4, 16, 64):
-        seconds = seconds_for(mebibytes)
-        first = first or seconds
-        print(
-            f"{mebibytes:3} MiB  {seconds:6.2f} s  {seconds / mebibytes / first:.2f} times the cost of a byte at 1 MiB"
-        )
+    for kibibytes in (4, 1 << 10, 16 << 10, 64 << 10):
+        print(f"replay of {kibibytes:6,} KiB  {seconds_for(kibibytes):5.2f} s")
 
 
 if __name__ == "__main__":
