@@ -58,7 +58,7 @@ def _number_descriptors(design: Design) -> None:
 def _require_bounded(design: Design) -> None:
     """The simulator holds all of a descriptor's data at once."""
     tasks = [step.task for step in design.sequence or () if isinstance(step, Configure)]
-    for task in tasks + (design.tasks if any(buffer.tile is None for buffer in design.buffers) else []):
+    for task in tasks + (design.tasks if None in [buffer.tile for buffer in design.buffers] else []):
         for descriptor in task.descriptors:
             if descriptor.buffer.type.dtype.nbytes(descriptor.length) > MAX_BYTES:
                 text = f"the descriptor moves more than the limit of {MAX_BYTES >> 20} MiB"

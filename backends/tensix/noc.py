@@ -75,6 +75,8 @@ class Noc:
 
     def barrier(self) -> None:
         """Completes the transfers in flight. All of them read before any writes, and they write in no set order."""
+        if not (self._singles or self._batches):
+            return
         for where, singles in self._singles.items():
             self._batches[where].append(np.array(singles, np.int64).T)
         loads = []

@@ -120,19 +120,19 @@ class ChannelAgent(Agent):
     @property
     def moved(self) -> int:
         """The bytes that the waiting descriptor has moved so far."""
-        return max(self.stream.frontier - self.position, 0) if self.stream else 0
+        stream = self.stream
+        return stream.frontier - self.position if stream and stream.frontier > self.position else 0
 
     def land_partial(self) -> None:
         """Writes what an unfinished descriptor has received, as the hardware has long since done."""
-        if self.inlet and self.descriptor and self.moved:
-            memories, (offset, pattern) = self._array.memories, self._unfinished
-            place, by = memories.places[self.descriptor.buffer], Accessor(self.channel, self.descriptor.line)
-            size = self.descriptor.length * self.descriptor.buffer.type.width
-            content = self.inlet.take(min(self.moved, size))
-            if pattern:
-                memories.scatter(place, offset, pattern, content, by)
-            else:
-                memories.write(place, offset, content, by)
+        assert self.inlet and self.descriptor
+        memories, descriptor, (offset, pattern) = self._array.memories, self.descriptor, self._unfinished
+        place, by = memories.places[descriptor.buffer], Accessor(self.channel, descriptor.line)
+        content = self.inlet.take(min(self.moved, descriptor.length * descriptor.buffer.type.width))
+        if pattern:
+            memories.scatter(place, offset, pattern, content, by)
+        else:
+            memories.write(place, offset, content, by)
 
 
 def issues_token(task: Task, channel: Channel) -> bool:

@@ -63,7 +63,7 @@ def simulate(
     elif stalls and array.doubt:
         raise Untested(f"{design.source}: no verdict, since {array.doubt}. If that is right: {stalls[0].text}")
     for agent in array.channels.values():
-        if agent.stream and agent.inlet:
+        if agent.inlet and agent.moved:
             agent.land_partial()
     result = Result([*array.problems.values(), *(stalls or ())], array.memories, stalls is not None)
     array.dismantle()
