@@ -41,7 +41,7 @@ def _take_stage(noc: Noc, sizes: np.ndarray) -> range:
 
 
 def _realign(noc: Noc, stage: range, src: np.ndarray, dst: np.ndarray, size: np.ndarray) -> None:
-    """Reads pieces to where they are congruent with their source. The core shifts them if `dst` needs that."""
+    """Reads pieces to where they are congruent with their source, and has the core shift them to suit `dst`."""
     room = size + (2 * _LINE - 1) & -_LINE
     ends = room.cumsum()
     slots, first = ends - room, 0
@@ -50,14 +50,12 @@ def _realign(noc: Noc, stage: range, src: np.ndarray, dst: np.ndarray, size: np.
         wave = slice(first, int(ends.searchsorted(start + len(stage), "right")))
         at, sources, destinations, sizes = slots[wave] + (stage.start - start), src[wave], dst[wave], size[wave]
         landed = at + (sources - stage.start & _LINE - 1)
+        shifted = at + (destinations - stage.start & _LINE - 1) + len(stage)
         noc.send(sources, landed, sizes)
+        # This also waits for the wave before, whose place the copy takes.
         noc.barrier()
-        if np.count_nonzero((sources ^ destinations) & noc.chip.l1_align - 1):
-            shifted = at + (destinations - stage.start & _LINE - 1) + len(stage)
-            noc.copy(landed, shifted, sizes)
-            landed = shifted
-        noc.send(landed, destinations, sizes)
-        noc.barrier()
+        noc.copy(landed, shifted, sizes)
+        noc.send(shifted, destinations, sizes)
         first = wave.stop
 
 
