@@ -1,8 +1,20 @@
 """What the layout algebra means. It works on lists of offsets, where a compiler works on shapes and strides."""
 
+from itertools import takewhile, zip_longest
 from math import prod
 
-from stridefuzz.oracles.case.algebra import MAX_ALGEBRA_ELEMENTS, Coalesce, Complement, Compose, Derivation, Divide
+from stridefuzz.oracles.case.algebra import (
+    MAX_ALGEBRA_ELEMENTS,
+    Coalesce,
+    Complement,
+    Compose,
+    Derivation,
+    Divide,
+    Inverse,
+    Product,
+    Select,
+    Step,
+)
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.layout import Layout
 
@@ -16,22 +28,57 @@ def derive(derivation: Derivation) -> Layout:
     modes: list[Table] | None = _modes(derivation.start)
     whole = table(derivation.start)
     for step in derivation.steps:
-        match step:
-            case Coalesce():
-                modes = None
-            case Complement(size):
-                whole, modes = _complement(whole, size), None
-            case Compose(inner):
-                whole, modes = _compose(whole, table(inner)), None
-            case Divide(_, Layout() as tiler):
-                whole, modes = _combine(_divide(whole, tiler)), None
-            case Divide(arrangement, tuple() as tilers):
-                if modes is None or not 0 < len(tilers) <= len(modes):
-                    raise BadInput(f"{derivation}: only a first step can divide by mode, with at most a tile for each")
-                pairs = [_divide(mode, tiler) for mode, tiler in zip(modes, tilers, strict=False)]
-                groups = pairs if arrangement == "logical" else zip(*pairs, strict=True)
-                whole, modes = _combine([part for group in groups for part in group] + modes[len(tilers) :]), None
+        parts = _step(whole, step)
+        if parts is None:
+            if modes is None:
+                raise BadInput(f"{derivation}: only a first step can work by mode")
+            parts = _step_by_mode(modes, step)
+        if prod(map(len, parts)) > MAX_ALGEBRA_ELEMENTS:
+            raise BadInput(f"{derivation} has more than {MAX_ALGEBRA_ELEMENTS:,} elements")
+        whole, modes = _combine(parts), None
     return _layout(whole)
+
+
+def _step(whole: Table, step: Step) -> list[Table] | None:
+    """The parts of the result, first fastest, unless the step must tell modes apart."""
+    match step:
+        case Coalesce():
+            return [whole]
+        case Complement(size):
+            return [_complement(whole, size)]
+        case Compose(Layout() as inner):
+            return [_compose(whole, table(inner))]
+        case Divide(_, Layout() as tiler):
+            return _divide(whole, tiler)
+        case Product(arrangement, tiler) if arrangement not in ("blocked", "raked"):
+            return [whole, *_places(whole, tiler)]
+        case Inverse(side):
+            position = {offset: at for at, offset in enumerate(whole)}
+            inverse = [position[offset] for offset in takewhile(position.__contains__, range(len(whole)))]
+            if len(position) < len(whole) or min(whole) < 0 or (side == "left" and len(inverse) < len(whole)):
+                raise BadInput(f"a layout in a derivation has no one {side} inverse")
+            return [inverse]
+    return None
+
+
+def _step_by_mode(modes: list[Table], step: Step) -> list[Table]:
+    match step:
+        case Compose(tuple() as inners) if len(inners) == len(modes):
+            return [_compose(mode, table(inner)) if inner else mode for mode, inner in zip(modes, inners, strict=True)]
+        # Implementations put a mode that has no tile in different places, unless they regroup nothing.
+        case Divide(arrangement, tuple() as tilers) if 0 < len(tilers) <= len(modes) and (
+            all(tilers) or arrangement == "logical"
+        ):
+            pairs = [_divide(mode, tiler) if tiler else [mode] for mode, tiler in zip(modes, tilers, strict=False)]
+            groups = pairs if arrangement == "logical" else zip(*pairs, strict=True)
+            return [part for group in groups for part in group] + modes[len(tilers) :]
+        case Product(arrangement, tiler):
+            places = _places(_combine(modes), tiler)
+            sides = (modes, places) if arrangement == "blocked" else (places, modes)
+            return [part for pair in zip_longest(*sides, fillvalue=[0]) for part in pair]
+        case Select(chosen) if len(modes) > 1 and chosen and set(chosen) <= set(range(len(modes))):
+            return [modes[at] for at in chosen]
+    raise BadInput(f"{step.show('a layout')} does not suit a layout of {len(modes)} modes")
 
 
 def table(layout: Layout) -> Table:
@@ -81,6 +128,15 @@ def _divide(whole: Table, tiler: Layout) -> list[Table]:
     if len(tile) * len(places) != len(whole):
         raise BadInput(f"the tile {tiler} does not divide {len(whole)} elements")
     return [_compose(whole, tile), _compose(whole, places)]
+
+
+def _places(block: Table, tiler: Layout) -> list[Table]:
+    """Where a product lays its block down, by mode of the tiler."""
+    free = _complement(block, len(block) * tiler.reach()[1])
+    places = [_compose(free, mode) for mode in _modes(tiler)]
+    if _combine(places) != _compose(free, table(tiler)):
+        raise BadInput(f"the tiler {tiler} of a product breaks the divisibility conditions of composition")
+    return places
 
 
 def _layout(whole: Table) -> Layout:

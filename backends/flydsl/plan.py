@@ -38,7 +38,7 @@ ELEMENT_TYPES = {
 
 Method = Literal["copy", "slices", "tiled", "elements", "vector"]
 AtomBits = Literal[8, 16, 32, 64, 128]
-Via = Literal["direct", "registers", "fragment", "shared"]
+Via = Literal["direct", "registers", "fragment", "shared", "indexed"]
 Dynamic = Literal["none", "strides", "shapes"]
 
 
@@ -55,11 +55,23 @@ class FlyKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     #: A bit for each number that `dynamic` would pass at run time, in the kernel's order: 1 keeps it static.
     keep_static: int = 0
     index_bits: Literal[32, 64] = 32
+    #: A bit for each number that is passed at run time: 1 gives it the other width than `index_bits`.
+    other_width: int = 0
     #: Of a tiled copy: the mode that atoms lie along, and then threads, values a thread and tiles a block by mode.
     major: Literal[0, 1] = 0
     threads: tuple[int, int] = (1, 1)
     values: tuple[int, int] = (1, 1)
     repeats: tuple[int, int] = (1, 1)
+    #: Of a tiled copy: the width of another atom that stores the registers, once they are retiled.
+    store_bits: AtomBits | None = None
+    #: Elements, or the flags of a tiled copy's predicate, are looked up by coordinate and not by number.
+    coordinates: bool = False
+    #: The predicate has no mode for the atom.
+    reduced: bool = False
+    #: Layouts are written in bits, and then recast to elements.
+    recast: bool = False
+    #: The steps of a derivation are applied to the tensor, and not to its layout.
+    on_tensor: bool = False
 
     @property
     def uses_atom(self) -> bool:
@@ -159,6 +171,28 @@ def validate(case: Case) -> None:
     need(knobs.method == "elements" or not copy.derived, "the method 'elements' for a derived layout")
     need(knobs.dynamic != "shapes" or knobs.method not in ("copy", "vector"), f"static shapes for {knobs.method!r}")
     need(not knobs.buffer or min(src.strides + dst.strides) >= 0, "strides of 0 or more for buffer descriptors")
+    is_tiled, fits = knobs.method == "tiled", misfit(case) is None
+    if knobs.coordinates:
+        need(
+            knobs.method == "elements" or (is_tiled and copy.predicate), "elements or predicated tiles for coordinates"
+        )
+    if knobs.reduced:
+        has_rest = knobs.method == "copy" and not isinstance(src.shape, int) and len(src.shape) > 1
+        need(copy.predicate and (is_tiled or has_rest), "a predicate over several modes to reduce")
+    if knobs.store_bits:
+        need(is_tiled and fits and knobs.via in ("registers", "fragment"), "tiles in registers for store_bits")
+        need(dtype.bits <= knobs.store_bits <= knobs.atom_bits, "store_bits from an element's width to atom_bits")
+    if knobs.recast:
+        # FlyDSL recasts only a stride that it knows to be divisible.
+        is_known = fits and knobs.dynamic == "none"
+        need(knobs.method in ("copy", "slices") and is_known, "static operands that fit their atom to recast")
+        need(max(buffer.length for buffer in case.buffers) * dtype.bits < 1 << 31, "under 2^31 bits to recast")
+    if knobs.on_tensor:
+        steps = [step for _, derivation in copy.derived for step in derivation.steps]
+        need(not any(step.sorts_strides for step in steps), "a layout for a complement, a product or an inverse")
+    if knobs.via == "indexed":
+        need(knobs.method == "slices" and not copy.predicate, "slices with no predicate to index registers")
+        need(knobs.dynamic != "shapes" and src.size <= _MOST_UNROLLED, "a small static shape to index registers")
     if not knobs.uses_atom:
         need(knobs.via == "direct" and not copy.predicate, "an atom for staging and for predicates")
         need(dtype.bits >= 8, "an atom for 4-bit elements")

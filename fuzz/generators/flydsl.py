@@ -12,7 +12,7 @@ from stridefuzz.generators import layouts
 from stridefuzz.generators.base import Generator, Traits
 from stridefuzz.generators.flydsl_plans import Plan, draw_matrix_shape, draw_plan
 from stridefuzz.oracles import algebra
-from stridefuzz.oracles.case.algebra import Derivation
+from stridefuzz.oracles.case.algebra import Derivation, Step
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.draw import Draw
@@ -85,12 +85,24 @@ class FlyDSLGenerator(Generator[Plan | None]):
             "buffer descriptors": knobs.buffer,
             "fragment": knobs.via == "fragment",
             "shared memory": knobs.via == "shared",
+            "indexed registers": knobs.via == "indexed",
+            "retile": knobs.store_bits,
+            "coordinates": knobs.coordinates,
+            "reduced predicate": knobs.reduced,
+            "recast": knobs.recast,
+            "algebra on a tensor": knobs.on_tensor,
             "dynamic layouts": knobs.dynamic != "none",
             "predicate": copy.predicate,
             "swizzle": copy.src.layout.swizzle or copy.dst.layout.swizzle or knobs.shared_swizzle,
         }
-        steps = [type(step).__name__.lower() for _, derivation in copy.derived for step in derivation.steps]
+        steps = [_part(derivation, step) for _, derivation in copy.derived for step in derivation.steps]
         return frozenset([*(part for part, is_present in parts.items() if is_present), *steps])
+
+
+def _part(derivation: Derivation, step: Step) -> str:
+    """A tile on a layout of one plain mode takes one path through FlyDSL, whichever step it is for."""
+    is_tiled_leaf = isinstance(step.operand, tuple) and isinstance(derivation.start.shape, int)
+    return "divide" if is_tiled_leaf else type(step).__name__.lower()
 
 
 def _draw_strides(draw: Draw, plan: Plan, sizes: tuple[int, ...], side: int) -> tuple[int, ...]:

@@ -4,13 +4,27 @@ A layout is followed as a list of factors, with each of its modes a run of neigh
 or a tile that takes whole factors then always composes with it, coalesced or not.
 """
 
+from itertools import zip_longest
 from math import prod
 from typing import get_args
 
 from msgspec import Struct
 
 from stridefuzz.generators import layouts
-from stridefuzz.oracles.case.algebra import Arrangement, Coalesce, Complement, Compose, Divide, Step
+from stridefuzz.oracles import algebra
+from stridefuzz.oracles.case.algebra import (
+    Arrangement,
+    Coalesce,
+    Complement,
+    Compose,
+    Derivation,
+    Divide,
+    Interleaving,
+    Inverse,
+    Product,
+    Select,
+    Step,
+)
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.layout import Layout, Nested
 
@@ -31,18 +45,27 @@ class Recipe(Struct):
 
 
 def draw_recipe(draw: Draw) -> Recipe:
-    first = draw.choice(("whole", "by mode", "complement"), weights=(3, 2, 1))
+    first = draw.choice(("whole", "by mode", "complement", "product", "inverse"), weights=(3, 4, 1, 3, 1))
     leaves = _draw_leaves(draw)
     factors = [factor for leaf in leaves for factor in leaf]
     recipe = Recipe(tuple(map(prod, leaves)), layouts.draw_groups(draw, len(leaves)), ())
-    if first == "complement":
-        tile, _, factors = _draw_tile(draw, factors)
-        # A size that ends inside the last tile is rounded up.
-        size = prod(recipe.sizes) - (draw.flag(0.3) and tile.size > 1)
-        recipe = Recipe(tile.sizes, (1,) * len(tile.sizes), (Complement(size),), tile.stride)
-    elif first == "by mode":
-        step, factors = _draw_divide_by_mode(draw, leaves, recipe.groups)
+    if first == "by mode":
+        remaining = iter(leaves)
+        modes = [[factor for _ in range(group) for factor in next(remaining)] for group in recipe.groups]
+        kinds = (_draw_divide_by_mode, _draw_compose_by_mode, _draw_select)[: 3 if len(modes) > 1 else 2]
+        step, factors = draw.choice(kinds, weights=(2, 1, 1)[: len(kinds)])(draw, modes)
         recipe.steps = (step,)
+    elif first != "whole":
+        tile, _, left = _draw_tile(draw, factors)
+        if first == "complement":
+            # A size that ends inside the last tile is rounded up.
+            step, factors = Complement(prod(factors) - (draw.flag(0.3) and tile.size > 1)), left
+        elif first == "product":
+            step, factors = _draw_product(draw, tile, left or [1])
+        else:
+            step = Inverse(draw.choice(("right", "left")) if tile.reach()[1] == tile.size else "right")
+            factors = list(algebra.derive(Derivation(tile, (step,))).sizes)
+        recipe = Recipe(tile.sizes, (1,) * len(tile.sizes), (step,), tile.stride)
     for _ in range(draw.integer(0, 1) + (not recipe.steps)):
         step, factors = _draw_step(draw, factors or [1])
         recipe.steps += (step,)
@@ -88,12 +111,34 @@ def _draw_step(draw: Draw, factors: list[int]) -> tuple[Step, list[int]]:
     return Divide(draw.choice(get_args(Arrangement)), tile), taken + left
 
 
-def _draw_divide_by_mode(draw: Draw, leaves: list[list[int]], groups: tuple[int, ...]) -> tuple[Step, list[int]]:
+def _draw_product(draw: Draw, block: Layout, free: list[int]) -> tuple[Step, list[int]]:
+    arrangement = draw.choice(get_args(Arrangement) + get_args(Interleaving), weights=(1, 1, 1, 1, 2, 2))
+    tiler, _, _ = _draw_tile(draw, free)
+    sides = (tiler.sizes, block.sizes) if arrangement == "raked" else (block.sizes, tiler.sizes)
+    parts = zip_longest(*sides, fillvalue=1) if arrangement in get_args(Interleaving) else sides
+    return Product(arrangement, tiler), [factor for part in parts for factor in part]
+
+
+def _draw_select(draw: Draw, modes: list[list[int]]) -> tuple[Step, list[int]]:
+    free = list(range(len(modes)))
+    chosen = [free.pop(draw.integer(0, len(free) - 1)) for _ in range(draw.integer(1, len(modes)))]
+    return Select(tuple(chosen)), [factor for at in chosen for factor in modes[at]]
+
+
+def _draw_tile_or_none(draw: Draw, factors: list[int]) -> tuple[Layout | None, list[int], list[int]]:
+    return (None, factors, []) if draw.flag(0.2) else _draw_tile(draw, factors)
+
+
+def _draw_compose_by_mode(draw: Draw, modes: list[list[int]]) -> tuple[Step, list[int]]:
+    tiles, taken, _ = zip(*(_draw_tile_or_none(draw, mode) for mode in modes), strict=True)
+    return Compose(tiles), [factor for part in taken for factor in part]
+
+
+def _draw_divide_by_mode(draw: Draw, modes: list[list[int]]) -> tuple[Step, list[int]]:
     arrangement = draw.choice(get_args(Arrangement))
-    remaining = iter(leaves)
-    modes = [[factor for _ in range(group) for factor in next(remaining)] for group in groups]
     count = draw.integer(1, len(modes))
-    tiles, taken, left = zip(*(_draw_tile(draw, mode) for mode in modes[:count]), strict=True)
+    draw_tile = _draw_tile_or_none if arrangement == "logical" else _draw_tile
+    tiles, taken, left = zip(*(draw_tile(draw, mode) for mode in modes[:count]), strict=True)
     pairs = [part for pair in zip(taken, left, strict=True) for part in pair]
     parts = (pairs if arrangement == "logical" else [*taken, *left]) + modes[count:]
     return Divide(arrangement, tiles), [factor for part in parts for factor in part]

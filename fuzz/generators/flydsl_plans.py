@@ -52,9 +52,12 @@ def draw_plan(draw: Draw, dynamic: Dynamic) -> Plan:
     plan = Plan(draw.choice([dtype for dtype in _DTYPES if (dtype.bits < 8) == packs]), knobs, misfit)
     keep_static = draw.integer(0, (1 << 12) - 1) if draw.feature("partly static layouts", 0.3) else 0
     index_bits = draw.choice((32, 64), weights=(3, 1))
+    other_width = draw.integer(0, (1 << 12) - 1) if draw.feature("mixed index widths", 0.3) else 0
     if dynamic != "none":
         dynamic = "strides" if method in ("copy", "vector") else dynamic
-        plan.knobs = replace(knobs, dynamic=dynamic, keep_static=keep_static, index_bits=index_bits)
+        plan.knobs = replace(
+            knobs, dynamic=dynamic, keep_static=keep_static, index_bits=index_bits, other_width=other_width
+        )
     if knobs.uses_atom:
         _draw_atom(draw, plan)
     if method != "vector":
@@ -71,9 +74,31 @@ def draw_plan(draw: Draw, dynamic: Dynamic) -> Plan:
         rank = draw.integer(method != "copy", 3)
         plan.groups = layouts.draw_groups(draw, rank) if rank else ()
         if plan.knobs.dynamic != "shapes":
-            most = {"copy": _MOST_ATOMS, "vector": _MOST_VECTOR}.get(method, 256)
+            is_unrolled = method == "copy" or plan.knobs.via == "indexed"
+            most = _MOST_ATOMS if is_unrolled else _MOST_VECTOR if method == "vector" else 256
             plan.sizes = layouts.draw_sizes(draw, rank, most, least=1)
+    _draw_wording(draw, plan)
     return plan
+
+
+def _draw_wording(draw: Draw, plan: Plan) -> None:
+    """Other ways to write the same kernel."""
+    knobs, is_tiled = plan.knobs, plan.knobs.method == "tiled"
+    coordinates, reduced = draw.feature("coordinates", 0.4), draw.feature("reduced predicates", 0.5)
+    recast, retiled = draw.feature("recast layouts", 0.3), draw.feature("retiled registers", 0.6)
+    on_tensor, steps = draw.feature("algebra on tensors", 0.5), plan.recipe.steps if plan.recipe else ()
+    store_bits = draw.choice([bits for bits in get_args(AtomBits) if bits >= plan.dtype.bits])
+    if plan.misfit or plan.dtype.bits < 8:
+        return
+    plan.knobs = replace(
+        knobs,
+        coordinates=coordinates and (knobs.method == "elements" or (is_tiled and plan.predicated)),
+        reduced=reduced and plan.predicated and (is_tiled or (knobs.method == "copy" and bool(plan.groups))),
+        recast=recast and knobs.method in ("copy", "slices") and knobs.dynamic == "none",
+        on_tensor=on_tensor and bool(steps) and not any(step.sorts_strides for step in steps),
+    )
+    if retiled and is_tiled and knobs.via in ("registers", "fragment"):
+        plan.knobs = replace(plan.knobs, store_bits=min(store_bits, knobs.atom_bits))
 
 
 def _swizzle(draw: Draw, lanes: int) -> Swizzle:
@@ -99,10 +124,12 @@ def _draw_atom(draw: Draw, plan: Plan) -> None:
     # A buffer atom moves only to and from registers, and a fragment would take after a strided operand.
     if (via == "direct" and plan.knobs.buffer) or (via == "fragment" and plan.misfit is Misfit.STRIDED):
         via = "registers"
+    if via == "indexed" and (plan.knobs.method != "slices" or plan.misfit or plan.knobs.dynamic == "shapes"):
+        via = "registers"
     swizzle = _swizzle(draw, lanes) if via == "shared" and draw.feature("swizzles") else None
     shared_swizzle = (swizzle.bits, swizzle.base, swizzle.shift) if swizzle else ()
     plan.knobs = replace(plan.knobs, atom_bits=bits, via=via, shared_swizzle=shared_swizzle)
-    plan.predicated = plan.atom_shape == lanes and draw.feature("predicates", 0.3)
+    plan.predicated = plan.atom_shape == lanes and via != "indexed" and draw.feature("predicates", 0.4)
 
 
 def _draw_tiling(draw: Draw, plan: Plan) -> None:

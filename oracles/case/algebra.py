@@ -1,6 +1,6 @@
 """How a layout is reached through the layout algebra of CuTe, for backends that have one to test."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -12,18 +12,32 @@ MAX_ALGEBRA_ELEMENTS = 1 << 16
 MAX_STEPS = 16
 
 Arrangement = Literal["logical", "zipped", "tiled", "flat"]
+#: Of a product. These two pair each mode of the layout with the tiler's: the layout's first, or the tiler's.
+Interleaving = Literal["blocked", "raked"]
+#: One layout for the whole, or one for each mode. None leaves its mode alone.
+Tiler = Layout | tuple[Layout | None, ...]
 
 
 class _Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, tag_field="step"):
+    #: It goes through the modes of its operand in the order of their strides.
+    sorts_strides: ClassVar[bool] = False
+
     @property
     def name(self) -> str:
         return str(self.__struct_config__.tag)
 
     @property
-    def layouts(self) -> tuple[Layout, ...]:
-        return ()
+    def operand(self) -> Tiler | None:
+        return None
+
+    @property
+    def layouts(self) -> list[Layout]:
+        operands = self.operand if isinstance(self.operand, tuple) else (self.operand,)
+        return [layout for layout in operands if layout]
 
     def show(self, operand: str) -> str:
+        if isinstance(self.operand, tuple):
+            return f"{self.name}({operand}, [{', '.join(map(str, self.operand))}])"
         return f"{self.name}({', '.join([operand, *map(str, self.layouts)])})"
 
 
@@ -32,17 +46,19 @@ class Coalesce(_Step, frozen=True, tag="coalesce"):
 
 
 class Compose(_Step, frozen=True, tag="composition"):
-    """The elements at the positions that `inner` lists."""
+    """The elements at the positions that `inner` lists: in the whole, or in each mode."""
 
-    inner: Layout
+    inner: Tiler
 
     @property
-    def layouts(self) -> tuple[Layout, ...]:
-        return (self.inner,)
+    def operand(self) -> Tiler:
+        return self.inner
 
 
 class Complement(_Step, frozen=True, tag="complement"):
     """Where to lay the layout down again and again so that it covers the offsets below `size`."""
+
+    sorts_strides = True
 
     size: int
 
@@ -54,22 +70,56 @@ class Divide(_Step, frozen=True, tag="divide"):
     """Splits into a tile and the places of the tiles: the whole by one layout, or each mode by its own."""
 
     arrangement: Arrangement
-    tiler: Layout | tuple[Layout, ...]
+    tiler: Tiler
 
     @property
     def name(self) -> str:
         return f"{self.arrangement}_divide"
 
     @property
-    def layouts(self) -> tuple[Layout, ...]:
-        return (self.tiler,) if isinstance(self.tiler, Layout) else self.tiler
+    def operand(self) -> Tiler:
+        return self.tiler
+
+
+class Product(_Step, frozen=True, tag="product"):
+    """The layout laid down again and again, at those of its complement's places that `tiler` lists."""
+
+    sorts_strides = True
+
+    arrangement: Literal[Arrangement, Interleaving]
+    tiler: Layout
+
+    @property
+    def name(self) -> str:
+        return f"{self.arrangement}_product"
+
+    @property
+    def operand(self) -> Layout:
+        return self.tiler
+
+
+class Inverse(_Step, frozen=True, tag="inverse"):
+    """The position of offset 0, of offset 1, and so on to the first that is missing. A left inverse may miss none."""
+
+    sorts_strides = True
+
+    side: Literal["right", "left"]
+
+    @property
+    def name(self) -> str:
+        return f"{self.side}_inverse"
+
+
+class Select(_Step, frozen=True, tag="select"):
+    """Some of the modes, in any order."""
+
+    modes: tuple[int, ...]
 
     def show(self, operand: str) -> str:
-        tiler = self.tiler if isinstance(self.tiler, Layout) else f"[{', '.join(map(str, self.tiler))}]"
-        return f"{self.name}({operand}, {tiler})"
+        return f"{self.name}({operand}, {list(self.modes)})"
 
 
-Step = Coalesce | Compose | Complement | Divide
+Step = Coalesce | Compose | Complement | Divide | Product | Inverse | Select
 
 
 class Derivation(Struct, frozen=True, forbid_unknown_fields=True):

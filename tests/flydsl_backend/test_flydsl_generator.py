@@ -40,8 +40,13 @@ def test_every_width_of_both_atoms_meets_every_size_of_element(cases):
 def test_every_route_and_misfit_is_drawn(cases):
     knobs = [case.knobs.typed(FlyKnobs) for case in cases]
     routes = {(method, via) for method in ("copy", "slices", "tiled") for via in get_args(plan.Via)}
+    routes -= {("copy", "indexed"), ("tiled", "indexed")}
     assert {(each.method, each.via) for each in knobs} == routes | {("elements", "direct"), ("vector", "direct")}
     assert {plan.misfit(case) for case in cases} == {None, *Misfit}
+
+
+def test_every_knob_is_drawn(cases):
+    assert {name for case in cases for name in case.knobs} == set(FlyKnobs.__struct_fields__)
 
 
 def test_dynamic_kernels_run_at_several_shapes(cases):
@@ -79,6 +84,11 @@ def test_what_fits_an_atom_of_four_elements(src, reason):
         ({"dynamic": "shapes"}, "static shapes"),
         ({"method": "tiled", "threads": (3, 1), "values": (2, 1)}, "whole tiles"),
         ({"method": "tiled", "threads": (0, 1)}, "positive"),
+        ({"coordinates": True}, "for coordinates"),
+        ({"reduced": True}, "to reduce"),
+        ({"store_bits": 16}, "for store_bits"),
+        ({"recast": True, "atom_bits": 64}, "to recast"),
+        ({"via": "indexed"}, "to index registers"),
     ],
 )
 def test_a_case_that_no_kernel_means_is_bad_input(settings, message):

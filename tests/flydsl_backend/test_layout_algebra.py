@@ -10,7 +10,7 @@ from stridefuzz.generators import layouts
 from stridefuzz.generators.flydsl_algebra import draw_recipe
 from stridefuzz.oracles.algebra import derive, table
 from stridefuzz.oracles.case import file as case_file
-from stridefuzz.oracles.case.algebra import Coalesce, Complement, Compose, Derivation, Divide
+from stridefuzz.oracles.case.algebra import Coalesce, Complement, Compose, Derivation, Divide, Inverse, Product, Select
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.layout import Layout
 from stridefuzz.targets.flydsl import TARGET
@@ -20,20 +20,48 @@ def theirs(layout):
     return tl.Layout(layout.shape, layout.stride)
 
 
+def by_mode(layout, tiles):
+    """tensor-layouts has no None, so that is the tile which takes all of its mode in order."""
+    return tuple(theirs(tile or Layout(tl.size(tl.mode(layout, at)), 1)) for at, tile in enumerate(tiles))
+
+
+def joined(modes):
+    return tl.Layout(tuple(mode.shape for mode in modes), tuple(mode.stride for mode in modes))
+
+
+def interleaved(block, tiler, arrangement):
+    """By CuTe's definition, from the logical product: tensor-layouts has another for a block with gaps."""
+    ranks = range(max(len(tl.as_tuple(block.shape)), len(tl.as_tuple(tiler.shape))))
+    padded = (
+        tl.Layout(tl.as_tuple(each.shape) + (1,) * len(ranks), tl.as_tuple(each.stride) + (0,) * len(ranks))
+        for each in (block, tiler)
+    )
+    product, sides = tl.logical_product(*padded), (0, 1) if arrangement == "blocked" else (1, 0)
+    return joined([tl.mode(tl.mode(product, side), at) for at in ranks for side in sides])
+
+
 def their_offsets(derivation):
     layout = theirs(derivation.start)
     for step in derivation.steps:
         match step:
             case Coalesce():
                 layout = tl.coalesce(layout)
-            case Compose(inner):
+            case Compose(Layout() as inner):
                 layout = tl.compose(layout, theirs(inner))
+            case Compose(inners):
+                layout = tl.compose(layout, by_mode(layout, inners))
+            case Inverse():
+                layout = getattr(tl, step.name)(layout)
+            case Select(chosen):
+                layout = joined([tl.mode(layout, at) for at in chosen])
+            case Product("blocked" | "raked" as arrangement, tiler):
+                layout = interleaved(layout, theirs(tiler), arrangement)
             case Complement(size):
                 layout = tl.complement(layout, size)
-            case Divide(_, Layout() as tiler):
+            case Divide(_, Layout() as tiler) | Product(_, tiler):
                 layout = getattr(tl, step.name)(layout, theirs(tiler))
             case Divide(_, tilers):
-                layout = getattr(tl, step.name)(layout, tuple(map(theirs, tilers)))
+                layout = getattr(tl, step.name)(layout, by_mode(layout, tilers))
     return [layout(index) for index in range(tl.size(layout))]
 
 
@@ -51,7 +79,9 @@ def test_drawn_derivations_agree_with_tensor_layouts():
         assert table(derive(derivation)) == their_offsets(derivation), derivation
     divides = {f"{arrangement}_divide" for arrangement in ("logical", "zipped", "tiled", "flat")}
     names = {step.name for derivation in derivations for step in derivation.steps}
-    assert names == {"coalesce", "composition", "complement", *divides}
+    products = {f"{arrangement}_product" for arrangement in ("logical", "zipped", "tiled", "flat", "blocked", "raked")}
+    others = {"coalesce", "composition", "complement", "right_inverse", "left_inverse", "select"}
+    assert names == divides | products | others
 
 
 @pytest.mark.parametrize(
@@ -62,6 +92,7 @@ def test_drawn_derivations_agree_with_tensor_layouts():
         (Layout((6, 2), (8, 2)), Compose(Layout((4, 3), (3, 1))), Layout((2, 2, 3), (24, 2, 8))),
         (Layout(4, 2), Complement(24), Layout((2, 3), (1, 8))),
         (Layout((4, 2, 3), (2, 1, 8)), Divide("logical", Layout(4, 2)), Layout((2, 4, 3), (4, 1, 8))),
+        (Layout((2, 2), (4, 1)), Product("logical", Layout(6, 1)), Layout((2, 4, 3), (4, 1, 8))),
     ],
 )
 def test_worked_examples(start, step, result):
@@ -79,6 +110,13 @@ def test_worked_examples(start, step, result):
         (Layout(2, 1), [Complement(0)], "must be positive"),
         (Layout(10, 1), [Divide("logical", Layout(4, 1))], "does not divide"),
         (Layout((2, 2), (1, 4)), [Coalesce(), Divide("zipped", (Layout(2, 1),))], "only a first step"),
+        (Layout((2, 2), (1, 4)), [Compose((Layout(2, 1),))], "does not suit"),
+        (Layout((2, 2), (1, 4)), [Select((2,))], "does not suit"),
+        (Layout((2, 2), (1, 4)), [Divide("zipped", (None, Layout(2, 1)))], "does not suit"),
+        (Layout((256, 2), (1, 256)), [Select((0, 0, 0, 0))], "more than"),
+        (Layout(2, 2), [Inverse("left")], "no one left inverse"),
+        (Layout((2, 2), (1, 1)), [Inverse("right")], "no one right inverse"),
+        (Layout(2, 3), [Product("raked", Layout((2, 2), (1, 2)))], "divisibility"),
     ],
 )
 def test_a_derivation_with_no_meaning_is_bad_input(start, steps, message):
