@@ -62,11 +62,18 @@ class Frontend:
         body = module.body.operations[0].regions[0].blocks[0].operations[0].regions[0].blocks[0]
         with ir.InsertionPoint.at_block_begin(body), tracing_context(function):
             function(*body.arguments)
-        self._passes.run(module.operation)
+        self.run_passes(module)
         text = module.operation.get_asm(print_generic_op_form=True)
         # The assembly is not run, but a kernel that has none must not pass.
-        self._assembler.run(module.operation)
+        self.generate_amdgpu_code(module)
         return text
+
+    # A crash is reported with the name of the function that it happened in, so each stage has its own.
+    def run_passes(self, module: ir.Module) -> None:
+        self._passes.run(module.operation)
+
+    def generate_amdgpu_code(self, module: ir.Module) -> None:
+        self._assembler.run(module.operation)
 
 
 def _reason(error: ir.MLIRError) -> str:

@@ -18,6 +18,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from stridefuzz.backends.flydsl.plan import DURING
 from stridefuzz.oracles.case.exchange import Incident, Kind
 
 K = TypeVar("K")
@@ -26,6 +27,7 @@ R = TypeVar("R")
 _KERNELS_PER_PROCESS = 2000
 # Without the path and the C++ signature before an assertion, which vary with the build and the caller.
 _LAST_WORDS = re.compile(r"Assertion .*|LLVM ERROR: [^:\n]*|UNREACHABLE executed|terminate called.*")
+_PUBLIC_FRAME = re.compile(r", line \d+ in ([a-z]\w*)$", re.MULTILINE)
 
 
 class Gap(Struct):
@@ -67,13 +69,16 @@ class _Child:
         self.served = 0
         self.connection, theirs = multiprocessing.Pipe()
         self._output = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self._stack = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._pid = os.fork()
         if self._pid == 0:
             try:
                 self.connection.close()
                 # Collecting what it inherited would copy every page.
                 gc.freeze()
+                # If it is on already, guarded memory may have taken its signals since.
                 faulthandler.disable()
+                faulthandler.enable(self._stack, all_threads=False)
                 os.dup2(self._output.fileno(), 2)
                 _serve(theirs, start, cpu_seconds)
             finally:
@@ -84,14 +89,17 @@ class _Child:
         """Ends the process if it still runs, and says how it ended."""
         os.kill(self._pid, signal.SIGKILL)
         status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
-        with self.connection, self._output as output:
+        with self.connection, self._output as output, self._stack as stack:
             output.seek(0)
-            text = output.read().strip()
+            stack.seek(0)
+            text, calls = output.read().strip(), _PUBLIC_FRAME.findall(stack.read())
         if status == -signal.SIGPROF:
             return Incident(Kind.HANG, "the compiler did not finish in time")
         ending = f"died of {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
         headline = ": ".join([f"the compiler {ending}", *_LAST_WORDS.findall(text)[-1:]])
-        return Incident(Kind.CRASH, "\n".join([headline, *text.splitlines()[-20:]]))
+        return Incident(
+            Kind.CRASH, "\n".join([headline, *(DURING + call for call in calls[:1]), *text.splitlines()[-20:]])
+        )
 
 
 def _serve(connection: Connection, start: Callable[[], Callable], cpu_seconds: float) -> None:

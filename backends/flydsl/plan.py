@@ -14,6 +14,8 @@ from stridefuzz.oracles.case.layout import Layout, Swizzle, flatten
 from stridefuzz.oracles.case.model import Case
 
 SHARED = "shared"
+#: Starts the line of a crash that names the innermost public Python function that was running.
+DURING = "during the call of "
 
 #: Our name for each element type that FlyDSL has, with FlyDSL's and MLIR's.
 ELEMENT_TYPES = {

@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.flydsl.plan import Misfit, misfit
+from stridefuzz.backends.flydsl.plan import DURING, Misfit, misfit
 from stridefuzz.generators.flydsl import FlyDSLGenerator
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
@@ -27,8 +27,8 @@ class _OneKeyForEachCause(CopyOracle):
             line, newline, more = first.text.partition("\n")
             text = f"{line}; an operand of another size than its atom was not refused{newline}{more}"
             return Verdict((replace(first, text=text), *rest), "an atom ignores the size of its operand")
-        if verdict.kind == Kind.CRASH and "LLVM ERROR" in verdict.summary:
-            return replace(verdict, key="crash: LLVM cannot generate AMDGPU code")
+        if verdict.kind == Kind.CRASH:
+            return _by_stage(verdict)
         if verdict.kind not in MEMORY_KINDS:
             return verdict
         if reason is Misfit.STRIDED:
@@ -38,6 +38,18 @@ class _OneKeyForEachCause(CopyOracle):
         else:
             key = "wrong elements from a tiled copy" if case.knobs.get("method") == "tiled" else "wrong elements"
         return replace(super().explain(trial, verdict), key=key)
+
+
+def _by_stage(crash: Verdict) -> Verdict:
+    call = crash.symptoms[0].text.partition(f"\n{DURING}")[2].partition("\n")[0]
+    is_assertion = "Assertion" in crash.summary
+    if "LLVM ERROR" in crash.summary or (call == "generate_amdgpu_code" and not is_assertion):
+        # LLVM has many ways to give up on an access that no instruction has.
+        return replace(crash, key="crash: LLVM cannot generate AMDGPU code", other_keys=(crash.key,))
+    if is_assertion and call not in ("", "run_passes", "generate_amdgpu_code"):
+        # One assertion in one function of FlyDSL's is one bug, whatever else the kernel holds.
+        return replace(crash, key=f"{crash.key} ({call})", is_precise=True, other_keys=(crash.key,))
+    return crash
 
 
 def _backend(planted: str | None) -> Backend:

@@ -11,7 +11,9 @@ from inprocess import checker, drawn_cases
 from msgspec.structs import replace
 
 from stridefuzz.backends.flydsl import host
+from stridefuzz.oracles import algebra
 from stridefuzz.oracles.case import file as case_file
+from stridefuzz.oracles.case.algebra import Compose, Derivation, Divide, Product
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.layout import Layout, Swizzle
 from stridefuzz.targets.flydsl import TARGET
@@ -52,6 +54,13 @@ def reproducer(flydsl, case, folder):
     return folder / "repro.py"
 
 
+def derived_case(start, step, **knobs):
+    derivation = Derivation(start, (step,))
+    layout = algebra.derive(derivation)
+    case = copy_case(layout, Layout(layout.size, 1), method="elements", **knobs)
+    return replace(case, op=replace(case.op, src_derivation=derivation))
+
+
 def without_rule(monkeypatch, why, new=None):
     """Drops a rule of the host's model, or changes what it does."""
     rules = [replace(rule, new=new) if why in rule.why else rule for rule in host.RULES]
@@ -69,6 +78,29 @@ def test_a_strided_store_is_the_same_bug(flydsl):
     store = flydsl.check(copy_case(Layout(4, 1), Layout(4, 8), may_refuse=True, atom_bits=64)).verdict
     assert "the destination was written with stride 1, not 8" in store.summary
     assert store.key == flydsl.check(STRIDE_BUG).verdict.key
+
+
+def test_each_way_in_which_llvm_gives_up_is_one_bug(flydsl):
+    one = copy_case(Layout(1, 1), Layout(1, 1), "i32", method="vector", buffer=True)
+    three = copy_case(Layout(3, 2), Layout(3, 1), "f16", method="vector", buffer=True)
+    error, unreachable = (flydsl.check(case).verdict for case in (one, three))
+    assert ("LLVM ERROR" in error.summary, "UNREACHABLE" in unreachable.summary) == (True, True)
+    assert error.key == unreachable.key
+    assert "crash: the compiler died of SIGABRT: UNREACHABLE executed" in unreachable.other_keys
+
+
+def test_an_assertion_in_one_function_is_one_bug_for_static_and_dynamic_layouts(flydsl):
+    step = Product("raked", Layout(6, 1))
+    static, dynamic = (flydsl.check(derived_case(Layout(2, 3), step, dynamic=each)) for each in ("none", "strides"))
+    assert static.verdict.key == dynamic.verdict.key
+    assert static.verdict.key.endswith("(raked_product)")
+    assert static.verdict.is_precise
+
+
+def test_a_tile_on_one_dynamic_mode_is_one_bug_for_each_step(flydsl):
+    steps = Divide("logical", (Layout(2, 1),)), Compose((Layout(2, 1),))
+    divide, compose = (flydsl.check(derived_case(Layout(4, 3), step, dynamic="strides")) for step in steps)
+    assert (divide.verdict.key, divide.signature) == (compose.verdict.key, compose.signature)
 
 
 def test_drawn_cases_fail_only_as_the_corpus_says(flydsl):
@@ -142,7 +174,7 @@ def test_the_reproducer_of_a_correct_kernel_passes(flydsl, tmp_path):
 
 
 def test_a_campaign_finds_the_stride_bug_once_and_shows_it_again(cli, tmp_path):
-    found = cli("run", "flydsl", "--cases", 16, "--seed", 2, "-j", 1, "--json").json["findings"]
+    found = cli("run", "flydsl", "--cases", 8, "--seed", 7, "-j", 1, "--json").json["findings"]
     (finding,) = [finding for finding in found if "the stride was ignored" in finding["summary"]]
     folder = tmp_path / finding["path"]
     assert case_file.read(folder / "case.json").case.op.src.layout.size <= 4

@@ -23,6 +23,7 @@ def test_a_crash_is_charged_to_its_own_kernel():
     before, crash, after = Isolated(lambda: compiler, 60).map([1, "abort", -1])
     assert (before, after, crash.kind) == (1, -1, Kind.CRASH)
     assert crash.text.startswith("the compiler died of SIGABRT: Assertion `rank == 1' failed.\n")
+    assert crash.text.splitlines()[1] == "during the call of compiler"
 
 
 def test_a_hang_is_ended_and_waiting_for_the_cpu_is_none():
