@@ -1,7 +1,6 @@
 """Takes up a run where its record ends."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 from stridefuzz.campaign.cases import Cases
@@ -32,8 +31,6 @@ def run_to_resume(out: Path, targets: Sequence[str], seed: int | None, shard: tu
             and seed in (None, record.settings.seed)
             and shard in (None, record.settings.shard)
         ):
-            if record.release != version("stridefuzz"):
-                raise BadInput(f"{run.folder} is from stridefuzz {record.release}, which draws other cases")
             return run
     raise BadInput(f"no run in {out} has these targets, --seed and --shard; leave out --resume to start one")
 

@@ -77,6 +77,8 @@ class Session:
             self._save()
             names = ", ".join(tally.spec.name for tally in tallies)
             say(f"{'resuming' if is_resumed else 'fuzzing'} {names} from --seed {settings.seed}")
+            if record.release != (release := version("stridefuzz")):
+                say(f"note: stridefuzz {record.release} began this run; {release} draws the cases that are left")
             with self._recording():
                 # After a resume, the targets that have had the least time come first and catch up.
                 turns = sorted(zip(self._launches, tallies, strict=True), key=lambda turn: turn[1].seconds)

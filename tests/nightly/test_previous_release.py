@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from nights import TARGET
 
 from stridefuzz.finding import Finding
 
@@ -43,3 +44,18 @@ def test_its_findings_and_seeds_still_fail_and_shrink(stored, quick, folder):
 def test_its_entries_and_findings_make_a_corpus(stored, quick):
     assert quick("corpus", "add", "out").exit_code == 0
     assert [result["state"] for result in json.loads(quick("replay", "--json").stdout)["results"]] == ["still_open"] * 3
+
+
+def test_its_run_resumes_with_its_counts_and_bugs(stored, quick):
+    done = quick("run", TARGET, "--resume", "--out", "out", "--cases", 200, "-j", 1, "--json")
+    results = json.loads(done.stdout)
+    assert (done.exit_code, results["cases"], results["errors"]) == (1, 200, [])
+    assert [bug["path"] for bug in results["findings"]] == ["out/two_bugs-mismatch-1"]
+    assert results["known"][0]["count"] >= 38
+    assert "note: stridefuzz 0.1.0 began this run" in done.stderr
+
+
+def test_its_runs_merge_with_those_of_this_release(stored, first_night, quick):
+    results = json.loads(quick("merge", "out", first_night.folder / "out", "--out", "merged", "--json").stdout)
+    assert (results["cases"], results["errors"]) == (190 + first_night.json["cases"], [])
+    assert sorted(bug["kind"] for bug in results["findings"]) == ["mismatch", "mismatch", "overrun"]
