@@ -17,7 +17,7 @@ def users_frame(error: BaseException) -> tuple[str, int] | None:
         # Code that cloudpickle has sent to a worker has lost its file's name, but its module has not.
         if file == "<dynamic-code>":
             file = frame.f_globals.get("__file__", file)
-        if not frame.f_globals.get("__name__", "").startswith("stridefuzz.") and not file.startswith(_LIBRARIES):
+        if frame.f_globals.get("__name__", "").partition(".")[0] != "stridefuzz" and not file.startswith(_LIBRARIES):
             frames.append((file, line))
     return frames[-1] if frames else None
 
