@@ -4,6 +4,7 @@ A layout is followed as a list of factors, with each of its modes a run of neigh
 or a tile that takes whole factors then always composes with it, coalesced or not.
 """
 
+from collections.abc import Sequence
 from itertools import zip_longest
 from math import prod
 from typing import get_args
@@ -125,20 +126,22 @@ def _draw_select(draw: Draw, modes: list[list[int]]) -> tuple[Step, list[int]]:
     return Select(tuple(chosen)), [factor for at in chosen for factor in modes[at]]
 
 
-def _draw_tile_or_none(draw: Draw, factors: list[int]) -> tuple[Layout | None, list[int], list[int]]:
-    return (None, factors, []) if draw.flag(0.2) else _draw_tile(draw, factors)
+def _draw_some_tiles(draw: Draw, modes: list[list[int]]) -> Sequence[tuple[Layout | None, list[int], list[int]]]:
+    """A mode may get no tile, unless it is the only one, which older releases have no way to write."""
+    return [(None, mode, []) if len(modes) > 1 and draw.flag(0.25) else _draw_tile(draw, mode) for mode in modes]
 
 
 def _draw_compose_by_mode(draw: Draw, modes: list[list[int]]) -> tuple[Step, list[int]]:
-    tiles, taken, _ = zip(*(_draw_tile_or_none(draw, mode) for mode in modes), strict=True)
+    tiles, taken, _ = zip(*_draw_some_tiles(draw, modes), strict=True)
     return Compose(tiles), [factor for part in taken for factor in part]
 
 
 def _draw_divide_by_mode(draw: Draw, modes: list[list[int]]) -> tuple[Step, list[int]]:
     arrangement = draw.choice(get_args(Arrangement))
     count = draw.integer(1, len(modes))
-    draw_tile = _draw_tile_or_none if arrangement == "logical" else _draw_tile
-    tiles, taken, left = zip(*(draw_tile(draw, mode) for mode in modes[:count]), strict=True)
+    tiled = modes[:count]
+    drawn = _draw_some_tiles(draw, tiled) if arrangement == "logical" else [_draw_tile(draw, mode) for mode in tiled]
+    tiles, taken, left = zip(*drawn, strict=True)
     pairs = [part for pair in zip(taken, left, strict=True) for part in pair]
     parts = (pairs if arrangement == "logical" else [*taken, *left]) + modes[count:]
     return Divide(arrangement, tiles), [factor for part in parts for factor in part]

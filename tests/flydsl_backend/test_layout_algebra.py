@@ -82,6 +82,9 @@ def test_drawn_derivations_agree_with_tensor_layouts():
     products = {f"{arrangement}_product" for arrangement in ("logical", "zipped", "tiled", "flat", "blocked", "raked")}
     others = {"coalesce", "composition", "complement", "right_inverse", "left_inverse", "select"}
     assert names == divides | products | others
+    tiles = [step.operand for each in derivations for step in each.steps if isinstance(step.operand, tuple)]
+    assert any(None in tile for tile in tiles)
+    assert (None,) not in tiles
 
 
 @pytest.mark.parametrize(
