@@ -4,6 +4,7 @@ from enum import StrEnum
 from math import prod
 from typing import Literal
 
+import numpy as np
 from msgspec import Struct
 
 from stridefuzz.oracles.case.buffer import MAX_ELEMENTS
@@ -134,6 +135,13 @@ def misfit(case: Case) -> Misfit | None:
     return found
 
 
+def flags(copy: Copy) -> np.ndarray:
+    """Whether each element of a copy with a predicate is wanted."""
+    size = copy.src.layout.size
+    digits = copy.predicate.encode() * (size // len(copy.predicate) + 1)
+    return np.frombuffer(digits, np.uint8, size) == ord("1")
+
+
 def staged(case: Case, knobs: FlyKnobs) -> int:
     """How many elements one block moves."""
     assert isinstance(case.op, Copy)
@@ -217,6 +225,5 @@ def validate(case: Case) -> None:
         need(not isinstance(src.shape, int) and len(src.shape) > 1, "two modes or more for 'slices'")
     if copy.predicate:
         need(misfit(case) in (None, Misfit.STRIDED), "operands of the atom's shape under a predicate")
-        digits = (copy.predicate * (src.size // len(copy.predicate) + 1))[: src.size]
-        by_atom = all(digit == digits[at - at // step % width * step] for at, digit in enumerate(digits))
-        need(by_atom, "a predicate that treats the elements of one atom alike")
+        atoms = flags(copy).reshape(-1, width, step)
+        need((atoms == atoms[:, :1]).all(), "a predicate that treats the elements of one atom alike")

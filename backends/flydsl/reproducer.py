@@ -40,6 +40,6 @@ def script(case: Case, expectation: Expectation, arch: str, release: str) -> str
         dst=words(expectation.initial["dst"]),
         expected=words(expectation.images["dst"].expected),
         shared=len(expectation.initial.get(SHARED, b"")) // width,
-        mask=[int(byte > 0) for byte in launch.mask],
+        mask=list(launch.mask),
         repr=repr,
     )

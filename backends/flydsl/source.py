@@ -2,6 +2,7 @@
 
 from math import prod
 
+import numpy as np
 from msgspec import Struct
 
 from stridefuzz.backends.flydsl import plan
@@ -79,13 +80,12 @@ class _Writer:
 
     def _mask(self) -> bytes:
         """Where tiles hang over the edge of a matrix, the predicate is off."""
-        predicate, layout = self.copy.predicate, self.copy.src.layout
-        if not predicate:
+        if not self.copy.predicate:
             return b""
-        mask = (predicate.replace("0", "\0").encode() * (layout.size // len(predicate) + 1))[: layout.size]
-        rows = layout.sizes[0]
-        columns = (mask[at : at + rows].ljust(self.covered[0], b"\0") for at in range(0, len(mask), rows))
-        return b"".join(columns).ljust(prod(self.covered), b"\0")
+        columns = plan.flags(self.copy).reshape(-1, self.copy.src.layout.sizes[0])
+        mask = np.zeros((prod(self.covered[1:]), self.covered[0]), bool)
+        mask[: len(columns), : columns.shape[1]] = columns
+        return mask.tobytes()
 
     def _atom(self, name: str, bits: int) -> None:
         operation = "fx.rocdl.BufferCopy" if self.knobs.buffer else "fx.UniversalCopy"
