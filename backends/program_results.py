@@ -6,9 +6,9 @@ import numpy as np
 from stridefuzz.oracles.case.exchange import Image, Incident, Kind, Region
 
 
-def deliver(region: Region, content: bytes) -> None:
+def deliver(region: Region, content: bytes | memoryview) -> None:
     """Puts a result where the judge looks for it."""
-    region.after = region.after[: region.start] + content + region.after[region.start + len(content) :]
+    region.after = b"".join((region.after[: region.start], content, region.after[region.start + len(content) :]))
 
 
 def wrong_shape(name: str, actual: tuple[int, ...], expected: tuple[int, ...]) -> Incident:

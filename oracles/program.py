@@ -25,13 +25,15 @@ class ProgramOracle(Oracle):
         for buffer, result in zip(case.buffers[len(graph.inputs) :], graph.results, strict=True):
             patterns, doubts = np.atleast_1d(values.arrays[result]), values.doubts.get(result)
             tolerance = Tolerance() if doubts is not None and (doubts == ANY_NAN).any() else None
-            offsets = np.arange(patterns.size).reshape(patterns.shape)
-            memory.write(buffer.name, offsets, np.ascontiguousarray(patterns), tolerance)
+            memory.write(buffer.name, slice(patterns.size), patterns.ravel(), tolerance)
+            image = memory.expectation.images[buffer.name]
+            # A slice is the faster to write through, and these let reports name an element by its coordinates.
+            image.outputs = np.arange(patterns.size, dtype=np.int32).reshape(patterns.shape)
             # The other half of the last byte of 4-bit elements belongs to the result, and means nothing.
             spare = buffer.nbytes * 8 // values.dtypes[result].bits - buffer.length
             if doubts is not None or spare:
                 unjudged = np.zeros(buffer.length, bool) if doubts is None else doubts.ravel() == UNDEFINED
-                memory.expectation.images[buffer.name].unjudged = np.append(unjudged, np.ones(spare, bool))
+                image.unjudged = np.append(unjudged, np.ones(spare, bool))
         return memory.expectation
 
     def explain(self, trial: Trial, verdict: Verdict) -> Verdict:

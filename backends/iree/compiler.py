@@ -23,6 +23,8 @@ _OWN_BUILD_SLOWDOWN = 5
 _DEFAULT_MEMORY_GB = 8
 # Workers are what runs in parallel. The rest only saves work, or keeps messages short.
 _OUR_FLAGS = ("--mlir-disable-threading", "--iree-llvmcpu-debug-symbols=false", "--mlir-print-op-on-diagnostic=false")
+# MLIR makes and frees many small objects. Larger caches and huge pages save it some 6% of its time.
+_ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=1024:glibc.malloc.top_pad=16777216:glibc.malloc.hugetlb=1"}
 _ERROR = re.compile(r"^(?:<stdin>:(\d+):\d+: |\S+: )?error: (.*)", re.MULTILINE)
 _UNKNOWN_FLAG = re.compile(r"Unknown command line argument '(.*?)'\.")
 _LAST_WORDS = re.compile(r"Assertion `.*|LLVM ERROR: .*|UNREACHABLE.*|terminate called.*")
@@ -71,7 +73,7 @@ class Compiler:
         flags, limit = self.flags([*drawn, *_OUR_FLAGS]), ceil(seconds * self._slowdown)
         pipe = subprocess.PIPE
         # Symbolising a crash takes seconds, and the packaged compiler has no symbols.
-        environment = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
+        environment = _ALLOCATOR | os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
         with subprocess.Popen(
             [*self.command, "-", *flags], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
         ) as process:

@@ -66,7 +66,7 @@ class TvmBackend(Backend):
         outcome.events += self._storage.overruns()
         for slot, result in enumerate(results, inputs):
             if tuple(result.shape) == shapes[slot]:
-                deliver(outcome.regions[slot], result.numpy().tobytes())
+                deliver(outcome.regions[slot], result.numpy().ravel().view("u1").data)
             else:
                 outcome.events.append(wrong_shape(case.buffers[slot].name, tuple(result.shape), shapes[slot]))
         return outcome

@@ -103,10 +103,9 @@ class Program(Operation, frozen=True, tag="program"):
         return {symbol.name: size for symbol, size in zip(self.graph.symbols, self.sizes, strict=True)}
 
     @property
-    def shapes(self) -> list[tuple[int, ...]]:
+    def shapes(self) -> tuple[tuple[int, ...], ...]:
         """Of each buffer."""
-        bindings = self.bindings
-        return [port.at(bindings) for port in self.graph.ports]
+        return _shapes(self)
 
     def buffers(self, align: int, values: Sequence[tuple[int, ...]] = ()) -> tuple[Buffer, ...]:
         """The buffers of a case. `values` are the explicit ones of the first inputs."""
@@ -149,3 +148,10 @@ class Program(Operation, frozen=True, tag="program"):
                 *(f"  out{position} = {graph.name(value)}" for position, value in enumerate(graph.results)),
             ]
         )
+
+
+@lru_cache(maxsize=1024)
+def _shapes(program: Program) -> tuple[tuple[int, ...], ...]:
+    """Drawing, the oracle and the backend all ask, for each placement."""
+    bindings = program.bindings
+    return tuple([port.at(bindings) for port in program.graph.ports])
