@@ -146,6 +146,8 @@ def observe_bug(entry: Entry, python: str) -> Bug:
     """How a case fails, for a file that does not say."""
     with Worker(Launch(entry.spec, python)) as worker:
         checked = worker.check(entry.file.case)
+        # A case that kills its worker comes back without one.
+        signature = checked.signature or worker.ask(messages.Sign(entry.file.case)).signature
     if checked.verdict is None:
         raise BadInput(f"{entry.path}: the case passes, so it cannot be open; give --fixed")
-    return bug_of(entry.spec, checked.verdict, checked.signature)
+    return bug_of(entry.spec, checked.verdict, signature)

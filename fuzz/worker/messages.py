@@ -134,6 +134,12 @@ class Checked(Message):
     signature: frozenset[str] = frozenset()
 
 
+class Sign(Message):
+    """Asks for the signature of a case without running it."""
+
+    case: Case
+
+
 class Document(Message):
     case: Case
 
@@ -170,7 +176,7 @@ class Failed(Message):
 
 _decoder = msgspec.msgpack.Decoder(
     Open | Opened | Fuzz | Drawn | Progress | Redraw | Prepare | Done | Check | Checked | Document | Documented
-    | Map | Mapped | Shrink | Failed,
+    | Sign | Map | Mapped | Shrink | Failed,
     dec_hook=decode_knobs,
 )  # fmt: skip
 

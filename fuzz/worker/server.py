@@ -85,6 +85,8 @@ class _Server:
                 return m.Done()
             case m.Check(case):
                 return self._checker.check(case)
+            case m.Sign(case):
+                return m.Checked(None, signature=self._checker.target.generator.signature(case))
             case m.Document(case):
                 return self._document(case)
             case m.Map(case):

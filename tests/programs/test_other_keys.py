@@ -10,12 +10,27 @@ from stridefuzz.campaign.groups import Groups
 from stridefuzz.finding import Finding, OpenEntry
 from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case.exchange import Expectation, Kind, Refusal
-from stridefuzz.oracles.case.file import FORMAT, Bug, CaseFile
+from stridefuzz.oracles.case.file import FORMAT, Bug, CaseFile, encode, read
 from stridefuzz.oracles.judge import judge
 from stridefuzz.targets.c import TARGET
 from stridefuzz.worker.messages import Drawn, Failure
 
 CASE = next(case for case in drawn_cases(TARGET, 500) if not case.may_refuse)
+DYING = """
+import dataclasses, os
+from stridefuzz.targets import c
+
+class Generator(type(c.TARGET.generator)):
+    def signature(self, case):
+        return frozenset({"copy"})
+
+def backend(fault):
+    real = c.TARGET.backend(fault)
+    real.prepare = lambda cases: os.abort()
+    return real
+
+TARGET = dataclasses.replace(c.TARGET, generator=Generator(), backend=backend)
+"""
 
 
 def verdict_on(refusal):
@@ -45,3 +60,14 @@ def test_a_tvm_refusal_has_one_key_whatever_its_numbers():
         ]
     ]
     assert len({verdict_on(_refusal(ValueError(error))).key for error in errors}) == 1
+
+
+def test_a_bare_case_that_kills_its_worker_is_stored_with_its_signature(cli, tmp_path):
+    """Without one, its entry would hide every other crash."""
+    (tmp_path / "dying.py").write_text(DYING)
+    file = CaseFile(format=FORMAT, target="dying.py::TARGET", case=CASE)
+    (tmp_path / "case.json").write_bytes(encode(file))
+    done = cli("corpus", "add", "case.json")
+    assert done.returncode == 0, done.output
+    (entry,) = tmp_path.glob("corpus/*/*.json")
+    assert (read(entry).bug.kind, read(entry).bug.signature) == (Kind.CRASH, ("copy",))
