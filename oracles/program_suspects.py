@@ -17,7 +17,7 @@ _F32 = DTYPES["f32"]
 
 
 class Suspect(Struct):
-    """A cast that wrong elements of a result have come through. So does a literal of an 8-bit float."""
+    """A cast that wrong elements of a result have come through. So is a literal of an 8-bit float, or of -0."""
 
     value: int
     source: DType
@@ -68,6 +68,8 @@ class Charge(Struct):
 
     @property
     def keys(self) -> list[str]:
+        if self.suspect.source is self.suspect.target:
+            return ["a literal -0 is changed"]
         return cast_keys(self.suspect.source, self.suspect.target, self.value_class, self.pattern)
 
 
@@ -80,6 +82,9 @@ def suspects(values: Values, result: int, wrong: np.ndarray) -> Iterator[Suspect
         elif target.is_float and target.bits == 8:
             # No CPU has such a type, so compilers hold its literals as f32.
             source, patterns, is_cast = _F32, casts.cast(target, _F32, array), _literals(values, step, array)
+        elif target.is_float:
+            source, patterns = target, array
+            is_cast = _literals(values, step, array) & (array == 1 << target.bits - 1)
         else:
             continue
         origins = values.origins(value, is_cast).get(result) if is_cast.any() else None

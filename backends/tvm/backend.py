@@ -1,6 +1,7 @@
 """Compiles each program once, and runs it at many shapes on inputs in guarded memory."""
 
 import contextlib
+import os
 import re
 import resource
 from collections.abc import Callable, Iterator, Sequence
@@ -35,6 +36,8 @@ _INCIDENTALS = re.compile(r"-?\d[\d.]*(?:e[+-]?\d+)?|[<>]= std::numeric_limits<\
 class TvmBackend(Backend):
     def __init__(self) -> None:
         self._built: dict[tuple[Graph, Knobs], Callable[..., Any] | Refusal] = {}
+        # Scatters have parallel loops, and a pool in each worker would fight the others for the cores.
+        os.environ.setdefault("TVM_NUM_THREADS", "1")
         self._storage = storage.Storage()
         if isinstance(plainest := _build(_PLAINEST, TvmKnobs()), Refusal):
             raise Untested(f"TVM {tvm.__version__} does not build even a 2x3 transpose: {plainest.message}")

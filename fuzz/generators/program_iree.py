@@ -18,8 +18,9 @@ from stridefuzz.oracles.case.program_indexed import Scatter
 from stridefuzz.oracles.case.program_sizes import least
 from stridefuzz.oracles.case.program_types import Type, is_narrow
 
-# Against a switch. These fail on most pads, and each failure has its batch compiled again.
-_ODDS = {"fuse_padding": 15, "fuse_padding_back": 15}
+# Either keeps a pad from becoming a fill and a copy. They are drawn less often than other switches, since they
+# fail on most pads, and each failure has its batch compiled again.
+_PAD_FUSIONS = ("fuse_padding", "fuse_padding_back")
 
 
 class IreeGenerator(ProgramGenerator):
@@ -34,7 +35,10 @@ class IreeGenerator(ProgramGenerator):
             in_place=draw.flag(0.6),
             known_ranges=draw.feature("known ranges", 0.3),
             loose_offsets=draw.feature("loose offsets", 0.4),
-            **{name: draw.setting(name, (False, True), (_ODDS.get(name, 7), 1)) for name in iree.SWITCHES},
+            **{
+                name: draw.setting(name, (False, True), (15 if name in _PAD_FUSIONS else 7, 1))
+                for name in iree.SWITCHES
+            },
         )
         return Knobs(msgspec.to_builtins(drawn))
 
@@ -43,8 +47,12 @@ class IreeGenerator(ProgramGenerator):
 
     def signature(self, case: Case) -> frozenset[str]:
         features = super().signature(case)
-        # That flag moves a concat to the outer axis by transposing its operands and its result.
-        return features | {"transpose"} if features >= {"concat", "outer_concat=True"} else features
+        if features >= {"concat", "outer_concat=True"}:
+            # That flag moves a concat to the outer axis by transposing its operands and its result.
+            features |= {"transpose"}
+        if any(case.knobs.get(name) for name in _PAD_FUSIONS):
+            features |= {"pads in dispatches"}
+        return features
 
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool:
         """IREE makes no promise for vmvx, narrow types and empty tensors, and what it has of them varies by release."""

@@ -173,3 +173,10 @@ def test_an_undefined_cast_that_spoils_its_neighbour_is_not_filed_under_the_neig
 
     keys = {verdict_on("f32", (steps.Cast((0,), "u16"),), leaks, [-10.0, number]).key for number in (2.0, 0.25)}
     assert keys == {"a cast of a value that is out of range spoils another element"}
+
+
+def test_a_literal_that_loses_the_sign_of_zero_is_one_bug_in_any_step():
+    pad = (steps.Pad((0,), (0,), (2,), (0,), value=1 << 31),)
+    concat = (steps.Constant((0,), (1 << 31,)), steps.Concat((0, 1), 0))
+    keys = {verdict_on("f32", body, lambda x: np.append(x, x * 0), [1.0, 2.0]).key for body in (pad, concat)}
+    assert keys == {"a literal -0 is changed"}
