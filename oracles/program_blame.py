@@ -6,8 +6,8 @@ from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.program import Graph
 from stridefuzz.oracles.case.program_indexed import Scatter
 from stridefuzz.oracles.case.program_sizes import common_factor
-from stridefuzz.oracles.case.program_steps import Insert, Slice
-from stridefuzz.oracles.case.program_types import select
+from stridefuzz.oracles.case.program_steps import AnyStep, Insert, Pad, Slice, Split
+from stridefuzz.oracles.case.program_types import Type, select
 from stridefuzz.oracles.program_inquiry import Inquiry
 from stridefuzz.oracles.program_values import Values
 from stridefuzz.oracles.trial import Trial
@@ -15,6 +15,7 @@ from stridefuzz.oracles.verdict import Verdict
 
 # A misplaced read shows as any of these, by the luck of what lay there.
 _WRONG_RESULT = (Kind.MISMATCH, Kind.UNWRITTEN, Kind.UNINITIALISED, Kind.OVERREAD)
+_SPLIT_BYTES = "rows of 4-bit elements that start or end within a byte"
 
 
 def blame(trial: Trial, verdict: Verdict, values: Values) -> Verdict:
@@ -25,15 +26,16 @@ def blame(trial: Trial, verdict: Verdict, values: Values) -> Verdict:
     verdict = _past_harmless_clobbers(verdict, values.graph)
     if trial.outcome.events and verdict.kind == Kind.MISMATCH:
         return replace(verdict, key="wrong shape")
-    broad = _by_symptoms(trial, verdict, values.graph)
+    broad = _by_symptoms(trial, verdict)
+    if verdict.kind != Kind.CLOBBER and _splits_bytes(values.graph):
+        broad = replace(broad, key=_SPLIT_BYTES, is_precise=True, other_keys=(broad.key, *broad.other_keys))
     if verdict.kind == Kind.MISMATCH and (named := Inquiry(trial, values).wrong_value()):
-        return replace(named, symptoms=(*named.symptoms, *verdict.symptoms), other_keys=(*named.other_keys, broad.key))
+        others = (*named.other_keys, broad.key, *broad.other_keys)
+        return replace(named, symptoms=(*named.symptoms, *verdict.symptoms), other_keys=others)
     return broad
 
 
-def _by_symptoms(trial: Trial, verdict: Verdict, graph: Graph) -> Verdict:
-    if verdict.kind != Kind.CLOBBER and _splits_bytes(graph):
-        return replace(verdict, key="rows of 4-bit elements that start or end within a byte", is_precise=True)
+def _by_symptoms(trial: Trial, verdict: Verdict) -> Verdict:
     kind = verdict.kind
     if kind in _WRONG_RESULT and not trial.outcome.events and not trial.wide:
         return replace(verdict, key="wrong result")
@@ -67,10 +69,19 @@ def _is_shared(graph: Graph, name: str) -> bool:
 def _splits_bytes(graph: Graph) -> bool:
     """Compilers take 4-bit rows to be whole bytes, and then go wrong in every kind of step."""
     types = graph.types
-    for step in graph.steps:
-        operand = types[step.operands[0]]
-        if operand.bits == 4 and isinstance(step, Slice | Insert):
+    return any(value.has_split_bytes for value in types) or any(
+        types[step.operands[0]].bits == 4 and _starts_within_a_byte(step, types[step.operands[0]])
+        for step in graph.steps
+    )
+
+
+def _starts_within_a_byte(step: AnyStep, operand: Type) -> bool:
+    match step:
+        case Slice() | Insert():
             last = select(step.index, operand)[-1]
-            if common_factor(last.lowest) % 2 or last.stride > 1:
-                return True
-    return any(value.has_split_bytes for value in types)
+            return common_factor(last.lowest) % 2 == 1 or last.stride > 1
+        case Pad():
+            return step.low[-1] % 2 == 1 or step.interior[-1] > 0
+        case Split():
+            return step.axis == operand.rank - 1 and common_factor(step.span(operand)[0]) % 2 == 1
+    return False

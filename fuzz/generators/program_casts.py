@@ -1,11 +1,7 @@
 """Draws programs of one cast, which sweep the values that matter for its pair of types."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
-from stridefuzz.generators.base import Generator, Traits
-from stridefuzz.generators.program_features import signature, traits
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.knobs import Knobs
@@ -15,7 +11,6 @@ from stridefuzz.oracles.case.program_sizes import Symbol
 from stridefuzz.oracles.case.program_steps import Cast
 from stridefuzz.oracles.cast_inputs import EXHAUSTIVE_BITS, cast_inputs
 
-Pair = tuple[str, str]
 _LONGEST = 1 << EXHAUSTIVE_BITS
 # The powers of two that a sweep's length starts from. The last is the whole sweep, which must be common.
 _POWERS = range(EXHAUSTIVE_BITS + 1)
@@ -50,25 +45,3 @@ class Sweep(Struct, frozen=True):
         graph = Graph((Input(self.source, ("n0" if symbols else length,)),), (Cast((0,), self.target),), (1,), symbols)
         program = Program(graph, (length,) if symbols else ())
         return Case(program, program.buffers(align, [window]), knobs)
-
-
-class CastGenerator(Generator[Sweep]):
-    """For a backend that has only casts, between these pairs of types, of vectors with a run-time length."""
-
-    kernels, shapes, placements = 4, 32, 1
-
-    def __init__(self, pairs: Sequence[Pair]) -> None:
-        self._pairs = pairs
-
-    def kernel(self, draw: Draw) -> Sweep:
-        return Sweep(*draw.choice(self._pairs))
-
-    def case(self, draw: Draw, kernel: Sweep) -> Case:
-        align = max(DTYPES[name].pattern.itemsize for name in (kernel.source, kernel.target))
-        return kernel.draw_case(draw, Knobs(), align)
-
-    def traits(self, case: Case) -> Traits:
-        return traits(case)
-
-    def signature(self, case: Case) -> frozenset[str]:
-        return signature(case)

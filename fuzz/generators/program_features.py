@@ -44,6 +44,7 @@ def _features(graph: Graph) -> frozenset[str]:
 def _step_features(step: steps.AnyStep) -> Iterator[str]:
     """Steps that compilers lower to the same thing have the same name."""
     yield "slice" if isinstance(step, steps.Split) else step.kind
+    yield from ["operand twice"] * (len(set(step.operands)) < len(step.operands))
     if isinstance(step, steps.Slice | steps.Insert):
         strides = [entry.step for entry in step.index if isinstance(entry, Range)]
         yield from ["unit axis"] * (len(strides) < len(step.index))

@@ -180,3 +180,17 @@ def test_a_literal_that_loses_the_sign_of_zero_is_one_bug_in_any_step():
     concat = (steps.Constant((0,), (1 << 31,)), steps.Concat((0, 1), 0))
     keys = {verdict_on("f32", body, lambda x: np.append(x, x * 0), [1.0, 2.0]).key for body in (pad, concat)}
     assert keys == {"a literal -0 is changed"}
+
+
+@pytest.mark.parametrize(("low", "is_split"), [(1, True), (2, False)])
+def test_a_pad_that_moves_4_bit_rows_by_half_a_byte_is_filed_with_other_split_rows(low, is_split):
+    program = Program(Graph((Input("i4", (2,)),), (steps.Pad((0,), (low,), (low,), (0,)),), (1,)))
+    case, oracle = Case(program, program.buffers(1, [(1, 2)])), ProgramOracle(Latitude())
+
+    def run(_, setup):
+        given, prefill = setup.initial["in0"], setup.initial["out0"]
+        return Outcome([Region("in0", given, given), Region("out0", prefill, given + bytes(low))], [])
+
+    expectation = oracle.expect(case)
+    verdict = judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run)
+    assert ("within a byte" in verdict.key) == is_split

@@ -9,11 +9,14 @@ from hypothesis import strategies as st
 from stridefuzz import registry
 from stridefuzz.backends.iree.knobs import IreeKnobs
 from stridefuzz.draws import replay
-from stridefuzz.generators.program_casts import CastGenerator
+from stridefuzz.generators import program_features
+from stridefuzz.generators.base import Generator
+from stridefuzz.generators.program_casts import Sweep
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case import program_steps as steps
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.casts import Latitude
 from stridefuzz.oracles.program_values import Values
 from stridefuzz.oracles.verdict import Symptom, Verdict
@@ -98,8 +101,21 @@ def test_a_long_program_shrinks_to_the_two_steps_that_matter_in_few_compiles():
     assert len(compiled) < 60
 
 
+class OneSweep(Generator):
+    kernels, shapes, placements = 4, 32, 1
+
+    def kernel(self, draw):
+        return Sweep("f16", "f8e5m2")
+
+    def case(self, draw, kernel):
+        return kernel.draw_case(draw, Knobs(), 2)
+
+    def traits(self, case):
+        return program_features.traits(case)
+
+
 def test_a_sweep_covers_every_pattern_and_shrinks_to_the_one_wrong_value():
-    generator = CastGenerator([("f16", "f8e5m2")])
+    generator = OneSweep()
     shapes = list(Sequence(generator, 0).shapes(0, 128))
     whole = next(shape for shape in shapes if len(set(shape.cases[0].buffers[0].values)) == 65536)
     choices = [index for index, _ in whole.choices(whole.start)]
