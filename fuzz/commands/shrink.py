@@ -19,7 +19,7 @@ def command(path: Path, seconds: float, python: str, timeout: float | None) -> N
     """
     deadline = monotonic() + seconds
     from stridefuzz.campaign import examine
-    from stridefuzz.finding import DETAILS, TIME_RAN_OUT, Finding, folder_of
+    from stridefuzz.finding import DETAILS, Finding, folder_of
     from stridefuzz.oracles.case.errors import BadInput
     from stridefuzz.replay import Entry
     from stridefuzz.worker.client import Launch, Worker
@@ -37,8 +37,9 @@ def command(path: Path, seconds: float, python: str, timeout: float | None) -> N
         examine.document(finding, runner)
         before, unshrunk = finding.drawn.case, finding.unshrunk
         examine.shrink(finding, driver, runner, deadline)
-    if finding.unshrunk == TIME_RAN_OUT and finding.drawn.case == before and not unshrunk:
-        # A short second try says nothing against a shrink that ran to its end.
+    if finding.unshrunk and finding.drawn.case == before and not unshrunk:
+        # A second try that stops early says nothing against a shrink that ran to its end.
+        click.echo(f"{folder} stays as it was shrunk before: {finding.unshrunk}", err=True)
         finding.unshrunk = ""
     finding.save(folder)
     click.echo(finding.report(), nl=False)
