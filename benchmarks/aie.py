@@ -1,13 +1,11 @@
 """The `aie` backend's designs beside the Hypothesis copy test, and `stridefuzz simulate` on small and large designs."""
 
 import statistics
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from baseline import campaign_rate, cpu_seconds, hypothesis_copy_rate
+from baseline import STRIDEFUZZ, campaign_rate, hypothesis_copy_rate, timed
 
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.dma_rules import broken_rule
@@ -58,9 +56,7 @@ def design(words: int) -> str:
 def seconds_to_simulate(folder: Path, text: str, *options: str) -> float:
     """The whole command, start-up included."""
     (folder / "design.mlir").write_text(text)
-    started, command = cpu_seconds(), [sys.executable, "-m", "stridefuzz", "simulate", "design.mlir", *options]
-    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-    return cpu_seconds() - started
+    return timed(*STRIDEFUZZ, "simulate", "design.mlir", *options, folder=folder)[0]
 
 
 def seconds_to_move(folder: Path, kibibytes: int) -> float:

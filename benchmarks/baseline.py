@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 COPY_SOURCE = Path(__file__).with_name("copy_1d.c")
 MOST_ELEMENTS = 4096
 RED_ZONE = 64
+STRIDEFUZZ = (sys.executable, "-m", "stridefuzz")
 
 
 def cpu_seconds() -> float:
@@ -97,15 +98,17 @@ def bare_loop_copy_rate(cases: int = 20_000) -> float:
     return rate(run)
 
 
+def timed(*command: object, statuses: Container[int] = (0,), folder: Path | None = None) -> tuple[float, str]:
+    """The CPU seconds of a whole command, and what it printed. Another exit status ends the benchmark."""
+    started = cpu_seconds()
+    done = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True)
+    if done.returncode not in statuses:
+        raise SystemExit(f"{command} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return cpu_seconds() - started, done.stdout
+
+
 def campaign_rate(*arguments: str | Path) -> float:
     """A whole `stridefuzz run -j 1`: start-up, compiling, the parent and the worker all count."""
-
-    def run() -> int:
-        with tempfile.TemporaryDirectory() as out:
-            command = [sys.executable, "-m", "stridefuzz", "run", *arguments, "-j", "1", "--json", "--out", out]
-            done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            raise SystemExit(done.stderr)
-        return json.loads(done.stdout)["cases"]
-
-    return rate(run)
+    with tempfile.TemporaryDirectory() as out:
+        seconds, printed = timed(*STRIDEFUZZ, "run", *arguments, "-j", 1, "--json", "--out", out)
+    return json.loads(printed)["cases"] / seconds

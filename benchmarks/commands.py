@@ -5,12 +5,11 @@ The pages of `aie` and `tensix` have their large cases.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from baseline import cpu_seconds
+from baseline import STRIDEFUZZ, timed
 
 from stridefuzz import registry
 from stridefuzz.oracles.case.buffer import Buffer
@@ -53,16 +52,8 @@ CASES = {
 }
 
 
-def seconds(*command: object, status: int = 0) -> float:
-    started = cpu_seconds()
-    done = subprocess.run([sys.executable, *map(str, command)], capture_output=True, text=True)
-    if done.returncode != status:
-        sys.exit(f"{command} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
-    return cpu_seconds() - started
-
-
 def stridefuzz(*arguments: object, status: int = 0) -> float:
-    return seconds("-m", "stridefuzz", *arguments, status=status)
+    return timed(*STRIDEFUZZ, *arguments, statuses=[status])[0]
 
 
 def saved(file: CaseFile) -> Path:
@@ -72,7 +63,9 @@ def saved(file: CaseFile) -> Path:
 
 
 def main() -> None:
-    yardsticks = [min(seconds("-c", YARDSTICK.format(side)) for _ in range(3)) for side in (TINY, LARGE)]
+    yardsticks = [
+        min(timed(sys.executable, "-c", YARDSTICK.format(side))[0] for _ in range(3)) for side in (TINY, LARGE)
+    ]
 
     def show(label: str, *times: float) -> None:
         cells = (f"{time:8.2f} s {time / yardstick:6.1f} x" for time, yardstick in zip(times, yardsticks, strict=False))

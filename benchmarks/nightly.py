@@ -10,23 +10,20 @@ import tempfile
 import time
 from pathlib import Path
 
-from baseline import cpu_seconds, hypothesis_copy_rate
+from baseline import STRIDEFUZZ, hypothesis_copy_rate, timed
 
 from stridefuzz.oracles.case.file import FORMAT, CaseFile, encode
 from stridefuzz.sequence import Sequence
 from stridefuzz.targets.c import TARGET
 
 COPY = f"{Path(__file__).with_name('copy_1d.py')}::copy_1d"
-STRIDEFUZZ = [sys.executable, "-m", "stridefuzz"]
 
 
 def stridefuzz(*arguments: object) -> tuple[dict, float, float]:
     """The JSON that it prints, and its CPU and wall-clock seconds."""
-    cpu, wall = cpu_seconds(), time.monotonic()
-    done = subprocess.run([*STRIDEFUZZ, *map(str, arguments), "--json"], capture_output=True, text=True)
-    if done.returncode > 1:
-        raise SystemExit(done.stderr)
-    return json.loads(done.stdout), cpu_seconds() - cpu, time.monotonic() - wall
+    started = time.monotonic()
+    cpu, printed = timed(*STRIDEFUZZ, *arguments, "--json", statuses=(0, 1))
+    return json.loads(printed), cpu, time.monotonic() - started
 
 
 def workers(folder: Path) -> None:
@@ -63,7 +60,7 @@ def replay(folder: Path) -> None:
 def known(folder: Path) -> None:
     run = ("run", "c", "--cases", 15_000, "--seed", 0, "-j", 1)
     stridefuzz("run", "c", "--cases", 1000, "--seed", 1, "-j", 1, "--fault", "width", "--out", folder / "first")
-    subprocess.run([*STRIDEFUZZ, "corpus", "add", "first"], cwd=folder, check=True, capture_output=True)
+    timed(*STRIDEFUZZ, "corpus", "add", "first", folder=folder)
     _, clean, _ = stridefuzz(*run, "--out", folder / "clean")
     results, cpu, _ = stridefuzz(*run, "--fault", "width", "--corpus", folder / "corpus", "--out", folder / "second")
     share = results["targets"][0]["failures"] / results["cases"]

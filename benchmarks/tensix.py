@@ -1,12 +1,18 @@
 """The `tensix` backend: cases per second beside a hand-written Hypothesis test, and time against a tensor's size."""
 
 import statistics
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from baseline import MOST_ELEMENTS, RED_ZONE, campaign_rate, count_examples, cpu_seconds, hypothesis_copy_rate
+from baseline import (
+    MOST_ELEMENTS,
+    RED_ZONE,
+    STRIDEFUZZ,
+    campaign_rate,
+    count_examples,
+    hypothesis_copy_rate,
+    timed,
+)
 from hypothesis import strategies as st
 
 from stridefuzz.oracles.case import file
@@ -39,9 +45,7 @@ def seconds_for(kibibytes: int) -> float:
     case = Case(reshard, (Buffer("src", "f32", rows * WIDTH, "input"), Buffer("dst", "f32", rows * WIDTH, "output")))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "case.json").write_bytes(file.encode(file.CaseFile(format=1, target="tensix", case=case)))
-        started, command = cpu_seconds(), [sys.executable, "-m", "stridefuzz", "replay", "case.json"]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return cpu_seconds() - started
+        return timed(*STRIDEFUZZ, "replay", Path(folder, "case.json"))[0]
 
 
 def main() -> None:
