@@ -45,10 +45,10 @@ class Declared:
             raise BadInput(f"with shape and strides {self.layout}, elements of an {self.role} overlap")
         # The allowances lie inside the buffer, and its lead keeps the first element as aligned as the buffer.
         bits, (low, high) = self.dtype.bits, self.layout.reach()
-        before, after = map(max, self.overread, self.overwrite)
+        before, after = [-(-count * 8 // bits) for count in map(max, self.overread, self.overwrite)]
         unit = max(self.align * 8 // bits, 1)
-        self.lead = -((low + -before * 8 // bits) // unit) * unit
-        self.length = self.lead + high - (-after * 8 // bits)
+        self.lead = -((low - before) // unit) * unit
+        self.length = self.lead + high + after
         # A buffer beyond the limits is refused while the user's line is still on the stack.
         self.buffer(self.role).validate()
 
@@ -70,6 +70,7 @@ class Declared:
             at = offsets(View("", self.layout, self.lead))
             patterns[at] = np.broadcast_to(typed, self.layout.sizes).view(self.dtype.pattern)
         self.values = tuple(patterns.tolist())
+        self.buffer(self.role).validate()
 
 
 class Slice:
