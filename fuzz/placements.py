@@ -12,7 +12,8 @@ Row = tuple[Placement, ...]
 _LINE, _FEWEST_OFFSETS = 128, 8
 # The chance that a buffer lies in the same way as the one before. Many bugs need two odd addresses, or two even ones.
 _SAME_WAY = 0.5
-_TRIES = 4
+# Rows that came twice are drawn again, this often each: within a line if it has this many offsets, or else anywhere.
+_TRIES, _ENOUGH_OFFSETS = 4, 32
 _TURN = 1 << 30
 
 
@@ -48,7 +49,8 @@ def _steps(count: int) -> list[int]:
 def draw_placements(random: Callable[[], float], aligns: Sequence[int], numbers: range, phase: int) -> list[Row]:
     """Distinct rows for the cases with these numbers, or fewer if there are too few to go round.
 
-    Odd cases sweep through the combinations of offsets within a line, from where `phase` says. Even ones roll dice.
+    There is a step of a sweep through the combinations of offsets within a line for each odd number, from where
+    `phase` says, and a roll of dice for each even one.
     """
     swept = [(phase + number // 2) % _TURN for number in numbers[1 - numbers.start % 2 :: 2]]
     columns = []
@@ -59,7 +61,9 @@ def draw_placements(random: Callable[[], float], aligns: Sequence[int], numbers:
     ways = [_ways(align) for align in aligns]
     rolled = [_roll(random, aligns, ways) for _ in range(len(numbers) - len(swept))]
     rows = dict.fromkeys([*rolled[:1], *zip(*columns, strict=True), *rolled[1:]])
-    spare = [_anywhere(align) if align > _LINE // 32 else _within_a_line(align) for align in aligns]
+    spare = [
+        _anywhere(align) if len(_within_a_line(align)) < _ENOUGH_OFFSETS else _within_a_line(align) for align in aligns
+    ]
     for _ in range(_TRIES * (len(numbers) - len(rows))):
         rows[tuple([options[int(random() * len(options))] for options in spare])] = None
         if len(rows) == len(numbers):
