@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from baseline import STRIDEFUZZ, campaign_rate, hypothesis_copy_rate, timed
 
+from stridefuzz.draw.sequence import Sequence
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.dma_rules import broken_rule
-from stridefuzz.sequence import Sequence
-from stridefuzz.targets.aie import TARGET
+from stridefuzz.oracles.meaning.dma.rules import broken_rule
+from stridefuzz.targets.builtin.aie import TARGET
 
 DESIGNS, SEED = 8000, 1
 ADD_ONE = """

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from stridefuzz import registry
-from stridefuzz.target import Target
+from stridefuzz.targets import registry
+from stridefuzz.targets.target import Target
 
 TESTS = Path(__file__).resolve().parents[1] / "tests"
 SUITE = TESTS / "broken_kernels" / "broken.py"

@@ -7,7 +7,7 @@ from baseline import bare_loop_copy_rate, campaign_rate, hypothesis_copy_rate, r
 from bugs import SUITE
 
 import stridefuzz as sf
-from stridefuzz.sequence import Sequence
+from stridefuzz.draw.sequence import Sequence
 
 TARGETS = Path(copy_1d.__file__)
 CASES = 1_000_000

@@ -11,15 +11,15 @@ from pathlib import Path
 
 from baseline import STRIDEFUZZ, timed
 
-from stridefuzz import registry
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.file import FORMAT, CaseFile, encode, to_seed
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.program import Graph, Input, Program
-from stridefuzz.oracles.case.program_steps import Transpose
+from stridefuzz.oracles.case.program.graph import Graph, Input, Program
+from stridefuzz.oracles.case.program.steps import Transpose
+from stridefuzz.targets import registry
 
 #: The sides of square matrices of i32.
 TINY, LARGE = 4, 4096

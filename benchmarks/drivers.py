@@ -18,10 +18,10 @@ from bugs import Bug
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
+from stridefuzz.draw.sequence import draw_case
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.verdict import Verdict
-from stridefuzz.sequence import draw_case
+from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.worker import status
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer

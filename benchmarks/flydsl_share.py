@@ -20,7 +20,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from stridefuzz.targets import flydsl
+from stridefuzz.targets.builtin import flydsl
 
 CORPUS = Path(__file__).parents[1] / "corpus" / "flydsl"
 LOG = "FLYDSL_SHARE_LOG"

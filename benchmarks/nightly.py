@@ -12,9 +12,9 @@ from pathlib import Path
 
 from baseline import STRIDEFUZZ, hypothesis_copy_rate, timed
 
+from stridefuzz.draw.sequence import Sequence
 from stridefuzz.oracles.case.file import FORMAT, CaseFile, encode
-from stridefuzz.sequence import Sequence
-from stridefuzz.targets.c import TARGET
+from stridefuzz.targets.builtin.c import TARGET
 
 COPY = f"{Path(__file__).with_name('copy_1d.py')}::copy_1d"
 

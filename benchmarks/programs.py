@@ -9,11 +9,11 @@ from pathlib import Path
 
 from baseline import cpu_seconds
 
-from stridefuzz import registry
-from stridefuzz.backends.iree.compiler import Compiler
-from stridefuzz.backends.iree.emit import function_source
-from stridefuzz.backends.iree.knobs import IreeKnobs
-from stridefuzz.sequence import Sequence
+from stridefuzz.backends.program.iree.compiler import Compiler
+from stridefuzz.backends.program.iree.emit import function_source
+from stridefuzz.backends.program.iree.knobs import IreeKnobs
+from stridefuzz.draw.sequence import Sequence
+from stridefuzz.targets import registry
 from stridefuzz.worker import status
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer

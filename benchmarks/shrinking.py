@@ -9,9 +9,9 @@ from statistics import median
 import drivers
 from bugs import TESTS, Bug, planted_bugs
 
-from stridefuzz.draws import RecordingDraw
+from stridefuzz.draw.shrink import Shrinker
+from stridefuzz.draw.sources import RecordingDraw
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.shrink import Shrinker
 
 # Nearly every candidate of `c` costs a compile.
 SEEDS = {"kernels": range(10), "c": range(3)}
@@ -32,7 +32,7 @@ def elements(bug: Bug, case: Case) -> int:
 
 
 def fewest_elements(bug: Bug) -> int:
-    sys.path.append(str(TESTS))
+    sys.path.append(str(TESTS / "support"))
     from c_faults import FAULTS
     from suite_table import PAIRS
 

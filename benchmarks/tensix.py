@@ -15,12 +15,12 @@ from baseline import (
 )
 from hypothesis import strategies as st
 
+from stridefuzz.draw.sequence import Sequence
 from stridefuzz.oracles.case import file
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.reshard import Move, Reshard, Sharding, Storage
-from stridefuzz.sequence import Sequence
-from stridefuzz.targets.tensix import TARGET
+from stridefuzz.targets.builtin.tensix import TARGET
 
 CASES = 20_000
 # 16 bytes short of 4 KiB, so that pages have padding and most pieces pass through scratch.

@@ -4,43 +4,43 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from stridefuzz import strategies as strategies
+    from stridefuzz.api import strategies as strategies
+    from stridefuzz.api.check import check as check
+    from stridefuzz.api.kernel import kernel as kernel
+    from stridefuzz.api.planners import Tensix as Tensix
+    from stridefuzz.api.runners.aie import AIE as AIE
+    from stridefuzz.api.runners.c import C as C
+    from stridefuzz.api.runners.command import Command as Command
+    from stridefuzz.api.runners.python import Python as Python
+    from stridefuzz.api.runners.triton import Triton as Triton
     from stridefuzz.backends.aie.split import L2Buffer as L2Buffer
     from stridefuzz.backends.aie.split import Piece as Piece
-    from stridefuzz.kernels.aie import AIE as AIE
-    from stridefuzz.kernels.c import C as C
-    from stridefuzz.kernels.check import check as check
-    from stridefuzz.kernels.command import Command as Command
-    from stridefuzz.kernels.draw import Draw as Draw
-    from stridefuzz.kernels.kernel import kernel as kernel
-    from stridefuzz.kernels.python import Python as Python
-    from stridefuzz.kernels.triton import Triton as Triton
-    from stridefuzz.oracles.call import unspecified as unspecified
-    from stridefuzz.planners import Tensix as Tensix
-    from stridefuzz.targets.aie import aie_target as aie_target
+    from stridefuzz.generators.call.draw import Draw as Draw
+    from stridefuzz.oracles.meaning.call import unspecified as unspecified
+    from stridefuzz.targets.builtin.aie import aie_target as aie_target
 
 # Imported on first use: pytest loads this package, for its plugin, in every project that has it installed.
 _EXPORTS = {
-    "AIE": "kernels.aie",
-    "C": "kernels.c",
-    "Command": "kernels.command",
-    "Draw": "kernels.draw",
+    "AIE": "api.runners.aie",
+    "C": "api.runners.c",
+    "Command": "api.runners.command",
+    "Draw": "generators.call.draw",
     "L2Buffer": "backends.aie.split",
     "Piece": "backends.aie.split",
-    "Python": "kernels.python",
-    "Tensix": "planners",
-    "Triton": "kernels.triton",
-    "check": "kernels.check",
-    "aie_target": "targets.aie",
-    "kernel": "kernels.kernel",
-    "unspecified": "oracles.call",
+    "Python": "api.runners.python",
+    "Tensix": "api.planners",
+    "Triton": "api.runners.triton",
+    "check": "api.check",
+    "aie_target": "targets.builtin.aie",
+    "kernel": "api.kernel",
+    "unspecified": "oracles.meaning.call",
 }
 __all__ = ["strategies", *_EXPORTS]
 
 
 def __getattr__(name: str) -> Any:
     if name == "strategies":
-        return importlib.import_module("stridefuzz.strategies")
+        return importlib.import_module("stridefuzz.api.strategies")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'stridefuzz' has no attribute {name!r}")
     return getattr(importlib.import_module(f"stridefuzz.{_EXPORTS[name]}"), name)

@@ -10,7 +10,7 @@ from stridefuzz import commands
 from stridefuzz.oracles.case.errors import StridefuzzError
 
 #: The modules of `stridefuzz.commands`. Each defines `command`, and imports heavy things only inside it.
-COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__) if not module.ispkg]
 INTERRUPTED = 130
 
 

@@ -1,13 +1,18 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import nights
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
 
-from stridefuzz import registry
+from stridefuzz.cli import main
+from stridefuzz.targets import registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -54,3 +59,50 @@ def cli(tmp_path):
         return Finished(done.args, done.returncode, done.stdout, done.stderr)
 
     return run
+
+
+@pytest.fixture
+def first_finding(tmp_path):
+    """Runs a campaign until it has shrunk a finding, and ends it with Ctrl-C."""
+
+    def run(*arguments):
+        bounds = ["--seed", "1", "--cases", "100000", "-j", "1", "--json"]
+        command = [sys.executable, "-m", "stridefuzz", "run", *arguments, *bounds]
+        with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+            assert any(line.startswith("found ") for line in run.stderr)
+            run.send_signal(signal.SIGINT)
+            output, _ = run.communicate(timeout=60)
+        (finding,) = json.loads(output)["findings"]
+        assert run.returncode == 1
+        return finding
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def first_night(tmp_path_factory):
+    """One plain campaign, which finds both bugs."""
+    folder = nights.copy_project(tmp_path_factory.mktemp("night"))
+    reports = ("--junit", "junit.xml", "--markdown", "summary.md", "--html", "page.html")
+    run = nights.start(folder, "run", nights.TARGET, *nights.SEEDED, "-j", 1, "--out", "out", "--json", *reports)
+    output, log = run.communicate(timeout=600)
+    assert run.returncode == 1, log
+    return SimpleNamespace(folder=folder, json=json.loads(output))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return nights.copy_project(tmp_path)
+
+
+@pytest.fixture
+def night(first_night, tmp_path):
+    """The project after that campaign, for a test to change."""
+    return shutil.copytree(first_night.folder, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def quick(tmp_path, monkeypatch):
+    """Runs the command in this process, which spares the start of an interpreter."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)))

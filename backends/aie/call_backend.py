@@ -15,11 +15,11 @@ from stridefuzz.backends.aie.simulator.array import Kernel
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.simulator.refs import row_major
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.call.build import MissingSymbol
-from stridefuzz.backends.call.signature import POINTER
-from stridefuzz.backends.call.sources import Sources, compiler_for
-from stridefuzz.backends.call.variant import Variant
-from stridefuzz.backends.native.compiler import BuildError
+from stridefuzz.backends.call.c.build import MissingSymbol
+from stridefuzz.backends.call.c.signature import POINTER
+from stridefuzz.backends.call.c.sources import Sources, compiler_for
+from stridefuzz.backends.call.c.variant import Variant
+from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.call import Call, Constant, Pointer
 from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era
 from stridefuzz.oracles.case.errors import BadInput, Untested

@@ -16,12 +16,12 @@ from stridefuzz.backends.aie.problems import KernelFailed, Problem, Unreadable
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
 from stridefuzz.backends.aie.simulator.memory import Place
 from stridefuzz.backends.aie.simulator.refs import Ref
-from stridefuzz.backends.call.checks import area_words, checks
-from stridefuzz.backends.call.permissions import READ, WRITE, Permission
-from stridefuzz.backends.call.signature import POINTER
-from stridefuzz.backends.call.variant import Variant
-from stridefuzz.backends.native.memory import GUARD, Arena, record_incident
-from stridefuzz.backends.native.runtime import Logged, records, runtime
+from stridefuzz.backends.call.c.checks import area_words, checks
+from stridefuzz.backends.call.c.signature import POINTER
+from stridefuzz.backends.call.c.variant import Variant
+from stridefuzz.backends.memory.host import GUARD, Arena, record_incident
+from stridefuzz.backends.memory.permissions import READ, WRITE, Permission
+from stridefuzz.backends.memory.runtime import Logged, records, runtime
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.call import Constant, Real
 from stridefuzz.oracles.case.dtypes import dtype

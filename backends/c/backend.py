@@ -13,11 +13,11 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.c.emit import PRELUDE, kernel_source
 from stridefuzz.backends.c.faults import fault
 from stridefuzz.backends.c.plan import CopyKnobs, Kernel, Plan
-from stridefuzz.backends.native.compiler import BuildError, host_compiler
-from stridefuzz.backends.native.memory import GuardedMemory
-from stridefuzz.backends.native.repeat import Build, Repeater
-from stridefuzz.backends.native.reproducer import c_program
-from stridefuzz.backends.native.runtime import function_address, runtime, unload
+from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.backends.memory.repeat import Build, Repeater
+from stridefuzz.backends.memory.runtime import function_address, runtime, unload
+from stridefuzz.backends.reproducer.c import c_program
+from stridefuzz.backends.toolchain.compiler import BuildError, host_compiler
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput

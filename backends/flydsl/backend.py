@@ -13,9 +13,9 @@ from stridefuzz.backends.flydsl.frontend import ARCH, Frontend
 from stridefuzz.backends.flydsl.isolation import Gap, Isolated
 from stridefuzz.backends.flydsl.reproducer import script
 from stridefuzz.backends.flydsl.source import Kernel, Launch, launch_of
-from stridefuzz.backends.native.compiler import support_library
-from stridefuzz.backends.native.memory import GuardedMemory
-from stridefuzz.backends.native.runtime import function_address
+from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.backends.memory.runtime import function_address
+from stridefuzz.backends.toolchain.compiler import support_library
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 

@@ -8,8 +8,8 @@ import numpy as np
 import triton.language as tl
 from triton.runtime.interpreter import InterpreterBuilder, InterpreterOptions, TensorHandle
 
-from stridefuzz.backends.call.permissions import READ, WRITE, Permission
-from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.backends.memory.permissions import READ, WRITE, Permission
 from stridefuzz.backends.source_lines import source_line
 from stridefuzz.backends.triton.rewrite import KERNEL_MARK
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind

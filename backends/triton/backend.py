@@ -3,7 +3,7 @@
 from math import prod
 from typing import Any
 
-from stridefuzz.backends.call.permissions import Permission, permission
+from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.triton import kernels
 from stridefuzz.backends.triton.base import LaunchingBackend
 from stridefuzz.backends.triton.choice import choose_device
@@ -16,8 +16,8 @@ from stridefuzz.oracles.case.call import Contract
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.program import Program
-from stridefuzz.oracles.case.program_steps import Pad
+from stridefuzz.oracles.case.program.graph import Program
+from stridefuzz.oracles.case.program.steps import Pad
 
 _KERNELS = {
     name: Decorated(getattr(kernels, name)).function

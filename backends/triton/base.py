@@ -4,8 +4,8 @@ from abc import abstractmethod
 from functools import cached_property
 
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.call.permissions import Permission
-from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, Memory
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup

@@ -7,7 +7,7 @@ import triton
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.errors import OutOfResources, PTXASError
 
-from stridefuzz.backends.call.permissions import Permission, permission
+from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.triton.accesses import ASSERTION
 from stridefuzz.backends.triton.base import LaunchingBackend
 from stridefuzz.backends.triton.choice import choose_device

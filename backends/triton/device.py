@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import triton
 
-from stridefuzz.backends.call.permissions import Permission
+from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.launch import Launch, Memory
 from stridefuzz.oracles.case.exchange import Outcome, Setup
 from stridefuzz.oracles.case.model import Case

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 import triton
 
-from stridefuzz.backends.call.permissions import Permission
+from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, Memory
 from stridefuzz.oracles.case import data

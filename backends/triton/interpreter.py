@@ -11,8 +11,8 @@ import triton
 import triton.language as tl
 from triton.runtime import interpreter
 
-from stridefuzz.backends.call.permissions import Permission
-from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.source_lines import source_line
 from stridefuzz.backends.triton import front_end, repairs
 from stridefuzz.backends.triton.accesses import CheckingBuilder, Stop, Watch

@@ -10,7 +10,7 @@ import triton.language as tl
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import ConstexprFunction, JITFunction
 
-from stridefuzz.backends.call.script import literal
+from stridefuzz.backends.reproducer.python import literal
 
 _DECORATORS = {JITFunction: "jit", InterpretedFunction: "jit", ConstexprFunction: "constexpr_function"}
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import triton
 
-from stridefuzz.backends.call.permissions import READ, Permission
-from stridefuzz.backends.call.script import numpy_argument, python_script, ranges
+from stridefuzz.backends.memory.permissions import READ, Permission
+from stridefuzz.backends.reproducer.python import numpy_argument, python_script, ranges
 from stridefuzz.backends.triton.gpu import RED_ZONE
 from stridefuzz.backends.triton.launch import Launch, Tensor
 from stridefuzz.backends.triton.quote import Module, Unquotable, expression

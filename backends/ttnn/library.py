@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from stridefuzz.backends.cache import cache_folder
+from stridefuzz.backends.toolchain.cache import cache_folder
 from stridefuzz.backends.ttnn.mode import HOST_ONLY, SIMULATOR, Mode
 from stridefuzz.oracles.case.errors import Untested
 

@@ -3,7 +3,7 @@
 import platform
 
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.native.memory import GuardedMemory
+from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.generators import layouts
 from stridefuzz.generators.base import Generator, Traits
 from stridefuzz.oracles.case.buffer import Buffer
@@ -13,8 +13,8 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Setup
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.copy import CopyOracle
-from stridefuzz.target import Target
+from stridefuzz.oracles.meaning.copy import CopyOracle
+from stridefuzz.targets.target import Target
 
 FORMATS = {"u32": "I", "u8": "B", "u16": "H", "u64": "Q"}
 

@@ -12,7 +12,7 @@ from importlib.metadata import requires
 from pathlib import Path
 
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.registry import pip_command
+from stridefuzz.targets.registry import pip_command
 from stridefuzz.worker.scratch import scratch_folder
 
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*([<>=!~][\w.*+!<>=~, ]*)?", re.ASCII)

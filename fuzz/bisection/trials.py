@@ -3,14 +3,14 @@
 import contextlib
 import re
 
-from stridefuzz import registry
 from stridefuzz.bisection.releases import NotInstallable, Packages, Releases
 from stridefuzz.bisection.search import Edge
-from stridefuzz.display import say
-from stridefuzz.finding import VERSIONS, folder_of
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
-from stridefuzz.replay import Entry, Replayed
+from stridefuzz.report.progress import say
+from stridefuzz.store.finding import VERSIONS, folder_of
+from stridefuzz.targets import registry
+from stridefuzz.triage.replay import Entry, Replayed
 from stridefuzz.worker.client import Launch, Worker
 
 

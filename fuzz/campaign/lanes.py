@@ -11,13 +11,13 @@ from pathlib import Path
 from time import monotonic
 
 from stridefuzz.campaign.cases import Cases, shard_of
-from stridefuzz.campaign.examine import IMPATIENCE
 from stridefuzz.campaign.site import Lost, Seat, Site
 from stridefuzz.campaign.stalls import Stalls
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.campaign.triage import Triage
-from stridefuzz.finding import Finding
 from stridefuzz.oracles.case.errors import StridefuzzError, Untested
+from stridefuzz.store.finding import Finding
+from stridefuzz.triage.examine import IMPATIENCE
+from stridefuzz.triage.triage import Triage
 from stridefuzz.worker import messages, status
 from stridefuzz.worker.client import PATIENCE, Launch, OwnFault, Worker, verdict_on
 from stridefuzz.worker.process import Death, Stopped

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stridefuzz.campaign.results import Results, read_results
-from stridefuzz.campaign.runs import Run, read_runs
+from stridefuzz.store.runs import Run, read_runs
 
 
 def merge(folders: Sequence[Path], out: Path) -> Results:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stridefuzz.campaign.record import KnownRecord, Record
-from stridefuzz.campaign.runs import RUNS, Run, read_findings, read_runs
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.finding import Finding, named_spec
-from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
+from stridefuzz.store.finding import Finding, named_spec
+from stridefuzz.store.record import KnownRecord, Record
+from stridefuzz.store.runs import RUNS, Run, read_findings, read_runs
+from stridefuzz.targets.names import TargetSpec
 
 
 @dataclass

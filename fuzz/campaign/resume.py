@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stridefuzz.campaign.cases import Cases
-from stridefuzz.campaign.record import Record, Settings
 from stridefuzz.campaign.results import met_again
-from stridefuzz.campaign.runs import Run, read_findings, read_runs
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
+from stridefuzz.store.record import Record, Settings
+from stridefuzz.store.runs import Run, read_findings, read_runs
+from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker.client import OwnFault
 
 

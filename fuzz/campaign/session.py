@@ -13,21 +13,21 @@ from math import inf
 from pathlib import Path
 from time import monotonic, thread_time
 
-from stridefuzz import registry
 from stridefuzz.campaign.lanes import Bounds, Campaign
-from stridefuzz.campaign.record import Record, Settings
 from stridefuzz.campaign.results import Results
 from stridefuzz.campaign.resume import restore
-from stridefuzz.campaign.runs import Run
 from stridefuzz.campaign.site import Site
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.corpus import known_bugs
-from stridefuzz.display import say, showing_progress
-from stridefuzz.finding import Finding, named_spec
-from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested, unknown
-from stridefuzz.storage import FOLDER_FORMAT
-from stridefuzz.summary import headline
+from stridefuzz.report.progress import say, showing_progress
+from stridefuzz.report.summary import headline
+from stridefuzz.store.corpus import known_bugs
+from stridefuzz.store.files import FOLDER_FORMAT
+from stridefuzz.store.finding import Finding, named_spec
+from stridefuzz.store.record import Record, Settings
+from stridefuzz.store.runs import Run
+from stridefuzz.targets import registry
+from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker.client import Launch, expand
 
 # The record is written this often, in seconds, unless that would take more than this share of the time.

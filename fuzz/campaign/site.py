@@ -4,9 +4,9 @@ import importlib.util
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
-from stridefuzz.options import default_jobs
+from stridefuzz.commands.shared.options import default_jobs
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.registry import pip_command
+from stridefuzz.targets.registry import pip_command
 from stridefuzz.worker.client import Launch, Worker
 
 
@@ -56,6 +56,6 @@ def open_site(cluster: str | None) -> AbstractContextManager[Site]:
         raise BadInput("--cluster needs the address of a Dask scheduler, such as tcp://host:8786")
     if not importlib.util.find_spec("distributed"):
         raise Untested(f"--cluster needs Dask; run: {pip_command('dask')}")
-    from stridefuzz.campaign.cluster import connect
+    from stridefuzz.campaign.cluster.near import connect
 
     return connect(cluster)

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from time import monotonic
 
 from stridefuzz.campaign.cases import Cases
-from stridefuzz.campaign.groups import Groups
-from stridefuzz.campaign.record import ErrorRecord, KnownRecord, TargetRecord
-from stridefuzz.coverage import Cell
-from stridefuzz.finding import NO_TIME, TIME_RAN_OUT, Finding
-from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
-from stridefuzz.oracles.verdict import without_numbers
+from stridefuzz.oracles.judge.verdict import without_numbers
+from stridefuzz.store.finding import NO_TIME, TIME_RAN_OUT, Finding
+from stridefuzz.store.record import ErrorRecord, KnownRecord, TargetRecord
+from stridefuzz.targets.names import TargetSpec
+from stridefuzz.triage.groups import Groups
 from stridefuzz.worker.client import OwnFault
+from stridefuzz.worker.coverage import Cell
 from stridefuzz.worker.messages import Progress
 
 # Messages may hold names that never recur, and must not fill the memory.

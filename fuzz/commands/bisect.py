@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from stridefuzz import options
+from stridefuzz.commands.shared import options
 
 
 @click.command("bisect", short_help="Name a backend's first bad and first fixed release.")
@@ -25,10 +25,10 @@ def command(path: Path, versions: str | None, names: tuple[str, ...], as_json: b
     from stridefuzz.bisection.releases import Packages, Releases
     from stridefuzz.bisection.search import bisect
     from stridefuzz.bisection.trials import Trials, conclusion, mentioned_releases, packages_of
-    from stridefuzz.display import say
     from stridefuzz.oracles.case.errors import Untested
     from stridefuzz.oracles.case.file import encode
-    from stridefuzz.replay import Entry
+    from stridefuzz.report.progress import say
+    from stridefuzz.triage.replay import Entry
 
     entry = Entry.read(path)
     packages = Packages.parse(names) if names else packages_of(entry)

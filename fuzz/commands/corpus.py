@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from stridefuzz import options
+from stridefuzz.commands.shared import options
 
 if TYPE_CHECKING:
     from stridefuzz.oracles.case.file import CaseFile
@@ -33,10 +33,10 @@ def add(
 
     A case that is in the corpus already is only given what the options say.
     """
-    from stridefuzz.corpus import entry_file, find_entries, identity, place_for, write_entry
-    from stridefuzz.names import TargetSpec
     from stridefuzz.oracles.case import file as case_file
     from stridefuzz.oracles.case.errors import BadInput
+    from stridefuzz.store.corpus import entry_file, find_entries, identity, place_for, write_entry
+    from stridefuzz.targets.names import TargetSpec
 
     present = {}
     for entry in map(entry_file, find_entries(corpus) if corpus.exists() else ()):
@@ -66,7 +66,7 @@ def add(
 @options.python
 def mark(paths: tuple[Path, ...], is_fixed: bool | None, note: str | None, link: str | None, python: str) -> None:
     """Mark entries as fixed or as open."""
-    from stridefuzz.corpus import entry_file, write_entry
+    from stridefuzz.store.corpus import entry_file, write_entry
 
     if is_fixed is None:
         raise click.UsageError("give --fixed or --open")
@@ -78,9 +78,9 @@ def mark(paths: tuple[Path, ...], is_fixed: bool | None, note: str | None, link:
 
 def _read_all(paths: tuple[Path, ...]) -> list[tuple[Path, "CaseFile"]]:
     """All are read before anything is written."""
-    from stridefuzz.corpus import entry_file, find_entries
     from stridefuzz.oracles.case import file as case_file
     from stridefuzz.oracles.case.errors import BadInput
+    from stridefuzz.store.corpus import entry_file, find_entries
 
     files = [(entry, case_file.read(entry_file(entry))) for path in paths for entry in find_entries(path)]
     if not files:
@@ -93,7 +93,7 @@ def _marked(
 ) -> "CaseFile":
     from msgspec.structs import replace
 
-    from stridefuzz.replay import Entry, observe_bug
+    from stridefuzz.triage.replay import Entry, observe_bug
 
     bug = file.bug or (observe_bug(Entry.read(path), python) if status == "open" else None)
     note, link = file.note if note is None else note, file.link if link is None else link

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from stridefuzz import options
+from stridefuzz.commands.shared import options
 
 
 @click.command("replay")
@@ -31,10 +31,10 @@ def command(
 
     The default PATH is corpus/. An open entry of a corpus must still fail in the same way; all else must pass.
     """
-    from stridefuzz.corpus import find_entries
+    from stridefuzz.commands.shared.replaying import Replaying
     from stridefuzz.oracles.case.errors import BadInput, Untested
-    from stridefuzz.replay import Entry
-    from stridefuzz.replay_output import Replaying
+    from stridefuzz.store.corpus import find_entries
+    from stridefuzz.triage.replay import Entry
 
     replaying, entries = Replaying(python, timeout, as_json), []
     for path in paths or [Path("corpus")]:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from stridefuzz import options
+from stridefuzz.commands.shared import options
 
 
 @click.command("report")

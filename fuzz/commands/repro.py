@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from stridefuzz import options
+from stridefuzz.commands.shared import options
 
 
 @click.command("repro")
@@ -13,10 +13,10 @@ from stridefuzz import options
 @options.timeout
 def command(target: str, seed: str, as_json: bool, python: str, timeout: float | None) -> None:
     """Run the case in a finding's SEED on TARGET."""
-    from stridefuzz.names import TargetSpec
+    from stridefuzz.commands.shared.replaying import Replaying
     from stridefuzz.oracles.case.file import from_seed
-    from stridefuzz.replay import Entry
-    from stridefuzz.replay_output import Replaying
+    from stridefuzz.targets.names import TargetSpec
+    from stridefuzz.triage.replay import Entry
 
     file = from_seed(seed)
     spec = TargetSpec.parse(target, file.fault)

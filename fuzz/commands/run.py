@@ -6,7 +6,7 @@ from time import monotonic
 
 import click
 
-from stridefuzz import options
+from stridefuzz.commands.shared import options
 
 _DEFAULT_SECONDS = 30.0
 
@@ -49,12 +49,12 @@ def command(
     With none, fuzz the embedded backends. Each finding gets a folder under --out.
     """
     started = monotonic()
-    from stridefuzz.campaign.record import Settings
     from stridefuzz.campaign.resume import resumed_settings, resumed_targets, run_to_resume
     from stridefuzz.campaign.session import Session, choose_targets
     from stridefuzz.campaign.site import open_site
     from stridefuzz.cli import INTERRUPTED
     from stridefuzz.report.output import Output
+    from stridefuzz.store.record import Settings
 
     settings = Settings(
         seed=secrets.randbits(32) if seed is None else seed,

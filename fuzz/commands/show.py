@@ -7,9 +7,9 @@ import click
 @click.argument("path", type=click.Path(path_type=Path))
 def command(path: Path) -> None:
     """Describe a finding or a case file, without running it."""
-    from stridefuzz.corpus import entry_file
-    from stridefuzz.finding import REPORT, section
     from stridefuzz.oracles.case import file as case_file
+    from stridefuzz.store.corpus import entry_file
+    from stridefuzz.store.finding import REPORT, section
 
     file = case_file.read(entry_file(path))
     if (path / REPORT).is_file():

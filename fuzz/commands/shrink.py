@@ -4,7 +4,7 @@ from time import monotonic
 
 import click
 
-from stridefuzz import options
+from stridefuzz.commands.shared import options
 
 
 @click.command("shrink")
@@ -18,10 +18,10 @@ def command(path: Path, seconds: float, python: str, timeout: float | None) -> N
     The original case stays as it is. Exits 1 while the case fails, as replay does.
     """
     deadline = monotonic() + seconds
-    from stridefuzz.campaign import examine
-    from stridefuzz.finding import DETAILS, Finding, folder_of
     from stridefuzz.oracles.case.errors import BadInput
-    from stridefuzz.replay import Entry
+    from stridefuzz.store.finding import DETAILS, Finding, folder_of
+    from stridefuzz.triage import examine
+    from stridefuzz.triage.replay import Entry
     from stridefuzz.worker.client import Launch, Worker
 
     entry, folder = Entry.read(path), folder_of(path)

@@ -4,7 +4,7 @@ from time import monotonic
 
 import click
 
-from stridefuzz import options
+from stridefuzz.commands.shared import options
 
 
 class _Argument(click.ParamType):
@@ -46,8 +46,8 @@ def command(
     Reports accesses beyond a buffer, reads of bytes that nothing wrote, short transfers and deadlocks.
     """
     started = monotonic()
+    from stridefuzz.commands.shared.simulation import simulate_file
     from stridefuzz.oracles.case.file import encode
-    from stridefuzz.simulation import simulate_file
 
     report = simulate_file(path, inputs, outputs, seed, era)  # type: ignore[arg-type]
     click.echo(report.text(), err=as_json)

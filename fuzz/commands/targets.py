@@ -6,7 +6,7 @@ import click
 @click.command("targets")
 def command() -> None:
     """List the backends, what each cannot see, and the faults to plant."""
-    from stridefuzz import registry
+    from stridefuzz.targets import registry
 
     for name in registry.backend_names():
         target = registry.load_backend(name)

@@ -7,8 +7,8 @@ from itertools import product
 from math import log
 from typing import Any
 
-from stridefuzz.coverage import ALIGNMENTS, TRIP_CLASSES, Cell, alignment_label, trip_label
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.worker.coverage import ALIGNMENTS, TRIP_CLASSES, Cell, alignment_label, trip_label
 
 _SHADES = 4
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import jinja2
 
 from stridefuzz.campaign.results import Results
-from stridefuzz.finding import Finding
-from stridefuzz.oracles.memory_map import ROW, Element, RegionMap, State
+from stridefuzz.oracles.judge.memory_map import ROW, Element, RegionMap, State
 from stridefuzz.report.heat import Heat
 from stridefuzz.report.markdown import WEB_LINK
-from stridefuzz.summary import closing, remarks
+from stridefuzz.report.summary import closing, remarks
+from stridefuzz.store.finding import Finding
 
 _STANDINGS = ("new", "flaky", "known")
 _ORIGIN_NUMBER = re.compile(r" element (-?\d{1,4})\b")

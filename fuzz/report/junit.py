@@ -4,10 +4,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from stridefuzz.campaign.results import Results
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.display import progress_line
-from stridefuzz.finding import Finding
 from stridefuzz.oracles.case.errors import StridefuzzError
-from stridefuzz.summary import remarks
+from stridefuzz.report.progress import progress_line
+from stridefuzz.report.summary import remarks
+from stridefuzz.store.finding import Finding
 
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

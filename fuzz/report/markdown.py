@@ -4,9 +4,9 @@ import html
 import re
 
 from stridefuzz.campaign.results import Results
-from stridefuzz.finding import Finding
-from stridefuzz.oracles.elements import count
-from stridefuzz.summary import closing, headline, remarks
+from stridefuzz.oracles.judge.elements import count
+from stridefuzz.report.summary import closing, headline, remarks
+from stridefuzz.store.finding import Finding
 
 # GitHub drops a job's summary that is larger than 1 MiB.
 _MOST_SHOWN, _MOST_CHARACTERS = 40, 6000

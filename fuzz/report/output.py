@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
-from stridefuzz import summary
 from stridefuzz.campaign.results import Results
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.file import encode
-from stridefuzz.storage import write_atomically, writing_to
+from stridefuzz.report import summary
+from stridefuzz.store.files import write_atomically, writing_to
 
 # Compilers colour their messages, and XML cannot hold control characters even as references.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")

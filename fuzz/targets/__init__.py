@@ -1,1 +1,1 @@
-"""The built-in targets: each joins a generator, an oracle and a backend."""
+"""Targets, each of which joins a generator, a meaning and a backend, and how they are found."""

@@ -8,12 +8,12 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.diff import byte_diff
-from stridefuzz.oracles.judge import judge
-from stridefuzz.oracles.memory_map import RegionMap, map_memory
-from stridefuzz.oracles.trial import Trial
-from stridefuzz.oracles.verdict import Verdict
-from stridefuzz.target import Target
+from stridefuzz.oracles.judge.diff import byte_diff
+from stridefuzz.oracles.judge.judge import judge
+from stridefuzz.oracles.judge.memory_map import RegionMap, map_memory
+from stridefuzz.oracles.judge.trial import Trial
+from stridefuzz.oracles.judge.verdict import Verdict
+from stridefuzz.targets.target import Target
 from stridefuzz.worker.messages import Checked
 from stridefuzz.worker.status import BEAT, BUILD, BYTES, INDEX, OURS, PHASE, RUN
 

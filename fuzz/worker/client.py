@@ -9,13 +9,13 @@ from importlib.metadata import version
 from math import inf
 from typing import Any, Self
 
-from stridefuzz.backends.native.memory import signal_incident
-from stridefuzz.names import TargetSpec
+from stridefuzz.backends.memory.host import signal_incident
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
 from stridefuzz.oracles.case.exchange import Incident, Kind
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.judge import incident_symptom
-from stridefuzz.oracles.verdict import Verdict
+from stridefuzz.oracles.judge.judge import incident_symptom
+from stridefuzz.oracles.judge.verdict import Verdict
+from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker import messages, status
 from stridefuzz.worker.process import Death, Limits, Process
 

@@ -7,8 +7,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome, Region
-from stridefuzz.oracles.elements import held, output_mask, wrong_mask
-from stridefuzz.oracles.verdict import Verdict, without_numbers
+from stridefuzz.oracles.judge.elements import held, output_mask, wrong_mask
+from stridefuzz.oracles.judge.verdict import Verdict, without_numbers
 
 # A look is trusted once this many failures with it have had one key, and then one in so many is judged all the same.
 _AGREEING, _AUDITED = 16, 16

@@ -4,15 +4,15 @@ import resource
 from collections import Counter, defaultdict
 from time import monotonic
 
-from stridefuzz.coverage import Cell, least_alignments, trip_class
+from stridefuzz.draw.sequence import Sequence, Shape
 from stridefuzz.generators.base import Traits
 from stridefuzz.oracles.case.data import mix
 from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.judge import judge
-from stridefuzz.oracles.verdict import Verdict, without_numbers
-from stridefuzz.sequence import Sequence, Shape
+from stridefuzz.oracles.judge.judge import judge
+from stridefuzz.oracles.judge.verdict import Verdict, without_numbers
 from stridefuzz.worker.checker import Checker
+from stridefuzz.worker.coverage import Cell, least_alignments, trip_class
 from stridefuzz.worker.familiar import Familiar, Look
 from stridefuzz.worker.messages import Drawn, Failure, Fuzz, Progress, Redraw, Stall, StallClass, Thinning
 from stridefuzz.worker.status import INDEX, STOP

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from stridefuzz.coverage import Cell
-from stridefuzz.names import TargetSpec
 from stridefuzz.oracles.case.knobs import decode_knobs
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.memory_map import RegionMap
-from stridefuzz.oracles.verdict import Verdict
+from stridefuzz.oracles.judge.memory_map import RegionMap
+from stridefuzz.oracles.judge.verdict import Verdict
+from stridefuzz.targets.names import TargetSpec
+from stridefuzz.worker.coverage import Cell
 
 #: The layout and the class of trip count, by which cases that hang or kill their worker are told from the rest.
 StallClass = tuple[str, int]

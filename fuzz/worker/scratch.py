@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from stridefuzz.backends.cache import cache_folder
+from stridefuzz.backends.toolchain.cache import cache_folder
 from stridefuzz.oracles.case.errors import Untested
-from stridefuzz.storage import lock
+from stridefuzz.store.files import lock
 
 _PREFIX, _LOCK = "held-", ".lock"
 

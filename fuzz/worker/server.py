@@ -11,12 +11,12 @@ import traceback
 from importlib.metadata import version
 from multiprocessing.connection import Connection
 
-from stridefuzz import registry
-from stridefuzz.names import TargetSpec
+from stridefuzz.draw.sequence import Sequence
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, unknown
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.verdict import Verdict
-from stridefuzz.sequence import Sequence
+from stridefuzz.oracles.judge.verdict import Verdict
+from stridefuzz.targets import registry
+from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker import messages as m
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer
@@ -129,7 +129,7 @@ class _Server:
 
     def _shrink(self, case: Case, choices: list[int]) -> m.Drawn:
         # Hypothesis takes longer to import than a small campaign takes to run.
-        from stridefuzz.shrink import OutOfTime, Shrinker
+        from stridefuzz.draw.shrink import OutOfTime, Shrinker
 
         generator, told = self._checker.target.generator, case
 

@@ -9,7 +9,7 @@ from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dma import Dma
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.knobs import Knobs
-from stridefuzz.oracles.case.program import Program
+from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.case.reshard import Reshard
 
 AnyOperation = Copy | Call | Program | Dma | Reshard

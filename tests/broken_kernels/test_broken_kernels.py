@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from inprocess import checker
 
-from stridefuzz import registry
-from stridefuzz.backends.native.compiler import host_compiler
+from stridefuzz.backends.toolchain.compiler import host_compiler
+from stridefuzz.targets import registry
 from stridefuzz.worker.fuzzer import Fuzzer
 from stridefuzz.worker.messages import Fuzz
 

@@ -1,0 +1,1 @@
+"""`sf.C`: C and C++ kernels, built and run on the host."""

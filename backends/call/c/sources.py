@@ -1,0 +1,82 @@
+"""A user's C or C++ sources, with all that decides how they are compiled."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stridefuzz.backends.aie.kernels import build as aie
+from stridefuzz.backends.aie.kernels.source import host_source
+from stridefuzz.backends.toolchain.compiler import Compiler, host_compiler
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.knobs import Knobs
+
+_SYMBOL = re.compile(r"[A-Za-z_][\w:]*(<[\w:<>, *-]*>)?", re.ASCII)
+
+
+def is_c(file: Path) -> bool:
+    return file.suffix == ".c"
+
+
+def compiler_for(file: Path) -> Compiler:
+    return host_compiler() if is_c(file) else host_compiler("CXX", "c++")
+
+
+@dataclass(frozen=True)
+class Sources:
+    #: Where the compiler runs, so that relative paths in the flags start there.
+    home: Path
+    files: tuple[Path, ...]
+    symbol: str
+    flags: tuple[str, ...]
+    checks: bool
+    #: The AI Engine that the C++ files are written for, if any.
+    arch: str | None = None
+
+    @classmethod
+    def find(
+        cls, home: Path, files: Sequence[Path], symbol: str, flags: Sequence[str], arch: str | None, *, checks: bool
+    ) -> "Sources":
+        if not files:
+            raise BadInput("sf.C needs at least one source file")
+        for file in files:
+            if not (home / file).is_file():
+                raise BadInput(f"the source file {home / file} does not exist")
+        if not _SYMBOL.fullmatch(symbol):
+            raise BadInput(f"{symbol!r} is not the name of a function")
+        found = tuple((home / file).resolve() for file in files)
+        arch = aie.architecture(home, [file for file in found if not is_c(file)], flags, arch)
+        return cls(home, found, symbol, tuple(aie.host_flags(flags) if arch else flags), checks, arch)
+
+    @property
+    def linker(self) -> Compiler:
+        return compiler_for(next((file for file in self.files if not is_c(file)), self.files[0]))
+
+    def compile_flags(self, file: Path, defines: Knobs) -> list[str]:
+        """The user's flags for one file, less a language standard that is for the other language."""
+        own = [flag for flag in self.flags if not flag.startswith("-std=") or ("++" in flag) != is_c(file)]
+        macros = [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in defines.items()]
+        undefined = [f"-U{name}" for name in defines]
+        if self.arch and not is_c(file):
+            own = aie.compile_flags(self.arch, own)
+        return ["-O2", *own, *undefined, *macros]
+
+    def compiled(self, file: Path, defines: Knobs) -> Path:
+        """What to compile for one of the files, with that file's flags. Raises `BuildError`."""
+        if not self.arch or is_c(file):
+            return file
+        return host_source(file, compiler_for(file), self.compile_flags(file, defines), self.home)
+
+    def headers(self) -> list[Path]:
+        """The headers of ours that the build needs."""
+        return aie.headers() if self.arch else []
+
+    def explain(self, output: str) -> str:
+        """The compiler's output on a failed build, with what else the user needs to know."""
+        if not self.arch and re.search(r"error: .*(aie_api|'bfloat16')", output):
+            return f'{output}\n(for an AI Engine kernel, pass arch="aie2" or arch="aie2p" to sf.C)'
+        return aie.explain(output) if self.arch else output
+
+    def caveats(self, library: Path) -> list[str]:
+        """What the reader of a finding should know of how a built library was run."""
+        return aie.remarks(library) if self.arch else []

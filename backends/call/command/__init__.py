@@ -1,0 +1,1 @@
+"""`sf.Command`: kernels behind a program, such as one that drives a board."""

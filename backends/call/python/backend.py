@@ -1,0 +1,82 @@
+"""The backend of `sf.Python`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stridefuzz.backends.base import Backend
+from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.backends.source_lines import source_line, users_frame
+from stridefuzz.oracles.case.call import Call, Pointer
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.errors import StridefuzzError, Untested
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
+
+
+def numpy_arguments(case: Case, memory: GuardedMemory) -> list[object]:
+    """The call's arguments, with a view of guarded memory for each pointer; packed bytes for 4-bit elements."""
+    assert isinstance(case.op, Call)
+    names, arguments = [buffer.name for buffer in case.buffers], list[object]()
+    for argument in case.op.arguments:
+        if not isinstance(argument, Pointer):
+            arguments.append(argument.value)
+            continue
+        view, slot = argument.view, names.index(argument.view.buffer)
+        dtype, raw = DTYPES[case.buffers[slot].dtype], memory.array(slot)
+        start = dtype.nbytes(view.offset)
+        if dtype.bits == 4:
+            arguments.append(raw[start : start + dtype.nbytes(view.layout.reach()[1])])
+        else:
+            strides = [dtype.nbytes(stride) for stride in view.layout.strides]
+            arguments.append(np.ndarray(view.layout.sizes, dtype.numpy, raw, start, strides))
+    return arguments
+
+
+def raised(case: Case, outcome: Outcome, error: BaseException) -> Outcome | Refusal:
+    """What it means that a kernel raised `error`."""
+    text = f"{type(error).__name__}: {error}"
+    if case.may_refuse and not outcome.events:
+        return Refusal(text)
+    frame = users_frame(error)
+    outcome.events.append(Incident(Kind.CRASH, f"the kernel raised {text}", where=source_line(*frame) if frame else ""))
+    return outcome
+
+
+class PythonBackend(Backend):
+    def __init__(
+        self,
+        function: Callable[[list[object], Knobs], object],
+        reproducer: Callable[[Case, Expectation], dict[str, str]],
+    ) -> None:
+        self._function, self._reproducer = function, reproducer
+
+    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+        call, memory = case.op, GuardedMemory(case, setup)
+        assert isinstance(call, Call)
+        arguments, results, errors = numpy_arguments(case, memory), [], []
+
+        def attempt() -> None:
+            try:
+                results.append(self._function(arguments, call.defines))
+            except StridefuzzError:
+                raise
+            except ImportError as error:
+                raise Untested(f"the kernel cannot run: {error}") from None
+            except (Exception, SystemExit) as error:
+                errors.append(error)
+
+        outcome = memory.watch(attempt)
+        if errors:
+            return raised(case, outcome, errors[0])
+        returned = results[0][()] if isinstance(results[0], np.ndarray) else results[0]
+        returned = int(returned) if isinstance(returned, np.bool_) else returned
+        outcome.returned = (returned if isinstance(returned, int | float | np.generic) else None,)
+        return outcome
+
+    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+        return self._reproducer(case, expectation)
+
+    def versions(self) -> dict[str, str]:
+        return {}

@@ -1,0 +1,183 @@
+"""Guarded memory: each buffer lies in poisoned red zones, between pages that fault."""
+
+import ctypes
+import mmap
+import os
+import signal
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from msgspec import Struct
+
+from stridefuzz.backends.memory.runtime import Logged, Record, records, runtime
+from stridefuzz.backends.source_lines import source_line
+from stridefuzz.oracles.case import data
+from stridefuzz.oracles.case.buffer import PAGE
+from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome, Region, Setup
+from stridefuzz.oracles.case.model import Case
+
+#: Address space only. A fault within it is charged to the buffer; one beyond it is a crash.
+#: It is no power of two, so that a store which is off by one does not land next to another buffer.
+GUARD = 75 << 20
+# The least red zone on the side that does not lie against a guard page.
+_RED_ZONE = 256
+# A wide red zone has this and the size of all buffers, times enough for an element 8 times too large.
+_WIDE, _WIDE_FACTOR, _MOST_WIDE = 16 << 10, 8, 64 << 20
+_SMALL = 1 << 20
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+_libc.memcmp.argtypes = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
+
+
+class Arena:
+    """Whole pages that can be read and written, between two guards."""
+
+    def __init__(self, slot: int, size: int) -> None:
+        # `slot` only tells the arenas of one case apart, in the caches below.
+        self.size = size
+        self.map = mmap.mmap(-1, size + 2 * GUARD, flags=mmap.MAP_PRIVATE)
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.map)) + GUARD
+        self.pages = slice(GUARD, GUARD + size)
+        self.close_guards()
+
+    def last_start(self, length: int, align: int) -> int:
+        """Where a buffer starts that lies as near to the end as its alignment allows."""
+        return (self.size - length) & -align
+
+    def close_guards(self) -> None:
+        for guard in (self.address - GUARD, self.address + self.size):
+            if _libc.mprotect(guard, GUARD, 0):
+                raise OSError(ctypes.get_errno(), "cannot protect a guard page")
+
+
+_small_arena, _large_arena = lru_cache(maxsize=512)(Arena), lru_cache(maxsize=8)(Arena)
+
+
+def _whole_pages(size: int) -> int:
+    """Rounds up to one of few sizes, so that arenas are used again."""
+    unit = max(mmap.PAGESIZE, 1 << size.bit_length() >> 4)
+    return -(-size // unit) * unit
+
+
+class Room(Struct):
+    """One buffer in its arena."""
+
+    name: str
+    arena: Arena
+    start: int
+    content: bytes
+    #: All of the arena, as it starts.
+    before: bytes
+    #: All of it, as it was last seen.
+    _latest: bytes = b""
+
+    def now(self) -> bytes:
+        """A large arena is copied only if it holds something new."""
+        arena = self.arena
+        for known in (self.before, self._latest) if arena.size >= _SMALL else ():
+            if known and not _libc.memcmp(arena.address, known, arena.size):
+                return known
+        self._latest = arena.map[arena.pages]
+        return self._latest
+
+
+def _rooms(case: Case, setup: Setup) -> list[Room]:
+    rooms = []
+    margin = _whole_pages(min(_WIDE + _WIDE_FACTOR * case.nbytes, _MOST_WIDE)) if setup.wide else 0
+    for slot, buffer in enumerate(case.buffers):
+        content = setup.initial[buffer.name]
+        length = len(content)
+        # There is room for any placement, so that they all share one arena.
+        size = _whole_pages(PAGE + length + _RED_ZONE) + 2 * margin
+        arena = _small_arena(slot, size) if size < _SMALL else _large_arena(slot, size)
+        placement = case.placements[slot] if case.placements else 0
+        start = arena.last_start(length, buffer.align) - margin if placement == "end" else placement + margin
+        poison = data.poison(case.seed, slot, size - length, setup.poison).data
+        before = b"".join((poison[:start], content, poison[start:]))
+        rooms.append(Room(buffer.name, arena, start, content, before))
+    return rooms
+
+
+class GuardedMemory:
+    """The buffers of one case, placed and filled. Making another takes over this one's pages."""
+
+    def __init__(self, case: Case, setup: Setup) -> None:
+        self.rooms = _rooms(case, setup)
+        self.refill()
+
+    @classmethod
+    def unfilled(cls, case: Case, setup: Setup) -> "GuardedMemory":
+        """For native code that fills the pages by itself."""
+        memory = cls.__new__(cls)
+        memory.rooms = _rooms(case, setup)
+        return memory
+
+    @property
+    def addresses(self) -> list[int]:
+        """Of each buffer, in the order of the case."""
+        return [room.arena.address + room.start for room in self.rooms]
+
+    def array(self, slot: int) -> np.ndarray:
+        """The bytes of a buffer, in place."""
+        room = self.rooms[slot]
+        return np.frombuffer(room.arena.map, np.uint8, len(room.content), GUARD + room.start)
+
+    def refill(self) -> None:
+        """Puts in what the memory starts with."""
+        for room in self.rooms:
+            room.arena.map[room.arena.pages] = room.before
+
+    def regions(self) -> list[Region]:
+        return [Region(room.name, room.before, room.now(), room.start) for room in self.rooms]
+
+    def outcome(self, logged: int) -> Outcome:
+        """The memory as it is now, with the first `logged` records of the latest call."""
+        return Outcome(self.regions(), [self._event(record) for record in records(logged)] if logged else [])
+
+    def call(self, entry: int, arguments: int | bytes | ctypes.Array) -> Outcome:
+        """Runs the native `void entry(void *arguments)`. A fault or the worker's timeout ends the call."""
+        return self.outcome(runtime().sf_call(entry, arguments))
+
+    def watch(self, function: Callable[[], object]) -> Outcome:
+        """Runs code that cannot be left by a jump, such as Python. A guard page that faults opens for it."""
+        arenas = [room.arena for room in self.rooms]
+        bounds = [bound for arena in arenas for bound in (arena.address - GUARD, arena.address + arena.size + GUARD)]
+        ranges = (ctypes.c_size_t * len(bounds))(*bounds)
+        runtime().sf_watch(ranges, len(arenas))
+        try:
+            function()
+        finally:
+            logged = runtime().sf_unwatch()
+            for arena in arenas if logged else ():
+                arena.close_guards()
+        return self.outcome(logged)
+
+    def locate(self, address: int) -> tuple[str, int]:
+        """The buffer whose arena or guards hold `address`, and the offset from its start; or no name."""
+        for room in self.rooms:
+            if -GUARD <= address - room.arena.address < room.arena.size + GUARD:
+                return room.name, address - room.arena.address - room.start
+        return "", 0
+
+    def _event(self, record: Record) -> Access | Incident:
+        name, offset = self.locate(record.first) if record.type <= Logged.WRITE_FAULT else ("", 0)
+        return Access(name, offset, record.type == Logged.WRITE_FAULT) if name else record_incident(record)
+
+
+def record_incident(record: Record) -> Incident:
+    if record.type not in (Logged.PROMISE, Logged.ASSERTION):
+        return signal_incident(record.second)
+    text = record.text.decode(errors="replace")
+    where = source_line(os.fsdecode(record.file), record.line) if record.file else ""
+    if record.type == Logged.PROMISE:
+        return Incident(Kind.PROMISE, text % (record.first, record.second), where=where)
+    return Incident(Kind.CRASH, text, where=where)
+
+
+def signal_incident(number: int) -> Incident:
+    """What it means that a signal stopped a kernel. SIGALRM is how a worker is told that time is up."""
+    if number == signal.SIGALRM:
+        return Incident(Kind.HANG, "the kernel did not return in time")
+    return Incident(Kind.CRASH, f"the kernel died of {signal.Signals(number).name}")

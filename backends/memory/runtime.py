@@ -1,0 +1,44 @@
+"""The Python side of `runtime.c`."""
+
+import ctypes
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+
+from stridefuzz.backends.toolchain.compiler import support_library
+
+
+class Logged(IntEnum):
+    READ_FAULT = 0
+    WRITE_FAULT = 1
+    SIGNAL = 2
+    PROMISE = 3
+    ASSERTION = 4
+
+
+class Record(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_int64) for name in ("type", "first", "second", "line")),
+        *((name, ctypes.c_char_p) for name in ("text", "file")),
+    )
+
+
+@cache
+def runtime() -> ctypes.CDLL:
+    library = support_library(Path(__file__).with_name("runtime.c"))
+    library.sf_call.argtypes = (ctypes.c_void_p, ctypes.c_void_p)
+    library.sf_install()
+    return library
+
+
+def records(count: int) -> list[Record]:
+    """The log of the latest call."""
+    return list((Record * count).in_dll(runtime(), "sf_log"))
+
+
+def function_address(library: ctypes.CDLL, name: str) -> int:
+    return ctypes.cast(library[name], ctypes.c_void_p).value or 0
+
+
+def unload(library: ctypes.CDLL) -> None:
+    ctypes.CDLL(None).dlclose(ctypes.c_void_p(library._handle))

@@ -1,1 +1,0 @@
-"""Native code on the host: the compiler, guarded memory and protected calls."""

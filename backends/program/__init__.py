@@ -1,0 +1,1 @@
+"""What tensor compilers share, and a package for each."""

@@ -1,0 +1,153 @@
+"""The body of one MLIR function, while it is being written."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import numpy as np
+from msgspec import Struct
+
+from stridefuzz.backends.program.iree.knobs import IreeKnobs
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.program.sizes import Size, Symbol, as_symbol, fold
+from stridefuzz.oracles.case.program.types import Type
+
+_INDEX_OPERATIONS = {"add": "addi", "mul": "muli", "floordiv": "floordivsi", "min": "minsi", "max": "maxsi"}
+
+
+def element(dtype: str) -> str:
+    """MLIR's name of a type. Its integers have no sign: that is up to each operation."""
+    if not DTYPES[dtype].is_float:
+        return f"i{DTYPES[dtype].bits}"
+    return "f" + dtype[1:].upper() if DTYPES[dtype].bits <= 8 else dtype
+
+
+def tensor(value: Type, name: str = "") -> str:
+    sizes = "".join(f"{size if isinstance(size, int) else '?'}x" for size in value.shape)
+    return f"tensor<{sizes}{name or element(value.dtype)}>"
+
+
+def listed(items: Iterable[object]) -> str:
+    return f"[{', '.join(map(str, items))}]"
+
+
+def literal(dtype: str, pattern: int) -> str:
+    bits = DTYPES[dtype].bits
+    return f"0x{pattern:0{bits // 4}X}" if DTYPES[dtype].is_float else str(pattern - (pattern >> bits - 1 << bits))
+
+
+def dense(value: Type, patterns: Sequence[int]) -> str:
+    """The attribute of a static tensor that repeats some bit patterns."""
+    words = np.array([literal(value.dtype, pattern) for pattern in patterns], object)
+    shape = value.at({})
+    text = words[0] if len(words) == 1 or 0 in shape else str(np.resize(words, shape).tolist()).replace("'", "")
+    return f"dense<{text}> : {tensor(value)}"
+
+
+class Value(Struct, frozen=True):
+    name: str
+    type: Type
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def tensor(self) -> str:
+        return tensor(self.type)
+
+    @property
+    def typed(self) -> str:
+        return f"{self.name} : {self.tensor}"
+
+
+class Writer:
+    def __init__(self, inputs: Sequence[Value], knobs: IreeKnobs) -> None:
+        self.knobs = knobs
+        self.lines: list[str] = []
+        self._inputs = inputs
+        self._counts: dict[str, int] = {}
+        self._known: dict[str, str] = {}
+
+    def define(self, stem: str, text: str) -> str:
+        """Writes `%stem = text`, with a number after a stem that has been used."""
+        count = self._counts[stem] = self._counts.get(stem, -1) + 1
+        name = f"%{stem}_{count}" if count else f"%{stem}"
+        self.lines += f"{name} = {text}".splitlines()
+        return name
+
+    def value(self, stem: str, result: Type, text: str) -> Value:
+        return Value(self.define(stem, text), result)
+
+    def once(self, stem: str, text: str) -> str:
+        if text not in self._known:
+            self._known[text] = self.define(stem, text)
+        return self._known[text]
+
+    def scalar(self, dtype: str, pattern: int) -> str:
+        return self.once("value", f"arith.constant {literal(dtype, pattern)} : {element(dtype)}")
+
+    def index(self, size: Size) -> str:
+        functions = {name: partial(self._combine, operation) for name, operation in _INDEX_OPERATIONS.items()}
+        return fold(
+            size, self._symbol, lambda number: self.once(f"c{number}", f"arith.constant {number} : index"), functions
+        )
+
+    def mixed(self, sizes: Iterable[Size]) -> str:
+        """A list in which static sizes stand as numbers."""
+        return listed(size if isinstance(size, int) else self.index(size) for size in sizes)
+
+    def hidden(self, size: Size) -> str:
+        """An index whose value the compiler may not use."""
+        return self.define("offset", f"util.optimization_barrier {self.index(size)} : index")
+
+    def dynamic_sizes(self, value: Type) -> list[str]:
+        return [self.index(size) for size in value.shape if not isinstance(size, int)]
+
+    def empty(self, value: Type) -> Value:
+        return self.value("empty", value, f"tensor.empty({', '.join(self.dynamic_sizes(value))}) : {tensor(value)}")
+
+    def generic(
+        self,
+        stem: str,
+        result: Type,
+        operands: Sequence[Value],
+        body: Callable[..., list[str]],
+        reads: Sequence[Sequence[int | None]] = (),
+    ) -> Value:
+        """A `linalg.generic` over the result. `body` gets the operands' elements, and its last line defines %r.
+
+        `reads` has, for each axis of each operand, the axis of the result that it follows, or None for position 0.
+        """
+        axes, names = range(result.rank), ["%a", "%b"][: len(operands)]
+        loops = ", ".join(f"d{axis}" for axis in axes)
+        maps = [
+            f"affine_map<({loops}) -> ({', '.join('0' if axis is None else f'd{axis}' for axis in read)})>"
+            for read in [*(reads or [axes] * len(operands)), axes]
+        ]
+        lines, scalar = body(*names), element(result.dtype)
+        ins = f"ins({', '.join(map(str, operands))} : {', '.join(x.tensor for x in operands)}) " if operands else ""
+        arguments = [f"{name}: {element(x.type.dtype)}" for name, x in zip(names, operands, strict=True)]
+        iterators = listed(['"parallel"'] * result.rank)
+        text = [
+            f"linalg.generic {{indexing_maps = {listed(maps)}, iterator_types = {iterators}}}",
+            f"    {ins}outs({self.empty(result).typed}) {{",
+            f"^bb0({', '.join([*arguments, f'%unused: {scalar}'])}):",
+            *(f"  {line}" for line in lines),
+            f"  linalg.yield {'%r' if lines else names[0]} : {scalar}",
+            f"}} -> {tensor(result)}",
+        ]
+        return self.value(stem, result, "\n".join(text))
+
+    def _combine(self, operation: str, left: str, right: str) -> str:
+        return self.once("size", f"arith.{operation} {left}, {right} : index")
+
+    def _symbol(self, symbol: Symbol) -> str:
+        source, axis = next(
+            (source, axis)
+            for source in self._inputs
+            for axis, size in enumerate(source.type.shape)
+            if as_symbol(size) == symbol
+        )
+        size = self.once(symbol.name, f"tensor.dim {source}, {self.index(axis)} : {source.tensor}")
+        if not self.knobs.known_ranges:
+            return size
+        return self.once(symbol.name, f"util.assume.int {size}<umin = {symbol.least}, umax = {symbol.most}> : index")

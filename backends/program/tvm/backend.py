@@ -1,0 +1,113 @@
+"""Compiles each program once, and runs it at many shapes on inputs in guarded memory."""
+
+import contextlib
+import os
+import re
+import resource
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import tvm
+
+from stridefuzz.backends.base import Backend
+from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.backends.program.results import deliver, wrong_shape
+from stridefuzz.backends.program.tvm import storage
+from stridefuzz.backends.program.tvm.emit import build_script, reproducer
+from stridefuzz.backends.program.tvm.knobs import TvmKnobs
+from stridefuzz.backends.program.tvm.relax import dtype_name
+from stridefuzz.oracles.case.errors import Untested
+from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.program.graph import Graph, Input, Program
+from stridefuzz.oracles.case.program.steps import Transpose
+
+# More than a shrink tries, so that it compiles nothing twice. A campaign never comes back to a program.
+_MOST_KEPT = 256
+_MOST_MEMORY = 8 << 30
+_PLAINEST = Graph((Input("i32", (2, 3)),), (Transpose((0,), (1, 0)),), (1,))
+# Shapes, expressions and types differ between two occurrences of one error.
+_PARTICULARS = re.compile(r"\b[RT]\.\w+\(.*|\b(?:u?int|b?float)\d+\w*")
+# So do the length of a number, which moves the place where a message is cut, and which end of a range was passed.
+_INCIDENTALS = re.compile(r"-?\d[\d.]*(?:e[+-]?\d+)?|[<>]= std::numeric_limits<\w+>::\w+\(\)|minimum of|maximum of")
+
+
+class TvmBackend(Backend):
+    def __init__(self) -> None:
+        self._built: dict[tuple[Graph, Knobs], Callable[..., Any] | Refusal] = {}
+        # Scatters have parallel loops, and a pool in each worker would fight the others for the cores.
+        os.environ.setdefault("TVM_NUM_THREADS", "1")
+        self._storage = storage.Storage()
+        if isinstance(plainest := _build(_PLAINEST, TvmKnobs()), Refusal):
+            raise Untested(f"TVM {tvm.__version__} does not build even a 2x3 transpose: {plainest.message}")
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        wanted = dict.fromkeys(map(_kernel, cases))
+        for kernel in [kernel for kernel in list(self._built)[:-_MOST_KEPT] if kernel not in wanted]:
+            del self._built[kernel]
+        for graph, knobs in wanted:
+            if (graph, knobs) not in self._built:
+                self._built[graph, knobs] = _build(graph, knobs.typed(TvmKnobs))
+
+    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+        assert isinstance(case.op, Program)
+        main = self._built[_kernel(case)]
+        if isinstance(main, Refusal):
+            return main
+        shapes, inputs, memory = case.op.shapes, len(case.op.graph.inputs), GuardedMemory(case, setup)
+        arguments = [
+            tvm.runtime.from_dlpack(memory.array(slot))._create_view(shapes[slot], dtype_name(buffer.dtype))
+            for slot, buffer in enumerate(case.buffers[:inputs])
+        ]
+        results: list[Any] = []
+        self._storage.begin(case.seed, setup.poison)
+        try:
+            outcome = memory.watch(lambda: results.extend(main(*arguments)))
+        except Exception as error:
+            return _refusal(error)
+        outcome.events += self._storage.overruns()
+        for slot, result in enumerate(results, inputs):
+            if tuple(result.shape) == shapes[slot]:
+                deliver(outcome.regions[slot], result.numpy().ravel().view("u1").data)
+            else:
+                outcome.events.append(wrong_shape(case.buffers[slot].name, tuple(result.shape), shapes[slot]))
+        return outcome
+
+    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+        return {"repro.py": reproducer(case, expectation, case.knobs.typed(TvmKnobs)), "memory.py": storage.SCRIPT}
+
+    def versions(self) -> dict[str, str]:
+        return {"tvm": tvm.__version__}
+
+
+def _kernel(case: Case) -> tuple[Graph, Knobs]:
+    assert isinstance(case.op, Program)
+    return case.op.graph, case.knobs
+
+
+def _build(graph: Graph, knobs: TvmKnobs) -> Callable[..., Any] | Refusal:
+    script, names = compile(build_script(graph, knobs), "repro.py", "exec"), dict[str, Any]()
+    try:
+        with _limited_memory():
+            exec(script, names)
+    except Exception as error:
+        return _refusal(error)
+    return names["main"]
+
+
+@contextlib.contextmanager
+def _limited_memory() -> Iterator[None]:
+    """TVM compiles inside the worker, where running away would otherwise take the machine with it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY if soft == resource.RLIM_INFINITY else soft, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+
+
+def _refusal(error: Exception) -> Refusal:
+    text = f"{type(error).__name__}: {str(error).strip()}"
+    line = _PARTICULARS.sub("_", text.splitlines()[0])
+    return Refusal(f"{line[:120]}\n{text[:1500]}", cause=_INCIDENTALS.sub("N", line)[:120])

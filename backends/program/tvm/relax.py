@@ -1,0 +1,200 @@
+"""Each step as a Python expression that builds it in Relax."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stridefuzz.backends.program.tvm.knobs import TvmKnobs
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.program import steps
+from stridefuzz.oracles.case.program.indexed import Gather, Scatter
+from stridefuzz.oracles.case.program.sizes import smaller
+from stridefuzz.oracles.case.program.types import Index, Range, Type, select
+
+_FUNCTIONS = {"sub": "subtract", "mul": "multiply", "min": "minimum", "max": "maximum", "add": "add"}
+_PAD_MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
+
+
+def dtype_name(dtype: str) -> str:
+    return DTYPES[dtype].numpy.name
+
+
+def number(dtype: str, pattern: int) -> int | float:
+    value = np.array(pattern, DTYPES[dtype].pattern).view(DTYPES[dtype].numpy)
+    return float(value) if DTYPES[dtype].is_float else int(value)
+
+
+def array(dtype: str, patterns: Sequence[int], shape: Sequence[object]) -> str:
+    """A numpy array that repeats some bit patterns."""
+    words = ", ".join(map(hex, patterns))
+    return f'np.resize(np.array([{words}], "{DTYPES[dtype].pattern}"), {list(shape)}).view("{dtype_name(dtype)}")'
+
+
+def expression(
+    step: steps.AnyStep, names: Sequence[str], operands: Sequence[Type], result: Type, knobs: TvmKnobs
+) -> str:
+    x, value = names[0], operands[0]
+    # TVM's own formulas stand for dynamic sizes: it could not always prove ours equal to them.
+    sizes = [str(size) if isinstance(size, int) else f"{x}.ty.shape[{axis}]" for axis, size in enumerate(value.shape)]
+    # What an axis of the operand is called.
+    axes = range(-value.rank, 0) if knobs.negative_axes else range(value.rank)
+    match step:
+        case steps.Slice():
+            part = value.shaped(axis.count for axis in select(step.index, value))
+            if knobs.dynamic_slices and value.is_static:
+                text = _dynamic_slice(x, step.index, value, part)
+            else:
+                text = _pinned(_slice(x, step.index, sizes, axes), value, part)
+            dropped = [axis for axis, entry in zip(axes, step.index, strict=True) if isinstance(entry, int)]
+            return f"op.squeeze({text}, {dropped})" if dropped else text
+        case steps.Insert():
+            return _insert(x, names[1], step.index, value, axes)
+        case steps.Transpose():
+            return f"op.permute_dims({x}, {[axes[axis] for axis in step.permutation]})"
+        case steps.Reverse():
+            return "op.flip(" * len(step.axes) + x + "".join(f", {axes[axis]})" for axis in step.axes)
+        case steps.Reshape():
+            return _reshape(x, step, sizes, result, axes)
+        case steps.Broadcast():
+            if list(step.axes) != sorted(step.axes):
+                x = f"op.permute_dims({x}, {np.argsort(step.axes).tolist()})"
+            new = [axis for axis in range(result.rank) if axis not in step.axes]
+            shape = [sizes[step.axes.index(axis)] if size < 0 else size for axis, size in enumerate(step.sizes)]
+            leads = new == list(range(len(new)))
+            return f"op.broadcast_to({x if leads else f'op.expand_dims({x}, {new})'}, {_listed(shape)})"
+        case steps.Pad():
+            widths = [amount for pair in zip(step.low, step.high, strict=True) for amount in pair]
+            return f'op.nn.pad({x}, {widths}, "{_PAD_MODES[step.mode]}", {_scalar(value.dtype, step.value, float)})'
+        case steps.Concat():
+            return f"op.concat({_listed(names)}, {axes[step.axis]})"
+        case steps.Split():
+            cuts = step.cuts if isinstance(step.cuts, int) else list(step.cuts)
+            return f"relax.TupleGetItem(op.split({x}, {cuts}, {axes[step.axis]}), {step.part})"
+        case steps.Pack():
+            tiles = dict(zip(step.axes, step.tiles, strict=True))
+            outer = [f"i{axis} // {tiles[axis]}" if axis in tiles else f"i{axis}" for axis in step.outer]
+            mapping = _index_map(value.rank, [*outer, *(f"i{axis} % {tile}" for axis, tile in tiles.items())])
+            padding = "" if step.padding is None else f", {_scalar(value.dtype, step.padding)}"
+            return f"op.layout_transform({x}, {mapping}{padding})"
+        case steps.Unpack():
+            return _unpack(x, step, sizes, result)
+        case steps.Repeat() if step.tiles:
+            return f"op.tile({x}, {[step.times, *[1] * (value.rank - step.axis - 1)]})"
+        case steps.Repeat():
+            return f"op.repeat({x}, {step.times}, {axes[step.axis]})"
+        case Gather() if step.per_element:
+            return f"op.gather_elements({x}, {names[1]}, {axes[step.axis]})"
+        case Gather():
+            mode = "clip" if step.clamps else "wrap" if step.wraps else "fast"
+            return f'op.take({x}, {names[1]}, {axes[step.axis]}, "{mode}")'
+        case Scatter() if step.per_element:
+            return f"op.scatter_elements({', '.join(names)}, {axes[step.axis]})"
+        case Scatter():
+            return _scatter(step.axis, value.rank, *names)
+        case steps.Bitcast():
+            sizes = [*sizes, *map(str, result.shape[value.rank :])][: result.rank]
+            return f'op.memory.view({x}, {_listed(sizes)}, "{dtype_name(step.dtype)}")'
+        case steps.Cast():
+            return f'op.astype({x}, "{dtype_name(step.dtype)}")'
+        case steps.Elementwise():
+            return f"op.{_FUNCTIONS.get(step.function, f'bitwise_{step.function}')}({x}, {names[1]})"
+        case steps.Constant() if len(step.values) > 1:
+            return _constant(value.dtype, step.values, value.shape)
+        case steps.Constant():
+            return f"op.full_like({x}, {_constant(value.dtype, step.values, ())})"
+        case steps.Iota():
+            line = f'op.astype(op.arange(0, {sizes[step.axis]}, 1, "int64"), "{dtype_name(value.dtype)}")'
+            shape = [size if axis == step.axis else 1 for axis, size in enumerate(sizes)]
+            return f"op.broadcast_to(op.reshape({line}, {_listed(shape)}), {_listed(sizes)})"
+
+
+def _constant(dtype: str, patterns: Sequence[int], shape: Sequence[object]) -> str:
+    # Without a type of its own, a constant of 64 bits becomes one of 32.
+    return f'relax.const({array(dtype, patterns, shape)}, "{dtype_name(dtype)}")'
+
+
+def _listed(items: Sequence[object]) -> str:
+    return f"[{', '.join(map(str, items))}]"
+
+
+def _scalar(dtype: str, pattern: int, kind: type | None = None) -> str:
+    value = number(dtype, pattern)
+    return repr(kind(value) if kind else value)
+
+
+def _index_map(rank: int, results: Sequence[str]) -> str:
+    return f"lambda {', '.join(f'i{axis}' for axis in range(rank))}: {_listed(results)}"
+
+
+def _bounds(entry: Index, size: object) -> tuple[str, str, int]:
+    """Relax has Python's rules for bounds, so they go through as they were drawn."""
+    entry = Range(entry, entry + 1 or None) if isinstance(entry, int) else entry
+    begin, end = ("0", str(size)) if entry.step > 0 else ("-1", f"-{size} - 1")
+    return (
+        begin if entry.start is None else str(entry.start),
+        end if entry.stop is None else str(entry.stop),
+        entry.step,
+    )
+
+
+def _slice(x: str, index: Sequence[Index], sizes: Sequence[str], axes: Sequence[int]) -> str:
+    cuts = [
+        (axis, *_bounds(entry, size)) for axis, entry, size in zip(axes, index, sizes, strict=True) if entry != Range()
+    ]
+    return f"op.strided_slice({x}, {', '.join(map(_listed, zip(*cuts, strict=True)))})" if cuts else x
+
+
+def _dynamic_slice(x: str, index: Sequence[Index], operand: Type, result: Type) -> str:
+    columns = zip(*map(_bounds, index, operand.shape), strict=True)
+    tensors = ", ".join(f'relax.const({_listed(column)}, "int64")' for column in columns)
+    wanted = f'relax.TensorType({list(result.shape)}, "{dtype_name(result.dtype)}")'
+    return f"builder.match_cast(builder.emit(op.dynamic_strided_slice({x}, {tensors})), {wanted})"
+
+
+def _scatter(axis: int, rank: int, table: str, indices: str, updates: str) -> str:
+    """`scatter_nd` works on the first axis."""
+    order = [axis, *(other for other in range(rank) if other != axis)]
+    if axis:
+        table, updates = f"op.permute_dims({table}, {order})", f"op.permute_dims({updates}, {order})"
+    text = f"op.scatter_nd({table}, op.expand_dims({indices}, 1), {updates})"
+    return f"op.permute_dims({text}, {np.argsort(order).tolist()})" if axis else text
+
+
+def _pinned(text: str, operand: Type, result: Type) -> str:
+    """Relax does not know the ranges of our symbols, so it is told where they make a slice's size static."""
+    pairs = zip(result.shape, operand.shape, strict=True)
+    if not any(isinstance(new, int) and not isinstance(old, int) for new, old in pairs):
+        return text
+    sizes = [size if isinstance(size, int) else f"part.ty.shape[{axis}]" for axis, size in enumerate(result.shape)]
+    wanted = f'relax.TensorType({_listed(sizes)}, "{dtype_name(result.dtype)}")'
+    return f"builder.match_cast(part := builder.emit({text}), {wanted})"
+
+
+def _insert(x: str, part: str, index: tuple[Index, ...], value: Type, axes: Sequence[int]) -> str:
+    narrowed = [(axis, entry) for axis, entry in enumerate(select(index, value)) if index[axis] != Range()]
+    if len(narrowed) == 1 and narrowed[0][1].is_kept and not narrowed[0][1].is_backwards:
+        ((axis, entry),) = narrowed
+        end = smaller(entry.lowest + entry.count * entry.stride, value.shape[axis])
+        return f"op.slice_scatter({x}, {part}, {entry.lowest}, {end}, {entry.stride}, {axes[axis]})"
+    positions = f"np.moveaxis(np.indices({list(value.shape)}), 0, -1)[{', '.join(map(repr, index))}]"
+    return f"op.scatter_nd({x}, relax.const(np.ascontiguousarray({positions})), {part})"
+
+
+def _reshape(x: str, step: steps.Reshape, sizes: Sequence[str], result: Type, axes: Sequence[int]) -> str:
+    if not step.sizes and step.stop > step.start:
+        return f"op.squeeze({x}, {list(axes[step.start : step.stop])})"
+    if step.start == step.stop and step.sizes:
+        return f"op.expand_dims({x}, {list(range(step.start, step.start + len(step.sizes)))})"
+    new = [size if isinstance(size, int) else -1 for size in result.shape[step.start : step.start + len(step.sizes)]]
+    return f"op.reshape({x}, {_listed([*sizes[: step.start], *new, *sizes[step.stop :]])})"
+
+
+def _unpack(x: str, step: steps.Unpack, sizes: Sequence[str], result: Type) -> str:
+    order, shape = [], []
+    for axis in range(result.rank):
+        merged = [step.outer.index(axis), *([result.rank + step.axes.index(axis)] if axis in step.axes else [])]
+        order += merged
+        shape.append(" * ".join(sizes[source] for source in merged))
+    trims = dict(zip(step.axes, step.trims, strict=True))
+    index = [Range(None, -trims.get(axis, 0) or None) for axis in range(result.rank)]
+    return _slice(f"op.reshape(op.permute_dims({x}, {order}), {_listed(shape)})", index, shape, range(result.rank))

@@ -1,0 +1,1 @@
+"""The C harness and the Python harness of standalone reproducers."""

@@ -1,0 +1,1 @@
+"""Child processes, the build cache and the C compilers."""

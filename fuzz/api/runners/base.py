@@ -1,0 +1,35 @@
+"""The interface of `sf.C`, `sf.Python` and their kin."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+
+from stridefuzz.backends.base import Backend
+from stridefuzz.generators.call.draw import KernelDraw
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.model import Case
+
+
+class Runner(ABC):
+    """Says how a user's kernel is run. Making one does no work. The attributes are those of `Target`."""
+
+    description: str
+    blind_to: tuple[Kind, ...] = (Kind.ACCEPTED,)
+    extra = ""
+    modules: tuple[str, ...] = ()
+    exclusive = False
+    timeout = 1.0
+    build_timeout = 120.0
+    #: How many placements each set of arguments runs at; 0 where addresses are not ours to choose.
+    placements = 8
+
+    @abstractmethod
+    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
+        """`home` is where relative paths start.
+
+        `samples` gives some of the cases that get drawn. Where one variant does not build, they tell a
+        finding from a kernel that never builds.
+        """
+
+    def draw(self, draw: KernelDraw) -> None:  # noqa: B027
+        """Draws what the runner itself varies, after the user's draw function."""

@@ -1,0 +1,49 @@
+"""`sf.C`."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from stridefuzz.api.runners.base import Runner
+from stridefuzz.backends.base import Backend
+from stridefuzz.backends.call.c.backend import CCallBackend
+from stridefuzz.backends.call.c.sources import Sources
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.model import Case
+
+File = str | os.PathLike[str]
+
+
+class C(Runner):
+    """A function in unmodified C or C++, built with `CC` or `CXX` and run on this CPU.
+
+    `symbol` may be static, in a namespace, or a template with its arguments. `flags` follow -O2. An AI Engine
+    kernel is built for `arch`, "aie2" or "aie2p". With `checks=False` there is no second, access-checked build.
+    """
+
+    timeout = 0.5
+    # They run in one native call, at a twentieth of the cost of a new shape.
+    placements = 32
+
+    def __init__(
+        self,
+        source: File | Sequence[File],
+        symbol: str,
+        flags: str | Sequence[File] = (),
+        *,
+        arch: str | None = None,
+        checks: bool = True,
+    ) -> None:
+        if not isinstance(symbol, str):
+            raise BadInput(f"sf.C takes the kernel's name as a string, not {symbol!r}")
+        self._files = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(file) for file in source]
+        self._flags = tuple(shlex.split(flags) if isinstance(flags, str) else map(str, flags))
+        self._symbol, self._arch, self._checks = symbol, arch, checks
+        self.description = f"{symbol} in {', '.join(file.name for file in self._files)}, built and run on this CPU"
+
+    def sources(self, home: Path) -> Sources:
+        return Sources.find(home, self._files, self._symbol, self._flags, self._arch, checks=self._checks)
+
+    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
+        return CCallBackend(self.sources(home), samples)

@@ -1,0 +1,49 @@
+"""`sf.Triton`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from stridefuzz.api.runners.base import Runner
+from stridefuzz.backends.base import Backend
+from stridefuzz.backends.triton.grid import Grid, GridSpec
+from stridefuzz.backends.user_code import blame_user
+from stridefuzz.generators.call.draw import KernelDraw
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.model import Case
+
+
+class Triton(Runner):
+    """An unmodified `@triton.jit` function, perhaps under `@triton.autotune` and `@triton.heuristics`.
+
+    `draw.define` gives its constexpr arguments and launch options. `grid` is a tuple, or a function that takes
+    Triton's dictionary of the launch's values, or some of those by name, or the arguments in their order.
+    It runs on an NVIDIA GPU if there is one and on Triton's interpreter if not, unless `device` or the environment
+    variable STRIDEFUZZ_DEVICE says which.
+    """
+
+    extra, modules = "triton", ("triton",)
+    # The interpreter is slow, and on a GPU a case may have to compile first.
+    timeout = 10.0
+    # Only an address's alignment to 16 bytes matters to Triton, so new shapes are worth more than new placements.
+    placements = 2
+
+    def __init__(
+        self, kernel: object, grid: GridSpec, *, device: Literal["auto", "interpreter", "gpu"] = "auto"
+    ) -> None:
+        from stridefuzz.backends.triton.decorated import Decorated
+
+        self._kernel, self._grid, self._device = Decorated(kernel), Grid(grid), device
+        self.description = f"The Triton kernel {self._kernel.name}"
+
+    def draw(self, draw: KernelDraw) -> None:
+        for configurations in self._kernel.configurations.values():
+            defines = draw.choice(configurations)
+            if tuned := draw.defines.keys() & defines.keys():
+                raise BadInput(f"@triton.autotune chooses {min(tuned)} for {self._kernel.name}; do not draw.define it")
+            draw.defines.update(defines)
+
+    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
+        from stridefuzz.backends.triton.call import TritonCallBackend
+
+        return TritonCallBackend(self._kernel, self._grid, self._device, samples, blame_user)

@@ -1,0 +1,1 @@
+"""Sources of choices, placements, a campaign's sequence of cases, and shrinking."""

@@ -1,0 +1,83 @@
+"""The numbered cases of a campaign. Case i depends on the generator, the seed and i alone."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from stridefuzz.draw.placements import Row, draw_placements, placement_choice
+from stridefuzz.draw.sources import Choice, RandomDraw, Swarm
+from stridefuzz.generators.base import Generator
+from stridefuzz.oracles.case.data import mix
+from stridefuzz.oracles.case.draw import Draw
+from stridefuzz.oracles.case.model import Case
+
+
+def draw_case(generator: Generator, draw: Draw, seed: int) -> Case:
+    """One whole case from one source of choices, in the order in which a campaign records them."""
+    case = generator.case(draw, generator.kernel(draw))
+    placements = tuple([draw.placement(buffer.align) for buffer in case.buffers]) if generator.placements else ()
+    return _placed(case, seed, [placements])[0]
+
+
+def _placed(case: Case, seed: int, rows: list[Row]) -> list[Case]:
+    op, buffers, knobs, may_refuse = case.op, case.buffers, case.knobs, case.may_refuse
+    return [Case(op, buffers, knobs, may_refuse, seed, row) for row in rows]
+
+
+class Shape(Struct):
+    """Neighbouring cases that differ in their placements. Those with one seed share an expectation."""
+
+    #: The number of the first.
+    start: int
+    cases: list[Case]
+    _shared_choices: list[Choice]
+
+    def choices(self, index: int) -> list[Choice]:
+        case = self.cases[index - self.start]
+        aligns = (buffer.align for buffer in case.buffers)
+        return [*self._shared_choices, *map(placement_choice, case.placements, aligns)]
+
+
+class Sequence:
+    def __init__(self, generator: Generator, seed: int) -> None:
+        self._generator, self._seed = generator, seed
+        #: At most; where a shape has fewer placements, these are whole multiples.
+        self.per_kernel = generator.shapes * max(generator.placements, 1)
+        self.per_batch = generator.kernels * self.per_kernel
+        self._phase = mix(seed, 3)
+
+    def batch(self, index: int) -> range:
+        """The cases that share their swarm with this one, and that a backend prepares at once."""
+        size = self._generator.kernels * self._generator.shapes * self._per_shape(index)
+        return range(index - index % size, index - index % size + size)
+
+    def shapes(self, start: int, stop: int) -> Iterator[Shape]:
+        """The shapes that hold the cases from `start` up to `stop`."""
+        generator = self._generator
+        while start < stop:
+            per_shape = self._per_shape(start)
+            kernel_start = start - start % (generator.shapes * per_shape)
+            kernel_stop = kernel_start + generator.shapes * per_shape
+            batch = self.batch(start)
+            swarm = Swarm(mix(self._seed, 0, batch.start // len(batch)))
+            kernel_draw = RandomDraw(mix(self._seed, 1, kernel_start), swarm)
+            kernel = generator.kernel(kernel_draw)
+            for shape_start in range(start - start % per_shape, min(kernel_stop, stop), per_shape):
+                draw = RandomDraw(mix(self._seed, 2, shape_start), swarm)
+                draw.choices += kernel_draw.choices
+                draw.sizes += kernel_draw.sizes
+                yield self._place(generator.case(draw, kernel), draw, range(shape_start, shape_start + per_shape))
+            start = kernel_stop
+
+    def _per_shape(self, index: int) -> int:
+        return max(self._generator.placements_at(index), 1)
+
+    def _place(self, case: Case, draw: RandomDraw, numbers: range) -> Shape:
+        seed, rows = draw.bits(48), list[Row]([()])
+        if self._generator.placements and case.buffers:
+            rows = draw_placements(draw.random, [buffer.align for buffer in case.buffers], numbers, self._phase)
+        cases = _placed(case, seed, rows)
+        # Where there are too few placements to go round, other data makes the executions distinct.
+        while missing := len(numbers) - len(cases):
+            cases += _placed(case, draw.bits(48), rows[:missing])
+        return Shape(numbers.start, cases, draw.choices)

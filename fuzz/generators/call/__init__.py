@@ -1,0 +1,1 @@
+"""Draws calls of a user's kernel, with their draw function."""

@@ -1,0 +1,125 @@
+"""Turns a user's draw function into a generator of calls."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from math import gcd
+from operator import index
+
+import numpy as np
+
+from stridefuzz.api.runners.base import Runner
+from stridefuzz.backends.user_code import users_error
+from stridefuzz.draw.sources import RandomDraw, Swarm
+from stridefuzz.generators.base import Generator, Traits
+from stridefuzz.generators.call.buffers import Declared, Slice
+from stridefuzz.generators.call.draw import KernelDraw
+from stridefuzz.generators.call.function import UserFunction
+from stridefuzz.generators.call.stale import still_yields
+from stridefuzz.generators.layouts import layout_class
+from stridefuzz.oracles.case.buffer import MAX_BYTES
+from stridefuzz.oracles.case.call import Argument, Call, Constant, Pointer, Real
+from stridefuzz.oracles.case.draw import Draw
+from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.oracles.case.layout import Layout, View
+from stridefuzz.oracles.case.model import Case
+
+DrawFunction = Callable[[KernelDraw], object]
+
+# Before each of these case numbers, a shape runs at this fraction of its placements.
+_RAMP = ((64, 32), (256, 8), (16384, 4))
+_SAMPLES = 48
+# With more variants than this among the samples, nearly every draw costs a build.
+_MANY_VARIANTS = 24
+
+
+class CallGenerator(Generator[None]):
+    def __init__(self, function: DrawFunction, reference: UserFunction, runner: Runner) -> None:
+        self._function, self._reference, self._runner = function, reference, runner
+
+    @cached_property
+    def samples(self) -> list[Case]:
+        return [self.case(RandomDraw(sample, Swarm(sample)), None) for sample in range(_SAMPLES)]
+
+    @cached_property
+    def shapes(self) -> int:  # type: ignore[override]
+        variants = {case.op.defines for case in self.samples if isinstance(case.op, Call)}
+        return 1 if len(variants) > _MANY_VARIANTS else 8
+
+    @property
+    def placements(self) -> int:  # type: ignore[override]
+        return self._runner.placements
+
+    def placements_at(self, index: int) -> int:
+        """Most bugs need a shape and few a placement, so a campaign starts wide and only then goes deep."""
+        share = next((share for stop, share in _RAMP if index < stop), 1)
+        return self.placements if self.shapes == 1 else gcd(self.placements, max(self.placements // share, 1))
+
+    def kernel(self, draw: Draw) -> None:
+        """The user's function draws its defines among all the rest."""
+
+    def case(self, draw: Draw, kernel: None) -> Case:
+        return self._build(KernelDraw(draw), [])
+
+    def traits(self, case: Case) -> Traits:
+        assert isinstance(case.op, Call)
+        if not case.buffers:
+            return Traits("none", 0, "none", 0)
+        layouts = [contract.view.layout for contract in case.op.contracts]
+        # A call's last axis runs fastest.
+        reversed_layouts = (Layout(layout.sizes[::-1], layout.strides[::-1]) for layout in layouts)
+        sizes = layouts[0].sizes
+        return Traits(case.buffers[0].dtype, len(sizes), layout_class(*reversed_layouts), sizes[-1] if sizes else 1)
+
+    def admit(self, case: Case) -> None:
+        if not still_yields(self._build, case):
+            # A draw function that fails on every case is broken, not changed.
+            self.case(RandomDraw(0, Swarm(0)), None)
+            raise Untested(
+                f"stale: the draw function of {self._reference.name} no longer yields this case "
+                f"({case.op.describe()}). If the kernel need not handle it any more, delete it; "
+                "otherwise widen the draw function, or run a campaign to find the bug again"
+            )
+
+    def _build(self, draw: KernelDraw, buffer_names: Sequence[str]) -> Case:
+        try:
+            given = self._function(draw)
+        except (Exception, SystemExit) as error:
+            raise users_error(f"the draw function of {self._reference.name} failed", error) from None
+        if given is None:
+            raise BadInput(f"the draw function of {self._reference.name} must return the kernel's arguments")
+        self._runner.draw(draw)
+        arguments = given if isinstance(given, tuple | list) else (given,)
+        passed_as: dict[Declared, list[str]] = {}
+        for name, argument in zip(self._reference.argument_names(len(arguments), draw.defines), arguments, strict=True):
+            if isinstance(argument, Slice):
+                passed_as.setdefault(argument.declared, []).append(name)
+        names = {declared: "_".join(parameters) for declared, parameters in passed_as.items()}
+        names.update(zip(passed_as, buffer_names, strict=False))
+        call = Call(
+            tuple([_argument(argument, names) for argument in arguments]),
+            tuple([declared.contract(name) for declared, name in names.items()]),
+            draw.defines,
+            draw.returned,
+            tuple(draw.drawn),
+        )
+        buffers = tuple([declared.buffer(name) for declared, name in names.items()])
+        case = Case(call, buffers, may_refuse=draw.refusable)
+        if len(buffers) > 8 or case.nbytes > MAX_BYTES:
+            case.validate()
+        return case
+
+
+def _argument(value: object, names: dict[Declared, str]) -> Argument:
+    if isinstance(value, Slice):
+        return Pointer(View(names[value.declared], Layout(value.shape, value.strides), value.offset))
+    dtype = getattr(value, "dtype_name", "")
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float):
+        return Real(repr(float(value)), dtype)
+    if value is None or isinstance(value, bool | str):
+        return Constant(value)
+    if isinstance(value, int) and -(1 << 63) <= value < 1 << 64:
+        return Constant(int(value), dtype)
+    if isinstance(value, tuple) and all(isinstance(each, int | np.integer) for each in value):
+        return Constant(tuple(map(index, value)))
+    raise BadInput(f"the draw function returned {value!r}, but an argument is a buffer, a number, a string or None")

@@ -1,0 +1,1 @@
+"""Draws copies for FlyDSL."""

@@ -1,0 +1,77 @@
+"""Draws programs for the `iree` backend."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import get_args
+
+import msgspec
+
+from stridefuzz.backends.program.iree import knobs as iree
+from stridefuzz.generators.program.draft import Domain
+from stridefuzz.generators.program.generator import ProgramGenerator
+from stridefuzz.oracles.case.draw import Draw
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.program import steps
+from stridefuzz.oracles.case.program.graph import Graph
+from stridefuzz.oracles.case.program.indexed import Scatter
+from stridefuzz.oracles.case.program.sizes import least
+from stridefuzz.oracles.case.program.types import Type, is_narrow
+
+# Either keeps a pad from becoming a fill and a copy. They are drawn less often than other switches, since they
+# fail on most pads, and each failure has its batch compiled again.
+_PAD_FUSIONS = ("fuse_padding", "fuse_padding_back")
+
+
+class IreeGenerator(ProgramGenerator):
+    kernels, shapes, placements = 24, 40, 3
+
+    def knobs(self, draw: Draw) -> Knobs:
+        drawn = iree.IreeKnobs(
+            dialect=draw.setting("dialect", get_args(iree.Dialect)),
+            device=draw.setting("device", get_args(iree.Device), (5, 1)),
+            cpu=draw.setting("cpu", get_args(iree.Cpu), (3, 3, 1, 1, 1)),
+            level=draw.setting("level", get_args(iree.Level), (4, 1, 2, 2)),
+            in_place=draw.flag(0.6),
+            known_ranges=draw.feature("known ranges", 0.3),
+            loose_offsets=draw.feature("loose offsets", 0.4),
+            **{
+                name: draw.setting(name, (False, True), (15 if name in _PAD_FUSIONS else 7, 1))
+                for name in iree.SWITCHES
+            },
+        )
+        return Knobs(msgspec.to_builtins(drawn))
+
+    def domain(self, knobs: Knobs) -> Domain:
+        return Domain(has_step=_has_stablehlo_step if knobs.get("dialect") == "stablehlo" else _has_step)
+
+    def signature(self, case: Case) -> frozenset[str]:
+        features = super().signature(case)
+        if features >= {"concat", "outer_concat=True"}:
+            # That flag moves a concat to the outer axis by transposing its operands and its result.
+            features |= {"transpose"}
+        if any(case.knobs.get(name) for name in _PAD_FUSIONS):
+            # An insert into a constant is raised to a pad.
+            features |= {"pads in dispatches", *["pad"] * (features >= {"insert", "constant"})}
+        return features
+
+    def may_refuse(self, graph: Graph, knobs: Knobs) -> bool:
+        """IREE makes no promise for vmvx, narrow types and empty tensors, and what it has of them varies by release."""
+        return knobs.get("device") == "vmvx" or _is_exotic(graph)
+
+
+@lru_cache(maxsize=64)
+def _is_exotic(graph: Graph) -> bool:
+    return any(is_narrow(value.dtype) or 0 in map(least, value.shape) for value in graph.types)
+
+
+def _has_step(step: steps.AnyStep, operands: Sequence[Type], result: Type) -> bool:
+    if isinstance(step, Scatter):
+        return not step.per_element
+    # MLIR takes the product of an empty and a dynamic axis to be dynamic, where we know it to be 0.
+    return not (isinstance(step, steps.Reshape) and 0 in operands[0].shape and not operands[0].is_static)
+
+
+def _has_stablehlo_step(step: steps.AnyStep, operands: Sequence[Type], result: Type) -> bool:
+    is_static_scatter = isinstance(step, Scatter) and all(operand.is_static for operand in operands)
+    return is_static_scatter or _has_step(step, operands, result)

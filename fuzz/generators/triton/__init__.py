@@ -1,0 +1,1 @@
+"""Draws copies, pads and casts for Triton."""

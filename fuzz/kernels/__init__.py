@@ -1,1 +1,0 @@
-"""The Python interface for users' own kernels."""

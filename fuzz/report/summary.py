@@ -1,0 +1,109 @@
+"""The closing summary of a run, for people and as JSON."""
+
+import textwrap
+from collections.abc import Iterable
+
+from stridefuzz.campaign.results import Results
+from stridefuzz.campaign.tally import Tally
+from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
+from stridefuzz.oracles.judge.elements import count
+from stridefuzz.report.progress import progress_line
+from stridefuzz.store.finding import Finding, section
+from stridefuzz.worker.coverage import by_axis
+
+_MOST_REASONS = 5
+
+
+def exit_status(errors: Iterable[StridefuzzError], *, failed: bool) -> int:
+    statuses = {error.exit_status for error in errors}
+    return BadInput.exit_status if BadInput.exit_status in statuses else 1 if failed else max(statuses, default=0)
+
+
+def summarise(results: Results) -> str:
+    targets = [_target(tally) for tally in results.tallies if tally.cases]
+    return "\n\n".join([*targets, *map(_known, results.known), *map(_finding, results.findings), closing(results)])
+
+
+def closing(results: Results) -> str:
+    known = f" and {count(len(results.known), 'known bug')}" if results.known else ""
+    found = count(len(results.findings), "new finding" if known else "finding")
+    return f"{found}{known} in {count(results.cases, 'case')}, from --seed {', '.join(map(str, results.seeds))}"
+
+
+def remarks(tally: Tally) -> list[str]:
+    """All that happened on a target besides passes and findings."""
+    lines = [f"note: {notice}" for notice in tally.notices]
+    lines += [f"refused {count(times, 'time')}: {why}" for why, times in tally.refusals.most_common(_MOST_REASONS)]
+    lines += [f"did not recur, {count(times, 'time')}: {text}" for text, times in tally.hiccups.items()]
+    if unexplained := tally.unexplained:
+        lines.append(f"{count(unexplained, 'failure')} not shrunk to compare with the findings")
+    if tally.skipped:
+        lines.append(f"{count(tally.skipped, 'case')} skipped, of sorts on which an old bug hangs or kills the worker")
+    return lines
+
+
+def headline(finding: Finding) -> str:
+    return f"{finding.spec.name}: {finding.verdict.kind}: {finding.summary}"
+
+
+def _target(tally: Tally) -> str:
+    lines = [
+        textwrap.fill(", ".join(values), 100, initial_indent=f"{title:13}", subsequent_indent=" " * 13)
+        for title, values in by_axis(tally.cells).items()
+        if values
+    ]
+    return section(progress_line(tally), "\n".join([tally.description, *lines, *remarks(tally)]))
+
+
+def _finding(finding: Finding) -> str:
+    place = f"the report and reproducer are in {finding.path}" if finding.path else "it could not be saved"
+    lines = [*finding.caveats, f"seen {count(finding.count, 'time')}; {place}", finding.command]
+    return section(headline(finding), "\n".join(lines))
+
+
+def _known(bug: Finding) -> str:
+    assert bug.entry
+    lines = [f"seen {count(bug.count, 'time')}; open in {bug.entry.path}", bug.entry.file.link]
+    return section(f"known: {headline(bug)}", "\n".join(filter(None, lines)))
+
+
+def as_json(results: Results, seconds: float) -> dict[str, object]:
+    return {
+        "cases": results.cases,
+        "seconds": round(seconds, 3),
+        "seed": results.seeds[0] if len(results.seeds) == 1 else None,
+        "findings": list(map(_bug_as_json, results.findings)),
+        "known": list(map(_bug_as_json, results.known)),
+        "errors": [text for text, _ in results.all_errors()],
+        "targets": [
+            {
+                "target": tally.spec.name,
+                "cases": tally.cases,
+                "seconds": round(tally.seconds, 3),
+                "failures": tally.failures,
+                "unexamined": tally.unexplained,
+                "skipped": tally.skipped,
+                "refusals": dict(tally.refusals),
+                "did_not_recur": dict(tally.hiccups),
+                "notices": tally.notices,
+                "coverage": by_axis(tally.cells),
+                "errors": [str(error) for error in tally.errors],
+            }
+            for tally in results.tallies
+        ],
+    }
+
+
+def _bug_as_json(finding: Finding) -> dict[str, object]:
+    return {
+        "target": finding.spec.name,
+        "kind": finding.verdict.kind,
+        "seed": finding.seed,
+        "path": finding.entry.path if finding.entry else finding.path and str(finding.path),
+        "summary": finding.summary,
+        "key": finding.verdict.key,
+        "count": finding.count,
+        "planted": finding.spec.fault,
+        "flaky": finding.is_flaky,
+        "shrunk": not finding.unshrunk,
+    }

@@ -1,0 +1,1 @@
+"""Findings, the corpus and run records on disk, with their migrations."""

@@ -1,0 +1,80 @@
+"""The corpus: one reviewable file for each case, which is either open or fixed."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from stridefuzz.oracles.case import file as case_file
+from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
+from stridefuzz.oracles.case.file import CaseFile
+from stridefuzz.store.files import file_name, write_atomically, writing_to
+from stridefuzz.store.finding import CASE, CHOICES, DETAILS, ORIGINAL, VERSIONS, Finding, OpenEntry, locate, named_spec
+from stridefuzz.targets.names import TargetSpec
+
+_NAME_WORDS = 6
+
+
+def find_entries(path: Path) -> Iterator[Path]:
+    """The case files and finding folders at or under `path`."""
+    try:
+        children = None if not path.is_dir() or _is_finding(path) else sorted(path.iterdir())
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    if children is None:
+        yield path
+    for child in children or ():
+        if not child.name.startswith(".") and (child.is_dir() or child.suffix.lower() == ".json"):
+            yield from find_entries(child)
+
+
+def _is_finding(folder: Path) -> bool:
+    """An entry of a corpus may be called case.json too, and must not hide those beside it."""
+    return (folder / CASE).exists() and any((folder / name).exists() for name in (DETAILS, ORIGINAL, CHOICES, VERSIONS))
+
+
+def entry_file(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    if not (path / CASE).exists():
+        example = next((f", such as {inner}" for inner in find_entries(path)), "")
+        raise BadInput(f"{path} is not one finding's folder or one case file; name one{example}")
+    return path / CASE
+
+
+def known_bugs(corpus: Path, errors: list[StridefuzzError]) -> dict[TargetSpec, list[Finding]]:
+    """The open entries, by target and planted fault. One that is damaged goes into `errors`."""
+    known: dict[TargetSpec, list[Finding]] = {}
+    for path in find_entries(corpus):
+        try:
+            file = case_file.read(entry_file(path))
+        except BadInput as error:
+            errors.append(error)
+            continue
+        try:
+            spec = locate(file, path, file.fault)
+        except BadInput:
+            # The corpus lies outside the target's project, so there is only the name to go by.
+            spec = named_spec(file.target, file.fault)
+        if file.status == "open":
+            known.setdefault(spec, []).append(Finding.known(spec, OpenEntry(str(path), file)))
+    return known
+
+
+def identity(file: CaseFile) -> str:
+    """The same for two files that run one case in one way, however they are laid out or annotated."""
+    return hashlib.sha256(msgspec.json.encode((file.target, file.fault, file.case), order="sorted")).hexdigest()
+
+
+def place_for(file: CaseFile, corpus: Path) -> Path:
+    """Named after the bug and the case, so that two branches never add different files under one name."""
+    about = f"{file.fault or ''} {file.bug.key if file.bug else 'case'}"
+    words = list(dict.fromkeys(re.findall(r"[a-z0-9]+", about.lower())))[:_NAME_WORDS]
+    return corpus / file_name(file.target.rpartition("::")[2]) / f"{'-'.join(words)[:60]}-{identity(file)[:8]}.json"
+
+
+def write_entry(path: Path, file: CaseFile) -> None:
+    with writing_to(path.parent):
+        write_atomically(path, case_file.encode(file))

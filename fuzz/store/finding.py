@@ -1,0 +1,266 @@
+"""A finding, and the folder that holds it."""
+
+import shlex
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from stridefuzz.oracles.case import file as case_file
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.file import FORMAT, Bug, CaseFile
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.judge.memory_map import RegionMap
+from stridefuzz.oracles.judge.verdict import Symptom, Verdict
+from stridefuzz.store.files import FOLDER_FORMAT, add_folder, read_stored, write_together, writing_to
+from stridefuzz.targets.names import TargetSpec
+from stridefuzz.worker.messages import Documented, Drawn
+
+T = TypeVar("T")
+
+CASE, ORIGINAL, CHOICES, REPORT = "case.json", "original.json", "choices.json", "report.txt"
+DETAILS, VERSIONS = "finding.json", "versions.json"
+#: The reasons for an unshrunk case that more time would cure.
+NO_TIME, TIME_RAN_OUT = "there was no time", "time ran out"
+# Of a reproducer with more files than this, a report names only the main ones.
+_MOST_NAMED = 5
+
+
+class Choices(Struct):
+    """The choices that draw `case.json` and `original.json`."""
+
+    case: list[int]
+    original: list[int]
+
+
+class _Details(Struct):
+    """What `--resume` and the reports need of a finding, beyond its other files."""
+
+    format: int
+    run: str
+    found_after: float
+    verdict: Verdict
+    diff: str
+    runs: int
+    recurrences: int
+    unshrunk: str
+    original_signature: list[str]
+    reproducer: list[str]
+    remarks: list[str]
+    memory: list[RegionMap]
+    #: Where the target's file was, for a folder that lies outside its project.
+    source: str = ""
+
+    def validate(self) -> None:
+        if not self.verdict.symptoms:
+            raise BadInput("the verdict has no symptoms")
+        for path in map(Path, self.reproducer):
+            if path.is_absolute() or ".." in path.parts:
+                raise BadInput(f"the reproducer {path} lies outside the finding's folder")
+
+
+class OpenEntry(Struct):
+    """The entry of a corpus that makes a bug a known one."""
+
+    path: str
+    file: CaseFile
+
+
+@dataclass(eq=False)
+class Finding:
+    spec: TargetSpec
+    original: Drawn
+    #: The smallest case so far. The verdict, the diff and the documents are of this one.
+    drawn: Drawn
+    verdict: Verdict
+    diff: str = ""
+    documents: Documented = field(default_factory=Documented)
+    #: Of `runs` further runs, `recurrences` failed in the same way. No runs: it is not confirmed.
+    runs: int = 0
+    recurrences: int = 0
+    #: Why the case may not be the smallest; empty once it has been shrunk to the end.
+    unshrunk: str = NO_TIME
+    #: How many failures of the campaign it stands for.
+    count: int = 1
+    path: Path | None = None
+    memory: list[RegionMap] = field(default_factory=list)
+    #: The id of the run that found it, and how many seconds into the target's campaign that was.
+    run: str = ""
+    found_after: float = 0.0
+    #: A known bug has an entry in a corpus, and no folder.
+    entry: OpenEntry | None = None
+    #: How far an unfinished shrink has come. This case is not confirmed.
+    smallest: Drawn | None = None
+    #: The target's stored name, where it does not follow from `spec` on this machine.
+    target: str = ""
+    source: str = ""
+
+    @classmethod
+    def known(cls, spec: TargetSpec, entry: OpenEntry) -> "Finding":
+        file, bug = entry.file, entry.file.bug
+        assert bug
+        drawn = Drawn(file.case, [], frozenset(bug.signature))
+        verdict = Verdict((Symptom(bug.kind, bug.summary),), bug.key)
+        return cls(spec, drawn, drawn, verdict, runs=1, recurrences=1, unshrunk="", entry=entry, target=file.target)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Finding":
+        """Its `spec` only names the target, which need not be on this machine."""
+        file, details = case_file.read(folder / CASE), read_stored(folder / DETAILS, _Details)
+        choices = _read(folder / CHOICES, Choices)
+        # A link could bring any file of this machine into a report.
+        inside = (name for name in details.reproducer if (folder / name).resolve().is_relative_to(folder.resolve()))
+        files = {name: case_file.read_text(folder / name) for name in inside}
+        return cls(
+            named_spec(file.target, file.fault),
+            Drawn(case_file.read(folder / ORIGINAL).case, choices.original, frozenset(details.original_signature)),
+            Drawn(file.case, choices.case, frozenset(file.bug.signature if file.bug else ())),
+            details.verdict,
+            details.diff,
+            Documented(files, _read(folder / VERSIONS, dict[str, str]), details.remarks),
+            details.runs,
+            details.recurrences,
+            details.unshrunk,
+            path=folder,
+            memory=details.memory,
+            run=details.run,
+            found_after=details.found_after,
+            target=file.target,
+            source=details.source,
+        )
+
+    @property
+    def signature(self) -> frozenset[str]:
+        """What another failure with this key must be made of, to be the same bug."""
+        return frozenset() if self.verdict.is_precise else self.drawn.signature
+
+    @property
+    def is_flaky(self) -> bool:
+        return self.recurrences < self.runs
+
+    @property
+    def summary(self) -> str:
+        return labelled(self.spec, self.verdict.summary)
+
+    @property
+    def seed(self) -> str:
+        return case_file.to_seed(self._file(self.drawn.case))
+
+    @property
+    def command(self) -> str:
+        return f"stridefuzz repro {shlex.quote(self.spec.typed)} {self.seed}"
+
+    @property
+    def caveats(self) -> list[str]:
+        return [
+            *(["not confirmed: the campaign ended first"] if not self.runs else []),
+            *([f"flaky: it recurred in {self.recurrences} of {self.runs} runs"] if self.is_flaky else []),
+            *([f"not fully shrunk: {self.unshrunk}"] if self.unshrunk else []),
+        ]
+
+    def report(self) -> str:
+        files = list(self.documents.files)
+        named = files if len(files) <= _MOST_NAMED else [name for name in files if name.startswith("repro.")]
+        standalone = ", ".join([*named, f"and {len(files) - len(named)} more files"] if named != files else files)
+        commands = [self.command, *([f"without stridefuzz: {standalone}"] if files else [])]
+        sections = [
+            explain(self.spec, self.drawn.case, self.verdict, self.diff),
+            "\n".join(self.caveats + self.documents.remarks),
+            section("Reproduce", "\n".join(commands)),
+            section("Versions", "\n".join(f"{name}: {text}" for name, text in self.documents.versions.items())),
+        ]
+        return "\n\n".join(filter(None, sections)) + "\n"
+
+    def save(self, out: Path) -> None:
+        """Writes the finding into its folder, which is made under `out` the first time."""
+        details = _Details(
+            FOLDER_FORMAT,
+            self.run,
+            round(self.found_after, 3),
+            self.verdict,
+            self.diff,
+            self.runs,
+            self.recurrences,
+            self.unshrunk,
+            sorted(self.original.signature),
+            list(self.documents.files),
+            self.documents.remarks,
+            self.memory,
+            self.spec.file if Path(self.spec.file).is_absolute() else self.source,
+        )
+        files = {name: text.encode() for name, text in self.documents.files.items()} | {
+            ORIGINAL: case_file.encode(self._file(self.original.case)),
+            CHOICES: case_file.encode(Choices(self.drawn.choices, self.original.choices)),
+            VERSIONS: case_file.encode(self.documents.versions),
+            REPORT: self.report().encode(),
+            CASE: case_file.encode(self._file(self.drawn.case, bug_of(self.spec, self.verdict, self.drawn.signature))),
+            DETAILS: msgspec.json.encode(details) + b"\n",
+        }
+        with writing_to(out):
+            if self.path:
+                write_together(self.path, files)
+            else:
+                self.path = add_folder(out, f"{self.spec.name}-{self.verdict.kind}", files)
+
+    def _file(self, case: Case, bug: Bug | None = None) -> CaseFile:
+        target = self.target or self.spec.stored
+        return CaseFile(format=FORMAT, target=target, fault=self.spec.fault, bug=bug, case=case)
+
+
+def _read(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(case_file.read_text(path), type=kind)
+    except msgspec.DecodeError as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def folder_of(path: Path) -> Path:
+    """Of a finding that is named by its folder or by one of its files."""
+    return path if path.is_dir() else path.parent
+
+
+def locate(file: CaseFile, path: Path, fault: str | None) -> TargetSpec:
+    """The target of the case file or finding at `path`: in the project around it or around here, or where it was."""
+    try:
+        return TargetSpec.parse(file.target, fault, near=path)
+    except BadInput:
+        details, named = folder_of(path) / DETAILS, named_spec(file.target, fault)
+        source = read_stored(details, _Details).source if details.exists() else ""
+        if not (source.endswith(f"/{named.file}") and Path(source).is_file()):
+            raise
+        return TargetSpec(named.name, source, fault)
+
+
+def named_spec(stored: str, fault: str | None) -> TargetSpec:
+    """A spec for reports, which does not look for the target's file."""
+    file, _, name = stored.rpartition("::")
+    return TargetSpec(name, file, fault)
+
+
+def bug_of(spec: TargetSpec, verdict: Verdict, signature: frozenset[str]) -> Bug:
+    needed = () if verdict.is_precise else signature
+    return Bug(verdict.kind, labelled(spec, verdict.summary), verdict.key, tuple(sorted(needed)))
+
+
+def labelled(spec: TargetSpec, text: str) -> str:
+    label = f" [planted fault '{spec.fault}']" if spec.fault else ""
+    return text.removesuffix(label) + label
+
+
+def section(title: str, body: str) -> str:
+    return f"{title}\n{textwrap.indent(body, '  ')}" if body else ""
+
+
+def explain(spec: TargetSpec, case: Case, verdict: Verdict, diff: str) -> str:
+    """Every symptom of a failure, its case and its bytes."""
+    symptoms = "\n".join(map(str, verdict.symptoms))
+    sections = [
+        section(labelled(spec, spec.name), symptoms),
+        section("Case", case.describe()),
+        section("Output" if verdict.kind == Kind.CRASH else "Memory", diff),
+    ]
+    return "\n\n".join(filter(None, sections))

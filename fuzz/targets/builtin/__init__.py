@@ -1,0 +1,1 @@
+"""The built-in targets: each module defines `TARGET`."""

@@ -1,0 +1,28 @@
+from stridefuzz.backends.base import Backend
+from stridefuzz.generators.program.iree import IreeGenerator
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.program.graph import Program
+from stridefuzz.oracles.meaning.casts import Latitude
+from stridefuzz.oracles.meaning.program.meaning import ProgramOracle
+from stridefuzz.targets.target import Target
+
+
+def _backend(_: str | None) -> Backend:
+    from stridefuzz.backends.program.iree.backend import IreeBackend
+
+    return IreeBackend()
+
+
+TARGET = Target(
+    description="Tensor programs and casts, compiled by IREE for llvm-cpu and vmvx and run on this CPU",
+    family=Program,
+    generator=IreeGenerator(),
+    # IREE runs its kernels in flush-to-zero mode.
+    oracle=ProgramOracle(Latitude(flushes_subnormals=True)),
+    backend=_backend,
+    blind_to=(Kind.PROMISE, Kind.ACCEPTED),
+    extra="iree",
+    modules=("iree.runtime",),
+    timeout=2.0,
+    build_timeout=300.0,
+)

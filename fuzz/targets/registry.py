@@ -1,0 +1,114 @@
+"""Finds targets by name: built in, installed through an entry point, or defined in a user's file."""
+
+import importlib
+import importlib.util
+import json
+import os
+import pickle
+import pkgutil
+import shlex
+import sys
+from importlib.metadata import distribution, entry_points
+from pathlib import Path
+
+from stridefuzz.backends.user_code import blame_user
+from stridefuzz.oracles.case.errors import BadInput, Untested, unknown
+from stridefuzz.targets import builtin
+from stridefuzz.targets.names import TargetSpec
+from stridefuzz.targets.target import Target
+
+#: The modules of `builtin`, each of which defines `TARGET`.
+BUILT_IN = [module.name for module in pkgutil.iter_modules(builtin.__path__)]
+ENTRY_POINTS = "stridefuzz.targets"
+
+
+def backend_names() -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN, *sorted(entry_points(group=ENTRY_POINTS).names)]))
+
+
+def load(spec: TargetSpec) -> dict[str, Target]:
+    """The targets that a spec stands for, by name. Only workers call this, since it runs the user's code."""
+    if not spec.file:
+        return {spec.name: load_backend(spec.name)}
+    sys.path += [path for path in spec.import_paths if path not in sys.path]
+    if spec.pickled:
+        with blame_user(f"{spec.name} cannot be loaded in a worker"):
+            return {spec.name: pickle.loads(spec.pickled)}
+    targets = load_file(Path(spec.file))
+    if spec.name and spec.name not in targets:
+        raise BadInput(f"{spec.file}: {unknown('kernel', spec.name, targets)}")
+    return {spec.name: targets[spec.name]} if spec.name else targets
+
+
+def load_backend(name: str) -> Target:
+    if name in BUILT_IN:
+        return importlib.import_module(f"stridefuzz.targets.builtin.{name}").TARGET
+    for entry_point in entry_points(group=ENTRY_POINTS, name=name):
+        return entry_point.load()
+    raise unknown("target", name, backend_names())
+
+
+def check_backend_name(typed: str) -> None:
+    """What is not a backend is most often a slip in the name of a target file."""
+    if typed.lower() in backend_names():
+        return
+    file, _, kernel = typed.rpartition(":")
+    meant = f"{file}::{kernel}" if file.endswith(".py") else f"{typed}.py" if os.path.lexists(f"{typed}.py") else ""
+    if meant:
+        raise BadInput(f"unknown target {typed!r}; did you mean {meant!r}?")
+    if os.path.lexists(typed):
+        raise BadInput(f"{typed} is no target; give a backend, or a Python file that has a kernel under @sf.kernel")
+    raise unknown("target", typed, backend_names())
+
+
+def load_file(path: Path) -> dict[str, Target]:
+    """The targets that a user's file holds, by the names of their variables."""
+    # Like a script, the file can import its neighbours.
+    sys.path.insert(0, str(path.parent))
+    spec = importlib.util.spec_from_file_location(f"stridefuzz_target_{path.stem}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    with blame_user(f"{path} cannot be loaded"):
+        try:
+            spec.loader.exec_module(module)
+        except ModuleNotFoundError as error:
+            for name in BUILT_IN:
+                if error.name in (backend := load_backend(name)).modules:
+                    require_installed(name, backend)
+            raise
+    targets = {name: value for name, value in vars(module).items() if isinstance(value, Target)}
+    if not targets:
+        raise BadInput(f"{path} defines no kernels; decorate a reference function with @sf.kernel(...)")
+    return targets
+
+
+def is_installed(target: Target) -> bool:
+    try:
+        return all(importlib.util.find_spec(module) for module in target.modules)
+    except ModuleNotFoundError:
+        # Raised for a module whose package is missing.
+        return False
+
+
+def pip_command(extra: str) -> str:
+    return shlex.join([sys.executable, "-m", "pip", "install", f"stridefuzz[{extra}]"])
+
+
+def install_command(target: Target) -> str:
+    if target.python is None or target.python == sys.version_info[:2]:
+        return pip_command(target.extra)
+    requirement = f"stridefuzz[{target.extra}]"
+    # A new environment has no stridefuzz yet, and must get it from where this one did.
+    origin = json.loads(distribution("stridefuzz").read_text("direct_url.json") or "{}")
+    if origin:
+        requirement += f" @ {'git+' * ('vcs_info' in origin)}{origin['url']}"
+    release, folder = ".".join(map(str, target.python)), f".venv-{target.extra}"
+    install = shlex.join([f"{folder}/bin/python", "-m", "pip", "install", requirement])
+    return (
+        f"python{release} -m venv {folder} && {install}  # it needs Python {release}; add --python {folder}/bin/python"
+    )
+
+
+def require_installed(name: str, target: Target) -> None:
+    if not is_installed(target):
+        raise Untested(f"{name} is not installed; run: {install_command(target)}")

@@ -1,0 +1,1 @@
+"""Confirms and shrinks failures, groups them into bugs, and knows old bugs."""

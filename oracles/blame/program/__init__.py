@@ -1,0 +1,1 @@
+"""Names the bugs of tensor compilers."""

@@ -1,0 +1,1 @@
+"""The program family: a graph of tensor operations."""

@@ -1,0 +1,46 @@
+"""The bytes of a failed run, beside what they should be."""
+
+import numpy as np
+
+from stridefuzz.oracles.case.exchange import Expectation, Outcome, Region
+from stridefuzz.oracles.judge.elements import wrong_mask
+
+_ROW = 16
+_MOST_ROWS = 8
+
+
+def byte_diff(expectation: Expectation, outcome: Outcome) -> str:
+    """The first rows of each region that differ, with offsets from the start of its buffer."""
+    parts = {}
+    for region in outcome.regions:
+        if region.name not in parts and (part := _region_diff(expectation, region)):
+            parts[region.name] = part
+    return "\n\n".join(parts.values())
+
+
+def _region_diff(expectation: Expectation, region: Region) -> str:
+    actual, expected = np.frombuffer(region.after, np.uint8), np.frombuffer(region.before, np.uint8).copy()
+    size = 0
+    if image := expectation.images.get(region.name):
+        size, dtype = len(image.expected), image.dtype
+        inside = slice(region.start, region.start + size)
+        # An element that is tolerated or not judged is shown as right.
+        right = np.where(wrong_mask(image, region), dtype.unpack(image.expected), dtype.unpack(region.after[inside]))
+        expected[inside] = np.frombuffer(dtype.pack(right), np.uint8)
+    rows = np.unique((np.flatnonzero(actual != expected) - region.start) // _ROW)
+    if not rows.size:
+        return ""
+    lines = [f"{region.name} ({size} bytes; | marks its ends)" if image else region.name]
+    for row in rows[:_MOST_ROWS].tolist():
+        cells = {"expected": "", "actual": "", "": ""}
+        for offset in range(row * _ROW, (row + 1) * _ROW):
+            at, edge = region.start + offset, "|" if image and offset in (0, size) else " "
+            exists = 0 <= at < actual.size
+            cells["expected"] += f"{edge}{expected[at]:02x}" if exists else "   "
+            cells["actual"] += f"{edge}{actual[at]:02x}" if exists else "   "
+            cells[""] += " ^^" if exists and actual[at] != expected[at] else "   "
+        for label, text in cells.items():
+            lines.append(f"{f'{row * _ROW:+}' if label == 'expected' else '':>8}  {label:8}{text}".rstrip())
+    if rows.size > _MOST_ROWS:
+        lines.append(f"{'':10}... and {rows.size - _MOST_ROWS:,} more rows")
+    return "\n".join(lines)

@@ -1,0 +1,42 @@
+"""A region of memory, element by element, beside its image."""
+
+import numpy as np
+
+from stridefuzz.oracles.case.exchange import Image, Region
+from stridefuzz.oracles.judge.compare import within
+
+
+def held(image: Image, region: Region, memory: bytes) -> np.ndarray:
+    """The bit patterns of the image's elements in `memory`, which is the region before or after."""
+    return image.dtype.unpack(memoryview(memory)[region.start : region.start + len(image.expected)])
+
+
+def output_mask(image: Image, count: int) -> np.ndarray:
+    mask = np.zeros(count, bool)
+    if image.outputs is not None:
+        mask[image.outputs] = True
+    return mask
+
+
+def wrong_mask(image: Image, region: Region) -> np.ndarray:
+    """Which elements of the image, outputs or not, hold what they must not."""
+    actual, expected = held(image, region, region.after), image.dtype.unpack(image.expected)
+    wrong = actual != expected
+    if image.unjudged is not None:
+        wrong &= ~image.unjudged
+    if image.tolerance is not None:
+        tolerated = wrong & output_mask(image, wrong.size)
+        wrong[tolerated] = ~within(image.dtype, actual[tolerated], expected[tolerated], image.tolerance)
+    return wrong
+
+
+def element_name(name: str, image: Image, element: int) -> str:
+    """An output element by the coordinates that the user knows it by."""
+    if not isinstance(image.outputs, np.ndarray):
+        return f"{name}[{image.output_range().index(element)}]"
+    coordinates = np.argwhere(np.atleast_1d(image.outputs) == element)[0]
+    return f"{name}[{', '.join(map(str, coordinates))}]"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,225 @@
+"""What a call means: whatever the user's reference does to numpy views of the same buffers."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+
+import ml_dtypes
+import numpy as np
+from msgspec import Struct
+
+from stridefuzz.oracles.case import data
+from stridefuzz.oracles.case.buffer import Buffer
+from stridefuzz.oracles.case.call import Call, Contract, Pointer
+from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Expectation, Kind, Returned, Tolerance
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.layout import View
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.judge.compare import values
+from stridefuzz.oracles.judge.elements import held, output_mask, wrong_mask
+from stridefuzz.oracles.judge.trial import Trial
+from stridefuzz.oracles.judge.verdict import Verdict
+from stridefuzz.oracles.meaning.base import Oracle
+from stridefuzz.oracles.meaning.images import Memory
+from stridefuzz.oracles.meaning.layouts import offsets
+
+Reference = Callable[[list[object], Knobs], object]
+
+# The reference runs once on outputs filled with each of these. What it writes is the same both times.
+_FILLS = (0x5555555555555555, 0x3333333333333333)
+_unspecified: ContextVar[list[np.ndarray]] = ContextVar("unspecified")
+
+
+def unspecified(view: np.ndarray) -> None:
+    """In a reference: says that the kernel may leave anything in `view`, a slice of one of its outputs."""
+    if not isinstance(view, np.ndarray):
+        raise BadInput("sf.unspecified takes a slice of an output, such as dst[i : i + 1], not an element")
+    _unspecified.get([]).append(view)
+
+
+class _Result(Struct):
+    """One run of the reference."""
+
+    #: The bit patterns of each buffer afterwards.
+    patterns: list[np.ndarray]
+    unspecified: list[np.ndarray]
+    returned: object
+
+
+class CallOracle(Oracle):
+    def __init__(self, reference: Reference) -> None:
+        self._reference = reference
+
+    def expect(self, case: Case, prefill: int = 0) -> Expectation:
+        call = case.op
+        assert isinstance(call, Call)
+        memory = Memory(case, prefill)
+        inputs = {buffer.name: memory.read(buffer.name) for buffer in case.buffers if buffer.role in ("input", "inout")}
+        first = self._run(case, call, inputs, _FILLS[0])
+        has_outputs = any(buffer.role == "output" for buffer in case.buffers)
+        second = self._run(case, call, inputs, _FILLS[1]) if has_outputs else first
+        marks = _unspecified_masks(case, first) if first.unspecified else {}
+        for slot, (buffer, contract) in enumerate(zip(case.buffers, call.contracts, strict=True)):
+            if buffer.role == "input":
+                continue
+            image, elements = memory.expectation.images[buffer.name], _elements(contract.view)
+            unjudged = _unjudged(buffer, contract, first.patterns[slot].size, marks.get(slot))
+            if buffer.role == "inout":
+                elements = _passed_elements(call, contract)
+            elif buffer.role == "output":
+                elements = _written(buffer, elements, first.patterns[slot], second.patterns[slot], unjudged)
+            if buffer.role != "scratch":
+                memory.write(buffer.name, elements, first.patterns[slot][elements], _tolerance(case, buffer, contract))
+            image.unjudged = unjudged
+        if first.returned is not None:
+            memory.expectation.returned = _returned(call, first.returned)
+        return memory.expectation
+
+    def expect_standalone(self, case: Case) -> Expectation:
+        expectation = self.expect(case)
+        for slot, buffer in enumerate(case.buffers):
+            image = expectation.images[buffer.name]
+            nans = np.isnan(values(image.dtype, image.dtype.unpack(image.expected)))
+            nans &= output_mask(image, nans.size)
+            if image.tolerance is None and nans.any():
+                image.any_nan = nans & ~self._moves_nans(case, slot)
+        return expectation
+
+    def explain(self, trial: Trial, verdict: Verdict) -> Verdict | None:
+        """A NaN that is moved keeps its bits. Which NaN comes out of arithmetic is up to the hardware."""
+        if any(symptom.kind != Kind.MISMATCH or not symptom.buffer for symptom in verdict.symptoms):
+            return verdict
+        case, names = trial.case, [buffer.name for buffer in trial.case.buffers]
+        for region in trial.outcome.regions:
+            image = trial.expectation.images.get(region.name)
+            if image is None or not (wrong := wrong_mask(image, region)).any():
+                continue
+            sides = (held(image, region, region.after), image.dtype.unpack(image.expected))
+            if region.name not in names or not all(np.isnan(values(image.dtype, side[wrong])).all() for side in sides):
+                return verdict
+            if self._moves_nans(case, names.index(region.name))[wrong].any():
+                return verdict
+        return None
+
+    def _moves_nans(self, case: Case, slot: int) -> np.ndarray:
+        """Where the reference passes on a signalling NaN as it is, which no arithmetic does."""
+        assert isinstance(case.op, Call)
+        dtype = DTYPES[case.buffers[slot].dtype]
+        fraction = ml_dtypes.finfo(dtype.numpy).nmant
+        signalling = dtype.pattern.type((1 << dtype.bits - 1) - (1 << fraction) + 1)
+        inputs = {}
+        for position, buffer in enumerate(case.buffers):
+            if buffer.role in ("input", "inout"):
+                own = DTYPES[buffer.dtype]
+                patterns = own.unpack(own.pack(data.input_elements(buffer, case.seed, position)))
+                if own.bits == dtype.bits:
+                    patterns = np.where(np.isnan(values(dtype, patterns)), signalling, patterns)
+                inputs[buffer.name] = patterns
+        return self._run(case, case.op, inputs, _FILLS[0]).patterns[slot] == signalling
+
+    def _run(self, case: Case, call: Call, inputs: dict[str, np.ndarray], fill: int) -> _Result:
+        arrays: dict[str, tuple[DType, np.ndarray]] = {}
+        for buffer in case.buffers:
+            dtype = DTYPES[buffer.dtype]
+            if buffer.role == "input":
+                patterns = inputs[buffer.name]
+                patterns.flags.writeable = False
+            elif buffer.role == "inout":
+                patterns = inputs[buffer.name].copy()
+            else:
+                patterns = np.empty(buffer.nbytes * 8 // dtype.bits, dtype.pattern)
+                patterns.fill(fill >> 64 - dtype.bits)
+            arrays[buffer.name] = dtype, patterns
+        arguments: list[object] = [
+            _view(*arrays[argument.view.buffer], argument.view) if isinstance(argument, Pointer) else argument.value
+            for argument in call.arguments
+        ]
+        marked: list[np.ndarray] = []
+        _unspecified.set(marked)
+        with np.errstate(all="ignore"):
+            returned = self._reference(arguments, call.defines)
+        return _Result([patterns for _, patterns in arrays.values()], marked, returned)
+
+
+def _view(dtype: DType, patterns: np.ndarray, view: View) -> np.ndarray:
+    width, layout = patterns.itemsize, view.layout
+    strides = [stride * width for stride in layout.strides]
+    return np.ndarray(layout.sizes, dtype.numpy, patterns, view.offset * width, strides)
+
+
+def _elements(view: View) -> np.ndarray | slice:
+    layout = view.layout
+    return slice(0, layout.size) if layout.strides == (1,) and not view.offset else offsets(view)
+
+
+def _passed_elements(call: Call, contract: Contract) -> np.ndarray | slice:
+    """The elements of a buffer that the reference can reach."""
+    name = contract.view.buffer
+    views = {each.view for each in call.arguments if isinstance(each, Pointer) and each.view.buffer == name}
+    if contract.view in views:
+        return _elements(contract.view)
+    return np.unique(np.concatenate([offsets(view).ravel() for view in views]))
+
+
+def _written(
+    buffer: Buffer, elements: np.ndarray | slice, first: np.ndarray, second: np.ndarray, unjudged: np.ndarray | None
+) -> np.ndarray | slice:
+    """Those of an output's `elements` that the reference wrote."""
+    one, other = first[elements], second[elements]
+    if one.tobytes() == other.tobytes():
+        return elements
+    fills = [first.dtype.type(fill >> 64 - DTYPES[buffer.dtype].bits) for fill in _FILLS]
+    accounted = (one == other) | ((one == fills[0]) & (other == fills[1]))
+    if not (accounted if unjudged is None else accounted | unjudged[elements]).all():
+        raise BadInput(
+            f"the reference's result depends on what {buffer.name} held before, or on chance; "
+            "use draw.inout for a buffer that the kernel reads too"
+        )
+    return np.arange(first.size)[elements][one == other]
+
+
+def _unspecified_masks(case: Case, result: _Result) -> dict[int, np.ndarray]:
+    masks: dict[int, np.ndarray] = {}
+    for view in (view for view in result.unspecified if view.size):
+        owners = (slot for slot, patterns in enumerate(result.patterns) if np.may_share_memory(view, patterns))
+        slot = next(owners, None)
+        if slot is None or case.buffers[slot].role == "input" or view.itemsize != result.patterns[slot].itemsize:
+            raise BadInput("sf.unspecified takes a slice of an output, not a copy or an input")
+        patterns = result.patterns[slot]
+        mask = masks.setdefault(slot, np.zeros(patterns.size, bool))
+        start = (view.ctypes.data - patterns.ctypes.data) // view.itemsize
+        np.ndarray(view.shape, bool, mask, start, [stride // view.itemsize for stride in view.strides])[...] = True
+    return masks
+
+
+def _unjudged(buffer: Buffer, contract: Contract, size: int, marked: np.ndarray | None) -> np.ndarray | None:
+    """The elements that may hold anything: the unspecified, scratch, and the gaps that may be overwritten."""
+    if buffer.role != "scratch" and contract.overwrite == (0, 0):
+        return marked
+    declared = np.zeros(size, bool)
+    declared[_elements(contract.view)] = True
+    before, after = (-(-count * 8 // DTYPES[buffer.dtype].bits) for count in contract.overwrite)
+    running = np.cumsum(np.pad(declared, (after + 1, before)))
+    near = running[before + after + 1 :] > running[:size]
+    unjudged = near if buffer.role == "scratch" else near & ~declared
+    return unjudged if marked is None else unjudged | marked
+
+
+def _tolerance(case: Case, buffer: Buffer, contract: Contract) -> Tolerance | None:
+    """A float with no input of its width to be moved from is computed, so any NaN will do."""
+    dtype = DTYPES[buffer.dtype]
+    if contract.tolerance or not dtype.is_float:
+        return contract.tolerance
+    for other in case.buffers:
+        if other.role in ("input", "inout") and DTYPES[other.dtype].bits == dtype.bits:
+            return None
+    return Tolerance()
+
+
+def _returned(call: Call, value: object) -> Returned:
+    array = np.asarray(value)
+    if array.ndim or (array.dtype.kind in "OUSc" and not isinstance(value, int)):
+        raise BadInput(f"the reference must write into its outputs, and return a number or None, not {type(value)}")
+    number = array.item()
+    return Returned(number, DTYPES[call.returns[0]], call.returns[1]) if call.returns else Returned(number)

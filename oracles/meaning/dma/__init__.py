@@ -1,0 +1,1 @@
+"""What a case of the dma family means."""

@@ -1,0 +1,110 @@
+"""What a case of the dma family means. Nothing here knows of pieces, FIFOs or descriptors."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from stridefuzz.oracles.case.dma import Dims, Dma, Operand, last_element, pattern_length, record_name
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Expectation, Image
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.judge.trial import Trial
+from stridefuzz.oracles.judge.verdict import Symptom, Verdict
+from stridefuzz.oracles.meaning.base import Oracle
+from stridefuzz.oracles.meaning.dma.rules import broken_rule
+from stridefuzz.oracles.meaning.images import Memory
+from stridefuzz.oracles.meaning.padding import padded
+
+
+def indices(dims: Dims, offset: int = 0) -> np.ndarray:
+    """The element that each coordinate of a pattern stands for."""
+    return walked(np.arange(offset, offset + last_element(dims) + 1), dims)
+
+
+def walked(objects: np.ndarray, dims: Dims) -> np.ndarray:
+    """A view in which a pattern's coordinates take the place of the last axis. It must lie within that axis."""
+    objects = np.ascontiguousarray(objects)
+    shape = [*objects.shape[:-1], *[size for size, _ in dims]]
+    strides = [*objects.strides[:-1], *[stride * objects.itemsize for _, stride in dims]]
+    return np.ndarray(shape, objects.dtype, objects, 0, strides)
+
+
+def streamed(objects: np.ndarray, operand: Operand) -> np.ndarray:
+    """What each object, along the last axis, has become on the other side of its stream."""
+    leading = objects.shape[:-1]
+    if operand.to_stream:
+        objects = walked(objects, operand.to_stream)
+        if operand.padding:
+            objects = padded(objects, [(0, 0)] * len(leading) + list(operand.padding))
+        objects = objects.reshape(*leading, -1)
+    if operand.from_stream:
+        stream, objects = objects, np.empty(objects.shape, objects.dtype)
+        written = walked(objects, operand.from_stream)
+        written[...] = stream.reshape(written.shape)
+    return objects
+
+
+def at_each_core(blocks: np.ndarray, dma: Dma, operand: Operand) -> np.ndarray:
+    """Blocks by round, number and element become objects by step, core and element."""
+    columns, rows = dma.columns, dma.rows
+    grid = {"cores": (columns, rows), "rows": (1, rows), "columns": (columns, 1), "all": (1, 1)}[operand.spread]
+    objects = np.empty((len(blocks), operand.repeat, columns, rows, blocks.shape[-1]), blocks.dtype)
+    objects[...] = blocks.reshape(len(blocks), 1, *grid, -1)
+    return objects.reshape(dma.steps, columns * rows, -1)
+
+
+class DmaOracle(Oracle):
+    def expect(self, case: Case, prefill: int = 0) -> Expectation:
+        dma, memory = case.op, Memory(case, prefill)
+        assert isinstance(dma, Dma)
+        memory.expectation.illegal = broken_rule(case)
+        if memory.expectation.illegal:
+            return memory.expectation
+        at_cores = []
+        for operand, buffer in zip(dma.inputs, case.buffers, strict=False):
+            elements = walked(memory.read(buffer.name)[operand.host.offset :], dma.host_dims(operand))
+            at_cores.append(at_each_core(streamed(elements.reshape(*elements.shape[:2], -1), operand), dma, operand))
+            record = Image(DTYPES[buffer.dtype], at_cores[-1].swapaxes(0, 1).tobytes(), outputs=slice(None))
+            memory.expectation.images[record_name(buffer.name)] = record
+        targets = indices(dma.host_dims(dma.output), dma.output.host.offset).ravel()
+        memory.write(dma.output.host.buffer, targets, streamed(at_cores[0], dma.output).ravel())
+        return memory.expectation
+
+    def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
+        dma = trial.case.op
+        assert isinstance(dma, Dma)
+        symptoms = tuple(_at_its_core(dma, symptom) for symptom in verdict.symptoms)
+        # One wrong descriptor shows in whichever buffer, tile and line it happens to serve.
+        first = symptoms[0]
+        where = (
+            "" if not trial.outcome.regions else "the host" if first.buffer == dma.output.host.buffer else "the array"
+        )
+        return Verdict(symptoms, f"{first.kind}: {where or first.cause.partition(':')[0]}")
+
+
+def require_meaning(case: Case) -> None:
+    """Vets a stored case whose patterns the hardware takes, for what the generator never draws."""
+    dma = case.op
+    assert isinstance(dma, Dma)
+    if broken_rule(case):
+        return
+    for operand in dma.operands:
+        name = operand.host.buffer
+        if last_element(operand.to_stream) >= operand.host.block:
+            raise BadInput(f"{name}: to_stream reaches outside its block")
+        dims = operand.from_stream
+        if last_element(dims) >= operand.streamed or np.unique(indices(dims)).size < pattern_length(dims):
+            raise BadInput(f"{name}: from_stream must write each element of an object once")
+    targets = indices(dma.host_dims(dma.output))
+    if np.unique(targets).size < targets.size:
+        raise BadInput("the blocks of the output overlap, so the result would depend on the order")
+
+
+def _at_its_core(dma: Dma, symptom: Symptom) -> Symptom:
+    for operand in dma.inputs:
+        if symptom.buffer == record_name(operand.host.buffer) and symptom.element is not None:
+            shape = (dma.columns, dma.rows, dma.steps, operand.streamed)
+            column, row, step, element = np.unravel_index(symptom.element, shape)
+            where = f"element {element} of what the core in row {row}, column {column} received in step {step}"
+            return replace(symptom, text=f"{symptom.text}; that is {where}", element=None)
+    return symptom

@@ -1,0 +1,57 @@
+"""Builds the images of inputs, outputs and scratch, for the oracles of all families."""
+
+import numpy as np
+
+from stridefuzz.oracles.case import data
+from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.exchange import Expectation, Image, Tolerance
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.judge.compare import far_from
+
+# Keeps the poison inside a buffer apart from that of the red zones, which use the buffer's own position.
+_INSIDE = 101
+
+
+class Memory:
+    """The expectation of a case, under construction. Each buffer must stay as it starts until `write`."""
+
+    def __init__(self, case: Case, prefill: int) -> None:
+        self._seed, self._prefill = case.seed, prefill
+        self.expectation = Expectation({}, {})
+        for slot, buffer in enumerate(case.buffers):
+            dtype = DTYPES[buffer.dtype]
+            is_input = buffer.role in ("input", "inout")
+            if is_input:
+                content = dtype.pack(data.input_elements(buffer, case.seed, slot))
+            else:
+                content = data.poison(case.seed, _INSIDE + slot, buffer.nbytes, prefill).tobytes()
+            unjudged = np.ones(len(content) * 8 // dtype.bits, bool) if buffer.role == "scratch" else None
+            self.expectation.initial[buffer.name] = content
+            self.expectation.images[buffer.name] = Image(dtype, content, unjudged=unjudged, is_input=is_input)
+
+    def read(self, name: str) -> np.ndarray:
+        """The bit patterns that a buffer starts with. A 4-bit buffer of odd length has one more."""
+        return self.expectation.images[name].dtype.unpack(self.expectation.initial[name])
+
+    def write(
+        self, name: str, outputs: np.ndarray | slice, patterns: np.ndarray, tolerance: Tolerance | None = None
+    ) -> None:
+        """Says, once for a buffer, that the elements at `outputs` must end as `patterns`.
+
+        Unless the buffer is also an input, they start as something that fails the comparison.
+        """
+        image = self.expectation.images[name]
+        dtype = image.dtype
+        elements = self.read(name).copy()
+        elements[outputs] = patterns
+        image.expected, image.outputs, image.tolerance = dtype.pack(elements), outputs, tolerance
+        if not image.is_input:
+            elements[outputs] = self._unlike(dtype, patterns, tolerance)
+            self.expectation.initial[name] = dtype.pack(elements)
+
+    def _unlike(self, dtype: DType, patterns: np.ndarray, tolerance: Tolerance | None) -> np.ndarray:
+        if tolerance is not None:
+            # A pattern with some bits flipped could still be close enough, or be another NaN.
+            return far_from(dtype, patterns, self._prefill)
+        flips = data.flips(self._seed, 0, patterns.nbytes, self._prefill).view(dtype.pattern)
+        return patterns ^ flips.reshape(patterns.shape)

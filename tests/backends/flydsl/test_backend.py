@@ -1,0 +1,195 @@
+"""The real FlyDSL. What it gets wrong today is in the corpus, which must keep failing as it says."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from checkout import ROOT
+from flydsl_cases import copy_case
+from inprocess import checker, drawn_cases
+from msgspec.structs import replace
+
+from stridefuzz.backends.flydsl import host
+from stridefuzz.oracles.case import file as case_file
+from stridefuzz.oracles.case.algebra import Compose, Derivation, Divide, Product
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.layout import Layout, Swizzle
+from stridefuzz.oracles.meaning import algebra
+from stridefuzz.targets.builtin.flydsl import TARGET
+
+pytestmark = pytest.mark.needs("flydsl")
+
+CORPUS = ROOT / "corpus" / "flydsl"
+STRIDE_BUG = copy_case(Layout(4, 8), Layout(4, 1), may_refuse=True, atom_bits=64, via="registers")
+# Uses all that the host models: blocks, threads, descriptors, shared memory, a barrier and a predicate.
+EVERYTHING = copy_case(
+    Layout((8, 6), (1, 16)),
+    Layout((8, 6), (1, 8), Swizzle(1, 2, 1)),
+    "bf16",
+    predicate="111100",
+    shared=12,
+    method="tiled",
+    buffer=True,
+    via="shared",
+    dynamic="shapes",
+    threads=(2, 3),
+    values=(2, 1),
+)
+
+
+@pytest.fixture(scope="module")
+def flydsl():
+    return checker(TARGET)
+
+
+def standalone(script):
+    """Runs a reproducer where stridefuzz cannot be imported."""
+    run = f"import runpy, sys; sys.modules.update(stridefuzz=None); runpy.run_path({str(script)!r})"
+    return subprocess.run([sys.executable, "-c", run], capture_output=True, text=True)
+
+
+def reproducer(flydsl, case, folder):
+    (folder / "repro.py").write_text(flydsl.backend.reproducer(case, flydsl.expect(case))["repro.py"])
+    return folder / "repro.py"
+
+
+def derived_case(start, step, **knobs):
+    derivation = Derivation(start, (step,))
+    layout = algebra.derive(derivation)
+    case = copy_case(layout, Layout(layout.size, 1), method="elements", **knobs)
+    return replace(case, op=replace(case.op, src_derivation=derivation))
+
+
+def without_rule(monkeypatch, why, new=None):
+    """Drops a rule of the host's model, or changes what it does."""
+    rules = [replace(rule, new=new) if why in rule.why else rule for rule in host.RULES]
+    assert tuple(rules) != host.RULES
+    monkeypatch.setattr(host, "RULES", [rule for rule in rules if rule.new is not None])
+
+
+def test_the_reported_stride_bug_is_explained(flydsl):
+    summary = flydsl.check(STRIDE_BUG).verdict.summary
+    assert summary.startswith("dst[1] holds src element 1, expected element 8")
+    assert summary.endswith("the source was read with stride 1, not 8: the stride was ignored")
+
+
+def test_a_strided_store_is_the_same_bug(flydsl):
+    store = flydsl.check(copy_case(Layout(4, 1), Layout(4, 8), may_refuse=True, atom_bits=64)).verdict
+    assert "the destination was written with stride 1, not 8" in store.summary
+    assert store.key == flydsl.check(STRIDE_BUG).verdict.key
+
+
+def test_each_way_in_which_llvm_gives_up_is_one_bug(flydsl):
+    one = copy_case(Layout(1, 1), Layout(1, 1), "i32", method="vector", buffer=True)
+    three = copy_case(Layout(3, 2), Layout(3, 1), "f16", method="vector", buffer=True)
+    error, unreachable = (flydsl.check(case).verdict for case in (one, three))
+    assert ("LLVM ERROR" in error.summary, "UNREACHABLE" in unreachable.summary) == (True, True)
+    assert error.key == unreachable.key
+    assert "crash: the compiler died of SIGABRT: UNREACHABLE executed" in unreachable.other_keys
+
+
+def test_an_assertion_in_one_function_is_one_bug_for_static_and_dynamic_layouts(flydsl):
+    step = Product("raked", Layout(6, 1))
+    static, dynamic = (flydsl.check(derived_case(Layout(2, 3), step, dynamic=each)) for each in ("none", "strides"))
+    assert static.verdict.key == dynamic.verdict.key
+    assert static.verdict.key.endswith("(raked_product)")
+    assert static.verdict.is_precise
+
+
+def test_a_tile_on_one_dynamic_mode_is_one_bug_for_each_step(flydsl):
+    steps = Divide("logical", (Layout(2, 1),)), Compose((Layout(2, 1),))
+    divide, compose = (flydsl.check(derived_case(Layout(4, 3), step, dynamic="strides")) for step in steps)
+    assert (divide.verdict.key, divide.signature) == (compose.verdict.key, compose.signature)
+
+
+def test_drawn_cases_fail_only_as_the_corpus_says(flydsl):
+    known = [case_file.read(path) for path in CORPUS.glob("*.json")]
+    bugs = [file.bug for file in known if file.status == "open"]
+    cases, passed = drawn_cases(TARGET, 400), 0
+    flydsl.prepare(cases)
+    for case in cases:
+        verdict, _ = flydsl.judge(case, flydsl.expect(case))
+        signature = TARGET.generator.signature(case)
+        passed += verdict is None
+        assert not verdict or any(bug.key == verdict.key and set(bug.signature) <= signature for bug in bugs), verdict
+    assert passed > 300
+
+
+def test_the_corpus_still_fails_as_it_says(cli):
+    done = cli("replay", CORPUS)
+    assert done.returncode == 0, done.output
+
+
+@pytest.mark.parametrize(("dtype", "nan"), [("bf16", 0x7F81), ("f16", 0x7C01), ("f32", 0x7F800001)])
+@pytest.mark.parametrize("bits", [32, 128])
+def test_the_host_keeps_signalling_nans_in_predicated_registers(flydsl, dtype, nan, bits):
+    lanes = bits // (32 if dtype == "f32" else 16)
+    layout = Layout((lanes, 2), (1, lanes))
+    case = copy_case(layout, layout, dtype, "1" * lanes + "0" * lanes, atom_bits=bits, via="registers")
+    case = replace(case, buffers=(replace(case.buffers[0], values=(nan,)), case.buffers[1]))
+    assert flydsl.check(case).verdict is None
+
+
+def test_a_tiled_copy_through_shared_memory_passes(flydsl):
+    assert flydsl.check(EVERYTHING).verdict is None
+
+
+def test_a_lost_barrier_would_show(monkeypatch):
+    without_rule(monkeypatch, "A barrier", new="")
+    assert checker(TARGET).check(EVERYTHING).verdict.key == "wrong elements from a tiled copy"
+
+
+def test_an_operation_that_is_not_modelled_is_our_fault_and_spares_its_batch(monkeypatch):
+    without_rule(monkeypatch, "A buffer load")
+    fresh = checker(TARGET)
+    fresh.prepare([EVERYTHING, STRIDE_BUG])
+    with pytest.raises(RuntimeError, match=r"no model of rocdl\.raw\.ptr\.buffer\.load"):
+        fresh.check(EVERYTHING)
+    assert fresh.check(STRIDE_BUG).verdict.kind == Kind.MISMATCH
+
+
+def test_a_kernel_that_does_not_build_for_the_host_is_our_fault_and_spares_its_batch(monkeypatch):
+    without_rule(monkeypatch, "A barrier", new="llvm.call @nowhere() : () -> ()")
+    fresh = checker(TARGET)
+    fresh.prepare([STRIDE_BUG, EVERYTHING])
+    with pytest.raises(RuntimeError, match="does not build for the host"):
+        fresh.check(EVERYTHING)
+    assert fresh.check(STRIDE_BUG).verdict.kind == Kind.MISMATCH
+
+
+def test_no_kernel_is_compiled_twice(monkeypatch):
+    fresh, compiled, retarget = checker(TARGET), [], host.retarget
+    monkeypatch.setattr(host, "retarget", lambda *arguments: compiled.append(1) or retarget(*arguments))
+    layouts = [Layout((2, rows), (1, 2 * pitch)) for rows, pitch in ((3, 1), (7, 5), (1, 2))]
+    shapes = [copy_case(layout, layout, method="slices", dynamic="shapes") for layout in layouts]
+    verdicts = [fresh.check(case).verdict for case in (STRIDE_BUG, *shapes, STRIDE_BUG)]
+    assert [verdict is None for verdict in verdicts] == [False, True, True, True, False]
+    assert len(compiled) == 2
+
+
+def test_the_reproducer_of_a_correct_kernel_passes(flydsl, tmp_path):
+    done = standalone(reproducer(flydsl, EVERYTHING, tmp_path))
+    assert (done.returncode, done.stdout.split()[-1]) == (0, "passed"), done.stderr
+
+
+def test_a_campaign_finds_the_stride_bug_once_and_shows_it_again(cli, tmp_path):
+    found = cli("run", "flydsl", "--cases", 8, "--seed", 7, "-j", 1, "--json").json["findings"]
+    (finding,) = [finding for finding in found if "the stride was ignored" in finding["summary"]]
+    folder = tmp_path / finding["path"]
+    assert case_file.read(folder / "case.json").case.op.src.layout.size <= 4
+    for again in (cli("repro", "flydsl", finding["seed"]), cli("replay", folder)):
+        assert again.returncode == 1
+        assert "the stride was ignored" in " ".join(again.output.split())
+    done = standalone(folder / "repro.py")
+    assert done.returncode == 1
+    assert "expected" in done.stdout
+
+
+def test_a_release_that_is_too_old_is_untested(cli, tmp_path):
+    (tmp_path / "old" / "flydsl").mkdir(parents=True)
+    (tmp_path / "old" / "flydsl" / "__init__.py").touch()
+    done = cli("run", "flydsl", "--cases", 1, "-j", 1, env={"PYTHONPATH": os.fspath(tmp_path / "old")})
+    assert done.returncode == 3
+    assert "0.2.3 or later" in " ".join(done.output.split())
+    assert "Traceback" not in done.output

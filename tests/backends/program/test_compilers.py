@@ -1,0 +1,251 @@
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from inprocess import checker
+
+from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.program import steps
+from stridefuzz.oracles.case.program.graph import Graph, Input, Program
+from stridefuzz.oracles.case.program.indexed import Gather, Scatter
+from stridefuzz.oracles.case.program.sizes import Symbol
+from stridefuzz.oracles.case.program.types import Range
+from stridefuzz.targets import registry
+
+iree, tvm = pytest.mark.needs("iree"), pytest.mark.needs("tvm")
+WHOLE = Range()
+
+# Each is applied to a 4 x n x 6 tensor. Value 1 is its reverse.
+STEPS = [
+    steps.Slice((0,), (-1, Range(1, None, 2), Range(4, 0, -1))),
+    steps.Transpose((0,), (2, 0, 1)),
+    steps.Reshape((0,), 1, 3, (-1, 3)),
+    steps.Broadcast((0,), (0, 1, 3), (-1, -1, 2, -1)),
+    steps.Pad((0,), (1, 0, 2), (0, 3, 0), (0, 0, 0), value=7),
+    steps.Concat((0, 1), 1),
+    steps.Split((0,), 2, 3, 1),
+    steps.Pack((0,), (2, 0), (4, 2), (1, 2, 0), 9),
+    steps.Unpack((0,), (0,), (1,), (1, 0)),
+    steps.Bitcast((0,), "f32"),
+    steps.Cast((0,), "u8"),
+    steps.Elementwise((0, 1), "max"),
+    steps.Repeat((0,), 1, 2),
+    steps.Repeat((0,), 1, 3, tiles=True),
+    steps.Iota((0,), 1),
+    steps.Constant((0,), (5,)),
+]
+
+
+def case_of(graph, sizes=(), values=(), **knobs):
+    program = Program(graph, sizes)
+    case = Case(program, program.buffers(64, values), Knobs(knobs))
+    case.validate()
+    return case
+
+
+def every_step(size, **knobs):
+    symbols = (Symbol("n0", 2, 40),) if size == "n0" else ()
+    body = (steps.Reverse((0,), (1,)), *STEPS)
+    graph = Graph((Input("u32", (4, size, 6)),), body, tuple(range(1, len(body) + 1)), symbols)
+    return [case_of(graph, (n,), **knobs) for n in (2, 7, 33)] if symbols else [case_of(graph, **knobs)]
+
+
+def reverse(length, **knobs):
+    return case_of(Graph((Input("i32", (length,)),), (steps.Reverse((0,), (0,)),), (1,)), **knobs)
+
+
+def verdicts(target, cases):
+    check = checker(registry.load_backend(target))
+    check.prepare(cases)
+    checked = [check.check(case) for case in cases]
+    assert not any(result.refusal for result in checked)
+    return [result.verdict for result in checked]
+
+
+@pytest.fixture
+def compiler(tmp_path, monkeypatch):
+    """Names an iree-compile that first runs a shell command on its source. Returns a count of the calls."""
+    from stridefuzz.backends.program.iree.compiler import Compiler
+
+    def install(command=""):
+        script, calls, real = tmp_path / "my-compile", tmp_path / "calls", shlex.join(Compiler().command)
+        lines = ["#!/bin/sh", f"echo >> {calls}", "source=$(cat)", command, f'printf %s "$source" | {real} "$@"']
+        script.write_text("\n".join(lines))
+        script.chmod(0o755)
+        monkeypatch.setenv("STRIDEFUZZ_IREE_COMPILE", str(script))
+        return lambda: len(calls.read_text())
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("target", "size", "knobs"),
+    [
+        pytest.param("iree", "n0", {"in_place": True, "known_ranges": True}, marks=iree),
+        pytest.param("iree", 5, {"dialect": "stablehlo"}, marks=iree),
+        pytest.param("tvm", "n0", {"known_ranges": True}, marks=tvm),
+        pytest.param("tvm", 5, {"negative_axes": True, "aliases": True, "dynamic_slices": True}, marks=tvm),
+        pytest.param("tvm", 5, {"pipeline": "fused"}, marks=tvm),
+    ],
+)
+def test_compiler_and_oracle_agree_on_each_step(target, size, knobs):
+    assert not any(verdicts(target, every_step(size, **knobs)))
+
+
+@pytest.mark.parametrize(
+    ("target", "knobs"),
+    [
+        pytest.param("iree", {"device": "vmvx"}, marks=iree),
+        pytest.param("iree", {"dialect": "stablehlo", "loose_offsets": True}, marks=iree),
+        pytest.param("tvm", {"negative_axes": True}, marks=tvm),
+    ],
+)
+def test_compiler_and_oracle_agree_on_gather_scatter_and_insert(target, knobs):
+    body = [
+        Gather((0, 1), 1, clamps=True),
+        steps.Reverse((0,), (0,)),
+        steps.Insert((5, 4), (WHOLE, Range(5, 0, -2))),
+        Gather((0, 3), 1, per_element=True),
+        steps.Reverse((0,), (1,)),
+        Scatter((8, 2, 7), 1),
+        steps.Insert((9, 7), (WHOLE, Range(3, None)), hides_offsets=True),
+    ]
+    if knobs.get("device") != "vmvx":
+        body.append(Scatter((10, 3, 4), 1, per_element=True))
+    inputs = tuple(Input("i32", shape) for shape in [(2, 6), (3,), (3,), (2, 3)])
+    graph = Graph(inputs, tuple(body), (6, 3 + len(body)))
+    values = [(), (9, 0xFFFFFFFF, 2), (4, 0, 2), (5, 0, 3, 1, 2, 4)]
+    assert verdicts(target, [case_of(graph, values=values, **knobs)]) == [None]
+
+
+@tvm
+@pytest.mark.parametrize(("extent", "kind"), [(5, None), (7, Kind.OVERRUN), (4, Kind.UNINITIALISED)])
+def test_a_tvm_kernel_that_misses_the_end_of_its_result_is_seen(extent, kind, monkeypatch, tmp_path):
+    """The planted kernel reverses five elements in a loop of another length."""
+    from stridefuzz.backends.program.tvm import emit
+
+    planted = f"""builder.call_te(lambda x: tvm.te.extern([(5,)], [x], lambda ins, outs: tvm.tirx.For(
+        i := tvm.tirx.Var("i", "int32"), 0, {extent}, tvm.tirx.ForKind.SERIAL,
+        tvm.tirx.BufferStore(outs[0], tvm.tirx.BufferLoad(ins[0], [(9 - i) % 5]), [i])), dtype="int32"), in0)"""
+    real = emit.expression
+    monkeypatch.setattr(
+        emit, "expression", lambda step, *rest: planted if step.kind == "reverse" else real(step, *rest)
+    )
+    (verdict,) = verdicts("tvm", [reverse(5)])
+    assert (verdict and verdict.kind) == kind
+    if kind == Kind.OVERRUN:
+        assert verdict.summary == "8 bytes written past the end of a tensor that TVM allocated (20 bytes long)"
+        reproduce("tvm", reverse(5), tmp_path, wrong=False)
+        done = subprocess.run([sys.executable, tmp_path / "memory.py"], capture_output=True, text=True)
+        assert "bytes after a tensor were overwritten" in done.stderr
+
+
+@iree
+def test_many_programs_and_shapes_take_one_compile_and_none_is_compiled_twice(compiler):
+    calls, graph = (
+        compiler(),
+        Graph((Input("i8", ("n0",)),), (steps.Reverse((0,), (0,)),), (1,), (Symbol("n0", 1, 99),)),
+    )
+    cases = [reverse(3), reverse(4), *(case_of(graph, (n,)) for n in range(1, 100))]
+    check = checker(registry.load_backend("iree"))
+    check.prepare(cases)
+    check.prepare(cases[:1])
+    assert not any(check.check(case).verdict for case in cases)
+    assert calls() == 1
+
+
+@iree
+@pytest.mark.parametrize(
+    ("planted", "kind", "words"),
+    [
+        ("kill -SEGV $$", Kind.CRASH, "died of SIGSEGV"),
+        ("kill -XCPU $$", Kind.HANG, "did not finish"),
+        ("echo 'LLVM ERROR: out of memory' >&2; kill -ABRT $$", Kind.CRASH, "ran out of memory"),
+        ('source=$(printf %s "$source" | sed s/13xi32/13xi33z/)', Kind.REFUSED, "refused"),
+    ],
+)
+def test_a_compiler_that_fails_on_one_program_costs_that_program(compiler, planted, kind, words):
+    compiler(f'case "$source" in *13xi32*) {planted} ;; esac')
+    before, culprit, after = verdicts("iree", [reverse(length, device="vmvx") for length in (12, 13, 14)])
+    assert (before, culprit.kind, after) == (None, kind, None)
+    assert words in culprit.summary
+
+
+@iree
+def test_a_silent_failure_of_code_generation_has_one_key_for_all_cpus_and_needs_its_signature(compiler):
+    said = "error: failed to run translation of source executable to target executable for backend"
+    compiler(f'case "$source" in *13xi32*) echo "{said} $4" >&2; exit 1 ;; esac')
+    generic, host = verdicts("iree", [reverse(13), reverse(13, cpu="host")])
+    assert generic.summary != host.summary
+    assert (generic.key, generic.is_precise) == (host.key, False)
+
+
+@iree
+def test_limits_on_time_and_memory_reach_the_compiler(compiler, tmp_path, monkeypatch):
+    compiler(f"(ulimit -t; ulimit -d) > {tmp_path}/limits")
+    monkeypatch.setenv("STRIDEFUZZ_IREE_MEMORY_GB", "3")
+    verdicts("iree", [reverse(2, device="vmvx")])
+    assert (tmp_path / "limits").read_text().split() == ["75", str(3 << 20)]
+
+
+@iree
+def test_a_compiler_that_builds_nothing_is_said_once(compiler, cli):
+    compiler("echo 'error: unsupported release' >&2; exit 1")
+    done = cli("run", "iree", "--cases", 500, "--seed", 0, "-j", 1, "--json")
+    assert (done.returncode, done.json["findings"]) == (3, [])
+    assert "unsupported release" in done.output
+
+
+@iree
+@pytest.mark.parametrize(
+    ("variable", "text", "error"),
+    [
+        ("STRIDEFUZZ_IREE_FLAGS", "--no-such-flag", BadInput),
+        ("STRIDEFUZZ_IREE_FLAGS", "'unclosed", BadInput),
+        ("STRIDEFUZZ_IREE_COMPILE", "no-such-compiler", Untested),
+    ],
+)
+def test_a_wrong_setting_is_named(monkeypatch, variable, text, error):
+    monkeypatch.setenv(variable, text)
+    with pytest.raises(error, match=variable):
+        verdicts("iree", [reverse(2)])
+
+
+def reproduce(target, case, folder, wrong):
+    check = checker(registry.load_backend(target))
+    expectation = check.expect(case)
+    if wrong:
+        expectation.images["out0"].expected = expectation.images["in0"].expected
+    return run_reproducer(check.backend.reproducer(case, expectation), folder)
+
+
+def run_reproducer(files, folder):
+    for name, text in files.items():
+        assert "stridefuzz" not in text
+        (folder / name).write_text(text)
+    command = ["sh", "repro.sh"] if "repro.sh" in files else [sys.executable, "repro.py"]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("wrong", [False, True])
+@pytest.mark.parametrize("target", [pytest.param("iree", marks=iree), pytest.param("tvm", marks=tvm)])
+def test_a_reproducer_fails_only_where_the_result_differs(target, wrong, tmp_path):
+    done = reproduce(target, reverse(5, **({"in_place": True} if target == "iree" else {})), tmp_path, wrong)
+    assert (done.returncode, "out0" in done.stdout) == (wrong, True), done.stderr
+
+
+@pytest.mark.parametrize(("given", "status"), [(0x7FC00001, 0), (0x7F800000, 1)])
+@pytest.mark.parametrize("target", [pytest.param("iree", marks=iree), pytest.param("tvm", marks=tvm)])
+def test_a_reproducer_takes_any_nan_for_a_nan_but_no_infinity(target, given, status, tmp_path):
+    case = case_of(Graph((Input("f32", (2,)),), (steps.Cast((0,), "f64"),), (1,)), values=[(0, 0xFFC00000)])
+    check = checker(registry.load_backend(target))
+    expectation, content = check.expect(case), bytes(4) + given.to_bytes(4, "little")
+    expectation.initial["in0"] = expectation.images["in0"].expected = content
+    assert run_reproducer(check.backend.reproducer(case, expectation), tmp_path).returncode == status

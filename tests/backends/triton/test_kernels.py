@@ -1,0 +1,197 @@
+"""`sf.Triton` on the interpreter."""
+
+from functools import cache
+from pathlib import Path
+
+import pytest
+from checkout import ROOT
+from inprocess import checker, drawn_cases
+
+import stridefuzz as sf
+from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.targets import registry
+
+pytestmark = pytest.mark.needs("triton")
+HERE = Path(__file__).parent
+EXAMPLE = ROOT / "examples" / "triton_mask" / "target.py"
+
+
+@cache
+def targets(file):
+    return registry.load_file(HERE / file)
+
+
+def results(target, count=24):
+    runner = checker(target)
+    return [(case, runner.check(case)) for case in drawn_cases(target, count)[::2]]
+
+
+def failures(target, count=24):
+    return [(case, checked.verdict) for case, checked in results(target, count) if checked.verdict]
+
+
+@pytest.fixture
+def user_file(tmp_path):
+    """A target whose kernel has the given body."""
+
+    def make(body, *, draws="pass", grid="1", preamble="", dtype="'f32'", strides="None"):
+        path = tmp_path / "user.py"
+        path.write_text(
+            f"{preamble}\nimport triton\nimport triton.language as tl\nimport stridefuzz as sf\n"
+            "@triton.jit\ndef copy(src, dst, n, BLOCK: tl.constexpr = 16):\n"
+            f"    index = tl.arange(0, BLOCK)\n    x = tl.load(src + index, index < n)\n    {body}\n"
+            "    tl.store(dst + index, x, index < n)\n"
+            f"def vectors(draw):\n    n, dtype = draw.size(2, 16), {dtype}\n    {draws}\n"
+            f"    return draw.input(dtype, n, {strides}), draw.output(dtype, n), n\n"
+            f"@sf.kernel(sf.Triton(copy, {grid}), vectors)\ndef user(src, dst, n):\n    dst[:] = src\n"
+        )
+        return path
+
+    return make
+
+
+def load(path):
+    return registry.load_file(path)["user"]
+
+
+def test_the_example_is_found_and_shrunk_and_its_fix_passes(cli, tmp_path):
+    done = cli("run", f"{EXAMPLE}::wrong", "--cases", 4, "--seed", 0, "-j", 1, "--json")
+    (finding,) = done.json["findings"]
+    # One f32 in a block of 16 leaves 15 too many.
+    assert finding["summary"].startswith("60 bytes written past the end of dst (4 bytes long), at transposes.py:14")
+    assert done.returncode == 1
+    assert "Ran on Triton's interpreter" in (tmp_path / finding["path"] / "report.txt").read_text()
+    assert not failures(targets(EXAMPLE)["fixed"])
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "line"),
+    [
+        ("wide_load", Kind.OVERREAD, "triton_helpers.py:16: return tl.load("),
+        ("wide_store", Kind.OVERRUN, "triton_masks.py:15: tl.store("),
+        ("narrow", Kind.UNWRITTEN, "was never written"),
+    ],
+)
+def test_each_wrong_mask_has_its_kind_and_shows_with_stock_triton(name, kind, line, with_stock_triton):
+    target = targets("triton_masks.py")[name]
+    found = failures(target)
+    assert {verdict.kind for _, verdict in found} == {kind}
+    assert all(line in verdict.summary for _, verdict in found)
+    done = with_stock_triton(target, found[0][0])
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+
+
+def test_the_reproducer_of_a_right_kernel_passes(with_stock_triton):
+    target = targets("triton_masks.py")["right"]
+    assert with_stock_triton(target, drawn_cases(target, 1)[0]).stdout == "passed\n"
+
+
+def test_right_kernels_are_not_blamed_for_the_interpreter():
+    for name, target in targets("triton_correct.py").items():
+        checks = [checked for _, checked in results(target)]
+        assert [checked.verdict for checked in checks] == [None] * len(checks), name
+        assert not all(checked.refusal for checked in checks), name
+
+
+def test_autotune_draws_each_configuration_and_skips_what_triton_would():
+    seen = {
+        (case.op.defines["BLOCK"], case.op.defines["SPLIT"], bool(checked.refusal))
+        for case, checked in results(targets("triton_correct.py")["tuned_matmul"], 48)
+    }
+    assert seen == {(16, 1, False), (16, 2, False), (16, 3, True), (32, 1, True)}
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "text"),
+    [
+        ("tl.store(src, 1.0)", Kind.CLOBBER, "user.py:9"),
+        ("tl.atomic_add(dst + n, 1.0)", Kind.OVERRUN, "user.py:9"),
+        ("tl.atomic_cas(dst - 100_000, 1.0, 2.0)", Kind.OVERRUN, "400,000 bytes before the start of dst"),
+        ("tl.store(dst + (1 << 40), 1.0)", Kind.OVERRUN, "far from every buffer"),
+        ("tl.load(src - 1)", Kind.OVERREAD, "4 bytes before the start of src"),
+        ("tl.assume(n > 16)", Kind.PROMISE, "tl.assume(n > 16)"),
+        ("assert index < 15, 'too many'", Kind.CRASH, "an assertion failed: too many"),
+        ("tl.make_tensor_descriptor(src, [n, n], [n * 4 + 1, 1], [2, 4])", Kind.CRASH, "descriptor is misused"),
+        ("tl.load((src.to(tl.int64) + 1).to(src.dtype))", Kind.CRASH, "misaligned"),
+    ],
+)
+def test_stray_accesses_and_broken_promises(user_file, body, kind, text):
+    ((_, verdict),) = failures(load(user_file(body)), 1)
+    assert verdict.kind == kind and text in verdict.summary
+
+
+@pytest.mark.parametrize("body", ["tl.argmax(x * float('nan'), 0)", "tl.static_assert(BLOCK.value == 16)"])
+def test_what_compiles_but_makes_the_stock_interpreter_raise_passes(user_file, body):
+    assert not failures(load(user_file(body)), 1)
+
+
+def test_a_load_between_strided_elements_is_an_overread(user_file):
+    ((_, verdict),) = failures(load(user_file("pass", strides="2")), 1)
+    assert verdict.kind == Kind.OVERREAD and "at byte 4 of src" in verdict.summary
+
+
+def test_an_assertion_is_a_clean_refusal_where_the_draw_allows(user_file):
+    ((_, checked),) = results(load(user_file("tl.device_assert(n > 16)", draws="draw.may_refuse()")), 1)
+    assert checked.verdict is None and "assertion" in checked.refusal
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        "(1, 1, 1)",
+        "lambda meta: [triton.cdiv(meta['src'].shape[0], meta['BLOCK'])]",
+        "lambda BLOCK, dst: triton.cdiv(dst.numel(), BLOCK)",
+        "lambda x, y, count, BLOCK: (triton.cdiv(len(x), BLOCK),)",
+        "lambda *arguments, **named: (arguments[2] // arguments[2] * named['num_warps'] // 2,)",
+    ],
+)
+def test_a_grid_takes_its_values_in_any_usual_way(user_file, grid):
+    assert not failures(load(user_file("pass", grid=grid, draws="draw.define(num_warps=2)")), 1)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"grid": "lambda n: 1 // 0"}, r"(?s)the grid of copy failed: ZeroDivisionError.*user.py:"),
+        ({"grid": "lambda n: n / 2"}, "a grid is one to three integers"),
+        ({"draws": "draw.define(num_warp=2)"}, "did you mean 'num_warps'"),
+        ({"draws": "draw.define(n=2)"}, "gets n both as an argument and as a define"),
+    ],
+)
+def test_bad_launches_are_explained(user_file, changes, message):
+    with pytest.raises(BadInput, match=message):
+        failures(load(user_file("pass", **changes)), 1)
+
+
+def test_only_a_jit_function_is_a_kernel():
+    with pytest.raises(BadInput, match=r"takes the @triton\.jit function"):
+        sf.Triton(print, 1)
+
+
+@pytest.mark.parametrize("preamble", ["", "import os; os.environ['TRITON_INTERPRET'] = '1'"])
+def test_a_kernel_that_does_not_compile_shows_tritons_message_once(cli, user_file, preamble):
+    done = cli("run", user_file("tl.arange(0, 3)", preamble=preamble), "--cases", 10, "-j", 1)
+    assert done.returncode == 3
+    assert done.output.count("arange's range must be a power of 2") == 1 and "Traceback" not in done.output
+
+
+def test_what_only_the_interpreter_would_accept_does_not_compile(user_file):
+    with pytest.raises(Untested, match="does not compile"):
+        failures(load(user_file("while True: break")), 1)
+
+
+def test_one_dtype_that_does_not_compile_is_a_finding(user_file):
+    found = failures(load(user_file("tl.exp(x)", dtype="draw.choice(['f32', 'f16'])")))
+    assert {(case.buffers[0].dtype, verdict.kind) for case, verdict in found} == {("f16", Kind.REFUSED)}
+
+
+def test_what_the_interpreter_cannot_run_is_untested_and_no_finding(user_file):
+    body = "tl.inline_asm_elementwise('mov.b32 $0, $1;', '=r,r', [x], tl.float32, True, 1)"
+    with pytest.raises(Untested, match=r"(?s)needs a GPU.*user.py:9"):
+        failures(load(user_file(body)), 1)
+
+
+def test_check_takes_a_kernel_that_is_made_inside_a_test():
+    masks = targets("triton_masks.py")["right"].reference.function.__globals__
+    assert sf.check(masks["target"](0, 0), cases=4, seed=0) == 4

@@ -1,0 +1,147 @@
+import contextlib
+import json
+from typing import get_args
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stridefuzz.backends.program.iree.knobs import IreeKnobs
+from stridefuzz.draw.sequence import Sequence, draw_case
+from stridefuzz.draw.shrink import Shrinker
+from stridefuzz.draw.sources import replay
+from stridefuzz.generators.base import Generator
+from stridefuzz.generators.program import features as program_features
+from stridefuzz.generators.program.casts import Sweep
+from stridefuzz.oracles.case import file as case_file
+from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.program import steps
+from stridefuzz.oracles.judge.verdict import Symptom, Verdict
+from stridefuzz.oracles.meaning.casts import Latitude
+from stridefuzz.oracles.meaning.program.values import Values
+from stridefuzz.targets import registry
+
+IREE, TVM = registry.load_backend("iree"), registry.load_backend("tvm")
+FAILED = Verdict.of([Symptom(Kind.MISMATCH, "planted")])
+
+
+def programs(generator, count):
+    """One case of each of `count` programs, with its choices, from many batches."""
+    for number in range(count):
+        sequence = Sequence(generator, number // 3)
+        start = number % 3 * sequence.per_kernel
+        (shape,) = sequence.shapes(start, start + 1)
+        yield shape.cases[0], [index for index, _ in shape.choices(start)]
+
+
+def stored(case):
+    return case_file.encode(case_file.CaseFile(format=case_file.FORMAT, target="iree", case=case))
+
+
+@pytest.mark.parametrize("target", [IREE, TVM], ids=["iree", "tvm"])
+def test_drawn_programs_are_valid_and_reach_every_kind(target):
+    kinds, features = set(), set()
+    for case, choices in programs(target.generator, 300):
+        target.generator.admit(case)
+        assert case_file.decode(stored(case)).case == case
+        assert draw_case(target.generator, replay(choices), case.seed) == case
+        graph = case.op.graph
+        arrays = Values(case.op, target.oracle.expect(case).initial, Latitude()).arrays
+        assert [array.shape for array in arrays] == [value.at(case.op.bindings) for value in graph.types]
+        kinds.update(map(type, graph.steps))
+        features |= target.generator.signature(case)
+        uses = [operand for step in graph.steps for operand in step.operands]
+        features |= {"shared"} if len(set(uses)) < len(uses) else set()
+        features |= {"several"} if len(graph.inputs) > 1 and len(graph.results) > 1 else set()
+    assert kinds == set(get_args(steps.AnyStep))
+    assert features >= {"dynamic", "empty", "strided", "narrow float", "shared", "several"}
+
+
+def test_a_batch_is_compiled_with_one_set_of_flags():
+    sequence = Sequence(IREE.generator, 5)
+    knobs = [
+        next(sequence.shapes(at, at + 1)).cases[0].knobs for at in range(0, sequence.per_batch, sequence.per_kernel)
+    ]
+    assert len({drawn.typed(IreeKnobs).flags() for drawn in knobs}) == 1
+
+
+@settings(max_examples=150)
+@given(st.randoms(use_true_random=True), st.sampled_from([IREE, TVM]))
+def test_any_choices_draw_a_valid_program(dice, target):
+    case = draw_case(target.generator, replay([dice.choice((0, 1, 2, 3, 7, 99)) for _ in range(450)]), 0)
+    case.validate()
+    target.generator.admit(case)
+    target.oracle.expect(case)
+
+
+def transposes_a_pad(case):
+    graph = case.op.graph
+    made = dict(graph.numbered_steps())
+    return any(s.kind == "transpose" and isinstance(made.get(s.operands[0]), steps.Pad) for s in graph.steps)
+
+
+def test_a_long_program_shrinks_to_the_two_steps_that_matter_in_few_compiles():
+    case, choices = next(
+        drawn
+        for drawn in programs(IREE.generator, 3000)
+        if len(drawn[0].op.graph.steps) > 5 and transposes_a_pad(drawn[0])
+    )
+    compiled = set()
+
+    def fails(candidate):
+        compiled.add((candidate.op.graph, candidate.knobs))
+        return FAILED if transposes_a_pad(candidate) else None
+
+    shrinker = Shrinker(IREE.generator, case, choices, fails)
+    shrinker.run()
+    assert [step.kind for step in shrinker.case.op.graph.steps] == ["pad", "transpose"]
+    assert not shrinker.case.knobs
+    assert len(compiled) < 60
+
+
+class OneSweep(Generator):
+    kernels, shapes, placements = 4, 32, 1
+
+    def kernel(self, draw):
+        return Sweep("f16", "f8e5m2")
+
+    def case(self, draw, kernel):
+        return kernel.draw_case(draw, Knobs(), 2)
+
+    def traits(self, case):
+        return program_features.traits(case)
+
+
+def test_a_sweep_covers_every_pattern_and_shrinks_to_the_one_wrong_value():
+    generator = OneSweep()
+    shapes = list(Sequence(generator, 0).shapes(0, 128))
+    whole = next(shape for shape in shapes if len(set(shape.cases[0].buffers[0].values)) == 65536)
+    choices = [index for index, _ in whole.choices(whole.start)]
+    shrinker = Shrinker(generator, whole.cases[0], choices, lambda c: FAILED if 0x3F80 in c.buffers[0].values else None)
+    shrinker.run()
+    assert shrinker.case.buffers[0].values == (0x3F80,)
+
+
+def leaves(node):
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from leaves(child)
+
+
+SAMPLES = [stored(case) for case, _ in programs(IREE.generator, 40) if case.nbytes < 4096]
+
+
+@settings(max_examples=600)
+@given(st.randoms(use_true_random=True))
+def test_a_damaged_program_is_refused_or_still_makes_sense(dice):
+    document = json.loads(dice.choice(SAMPLES))
+    node, key = dice.choice(list(leaves(document["case"]["op"])))
+    node[key] = dice.choice([-1, 0, 1, 2, 5, 1 << 40, -(1 << 70), [], [0], None, "n0", "f16", 'n0"); evil("'])
+    with contextlib.suppress(BadInput):
+        case = case_file.decode(json.dumps(document)).case
+        IREE.generator.admit(case)
+        IREE.oracle.expect(case)
+        assert "evil" not in case.describe()

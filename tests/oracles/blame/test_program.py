@@ -1,0 +1,196 @@
+"""How failures are told apart, against a stand-in backend with planted faults."""
+
+import numpy as np
+import pytest
+
+from stridefuzz.backends.program.results import deliver
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.exchange import Outcome, Region, Setup
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.program import steps
+from stridefuzz.oracles.case.program.graph import Graph, Input, Program
+from stridefuzz.oracles.case.program.types import Range
+from stridefuzz.oracles.judge.judge import judge
+from stridefuzz.oracles.meaning.casts import Latitude
+from stridefuzz.oracles.meaning.program.meaning import ProgramOracle
+
+NUMBERS = [1.0, 0.015, 3.3, 2.0, 0.002, 100.0]
+FP8 = DTYPES["f8e4m3fn"].numpy
+CAST, REVERSE = steps.Cast((0,), "f8e4m3fn"), steps.Reverse((1,), (0,))
+
+
+def verdict_on(source, program_steps, function, numbers=NUMBERS):
+    dtype, oracle = DTYPES[source], ProgramOracle(Latitude())
+    program = Program(Graph((Input(source, (len(numbers),)),), program_steps, (len(program_steps),)))
+    case = Case(program, program.buffers(1, [tuple(np.array(numbers, dtype.numpy).view(dtype.pattern).tolist())]))
+
+    def run(_, setup):
+        regions = [Region(name, content, content) for name, content in setup.initial.items()]
+        deliver(regions[1], function(np.frombuffer(setup.initial["in0"], dtype.numpy)).tobytes())
+        return Outcome(regions, [])
+
+    expectation = oracle.expect(case)
+    return judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run)
+
+
+def flush(x):
+    return np.where(np.abs(x) < 2**-6, 0, x).astype(FP8)
+
+
+def test_a_right_program_passes():
+    assert verdict_on("f32", (CAST, REVERSE), lambda x: x.astype(FP8)[::-1]) is None
+
+
+def test_one_wrong_cast_has_one_key_from_any_source_and_in_any_program():
+    alone = verdict_on("f32", (CAST,), flush)
+    assert "f32 to f8e4m3fn cast of 0.01499" in alone.summary
+    assert alone.key == "cast to 8-bit floats of a value below the smallest normal"
+    assert verdict_on("f16", (CAST,), flush).key == alone.key
+    assert verdict_on("f64", (CAST, REVERSE), lambda x: flush(x)[::-1]).key == alone.key
+
+
+def test_a_cast_that_is_always_wrong_is_not_filed_under_the_values_at_hand():
+    verdict = verdict_on("f32", (CAST,), lambda x: (x / 2).astype(FP8), [0.015])
+    assert verdict.key == "cast to 8-bit floats of a value that both types hold"
+
+
+@pytest.mark.parametrize("numbers", [NUMBERS, [0.015, 0.002]])
+def test_misplaced_elements_are_not_blamed_on_a_cast(numbers):
+    assert verdict_on("f32", (CAST, REVERSE), lambda x: x.astype(FP8), numbers).key == "wrong result"
+
+
+def test_rounding_twice_is_named():
+    detour = lambda x: x.astype(np.float32).astype(np.float16)  # noqa: E731
+    verdict = verdict_on("f64", (steps.Cast((0,), "f16"),), detour, [1 + 2**-11 + 2**-40])
+    assert verdict.summary.endswith("it was rounded twice, as if by way of f32")
+
+
+def test_a_move_that_loses_the_sign_of_zero_is_named():
+    verdict = verdict_on("f32", (steps.Reverse((0,), (0,)),), lambda x: x[::-1] + np.float32(0), [1.0, -0.0])
+    assert verdict.key == "a move changes special values of f32 or f64"
+
+
+def test_a_changed_input_does_not_hide_a_wrong_result():
+    program, oracle = (
+        Program(Graph((Input("i32", (4,)),), (steps.Reverse((0,), (0,)),), (1,))),
+        ProgramOracle(Latitude()),
+    )
+    case = Case(program, program.buffers(1))
+
+    def key(order):
+        def run(_, setup):
+            given, prefill = setup.initial["in0"], setup.initial["out0"]
+            result = np.frombuffer(given, np.int32)[order].tobytes()
+            return Outcome([Region("in0", given, bytes(16)), Region("out0", prefill, result)], [])
+
+        expectation = oracle.expect(case)
+        return judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run).key
+
+    assert (key([3, 2, 1, 0]), key([0, 1, 2, 3])) == ("clobber", "wrong result")
+
+
+def test_a_wrong_cast_is_recognised_behind_a_bitcast():
+    body = (steps.Cast((0,), "i64"), steps.Bitcast((1,), "i32"))
+    verdict = verdict_on("f8e4m3fn", body, lambda x: x.astype(np.int64) * 2, [1.0, 2.0])
+    assert verdict.key == "cast from 8-bit floats of a value that both types hold"
+
+
+def test_a_wrong_cast_is_not_blamed_on_an_exact_one_beside_it():
+    body = (steps.Cast((0,), "i32"), steps.Cast((1,), "f8e4m3fn"))
+    verdict = verdict_on("i8", body, lambda x: (x / 2).astype(FP8), [3])
+    assert verdict.key == "cast to 8-bit floats of a value that both types hold"
+
+
+def test_a_cast_between_short_floats_is_filed_under_the_half_that_went_wrong():
+    narrowing = verdict_on("f8e5m2", (CAST,), lambda x: flush(x.astype(np.float32)), [1.0, 2**-8])
+    assert narrowing.key == verdict_on("f32", (CAST,), flush).key
+
+    def widen(x):
+        return np.where(x == 0, 2**-5, x.astype(np.float32))
+
+    widening = verdict_on("f8e5m2", (CAST,), lambda x: widen(x).astype(FP8), [1.0, 0.0])
+    assert widening.key == verdict_on("f8e5m2", (steps.Cast((0,), "f32"),), widen, [1.0, 0.0]).key != narrowing.key
+
+
+def test_flushing_to_f16_is_one_bug_from_bf16_and_from_f32():
+    def to_f16(x):
+        return np.where(np.abs(x) < 2**-14, 0, x).astype(np.float16)
+
+    keys = {verdict_on(source, (steps.Cast((0,), "f16"),), to_f16, [1.0, 2**-20]).key for source in ("bf16", "f32")}
+    assert len(keys) == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "function"),
+    [
+        ((steps.Pad((0,), (0,), (2,), (0,), value=1),), lambda x: np.append(x, np.zeros_like(x))),
+        ((steps.Constant((0,), (1,)), steps.Concat((0, 1), 0)), lambda x: np.append(x, np.zeros_like(x))),
+    ],
+    ids=["pad", "concat"],
+)
+def test_a_flushed_literal_is_the_bug_of_the_cast_that_makes_it(body, function):
+    verdict = verdict_on("f8e4m3fn", body, function, [1.0, 2.0])
+    assert verdict.key == verdict_on("f32", (CAST,), flush).key
+    assert verdict.summary.startswith("the f8e4m3fn literal 0.001953125 (0x01) makes out0[2] 0.0")
+
+
+def test_a_pad_on_the_wrong_side_is_not_blamed_on_its_literal():
+    pad = steps.Pad((0,), (0,), (2,), (0,), value=1)
+    verdict = verdict_on("f8e4m3fn", (pad,), lambda x: np.append(np.ones(2, np.uint8).view(FP8), x), [1.0, 2.0])
+    assert verdict.key == "wrong result"
+
+
+def test_a_cast_that_is_always_wrong_is_recognised_on_values_that_no_input_gives():
+    body = (steps.Iota((0,), 0), steps.Concat((1, 0), 0), steps.Cast((2,), "f8e4m3fn"))
+    verdict = verdict_on("i32", body, lambda x: (np.append([0, 1], x) / 2).astype(FP8), [5, 7])
+    assert verdict.key == "cast to 8-bit floats of a value that both types hold"
+
+
+def test_skipped_rounding_is_one_bug_for_all_types_and_wrong_rounding_is_another():
+    def key(source, short, function):
+        return verdict_on(source, (steps.Cast((0,), short), steps.Cast((1,), "i32")), function, [1.0, 411.0]).key
+
+    pairs = [("f32", "f8e4m3fn"), ("f16", "bf16"), ("i16", "bf16")]
+    (skipped,) = {key(source, short, lambda x: x.astype(np.int32)) for source, short in pairs}
+    assert key("f32", "bf16", lambda x: np.where(x == 411, 410, x).astype(np.int32)) != skipped
+
+
+def test_a_result_that_a_changed_input_spoils_by_way_of_a_view_is_no_bug_of_its_own():
+    body = (steps.Reshape((0,), 0, 1, (2,)), steps.Insert((2, 1), (Range(),)))
+    program = Program(Graph((Input("i32", (2,)), Input("i32", (2,))), body, (3, 2)))
+    case, oracle = Case(program, program.buffers(1)), ProgramOracle(Latitude())
+
+    def run(_, setup):
+        return Outcome([Region(name, before, setup.initial["in1"]) for name, before in setup.initial.items()], [])
+
+    expectation = oracle.expect(case)
+    assert judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run).key == "clobber"
+
+
+def test_an_undefined_cast_that_spoils_its_neighbour_is_not_filed_under_the_neighbours_value():
+    def leaks(x):
+        return np.where(np.roll(x, 1) < 0, 0xFFFF, np.abs(x)).astype(np.uint16)
+
+    keys = {verdict_on("f32", (steps.Cast((0,), "u16"),), leaks, [-10.0, number]).key for number in (2.0, 0.25)}
+    assert keys == {"a cast of a value that is out of range spoils another element"}
+
+
+def test_a_literal_that_loses_the_sign_of_zero_is_one_bug_in_any_step():
+    pad = (steps.Pad((0,), (0,), (2,), (0,), value=1 << 31),)
+    concat = (steps.Constant((0,), (1 << 31,)), steps.Concat((0, 1), 0))
+    keys = {verdict_on("f32", body, lambda x: np.append(x, x * 0), [1.0, 2.0]).key for body in (pad, concat)}
+    assert keys == {"a literal -0 is changed"}
+
+
+@pytest.mark.parametrize(("low", "is_split"), [(1, True), (2, False)])
+def test_a_pad_that_moves_4_bit_rows_by_half_a_byte_is_filed_with_other_split_rows(low, is_split):
+    program = Program(Graph((Input("i4", (2,)),), (steps.Pad((0,), (low,), (low,), (0,)),), (1,)))
+    case, oracle = Case(program, program.buffers(1, [(1, 2)])), ProgramOracle(Latitude())
+
+    def run(_, setup):
+        given, prefill = setup.initial["in0"], setup.initial["out0"]
+        return Outcome([Region("in0", given, given), Region("out0", prefill, given + bytes(low))], [])
+
+    expectation = oracle.expect(case)
+    verdict = judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run)
+    assert ("within a byte" in verdict.key) == is_split
