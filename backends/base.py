@@ -1,55 +1,104 @@
 """The interface of a backend."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
+from enum import Enum, auto
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Generic, TypeVar
 
-from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup
-from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.model import AnyOperation, Case
+
+Op = TypeVar("Op", bound=AnyOperation)
+Built = TypeVar("Built")
+T = TypeVar("T")
+
+_MOST_NOTICES = 8
+# More than a batch has.
+_MOST_SHAPES = 8192
 
 
-class Backend(ABC):
-    """Compiles and runs cases, inside a worker process that may crash or hang at the cost of one case.
+class Retry(Enum):
+    """What `build` gives for a kernel that failed in company. It says how that is to be built again."""
+
+    #: It is a suspect, or the failure took so long that it must not be waited for at each halving.
+    ALONE = auto()
+    #: With the others that are no suspects.
+    TOGETHER = auto()
+    #: Nothing says which kernel is to blame.
+    IN_PARTS = auto()
+
+
+class Backend(ABC, Generic[Op, Built]):
+    """Builds and runs cases, inside a worker process that may crash or hang at the cost of one case.
 
     Any method raises `Untested` when the backend cannot work at all, and `BadInput` for a case that it does
     not support. Any other exception counts as a fault of stridefuzz.
     """
 
-    @cached_property
-    def notices(self) -> list[str]:
-        """What the user should hear even if no case fails. The backend appends to it, each thing once."""
-        return []
+    #: How many builds the worker keeps beyond the latest batch. A shrink tries fewer kernels than this.
+    kept_builds = 512
 
-    def prepare(self, cases: Sequence[Case]) -> None:  # noqa: B027
-        """Does the slow work, such as compiling, for the cases that run next, placements aside.
+    def kernel_of(self, case: Case[Op]) -> Hashable:
+        """All that a build depends on. Cases with equal kernels share one."""
+        return ()
 
-        A case that does not compile must not stop the others: keep its failure for `run`. If the worker
-        dies here, the cases are prepared again in smaller batches until the culprit is alone.
+    @abstractmethod
+    def build(self, cases: Sequence[Case[Op]]) -> Sequence[Built | Refusal | Incident | Retry]:
+        """Does the slow work, such as compiling, for one case of each new kernel.
+
+        The worker caches the results. If it dies here, the batch is halved until the culprit is alone.
         """
 
     @abstractmethod
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
-        """Runs a case of the latest `prepare`, perhaps not for the first time."""
-
-    def repeat(self, cases: Sequence[Case], setup: Setup, passed: Outcome, counter: int) -> int:
-        """A short cut for `cases` that differ only in their placements from the latest run, which `passed`.
-
-        Runs them for as long as each leaves exactly what that run did, and returns how many did. The 64-bit
-        number at the address `counter` is stepped before each, so that a death is charged to the right one.
-        """
-        return 0
+    def run(self, built: Built, case: Case[Op], setup: Setup) -> Outcome:
+        """Runs a case, perhaps not for the first time."""
 
     @abstractmethod
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Op], expectation: Expectation) -> dict[str, str]:
         """Files, by name, that show the case without stridefuzz.
 
-        The case is not prepared, since compiling it may be what crashes.
+        The case is not built, since compiling it may be what crashes.
         """
 
     @abstractmethod
     def versions(self) -> dict[str, str]:
         """The compilers, libraries and devices that run the cases."""
 
-    def remarks(self, case: Case) -> list[str]:
+    def remarks(self, case: Case[Op]) -> list[str]:
         """Anything else that the reader of a report on `case` should know."""
         return []
+
+    @cached_property
+    def notices(self) -> list[str]:
+        return []
+
+    def notice(self, *texts: str) -> None:
+        """Tells the user something, once, even if no case fails."""
+        for text in texts:
+            if text not in self.notices and len(self.notices) < _MOST_NOTICES:
+                self.notices.append(text)
+
+    @cached_property
+    def files(self) -> set[Path]:
+        """The user's files that it has read, but for Python modules. A run is resumed only while they stay the same."""
+        return set()
+
+
+class Direct(Backend[Op, None]):
+    """A backend that has nothing to build."""
+
+    def build(self, cases: Sequence[Case[Op]]) -> list[None]:
+        return [None] * len(cases)
+
+
+def shape_of(case: Case) -> Hashable:
+    """A case, less its data and placements."""
+    return case.op, case.buffers, case.knobs
+
+
+def for_each_shape(function: Callable[[Case[Op]], T]) -> Callable[[Case[Op]], T]:
+    """Caches a function that depends on neither the data nor the placements of a case."""
+    cached = lru_cache(maxsize=_MOST_SHAPES)(lambda op, buffers, knobs: function(Case(op, buffers, knobs)))
+    return lambda case: cached(case.op, case.buffers, case.knobs)

@@ -22,7 +22,6 @@ from stridefuzz.draw.sequence import draw_case
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.verdict import Verdict
-from stridefuzz.worker import status
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer
 from stridefuzz.worker.messages import Failure, Fuzz
@@ -49,7 +48,7 @@ class TimedChecker(Checker):
     """Holds the stopwatch, and ends a hang as a worker's parent would."""
 
     def __init__(self, bug: Bug) -> None:
-        super().__init__(bug.target, bug.fault, memoryview(bytearray(status.SIZE)).cast("q"))
+        super().__init__(bug.target, bug.fault)
         self._may_hang = bug.name == "hang"
         self.start()
 

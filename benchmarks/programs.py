@@ -14,7 +14,6 @@ from stridefuzz.backends.program.iree.emit import function_source
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
 from stridefuzz.draw.sequence import Sequence
 from stridefuzz.targets import registry
-from stridefuzz.worker import status
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer
 from stridefuzz.worker.messages import Fuzz
@@ -25,7 +24,7 @@ SAMPLE = 3
 
 
 def new_checker(name):
-    checker = Checker(registry.load_backend(name), None, memoryview(bytearray(status.SIZE)).cast("q"))
+    checker = Checker(registry.load_backend(name), None)
     checker.backend.versions()
     return checker
 

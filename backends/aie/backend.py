@@ -2,7 +2,8 @@
 
 import gc
 import traceback
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from stridefuzz.backends.aie.build import build, l2_buffers, record_buffer
@@ -18,42 +19,41 @@ from stridefuzz.backends.aie.problems import RulesBroken
 from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.split import Piece, Splitter, flaw
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Backend, shape_of
 from stridefuzz.oracles.case.dma import Dma, record_name
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.model import Case
 
 
-class AieBackend(Backend):
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A case makes thousands of objects and frees them all. Collections in between would take a third of its time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+class AieBackend(Backend[Dma, Design]):
+    # Designs are large, and quick to make.
+    kept_builds = 0
+
     def __init__(self, planted: str | None, split: Splitter | None = None, command: Sequence[str] = ()) -> None:
         self._planted = planted
         self._plan = fault.plant(planted, replace(Plan(), split=split) if split else Plan())
         self._command = Command(command) if command else None
-        self._compiled: dict[tuple, Design | Refusal | Incident] = {}
 
-    def prepare(self, cases: Sequence[Case]) -> None:
-        # Our own compiling is quick, and is done as each case runs.
-        self._compiled = {_key(case): self._compile(case) for case in cases if self._command}
+    def kernel_of(self, case: Case[Dma]) -> Hashable:
+        return shape_of(case)
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
-        # A run makes thousands of objects and frees them all. Collections in between would take a third of its time.
-        gc.disable()
-        try:
-            return self._run(case, setup)
-        finally:
-            gc.enable()
+    @_without_collections()
+    def build(self, cases: Sequence[Case[Dma]]) -> list[Design | Refusal | Incident]:
+        return list(map(self._compile, cases))
 
-    def _run(self, case: Case, setup: Setup) -> Outcome | Refusal:
-        design = self._compiled.get(key := _key(case))
-        if design is None:
-            # The judge runs a failed case several times over.
-            design = self._compile(case)
-            self._compiled = {key: design}
-        if isinstance(design, Refusal):
-            return design
-        if isinstance(design, Incident):
-            return Outcome([], [design])
+    @_without_collections()
+    def run(self, design: Design, case: Case[Dma], setup: Setup) -> Outcome:
         initial = [setup.initial[buffer.name] for buffer in case.buffers]
         result = simulate(design, initial, poison_of(case.seed, setup.poison), case.knobs.typed(DmaKnobs).order)
         places = result.memories.places
@@ -68,7 +68,7 @@ class AieBackend(Backend):
             regions.insert(-1, Region(name, before, b"".join([record.content for record in records])))
         return Outcome(regions, [problem.incident(design.source) for problem in result.problems])
 
-    def _compile(self, case: Case) -> Design | Refusal | Incident:
+    def _compile(self, case: Case[Dma]) -> Design | Refusal | Incident:
         splits = self._split(case)
         flawed = splits if isinstance(splits, Incident) else _flaw(case, splits)
         try:
@@ -86,7 +86,7 @@ class AieBackend(Backend):
             return Refusal(error.problems[0].text)
         return flawed
 
-    def _split(self, case: Case) -> list[Sequence[Piece]] | Incident:
+    def _split(self, case: Case[Dma]) -> list[Sequence[Piece]] | Incident:
         try:
             return [self._plan.split(buffer) for buffer in l2_buffers(case)]
         except BadInput:
@@ -107,7 +107,7 @@ class AieBackend(Backend):
                 ]
         return design
 
-    def _read(self, case: Case, text: str) -> Design:
+    def _read(self, case: Case[Dma], text: str) -> Design:
         from stridefuzz.backends.aie.reader.read import read_design
 
         try:
@@ -120,7 +120,7 @@ class AieBackend(Backend):
             raise Untested(f"the output of `{self._command}` must keep the sequence's arguments and the buffers' names")
         return design
 
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Dma], expectation: Expectation) -> dict[str, str]:
         splits = self._split(case)
         if isinstance(splits, Incident):
             return {}
@@ -143,12 +143,7 @@ class AieBackend(Backend):
         )
 
 
-def _key(case: Case) -> tuple:
-    return case.op, case.buffers, case.knobs
-
-
-def _flaw(case: Case, splits: Sequence[Sequence[Piece]]) -> Incident | None:
-    assert isinstance(case.op, Dma)
+def _flaw(case: Case[Dma], splits: Sequence[Sequence[Piece]]) -> Incident | None:
     for buffer, pieces in zip(l2_buffers(case), splits, strict=True):
         if text := flaw(buffer, pieces):
             return Incident(Kind.MISMATCH, text)
@@ -160,10 +155,9 @@ def _flaw(case: Case, splits: Sequence[Sequence[Piece]]) -> Incident | None:
     return None
 
 
-def _records(case: Case) -> dict[str, list[str]]:
+def _records(case: Case[Dma]) -> dict[str, list[str]]:
     """The buffers in the cores' memories that make up each region of records."""
     dma = case.op
-    assert isinstance(dma, Dma)
     cores = [(row, column) for column in range(dma.columns) for row in range(dma.rows)]
     names = [operand.host.buffer for operand in dma.inputs]
     return {record_name(name): [record_buffer(name, *core) for core in cores] for name in names}

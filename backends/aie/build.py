@@ -42,9 +42,8 @@ def users_of_blocks(spread: Spread, rows: int, columns: int) -> tuple[Users, ...
     return {"cores": tuple((core,) for core in cores), "rows": by_row, "columns": by_column, "all": (cores,)}[spread]
 
 
-def l2_buffers(case: Case) -> list[L2Buffer]:
+def l2_buffers(case: Case[Dma]) -> list[L2Buffer]:
     dma = case.op
-    assert isinstance(dma, Dma)
     return [
         L2Buffer(
             buffer.name,
@@ -63,14 +62,13 @@ def record_buffer(name: str, row: int, column: int) -> str:
     return f"{name}_record_{column}_{row + _FIRST_CORE_ROW}"
 
 
-def build(case: Case, splits: Sequence[Sequence[Piece]], plan: Plan) -> Design:
+def build(case: Case[Dma], splits: Sequence[Sequence[Piece]], plan: Plan) -> Design:
     """`splits` has the pieces of each of the case's buffers."""
     return _Builder(case, plan).build(splits)
 
 
 class _Builder:
-    def __init__(self, case: Case, plan: Plan) -> None:
-        assert isinstance(case.op, Dma)
+    def __init__(self, case: Case[Dma], plan: Plan) -> None:
         self._dma, self._plan, self._knobs = case.op, plan, case.knobs.typed(DmaKnobs)
         self._design = Design(DEVICES[case.op.device], self._knobs.era)
         self._design.arguments = [

@@ -1,8 +1,9 @@
 """The backend of `sf.AIE`: a call's buffers are the arguments of a design's host sequence."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 from stridefuzz.backends.aie.compile import compile_design
 from stridefuzz.backends.aie.design import Design
@@ -14,7 +15,7 @@ from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.array import Kernel
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.simulator.refs import row_major
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Backend, shape_of
 from stridefuzz.backends.call.c.build import MissingSymbol
 from stridefuzz.backends.call.c.signature import POINTER
 from stridefuzz.backends.call.c.sources import Sources, compiler_for
@@ -27,14 +28,18 @@ from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Ref
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 
-_MOST_NOTICES = 8
+
+class _Bound(NamedTuple):
+    text: str
+    design: Design
+    kernels: dict[str, Kernel]
 
 
-class DesignBackend(Backend):
+class DesignBackend(Backend[Call, _Bound]):
     def __init__(
         self,
         source: str,
-        text_of: Callable[[Case], str],
+        text_of: Callable[[Case[Call]], str],
         kernels: Mapping[str, Sources | PythonKernel],
         era: Era | None,
     ) -> None:
@@ -42,30 +47,29 @@ class DesignBackend(Backend):
         self._source, self._text_of, self._kernels, self._era = source, text_of, kernels, era
         self._compile = lru_cache(maxsize=256)(self._compile_text)
         self._variants: dict[tuple[str, Knobs], Variant | BuildError] = {}
-        self._texts: dict[tuple, str] = {}
 
-    def prepare(self, cases: Sequence[Case]) -> None:
-        self._texts = {}
-        for case in cases:
-            if (case.op, case.buffers) not in self._texts:
-                text = self._texts[case.op, case.buffers] = self._text_of(case)
-                if isinstance(design := self._compile(text), Design):
-                    self._bind(design, case)
+    def kernel_of(self, case: Case[Call]) -> Hashable:
+        return shape_of(case)
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
-        text = self._texts[case.op, case.buffers]
-        design = self._compile(text)
-        kernels = design if isinstance(design, Refusal) else self._bind(design, case)
-        if isinstance(kernels, Refusal):
-            return kernels
-        assert isinstance(design, Design)
+    def build(self, cases: Sequence[Case[Call]]) -> list[_Bound | Refusal]:
+        return list(map(self._build, cases))
+
+    def _build(self, case: Case[Call]) -> _Bound | Refusal:
+        design = self._compile(text := self._text_of(case))
+        if isinstance(design, Refusal):
+            return design
+        kernels = self._bind(design, case)
+        return kernels if isinstance(kernels, Refusal) else _Bound(text, design, kernels)
+
+    def run(self, built: _Bound, case: Case[Call], setup: Setup) -> Outcome:
+        text, design, kernels = built
         names, poison = _buffer_names(design, case), poison_of(case.seed, setup.poison)
         initial = [
             setup.initial[name] if name else poison(argument.type.nbytes)
             for name, argument in zip(names, design.arguments, strict=True)
         ]
         result = simulate(design, initial, poison, case.seed, kernels)
-        self._notice(design.notes)
+        self.notice(*design.notes)
         regions = [
             Region(name or argument.name, before, result.memories.places[argument].content)
             for name, argument, before in zip(names, design.arguments, initial, strict=True)
@@ -74,7 +78,7 @@ class DesignBackend(Backend):
         # After a failed kernel the outputs are unfinished through no further fault.
         return Outcome(regions if result.has_ended else [], list(events))
 
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         text = self._text_of(case)
         if isinstance(design := self._compile(text), Refusal):
             return {"design.mlir": text}
@@ -84,7 +88,7 @@ class DesignBackend(Backend):
         files = [file for kernel in self._kernels.values() if isinstance(kernel, Sources) for file in kernel.files]
         return {"device": "simulated"} | {each.command[0]: each.version for each in map(compiler_for, files)}
 
-    def remarks(self, case: Case) -> list[str]:
+    def remarks(self, case: Case[Call]) -> list[str]:
         design = self._compile(self._text_of(case))
         if isinstance(design, Refusal):
             return []
@@ -105,7 +109,7 @@ class DesignBackend(Backend):
             raise BadInput(f"{self._source} has no host sequence, so there is nothing to run")
         return design
 
-    def _bind(self, design: Design, case: Case) -> dict[str, Kernel] | Refusal:
+    def _bind(self, design: Design, case: Case[Call]) -> dict[str, Kernel] | Refusal:
         bound: dict[str, Kernel] = {}
         for name in design.calls.keys() & self._kernels.keys():
             kernel, variant = self._kernels[name], self._variant(name, _defines(case))
@@ -125,15 +129,10 @@ class DesignBackend(Backend):
         if isinstance(sources, Sources) and (name, defines) not in self._variants:
             try:
                 variant = self._variants[name, defines] = Variant(sources, defines)
-                self._notice(variant.build.warnings)
+                self.notice(*variant.build.warnings)
             except BuildError as error:
                 self._variants[name, defines] = error
         return self._variants.get((name, defines))
-
-    def _notice(self, texts: Sequence[str]) -> None:
-        for text in texts:
-            if text not in self.notices and len(self.notices) < _MOST_NOTICES:
-                self.notices.append(text)
 
     def _incident(self, problem: Problem, text: str) -> Incident:
         """One bug keeps its key in whichever of a FIFO's buffers it shows, and whatever sizes were drawn."""
@@ -152,14 +151,12 @@ def _declaration(variant: Variant) -> str:
     return f"the kernel was built as {signature}{pointers}"
 
 
-def _defines(case: Case) -> Knobs:
-    assert isinstance(case.op, Call)
+def _defines(case: Case[Call]) -> Knobs:
     return Knobs({name: value for name, value in case.op.defines.items() if name != DESIGN_DRAWS})
 
 
-def _buffer_names(design: Design, case: Case) -> list[str | None]:
+def _buffer_names(design: Design, case: Case[Call]) -> list[str | None]:
     """The case's buffer for each argument of the sequence. Numbers are for the design function alone."""
-    assert isinstance(case.op, Call)
     passed = [each for each in case.op.arguments if isinstance(each, Pointer) or each == Constant(None)]
     if len(passed) != len(design.arguments):
         raise BadInput(

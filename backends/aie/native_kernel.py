@@ -19,7 +19,8 @@ from stridefuzz.backends.aie.simulator.refs import Ref
 from stridefuzz.backends.call.c.checks import area_words, checks
 from stridefuzz.backends.call.c.signature import POINTER
 from stridefuzz.backends.call.c.variant import Variant
-from stridefuzz.backends.memory.host import GUARD, Arena, record_incident
+from stridefuzz.backends.memory.host import GUARD, Arena
+from stridefuzz.backends.memory.incidents import record_incident
 from stridefuzz.backends.memory.permissions import READ, WRITE, Permission
 from stridefuzz.backends.memory.runtime import Logged, records, runtime
 from stridefuzz.oracles.case import data

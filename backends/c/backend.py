@@ -5,17 +5,18 @@ import itertools
 import struct
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Backend, Retry, for_each_shape
 from stridefuzz.backends.c.emit import PRELUDE, kernel_source
 from stridefuzz.backends.c.faults import fault
 from stridefuzz.backends.c.plan import CopyKnobs, Kernel, Plan
+from stridefuzz.backends.memory import repeat
 from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.backends.memory.repeat import Build, Repeater
-from stridefuzz.backends.memory.runtime import function_address, runtime, unload
+from stridefuzz.backends.memory.runtime import function_address, load_library
 from stridefuzz.backends.reproducer.c import c_program
 from stridefuzz.backends.toolchain.compiler import BuildError, host_compiler
 from stridefuzz.oracles.case.copy import Copy
@@ -25,8 +26,6 @@ from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setu
 from stridefuzz.oracles.case.model import Case
 
 STAGE = "stage"
-# A shrink tries the same few kernels again and again; a campaign never comes back to one.
-_MOST_LIBRARIES = 64
 
 
 class _Call(Struct):
@@ -39,9 +38,8 @@ class _Call(Struct):
     numbers: tuple[int, ...]
 
     @classmethod
-    def of(cls, case: Case) -> "_Call":
+    def of(cls, case: Case[Copy]) -> "_Call":
         copy, knobs = case.op, case.knobs.typed(CopyKnobs)
-        assert isinstance(copy, Copy)
         src, dst = copy.src.layout, copy.dst.layout
         if src.sizes != dst.sizes or not src.sizes:
             raise BadInput(f"the c backend needs the same sizes in both layouts, not {src} and {dst}")
@@ -61,51 +59,44 @@ class _Call(Struct):
         )
 
 
-class CBackend(Backend):
+_call_of = for_each_shape(_Call.of)
+
+
+class _Entry(Struct):
+    address: int
+    #: The code lives as long as this does.
+    library: ctypes.CDLL
+
+
+class CBackend(Backend[Copy, _Entry]):
     def __init__(self, planted: str | None) -> None:
         self._planted = planted
         self._compiler = host_compiler()
-        runtime()
-        self._libraries: list[ctypes.CDLL] = []
-        self._repeater = Repeater()
         self._serial = itertools.count()
-        self._entries: dict[Kernel, int | Refusal] = {}
-        self._calls: dict[tuple, tuple[_Call, int | Refusal, ctypes.Array]] = {}
+        repeat.load()
 
-    def prepare(self, cases: Sequence[Case]) -> None:
-        if len(self._libraries) > _MOST_LIBRARIES:
-            for library in self._libraries:
-                unload(library)
-            self._libraries, self._entries = [], {}
-        calls = {(case.op, case.buffers, case.knobs): _Call.of(case) for case in cases}
-        levels: dict[str, list[Kernel]] = {}
-        for kernel in dict.fromkeys(call.kernel for call in calls.values()):
-            if kernel not in self._entries:
-                levels.setdefault(kernel.knobs.opt, []).append(kernel)
-        for level, kernels in levels.items():
-            self._build(kernels, level)
-        self._calls = {
-            key: (call, self._entries[call.kernel], ctypes.create_string_buffer(call.predicate))
-            for key, call in calls.items()
-        }
+    def kernel_of(self, case: Case[Copy]) -> Kernel:
+        return _call_of(case).kernel
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
-        call, entry, predicate = self._calls[case.op, case.buffers, case.knobs]
-        if isinstance(entry, Refusal):
-            return entry
-        memory = GuardedMemory(case, setup)
-        at = memory.addresses
-        words = (*(at[slot] for slot in call.slots), ctypes.addressof(predicate), *call.numbers)
+    def build(self, cases: Sequence[Case[Copy]]) -> list[_Entry | Refusal | Retry]:
+        kernels = list(map(self.kernel_of, cases))
+        built: dict[Kernel, _Entry | Refusal | Retry] = {}
+        for level in dict.fromkeys(kernel.knobs.opt for kernel in kernels):
+            built |= self._build([kernel for kernel in kernels if kernel.knobs.opt == level], level)
+        return [built[kernel] for kernel in kernels]
+
+    def run(self, built: _Entry, case: Case[Copy], setup: Setup) -> Outcome:
+        call, memory = _call_of(case), GuardedMemory(case, setup)
+        at, predicate = memory.addresses, ctypes.cast(call.predicate, ctypes.c_void_p).value  # type: ignore[arg-type]
+        words = (*(at[slot] for slot in call.slots), predicate, *call.numbers)
         arguments = struct.pack(f"{len(words)}q", *words)
-        outcome = memory.call(entry, arguments)
+        outcome = memory.call(built.address, arguments)
         pointers = [(word, slot, 0) for word, slot in enumerate(call.slots)]
-        self._latest = Build(entry, arguments, pointers, memory.rooms, outcome.regions)
-        return self._repeater.complete(case, outcome)
+        calls = [repeat.Build(built.address, arguments, pointers, memory.rooms, outcome.regions)]
+        outcome.repeat = partial(repeat.repeat, case, setup, calls)
+        return outcome
 
-    def repeat(self, cases: Sequence[Case], setup: Setup, passed: Outcome, counter: int) -> int:
-        return self._repeater.repeat(cases, setup, [self._latest], counter)
-
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Copy], expectation: Expectation) -> dict[str, str]:
         call = _Call.of(case)
         pointers = [*(f"{case.buffers[slot].name}_at" for slot in call.slots), f'"{call.predicate.decode()}"']
         arguments = ", ".join([*(f"(int64_t){pointer}" for pointer in pointers), *map(str, call.numbers)])
@@ -122,7 +113,7 @@ class CBackend(Backend):
         plans = {name: fault.plant(self._planted, Plan.of(kernel)) for name, kernel in kernels.items()}
         return "\n".join([PRELUDE, *(kernel_source(name, plan) for name, plan in plans.items())])
 
-    def _build(self, kernels: list[Kernel], level: str) -> None:
+    def _build(self, kernels: list[Kernel], level: str) -> dict[Kernel, _Entry | Refusal | Retry]:
         named = {f"copy{number}": kernel for number, kernel in enumerate(kernels)}
         with tempfile.TemporaryDirectory() as folder:
             # The loader takes a path that it has seen before for the library that it had then.
@@ -130,12 +121,6 @@ class CBackend(Backend):
             try:
                 self._compiler.shared_library(self._source(named), path, [f"-{level}", "-w", "-nostdlib"])
             except BuildError as error:
-                if len(kernels) == 1:
-                    self._entries[kernels[0]] = Refusal(error.headline())
-                else:
-                    self._build(kernels[: len(kernels) // 2], level)
-                    self._build(kernels[len(kernels) // 2 :], level)
-                return
-            self._libraries.append(ctypes.CDLL(str(path)))
-        for name, kernel in named.items():
-            self._entries[kernel] = function_address(self._libraries[-1], name)
+                return dict.fromkeys(kernels, Refusal(error.headline()) if len(kernels) == 1 else Retry.IN_PARTS)
+            library = load_library(path)
+        return {kernel: _Entry(function_address(library, name), library) for name, kernel in named.items()}

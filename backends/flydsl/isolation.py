@@ -18,8 +18,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from stridefuzz.backends.flydsl.plan import DURING
-from stridefuzz.oracles.case.exchange import Incident, Kind
+from stridefuzz.oracles.case.exchange import Incident, Kind, Reason
 
 K = TypeVar("K")
 R = TypeVar("R")
@@ -27,6 +26,8 @@ R = TypeVar("R")
 _KERNELS_PER_PROCESS = 2000
 # Without the path and the C++ signature before an assertion, which vary with the build and the caller.
 _LAST_WORDS = re.compile(r"Assertion .*|LLVM ERROR: [^:\n]*|UNREACHABLE executed|terminate called.*")
+# Methods of `Frontend`. Any other public function in a stack is FlyDSL's.
+_PASSES, _CODE_GENERATION = "run_passes", "generate_amdgpu_code"
 _PUBLIC_FRAME = re.compile(r", line \d+ in ([a-z]\w*)$", re.MULTILINE)
 
 
@@ -96,10 +97,17 @@ class _Child:
         if status == -signal.SIGPROF:
             return Incident(Kind.HANG, "the compiler did not finish in time")
         ending = f"died of {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
-        headline = ": ".join([f"the compiler {ending}", *_LAST_WORDS.findall(text)[-1:]])
-        return Incident(
-            Kind.CRASH, "\n".join([headline, *(DURING + call for call in calls[:1]), *text.splitlines()[-20:]])
-        )
+        last_words, call = _LAST_WORDS.findall(text)[-1:], next(iter(calls), "")
+        lines = [": ".join([f"the compiler {ending}", *last_words]), *[f"during the call of {call}"] * bool(call)]
+        said = "".join(last_words)
+        if said.startswith("Assertion"):
+            reason = Reason.ASSERTION
+        elif said.startswith("LLVM ERROR") or call == _CODE_GENERATION:
+            reason = Reason.CODE_GENERATION
+        else:
+            reason = Reason.OTHER
+        site = "" if call in (_PASSES, _CODE_GENERATION) else call
+        return Incident(Kind.CRASH, "\n".join([*lines, *text.splitlines()[-20:]]), site=site, reason=reason)
 
 
 def _serve(connection: Connection, start: Callable[[], Callable], cpu_seconds: float) -> None:

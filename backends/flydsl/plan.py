@@ -15,8 +15,7 @@ from stridefuzz.oracles.case.layout import Layout, Swizzle, flatten
 from stridefuzz.oracles.case.model import Case
 
 SHARED = "shared"
-#: Starts the line of a crash that names the innermost public Python function that was running.
-DURING = "during the call of "
+
 
 #: Our name for each element type that FlyDSL has, with FlyDSL's and MLIR's.
 ELEMENT_TYPES = {
@@ -102,7 +101,7 @@ class Misfit(StrEnum):
     SPLIT = "it is split into several modes"
 
 
-def lanes(case: Case, knobs: FlyKnobs) -> int:
+def lanes(case: Case[Copy], knobs: FlyKnobs) -> int:
     """How many elements the atom moves; 0 if it is narrower than one."""
     return knobs.atom_bits // DTYPES[case.buffers[0].dtype].bits
 
@@ -116,9 +115,8 @@ def atom_mode(layout: Layout, knobs: FlyKnobs, width: int) -> Layout:
     return Layout(layout.shape[0], layout.stride[0])
 
 
-def misfit(case: Case) -> Misfit | None:
+def misfit(case: Case[Copy]) -> Misfit | None:
     copy, knobs = case.op, case.knobs.typed(FlyKnobs)
-    assert isinstance(copy, Copy)
     if not knobs.uses_atom:
         return None
     width, found = lanes(case, knobs), None
@@ -142,9 +140,8 @@ def flags(copy: Copy) -> np.ndarray:
     return np.frombuffer(digits, np.uint8, size) == ord("1")
 
 
-def staged(case: Case, knobs: FlyKnobs) -> int:
+def staged(case: Case[Copy], knobs: FlyKnobs) -> int:
     """How many elements one block moves."""
-    assert isinstance(case.op, Copy)
     layout = case.op.src.layout
     if knobs.method == "tiled":
         return prod(knobs.block_tile)
@@ -157,10 +154,9 @@ def staged(case: Case, knobs: FlyKnobs) -> int:
 _MOST_UNROLLED, _MOST_THREADS = 4096, 256
 
 
-def validate(case: Case) -> None:
+def validate(case: Case[Copy]) -> None:
     """Raises `BadInput` unless a kernel can be written that means what the case says."""
     copy, knobs = case.op, case.knobs.typed(FlyKnobs)
-    assert isinstance(copy, Copy)
     src, dst = copy.src.layout, copy.dst.layout
 
     def need(condition: object, what: str) -> None:

@@ -7,12 +7,13 @@ import numpy as np
 from stridefuzz.backends.flydsl import host
 from stridefuzz.backends.flydsl.plan import SHARED
 from stridefuzz.backends.flydsl.source import launch_of
+from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 
 
-def script(case: Case, expectation: Expectation, arch: str, release: str) -> str:
+def script(case: Case[Copy], expectation: Expectation, arch: str, release: str) -> str:
     # Only a finding needs it, and every worker would pay for the import.
     from jinja2 import StrictUndefined, Template
 

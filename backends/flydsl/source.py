@@ -34,7 +34,7 @@ class Launch(Struct):
     threads: int
 
 
-def launch_of(case: Case) -> Launch:
+def launch_of(case: Case[Copy]) -> Launch:
     return _Writer(case).launch()
 
 
@@ -43,8 +43,7 @@ def _ordered(shape: tuple[int, int], major: int) -> str:
 
 
 class _Writer:
-    def __init__(self, case: Case) -> None:
-        assert isinstance(case.op, Copy)
+    def __init__(self, case: Case[Copy]) -> None:
         self.case, self.copy, self.knobs = case, case.op, case.knobs.typed(FlyKnobs)
         self.element, self.mlir_element = ELEMENT_TYPES[case.buffers[0].dtype]
         self.element_bits, self.lanes = DTYPES[case.buffers[0].dtype].bits, plan.lanes(case, self.knobs)

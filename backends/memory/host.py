@@ -2,19 +2,17 @@
 
 import ctypes
 import mmap
-import os
-import signal
 from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
 
+from stridefuzz.backends.memory.incidents import record_incident
 from stridefuzz.backends.memory.runtime import Logged, Record, records, runtime
-from stridefuzz.backends.source_lines import source_line
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import PAGE
-from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome, Region, Setup
+from stridefuzz.oracles.case.exchange import Access, Incident, Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
 
 #: Address space only. A fault within it is charged to the buffer; one beyond it is a crash.
@@ -164,20 +162,3 @@ class GuardedMemory:
     def _event(self, record: Record) -> Access | Incident:
         name, offset = self.locate(record.first) if record.type <= Logged.WRITE_FAULT else ("", 0)
         return Access(name, offset, record.type == Logged.WRITE_FAULT) if name else record_incident(record)
-
-
-def record_incident(record: Record) -> Incident:
-    if record.type not in (Logged.PROMISE, Logged.ASSERTION):
-        return signal_incident(record.second)
-    text = record.text.decode(errors="replace")
-    where = source_line(os.fsdecode(record.file), record.line) if record.file else ""
-    if record.type == Logged.PROMISE:
-        return Incident(Kind.PROMISE, text % (record.first, record.second), where=where)
-    return Incident(Kind.CRASH, text, where=where)
-
-
-def signal_incident(number: int) -> Incident:
-    """What it means that a signal stopped a kernel. SIGALRM is how a worker is told that time is up."""
-    if number == signal.SIGALRM:
-        return Incident(Kind.HANG, "the kernel did not return in time")
-    return Incident(Kind.CRASH, f"the kernel died of {signal.Signals(number).name}")

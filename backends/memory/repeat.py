@@ -8,10 +8,12 @@ from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stridefuzz.backends.memory.host import GuardedMemory, Room
 from stridefuzz.backends.memory.runtime import runtime
 from stridefuzz.backends.toolchain.compiler import support_library
+from stridefuzz.oracles.case.buffer import Placement
 from stridefuzz.oracles.case.exchange import Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
 
@@ -39,36 +41,25 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-class Repeater:
-    def __init__(self) -> None:
-        # Built now, since a run has too little time for a compiler.
-        _library()
-        #: The run at which `repeat` stopped. It may be right all the same: only the judge knows.
-        self.differing: tuple[Case, Outcome] | None = None
-
-    def repeat(self, cases: Sequence[Case], setup: Setup, builds: Sequence[Build], counter: int) -> int:
-        """How many of the leading `cases` leave what `builds` did."""
-        same = _repeat(cases, builds, counter)
-        self.differing = None
-        if same < len(cases):
-            logged = ctypes.c_int.in_dll(_library(), "sf_differing_records").value
-            self.differing = cases[same], GuardedMemory.unfilled(cases[same], setup).outcome(logged)
-        return same
-
-    def complete(self, case: Case, outcome: Outcome) -> Outcome:
-        """Adds what a run lacks of the differing one, so that a failure that does not recur still counts."""
-        if self.differing and self.differing[0] is case:
-            earlier, seen = self.differing[1], [region.after for region in outcome.regions]
-            regions = [region for region in earlier.regions if region.after not in seen and not earlier.events]
-            events = outcome.events or earlier.events
-            outcome = Outcome(outcome.regions + regions, events, outcome.returned + earlier.returned)
-        self.differing = None
-        return outcome
+def load() -> None:
+    """Builds the native loop now, since a run has too little time for a compiler."""
+    _library()
 
 
-def _repeat(cases: Sequence[Case], builds: Sequence[Build], counter: int) -> int:
+def repeat(
+    case: Case, setup: Setup, builds: Sequence[Build], placements: Sequence[tuple[Placement, ...]], counter: int
+) -> tuple[int, Outcome | None]:
+    """A `Repeat`, given its first three arguments. The run that it stops at may be right: only the judge knows."""
+    same = _repeat(case, builds, placements, counter)
+    if same == len(placements):
+        return same, None
+    logged = ctypes.c_int.in_dll(_library(), "sf_differing_records").value
+    return same, GuardedMemory.unfilled(replace(case, placements=placements[same]), setup).outcome(logged)
+
+
+def _repeat(case: Case, builds: Sequence[Build], placements: Sequence[tuple[Placement, ...]], counter: int) -> int:
     rooms, words = builds[0].rooms, array("Q")
-    for buffer, room in zip(cases[0].buffers, rooms, strict=True):
+    for buffer, room in zip(case.buffers, rooms, strict=True):
         arena, length = room.arena, len(room.content)
         words.extend((arena.address, arena.size, length, arena.last_start(length, buffer.align)))
         words.extend((_address(room.before), room.start))
@@ -77,8 +68,8 @@ def _repeat(cases: Sequence[Case], builds: Sequence[Build], counter: int) -> int
         words.frombytes(build.arguments)
         words.extend(chain(*build.pointers, *build.signs))
         words.extend([_address(region.after) for region in build.regions])
-    words.extend([_END if at == "end" else at for case in cases for at in case.placements])
-    return _library().sf_repeat(words.buffer_info()[0], len(rooms), len(builds), len(cases), counter)
+    words.extend([_END if at == "end" else at for row in placements for at in row])
+    return _library().sf_repeat(words.buffer_info()[0], len(rooms), len(builds), len(placements), counter)
 
 
 def _address(content: bytes) -> int:

@@ -1,6 +1,7 @@
 """The Python side of `runtime.c`."""
 
 import ctypes
+import weakref
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
@@ -40,5 +41,8 @@ def function_address(library: ctypes.CDLL, name: str) -> int:
     return ctypes.cast(library[name], ctypes.c_void_p).value or 0
 
 
-def unload(library: ctypes.CDLL) -> None:
-    ctypes.CDLL(None).dlclose(ctypes.c_void_p(library._handle))
+def load_library(path: Path) -> ctypes.CDLL:
+    """The library stays loaded for as long as the result lives."""
+    library = ctypes.CDLL(str(path))
+    weakref.finalize(library, ctypes.CDLL(None).dlclose, ctypes.c_void_p(library._handle)).atexit = False
+    return library

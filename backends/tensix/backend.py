@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Direct
 from stridefuzz.backends.tensix import host, reproducer
 from stridefuzz.backends.tensix.faults import fault
 from stridefuzz.backends.tensix.job import Job
@@ -42,18 +42,18 @@ class PlannerFailed(Exception):
     """A planner raised an exception. The arguments are its message and the line that it came from."""
 
 
-def chip_of(case: Case) -> Chip:
+def chip_of(case: Case[Reshard]) -> Chip:
     return CHIPS[case.knobs.typed(TensixKnobs).chip]
 
 
-class TensixBackend(Backend):
+class TensixBackend(Direct[Reshard]):
     def __init__(self, planted: str | None, planner: Planner = plan) -> None:
         self._planted, self._stack = planted, fault.plant(planted, Stack(planner))
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+    def run(self, built: None, case: Case[Reshard], setup: Setup) -> Outcome:
         return self._run(case, setup, Memory)
 
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Reshard], expectation: Expectation) -> dict[str, str]:
         steps: list[reproducer.Recording] = []
 
         def recording(*arguments: Any) -> Memory:
@@ -63,7 +63,7 @@ class TensixBackend(Backend):
         outcome = self._run(case, Setup(expectation.initial), recording)
         heading = case.describe() + (f"\nwith the planted fault '{self._planted}'" if self._planted else "")
         files = {"transfers.txt": reproducer.listing(heading, steps)}
-        if isinstance(outcome, Outcome) and not outcome.stopped and reproducer.can_replay(steps, expectation):
+        if not (outcome.refusal or outcome.stopped) and reproducer.can_replay(steps, expectation):
             last = None if steps[-1].incidents else self._stack.as_read_back(steps[-1].dst)
             files["repro.py"] = reproducer.script(heading, steps, last, expectation)
         return files
@@ -71,9 +71,8 @@ class TensixBackend(Backend):
     def versions(self) -> dict[str, str]:
         return {"tensix model": version("stridefuzz")}
 
-    def _run(self, case: Case, setup: Setup, make_memory: Callable[..., Memory]) -> Outcome | Refusal:
+    def _run(self, case: Case[Reshard], setup: Setup, make_memory: Callable[..., Memory]) -> Outcome:
         reshard, chip, dtype = case.op, chip_of(case), DTYPES[case.buffers[0].dtype]
-        assert isinstance(reshard, Reshard)
         if reshard.start.space == "host":
             raise BadInput("tensix models a device, so its tensors must lie in dram or l1")
         itemsize, poison = dtype.bits // 8, data.poison(case.seed, 0, _POISON_PERIOD, setup.poison)
@@ -90,7 +89,7 @@ class TensixBackend(Backend):
                 self._stack.planner(Job.of(stage.step, src, dst, dtype), noc)
                 noc.barrier()
             except PlannerDeclined as error:
-                return Refusal(str(error))
+                return Outcome(regions, list(memory.incidents.values()), refusal=Refusal(str(error)))
             except PlannerFailed as error:
                 memory.report(Kind.CRASH, *error.args)
             src, image = dst, memory.result

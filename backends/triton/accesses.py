@@ -12,16 +12,14 @@ from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import READ, WRITE, Permission
 from stridefuzz.backends.source_lines import source_line
 from stridefuzz.backends.triton.rewrite import KERNEL_MARK
-from stridefuzz.oracles.case.exchange import Access, Incident, Kind
-
-ASSERTION = "an assertion failed"
+from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Reason
 
 
 class Stop(Exception):
     """Ends a launch, as a fault or an assertion would on a GPU."""
 
-    def __init__(self, kind: Kind, text: str) -> None:
-        self.incident = Incident(kind, text, where=kernel_line())
+    def __init__(self, kind: Kind, text: str, reason: Reason = Reason.OTHER) -> None:
+        self.incident = Incident(kind, text, where=kernel_line(), reason=reason)
 
 
 def kernel_line() -> str:
@@ -119,7 +117,7 @@ class CheckingBuilder(InterpreterBuilder):  # type: ignore[misc]
 
     def create_assert(self, condition: Any, message: str) -> None:
         if not condition:
-            raise Stop(Kind.CRASH, f"{ASSERTION}: {message}".removesuffix(": "))
+            raise Stop(Kind.CRASH, f"an assertion failed: {message}".removesuffix(": "), Reason.ASSERTION)
 
     def create_assume(self, condition: Any) -> None:
         if not condition:

@@ -27,7 +27,7 @@ _KERNELS = {
 _Plan = tuple[str, tuple[int, ...], list[Any]]
 
 
-class TritonBackend(LaunchingBackend):
+class TritonBackend(LaunchingBackend[Copy | Program]):
     def _choose_device(self) -> Device:
         return choose_device("auto", Interpreter)
 

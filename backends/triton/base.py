@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from functools import cached_property
 
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Direct, Op
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
@@ -12,8 +12,8 @@ from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setu
 from stridefuzz.oracles.case.model import Case
 
 
-class LaunchingBackend(Backend):
-    """Compiles in `run` and not in `prepare`, since Triton specialises a kernel on its addresses."""
+class LaunchingBackend(Direct[Op]):
+    """Compiles in `run` and not in `build`, since Triton specialises a kernel on its addresses."""
 
     @abstractmethod
     def _choose_device(self) -> Device: ...
@@ -30,17 +30,17 @@ class LaunchingBackend(Backend):
     @cached_property
     def device(self) -> Device:
         device = self._choose_device()
-        self.notices.append(device.remark)
+        self.notice(device.remark)
         return device
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+    def run(self, built: None, case: Case, setup: Setup) -> Outcome:
         memory = self.device.place(case, setup)
         launch = self._launch(case, memory)
         try:
             self.device.compile(launch)
             return self.device.run(launch, memory, self._permissions(case))
         except DoesNotCompile as failure:
-            return self._refusal(case, failure)
+            return Outcome.of(self._refusal(case, failure))
 
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
         # Only a finding needs it.

@@ -8,7 +8,6 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.errors import OutOfResources, PTXASError
 
 from stridefuzz.backends.memory.permissions import Permission, permission
-from stridefuzz.backends.triton.accesses import ASSERTION
 from stridefuzz.backends.triton.base import LaunchingBackend
 from stridefuzz.backends.triton.choice import choose_device
 from stridefuzz.backends.triton.decorated import Decorated
@@ -18,7 +17,7 @@ from stridefuzz.backends.triton.interpreter import RepairedInterpreter
 from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, Memory, Tensor
 from stridefuzz.oracles.case.call import Call, Pointer
 from stridefuzz.oracles.case.errors import Untested
-from stridefuzz.oracles.case.exchange import Incident, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Grounds, Incident, Outcome, Reason, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 
 # How many other cases are tried before a kernel is said never to compile.
@@ -31,37 +30,35 @@ class Pruned(Exception):
     """The kernel's own `early_config_prune` rules the configuration out."""
 
 
-class TritonCallBackend(LaunchingBackend):
+class TritonCallBackend(LaunchingBackend[Call]):
     def __init__(
         self,
         kernel: Decorated,
         grid: Grid,
         device: str,
-        samples: Callable[[], list[Case]],
+        samples: Callable[[], list[Case[Call]]],
         blame_user: Callable[[str], AbstractContextManager[None]],
     ) -> None:
         self._kernel, self._grid, self._wanted_device = kernel, grid, device
         self._samples, self._blame_user = samples, blame_user
         self._has_run = False
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+    def run(self, built: None, case: Case[Call], setup: Setup) -> Outcome:
         try:
-            outcome = super().run(case, setup)
+            outcome = super().run(built, case, setup)
         except Pruned:
-            return Refusal("the kernel's early_config_prune rules out the configuration", is_allowed=True)
-        if isinstance(outcome, Outcome):
-            self._has_run = True
-            first = outcome.events[0] if outcome.events else None
-            if case.may_refuse and isinstance(first, Incident) and first.text.startswith(ASSERTION):
-                return Refusal(first.text)
+            return Outcome.of(Refusal("the kernel's early_config_prune rules out the configuration", Grounds.UNUSED))
+        self._has_run |= outcome.refusal is None
+        last = outcome.events[-1] if outcome.events else None
+        if case.may_refuse and isinstance(last, Incident) and last.reason is Reason.ASSERTION:
+            outcome.events, outcome.refusal = outcome.events[:-1], Refusal(last.text)
         return outcome
 
     def _choose_device(self) -> Device:
         return choose_device(self._wanted_device, RepairedInterpreter)
 
-    def _launch(self, case: Case, memory: Memory) -> Launch:
+    def _launch(self, case: Case[Call], memory: Memory) -> Launch:
         call, name = case.op, self._kernel.name
-        assert isinstance(call, Call)
         arguments = [
             Tensor(case, memory, each.view) if isinstance(each, Pointer) else each.value for each in call.arguments
         ]
@@ -72,17 +69,17 @@ class TritonCallBackend(LaunchingBackend):
         with self._blame_user(f"the grid of {name} failed"):
             return Launch(self._kernel.function, self._grid(arguments, values), values)
 
-    def _permissions(self, case: Case) -> list[Permission]:
-        assert isinstance(case.op, Call)
+    def _permissions(self, case: Case[Call]) -> list[Permission]:
         return list(map(permission, case.buffers, case.op.contracts))
 
-    def _refusal(self, case: Case, failure: DoesNotCompile) -> Refusal:
+    def _refusal(self, case: Case[Call], failure: DoesNotCompile) -> Refusal:
         if not self._has_run and not any(map(self._compiles, self._samples()[:_OTHER_CASES])):
             raise Untested(f"{self._kernel.name} does not compile: {failure}")
         self._has_run = True
-        return Refusal(str(failure), is_allowed=self._kernel.is_tuned and isinstance(failure.__cause__, _SKIPPED))
+        is_skipped = self._kernel.is_tuned and isinstance(failure.__cause__, _SKIPPED)
+        return Refusal(str(failure), Grounds.UNUSED if is_skipped else Grounds.DECLINED)
 
-    def _compiles(self, case: Case) -> bool:
+    def _compiles(self, case: Case[Call]) -> bool:
         memory = self.device.place(case, Setup({buffer.name: bytes(buffer.nbytes) for buffer in case.buffers}))
         with suppress(DoesNotCompile, Pruned):
             launch = self._launch(case, memory)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Direct
 from stridefuzz.backends.tensix.tensor import Tensor, windows
 from stridefuzz.backends.ttnn import library
 from stridefuzz.backends.ttnn.calls import calls, memory_config
@@ -25,7 +25,7 @@ class _Declined(Exception):
     """ttnn raised an error, or made a tensor in another way than the case asks for."""
 
 
-class TtnnBackend(Backend):
+class TtnnBackend(Direct[Reshard]):
     def __init__(self, planted: str | None = None) -> None:
         self._mode = Mode.current()
         library.load(self._mode)
@@ -33,15 +33,15 @@ class TtnnBackend(Backend):
         if self._mode is not Mode.HOST:
             device()
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+    def run(self, built: None, case: Case[Reshard], setup: Setup) -> Outcome:
         run = (_HostRun if _is_on_host(case) else _DeviceRun)(case, setup, self._prelude)
         try:
             run.run()
         except _Declined as error:
-            return Refusal(str(error))
+            run.outcome.refusal = Refusal(str(error))
         return run.outcome
 
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Reshard], expectation: Expectation) -> dict[str, str]:
         return script(case, expectation, Mode.HOST if _is_on_host(case) else self._mode)
 
     def versions(self) -> dict[str, str]:
@@ -51,19 +51,18 @@ class TtnnBackend(Backend):
         found = f"{simulated}{chip.name}, {dimensions(chip.grid)} cores, {chip.dram_banks} DRAM banks"
         return {"ttnn": version("ttnn"), "device": found}
 
-    def remarks(self, case: Case) -> list[str]:
+    def remarks(self, case: Case[Reshard]) -> list[str]:
         if self._mode is not Mode.SIMULATED or _is_on_host(case):
             return []
         return ["this ran on a simulator; an Unimplemented, Untested or Unsupported error may be a limit of its own"]
 
 
-def _is_on_host(case: Case) -> bool:
-    return isinstance(case.op, Reshard) and case.op.start.space == "host"
+def _is_on_host(case: Case[Reshard]) -> bool:
+    return case.op.start.space == "host"
 
 
 class _HostRun:
-    def __init__(self, case: Case, setup: Setup, prelude: dict[str, Any]) -> None:
-        assert isinstance(case.op, Reshard)
+    def __init__(self, case: Case[Reshard], setup: Setup, prelude: dict[str, Any]) -> None:
         self.outcome = Outcome([], [])
         self._case, self._initial, self._stages = case, setup.initial, case.op.stages()
         dtype = DTYPES[case.buffers[0].dtype]
@@ -129,7 +128,7 @@ class _HostRun:
 
 
 class _DeviceRun(_HostRun):
-    def __init__(self, case: Case, setup: Setup, prelude: dict[str, Any]) -> None:
+    def __init__(self, case: Case[Reshard], setup: Setup, prelude: dict[str, Any]) -> None:
         super().__init__(case, setup, prelude)
         self._device = device()
         self._device.forget_old_kernels()

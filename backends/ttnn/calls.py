@@ -33,10 +33,9 @@ class TtnnKnobs(Struct, frozen=True, forbid_unknown_fields=True):
     api: Api = "general"
 
 
-def calls(case: Case) -> list[str]:
+def calls(case: Case[Reshard]) -> list[str]:
     """One expression for each step's tensor, in terms of the array `src`, the tensor before, and `prelude`."""
     reshard, knobs, dtype = case.op, case.knobs.typed(TtnnKnobs), case.buffers[0].dtype
-    assert isinstance(reshard, Reshard)
     if dtype not in DATA_TYPES:
         raise BadInput(f"ttnn takes no {dtype} from numpy; it takes {', '.join(DATA_TYPES)}")
     stages = reshard.stages()

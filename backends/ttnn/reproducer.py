@@ -21,9 +21,8 @@ def check(name, tensor, expected):
 """
 
 
-def script(case: Case, expectation: Expectation, mode: Mode) -> dict[str, str]:
+def script(case: Case[Reshard], expectation: Expectation, mode: Mode) -> dict[str, str]:
     reshard, dtype = case.op, DTYPES[case.buffers[0].dtype]
-    assert isinstance(reshard, Reshard)
     settings = library.NO_PORTS | (library.FOR_SIMULATOR if mode is Mode.SIMULATED else {})
     files, heading = {}, "Run: python repro.py"
     if mode is Mode.HOST:

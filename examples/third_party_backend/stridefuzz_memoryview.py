@@ -2,7 +2,7 @@
 
 import platform
 
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Direct
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.generators import layouts
 from stridefuzz.generators.base import Generator, Traits
@@ -46,11 +46,11 @@ class Slices(Generator[str]):
             raise BadInput("memoryview copies one strided run of unsigned integers")
 
 
-class MemoryViews(Backend):
+class MemoryViews(Direct[Copy]):
     def __init__(self, fault: str | None) -> None:
         self._fault = fault
 
-    def run(self, case: Case, setup: Setup) -> Outcome:
+    def run(self, built: None, case: Case, setup: Setup) -> Outcome:
         memory = GuardedMemory(case, setup)
         src, dst = (memory.array(slot).data.cast(FORMATS[case.buffers[0].dtype]) for slot in (0, 1))
         read, written = self._slices(case)

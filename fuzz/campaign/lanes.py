@@ -10,6 +10,7 @@ from math import inf
 from pathlib import Path
 from time import monotonic
 
+from stridefuzz.backends import watchdog
 from stridefuzz.campaign.cases import Cases, shard_of
 from stridefuzz.campaign.site import Lost, Seat, Site
 from stridefuzz.campaign.stalls import Stalls
@@ -18,7 +19,7 @@ from stridefuzz.oracles.case.errors import StridefuzzError, Untested
 from stridefuzz.store.finding import Finding
 from stridefuzz.triage.examine import IMPATIENCE
 from stridefuzz.triage.triage import Triage
-from stridefuzz.worker import messages, status
+from stridefuzz.worker import messages
 from stridefuzz.worker.client import PATIENCE, Launch, OwnFault, Worker, verdict_on
 from stridefuzz.worker.process import Death, Stopped
 
@@ -182,7 +183,7 @@ class Campaign:
         self, worker: Worker, cases: range, death: Death, seconds: float
     ) -> tuple[messages.Progress, list[range]]:
         verdict, index, stop = verdict_on(death), death.index, death.index + 1
-        if death.phase == status.BUILD:
+        if death.phase == watchdog.BUILD:
             per_kernel, stop = self._opened.cases_per_kernel, death.stop
             first, last = index // per_kernel, (stop - 1) // per_kernel
             if first < last:

@@ -45,7 +45,7 @@ class CGenerator(Generator[_Kernel]):
         src, dst = (layouts.draw_swizzle(draw) if draw.feature("swizzles", 0.12) else None for _ in range(2))
         return _Kernel(dtype, groups, src, dst, draw.feature("predicates", 0.2), Knobs.of(knobs))
 
-    def case(self, draw: Draw, kernel: _Kernel) -> Case:
+    def case(self, draw: Draw, kernel: _Kernel) -> Case[Copy]:
         dtype, groups = kernel.dtype, kernel.groups
         sizes = layouts.draw_sizes(draw, sum(groups), MOST_ELEMENTS)
         shape, align = layouts.nest(sizes, groups), dtype.pattern.itemsize
@@ -64,9 +64,8 @@ class CGenerator(Generator[_Kernel]):
         predicate = layouts.draw_predicate(draw, src_layout.size) if kernel.predicated else ""
         return Case(Copy(src, dst, predicate), tuple(buffers), kernel.knobs)
 
-    def traits(self, case: Case) -> Traits:
+    def traits(self, case: Case[Copy]) -> Traits:
         copy, knobs = case.op, case.knobs.typed(plan.CopyKnobs)
-        assert isinstance(copy, Copy)
         dtype, sizes = DTYPES[case.buffers[0].dtype], copy.src.layout.sizes
         layout = "predicated" if copy.predicate else layouts.layout_class(copy.src.layout, copy.dst.layout)
         lanes = max(knobs.vector * 8 // dtype.bits, 1) * knobs.unroll if layout == "contiguous" else 1

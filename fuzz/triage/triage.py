@@ -1,8 +1,6 @@
 """Turns failures into findings, one for each bug, within the campaign's time for shrinking."""
 
 import contextlib
-import errno
-import os
 from collections import Counter
 from collections.abc import Callable
 from math import inf
@@ -37,7 +35,6 @@ _UNCONFIRMED = (
     "there was no time to confirm it; go on with --resume --time 2m, or run with a longer --time or a shorter --timeout"
 )
 _KINDS = list(Kind)
-_DISK_ERRORS = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT)]
 
 
 def _needs_to_recur(verdict: Verdict) -> bool:
@@ -66,10 +63,6 @@ class Triage:
         self._early_until = monotonic() + min((self._deadline - monotonic()) / 3, _EARLY_SECONDS)
 
     def record(self, progress: Progress) -> None:
-        for failure in progress.samples:
-            for text in _DISK_ERRORS:
-                if any(text in symptom.text for symptom in failure.verdict.symptoms):
-                    raise Untested(f"a build failed for want of disk ({text}); free some, or set STRIDEFUZZ_CACHE")
         with self._lock:
             self._tally.add(progress)
             for key, signature, _ in progress.failures:

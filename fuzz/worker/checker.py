@@ -4,9 +4,11 @@ import ctypes
 from collections.abc import Sequence
 from functools import cached_property
 
+from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
+from stridefuzz.backends.watchdog import BUILD, BYTES, INDEX, OURS, RUN
 from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Repeat, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.diff import byte_diff
 from stridefuzz.oracles.judge.judge import judge
@@ -14,20 +16,22 @@ from stridefuzz.oracles.judge.memory_map import RegionMap, map_memory
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.targets.target import Target
+from stridefuzz.worker.builds import Builds
 from stridefuzz.worker.messages import Checked
-from stridefuzz.worker.status import BEAT, BUILD, BYTES, INDEX, OURS, PHASE, RUN
 
 
 class Checker:
-    def __init__(self, target: Target, fault: str | None, status: memoryview) -> None:
-        self.target, self._fault, self.status = target, fault, status
-        #: What the backend is ready to run. Every `prepare` replaces the list.
-        self.prepared: Sequence[Case] = []
-        self._index_address = ctypes.addressof(ctypes.c_char.from_buffer(status[INDEX:]))
+    def __init__(self, target: Target, fault: str | None) -> None:
+        self.target, self._fault = target, fault
+        self._index_address = ctypes.addressof(ctypes.c_char.from_buffer(watchdog.status[INDEX:]))
 
     @cached_property
     def backend(self) -> Backend:
         return self.target.backend(self._fault)
+
+    @cached_property
+    def _builds(self) -> Builds:
+        return Builds(self.backend)
 
     def admit(self, case: Case) -> None:
         if not isinstance(case.op, self.target.family):
@@ -36,39 +40,39 @@ class Checker:
         self.target.generator.admit(case)
 
     def prepare(self, cases: Sequence[Case]) -> None:
-        backend, status = self.backend, self.status
-        self.prepared = []
-        status[BEAT] += 1
-        status[PHASE] = BUILD
+        """Builds at once what these cases need."""
+        builds = self._builds
+        watchdog.enter(BUILD)
         try:
-            if cases:
-                backend.prepare(cases)
+            builds.add(cases)
         finally:
-            status[PHASE] = OURS
-        self.prepared = cases
+            watchdog.enter(OURS)
 
     def expect(self, case: Case) -> Expectation:
-        self.status[BYTES] = case.nbytes
+        watchdog.status[BYTES] = case.nbytes
         return self.target.oracle.expect(case)
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
-        status = self.status
-        status[BEAT] += 1
-        status[PHASE] = RUN
-        outcome = self.backend.run(case, setup)
-        status[PHASE] = OURS
+    def run(self, case: Case, setup: Setup) -> Outcome:
+        try:
+            built = self._builds.of(case)
+        except KeyError:
+            self.prepare([case])
+            built = self._builds.of(case)
+        if isinstance(built, Refusal | Incident):
+            return Outcome.of(built)
+        watchdog.enter(RUN)
+        outcome = self.backend.run(built, case, setup)
+        watchdog.enter(OURS)
         return outcome
 
-    def repeat(self, cases: Sequence[Case], setup: Setup, passed: Outcome) -> int:
-        """How many of the next `cases`, at other placements, leave just what the run that `passed` did."""
-        status = self.status
-        status[PHASE] = RUN
-        same = self.backend.repeat(cases, setup, passed, self._index_address)
-        status[PHASE] = OURS
-        return same
+    def repeat(self, repeat: Repeat, cases: Sequence[Case]) -> tuple[int, Outcome | None]:
+        watchdog.enter(RUN)
+        result = repeat([case.placements for case in cases], self._index_address)
+        watchdog.enter(OURS)
+        return result
 
-    def judge(self, case: Case, expectation: Expectation) -> tuple[Verdict | None, Outcome | Refusal]:
-        """Runs a prepared case."""
+    def judge(self, case: Case, expectation: Expectation) -> tuple[Verdict | None, Outcome]:
+        """Runs a case that is admitted."""
         outcome = self.run(case, Setup(expectation.initial))
         return judge(case, expectation, outcome, self.target.oracle, self.run), outcome
 
@@ -77,26 +81,23 @@ class Checker:
         expectation = self._ready(case)
         verdict, outcome = self.judge(case, expectation)
         checked = Checked(verdict, signature=self.target.generator.signature(case))
-        if isinstance(outcome, Refusal):
-            checked.refusal = "" if verdict else outcome.message
+        if outcome.refusal:
+            checked.refusal = "" if verdict else outcome.refusal.message
         elif verdict and not outcome.stopped:
             if outcome.hit_guard:
                 outcome = self.run(case, Setup(expectation.initial, wide=True))
-            checked.diff = byte_diff(expectation, outcome) if isinstance(outcome, Outcome) else ""
+            checked.diff = byte_diff(expectation, outcome)
         return checked
 
     def map(self, case: Case) -> list[RegionMap]:
         """Runs any case, and says what became of each element."""
         expectation = self._ready(case)
         outcome = self.run(case, Setup(expectation.initial))
-        if isinstance(outcome, Refusal) or outcome.stopped:
+        if outcome.refusal or outcome.stopped:
             return []
         trial = Trial(case, expectation, outcome, self.target.oracle, self.run)
         return map_memory(trial.widened() if outcome.hit_guard else trial, outcome.events)
 
     def _ready(self, case: Case) -> Expectation:
         self.admit(case)
-        expectation = self.expect(case)
-        if case not in self.prepared:
-            self.prepare([case])
-        return expectation
+        return self.expect(case)

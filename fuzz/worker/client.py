@@ -9,14 +9,15 @@ from importlib.metadata import version
 from math import inf
 from typing import Any, Self
 
-from stridefuzz.backends.memory.host import signal_incident
+from stridefuzz.backends import watchdog
+from stridefuzz.backends.memory.incidents import signal_incident
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
 from stridefuzz.oracles.case.exchange import Incident, Kind
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.judge import incident_symptom
 from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.targets.names import TargetSpec
-from stridefuzz.worker import messages, status
+from stridefuzz.worker import messages
 from stridefuzz.worker.process import Death, Limits, Process
 
 #: A hang is believed only once it has outlasted the time limit this many times over.
@@ -141,13 +142,13 @@ def _ending(death: Death) -> str:
 
 def verdict_on(death: Death) -> Verdict:
     """The verdict on the case that a worker died on. A death outside the backend is no finding."""
-    if death.phase not in (status.BUILD, status.RUN):
+    if death.phase not in (watchdog.BUILD, watchdog.RUN):
         where = "outside the backend: in drawing, in the reference or in the judge"
         raise OwnFault(f"a worker {_ending(death)} {where}\n{death.output}", death.index)
-    if death.phase == status.RUN and (death.timed_out or death.returncode < 0):
+    if death.phase == watchdog.RUN and (death.timed_out or death.returncode < 0):
         incident = signal_incident(signal.SIGALRM if death.timed_out else -death.returncode)
     else:
-        culprit = "kernel" if death.phase == status.RUN else "compiler"
+        culprit = "kernel" if death.phase == watchdog.RUN else "compiler"
         incident = Incident(Kind.HANG if death.timed_out else Kind.CRASH, f"the {culprit} {_ending(death)}")
     if not death.timed_out and death.output:
         last_words = "".join(f": {line.strip()}" for line in _LAST_WORDS.findall(death.output)[-1:])

@@ -4,10 +4,12 @@ import resource
 from collections import Counter, defaultdict
 from time import monotonic
 
+from stridefuzz.backends import watchdog
+from stridefuzz.backends.watchdog import INDEX, STOP
 from stridefuzz.draw.sequence import Sequence, Shape
 from stridefuzz.generators.base import Traits
 from stridefuzz.oracles.case.data import mix
-from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.judge import judge
 from stridefuzz.oracles.judge.verdict import Verdict, without_numbers
@@ -15,7 +17,6 @@ from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.coverage import Cell, least_alignments, trip_class
 from stridefuzz.worker.familiar import Familiar, Look
 from stridefuzz.worker.messages import Drawn, Failure, Fuzz, Progress, Redraw, Stall, StallClass, Thinning
-from stridefuzz.worker.status import INDEX, STOP
 
 # Bounds the memory of a campaign whose failures have ever new signatures.
 _MOST_REMEMBERED = 4096
@@ -34,7 +35,7 @@ class Fuzzer:
         self._checker, self._generator = checker, checker.target.generator
         self._shapes: list[Shape] = []
         #: The seed and the cases that `_shapes` were drawn for, and what the checker was given of them.
-        self._drawn: tuple[int, range, object] = (0, range(0), None)
+        self._drawn = (0, range(0))
         #: The starts of those among `_shapes` that were thinned out.
         self._unbuilt: set[int] = set()
         #: What their batch took to build, until a hang is charged with it: that may have been the compiler's.
@@ -44,7 +45,7 @@ class Fuzzer:
         self._familiar = Familiar()
         self._notices_sent = 0
         #: The first run of the case that is being judged, until the judge asks for a second; then its look.
-        self._first: tuple[Case, Expectation, Outcome | Refusal] | None = None
+        self._first: tuple[Case, Expectation, Outcome] | None = None
         self._look: Look | None = None
 
     def fuzz(self, request: Fuzz) -> Progress:
@@ -89,10 +90,10 @@ class Fuzzer:
 
     def _prepare(self, sequence: Sequence, seed: int, wanted: range, thinning: Thinning) -> None:
         checker = self._checker
-        drawn_seed, drawn, prepared = self._drawn
-        if drawn_seed == seed and wanted.start in drawn and wanted.stop <= drawn.stop and prepared is checker.prepared:
+        drawn_seed, drawn = self._drawn
+        if drawn_seed == seed and wanted.start in drawn and wanted.stop <= drawn.stop:
             return
-        checker.status[INDEX], checker.status[STOP] = wanted.start, wanted.stop
+        watchdog.status[INDEX], watchdog.status[STOP] = wanted.start, wanted.stop
         self._shapes = list(sequence.shapes(wanted.start, wanted.stop))
         self._unbuilt = {
             shape.start
@@ -103,7 +104,7 @@ class Fuzzer:
         started = monotonic()
         checker.prepare([shape.cases[0] for shape in self._shapes if shape.start not in self._unbuilt])
         self._build_seconds = monotonic() - started
-        self._drawn = (seed, wanted, checker.prepared)
+        self._drawn = (seed, wanted)
 
     def _run(self, progress: Progress, stop: int, deadline: float, thinned: frozenset[StallClass]) -> bool:
         """Runs the prepared cases from `progress.stop` on. False if it is time to answer."""
@@ -131,13 +132,17 @@ class Fuzzer:
         checker, ran, seed = self._checker, 0, None
         cases = [shape.cases[index - shape.start] for index in indices]
         are_neighbours = bool(cases) and indices[-1] - indices[0] < len(indices)
+        differing = None
         while ran < len(cases):
             case, index, started = cases[ran], indices[ran], monotonic()
-            checker.status[INDEX] = index
+            watchdog.status[INDEX] = index
             if case.seed != seed:
                 seed, expectation = case.seed, checker.expect(case)
                 setup = Setup(expectation.initial)
             outcome = checker.run(case, setup)
+            if differing and not judge(case, expectation, outcome, checker.target.oracle, checker.run):
+                outcome = differing
+            differing = None
             ran += 1
             self._first = case, expectation, outcome
             try:
@@ -147,23 +152,23 @@ class Fuzzer:
             else:
                 if verdict:
                     self._has_news |= self._failed(shape, index, verdict, monotonic() - started, progress)
-                elif isinstance(outcome, Refusal):
-                    reason = without_numbers(outcome.message)
+                elif outcome.refusal:
+                    reason = without_numbers(outcome.refusal.message)
                     progress.refusals[reason] = progress.refusals.get(reason, 0) + 1
                 # A backend repeats its latest run, which is another one if the judge had to look twice.
-                elif are_neighbours and self._first:
+                elif are_neighbours and self._first and outcome.repeat:
                     affordable = int(_LONGEST_REPEAT / (monotonic() - started))
                     if siblings := [each for each in cases[ran : ran + affordable] if each.seed == seed]:
-                        ran += checker.repeat(siblings, setup, outcome)
+                        same, differing = checker.repeat(outcome.repeat, siblings)
+                        ran += same
             if self._has_news or monotonic() > deadline:
                 break
         return ran
 
-    def _rerun(self, case: Case, setup: Setup) -> Outcome | Refusal:
+    def _rerun(self, case: Case, setup: Setup) -> Outcome:
         """The judge runs only failed cases again, so this is the place to see whether a failure is an old one."""
         if self._first:
             (failed, expectation, outcome), self._first = self._first, None
-            assert isinstance(outcome, Outcome)
             self._look = Look(expectation, outcome)
             if key := self._familiar.recognise(self._look):
                 bug = key, self._generator.signature(failed)

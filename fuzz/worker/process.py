@@ -12,8 +12,9 @@ from multiprocessing.connection import Connection
 from time import monotonic
 from typing import Any
 
+from stridefuzz.backends import watchdog
 from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.worker import messages, status
+from stridefuzz.worker import messages
 from stridefuzz.worker.scratch import scratch_folder
 
 # A worker is looked at five times within its limit, but no more and no less often than this, in seconds.
@@ -65,12 +66,12 @@ class Process:
             for stack, descriptors in ((ours, (held, self._printed)), (theirs, (far, shared, lifeline, prints))):
                 for descriptor in descriptors:
                     stack.callback(os.close, descriptor)
-            os.ftruncate(shared, status.SIZE)
+            os.ftruncate(shared, watchdog.SIZE)
             os.set_blocking(self._printed, False)
             self._poll = select.poll()
             for descriptor in (near, self._printed):
                 self._poll.register(descriptor, select.POLLIN)
-            self._status = status.open_status(shared)
+            self._status = watchdog.open_status(shared)
             # Thread pools would fight the other workers for the cores.
             environment = {"OPENBLAS_NUM_THREADS": "1"} | os.environ
             environment |= {"TMPDIR": folder, "HYPOTHESIS_STORAGE_DIRECTORY": folder}
@@ -91,7 +92,7 @@ class Process:
     @property
     def position(self) -> int:
         """The case that the worker is on."""
-        return self._status[status.INDEX]
+        return self._status[watchdog.INDEX]
 
     @property
     def output(self) -> str:
@@ -131,11 +132,11 @@ class Process:
             self._resources.close()
 
     def _progress(self) -> tuple[int, int, int]:
-        return self._status[status.BEAT], self._status[status.PHASE], self._status[status.INDEX]
+        return self._status[watchdog.BEAT], self._status[watchdog.PHASE], self._status[watchdog.INDEX]
 
     def _limit(self, limits: Limits) -> float:
-        limit = (limits.ours, limits.build, limits.run)[self._status[status.PHASE] % 3]
-        return limit * (1 + self._status[status.BYTES] // _BYTES_PER_LIMIT)
+        limit = (limits.ours, limits.build, limits.run)[self._status[watchdog.PHASE] % 3]
+        return limit * (1 + self._status[watchdog.BYTES] // _BYTES_PER_LIMIT) + self._status[watchdog.EXTRA] / 1000
 
     def _wait(self, seconds: float) -> bool:
         """Whether a message, or the end of them, has come."""
@@ -157,9 +158,9 @@ class Process:
         self.close()
         returncode = self._child.returncode
         return Death(
-            self._status[status.PHASE],
+            self._status[watchdog.PHASE],
             self.position,
-            self._status[status.STOP],
+            self._status[watchdog.STOP],
             returncode,
             timed_out or returncode == -signal.SIGALRM,
             output,

@@ -11,6 +11,7 @@ import traceback
 from importlib.metadata import version
 from multiprocessing.connection import Connection
 
+from stridefuzz.backends import watchdog
 from stridefuzz.draw.sequence import Sequence
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, unknown
 from stridefuzz.oracles.case.model import Case
@@ -20,7 +21,6 @@ from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker import messages as m
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer
-from stridefuzz.worker.status import OURS, PHASE, open_status
 
 # A reproducer spells out its data, in up to ten times as many bytes.
 _MOST_REPRODUCED = 8 << 20
@@ -33,8 +33,9 @@ def serve(channel: int, status: int, lifeline: int) -> None:
     _die_with_parent(lifeline)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     _keep_freed_memory()
+    watchdog.share(status)
     connection = Connection(channel)
-    server = _Server(connection, open_status(status))
+    server = _Server(connection)
     while True:
         try:
             request = m.receive(connection)
@@ -66,11 +67,11 @@ def _keep_freed_memory() -> None:
 
 
 class _Server:
-    def __init__(self, connection: Connection, status: memoryview) -> None:
-        self._connection, self._status = connection, status
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
     def answer(self, request: m.Message) -> m.Message:
-        self._status[PHASE] = OURS
+        watchdog.enter(watchdog.OURS)
         match request:
             case m.Open(spec):
                 return self._open(spec)
@@ -102,7 +103,7 @@ class _Server:
             if spec.fault is not None and spec.fault not in target.faults:
                 raise BadInput(f"{name}: {unknown('fault', spec.fault, target.faults)}")
             registry.require_installed(name, target)
-        self._checker = Checker(target, spec.fault, self._status)
+        self._checker = Checker(target, spec.fault)
         self._fuzzer = Fuzzer(self._checker)
         sequence = Sequence(target.generator, 0)
         return m.Opened(
@@ -124,7 +125,7 @@ class _Server:
         if case.nbytes > _MOST_REPRODUCED:
             remark = f"there is no standalone reproducer for buffers of over {_MOST_REPRODUCED >> 20} MiB; use the seed"
             return m.Documented({}, versions, [*remarks, remark])
-        expectation = self._checker.target.oracle.expect_standalone(case)
+        expectation = self._checker.target.oracle.expect(case)
         return m.Documented(backend.reproducer(case, expectation), versions, remarks)
 
     def _shrink(self, case: Case, choices: list[int]) -> m.Drawn:

@@ -1,10 +1,13 @@
-"""What the oracle hands to a backend, and what a backend hands to the judge."""
+"""What a meaning hands to a backend, and what a backend hands to the judge."""
 
-from enum import StrEnum
+from collections.abc import Callable, Sequence
+from enum import Enum, StrEnum, auto
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
 
+from stridefuzz.oracles.case.buffer import Placement
 from stridefuzz.oracles.case.dtypes import DType
 
 
@@ -32,7 +35,7 @@ class Tolerance(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
     rtol: float = 0.0
 
 
-class Image(Struct):
+class Image(Struct, dict=True):
     """What one named piece of memory must hold afterwards. Masks have one entry for each element."""
 
     dtype: DType
@@ -45,8 +48,12 @@ class Image(Struct):
     tolerance: Tolerance | None = None
     #: It holds data: changing it is a clobber, and a wrong element may be traced to it.
     is_input: bool = False
-    #: A mask of the elements at which any NaN will do, from `Oracle.expect_standalone` alone.
-    any_nan: np.ndarray | None = None
+    #: Gives the mask of the outputs at which any NaN will do for a NaN. That may take a run of the reference.
+    find_any_nan: Callable[[], np.ndarray] | None = None
+
+    @cached_property
+    def any_nan(self) -> np.ndarray | None:
+        return self.find_any_nan() if self.find_any_nan else None
 
     def output_offsets(self) -> np.ndarray:
         if isinstance(self.outputs, np.ndarray):
@@ -69,7 +76,7 @@ class Returned(Struct):
 
 
 class Expectation(Struct):
-    """The oracle's word on a case. It does not depend on the placements."""
+    """What a case means. It does not depend on the placements."""
 
     #: What each piece of memory starts with.
     initial: dict[str, bytes]
@@ -81,7 +88,7 @@ class Expectation(Struct):
 
 
 class Setup(Struct):
-    """All that a backend learns from the oracle before it runs a case."""
+    """All that a backend learns from the meaning before it runs a case."""
 
     initial: dict[str, bytes]
     #: The variant of `data.poison` for red zones and for the backend's own memory.
@@ -108,8 +115,26 @@ class Access(Struct, frozen=True):
     is_write: bool
     #: 0 for a guard-page fault, whose extent is unknown.
     size: int = 0
-    #: The source line, as "file:line", or better as "file:line: its text", which stays the same bug when lines move.
+    #: The source line, as "file:line" or "file:line: its text".
     where: str = ""
+    #: Names the loop or the run of statements that holds the line, and is the same for all of them. Without it,
+    #: each line is a bug of its own.
+    site: str = ""
+
+
+class Reason(Enum):
+    """Why an incident happened, as far as any code needs to know. People read its text."""
+
+    OTHER = auto()
+    #: An assertion failed, or an exception was thrown. Its message names one cause.
+    ASSERTION = auto()
+    #: The code ended itself with `abort` or a trap.
+    ABORT = auto()
+    #: The process was killed from outside, as happens on a machine that is short of memory.
+    KILLED = auto()
+    #: A compiler's back end has no instructions for what it was given.
+    CODE_GENERATION = auto()
+    WRONG_SHAPE = auto()
 
 
 class Incident(Struct, frozen=True):
@@ -118,16 +143,56 @@ class Incident(Struct, frozen=True):
     kind: Kind
     text: str
     buffer: str = ""
+    #: As in an `Access`. A compiler's crash has for its site the function in which it happened, if that is known.
     where: str = ""
+    site: str = ""
+    reason: Reason = Reason.OTHER
+
+
+class Grounds(Enum):
+    """On which a case was turned down."""
+
+    #: On purpose, as by an assertion or a diagnostic. It is no finding if the case may be refused.
+    DECLINED = auto()
+    #: Real use never comes to this case, so it is never a finding.
+    UNUSED = auto()
+    #: By an error that nobody meant, such as a syntax error or a failure at run time. It is always a finding.
+    ERROR = auto()
+
+
+class Refusal(Struct, frozen=True):
+    """A case was turned down. The message's first line, without its numbers, tells causes apart."""
+
+    message: str
+    grounds: Grounds = Grounds.DECLINED
+    #: Tells causes apart in place of the first line, where that differs between two occurrences of one error.
+    cause: str = ""
+    #: It gives no reason, so different bugs may say the same.
+    is_vague: bool = False
+
+
+#: Takes other placements for the case of an outcome that passed, and the address of a 64-bit counter, which it steps
+#: before each so that a death is charged to the right one. It runs them for as long as each leaves exactly what that
+#: run did. Returns how many did, and the outcome of the one after, if there is one.
+Repeat = Callable[[Sequence[tuple[Placement, ...]], int], "tuple[int, Outcome | None]"]
 
 
 class Outcome(Struct):
-    """A case ran. A name may occur in several regions, one for each build that ran."""
+    """What a run left. A name may occur in several regions, one for each build that ran."""
 
     regions: list[Region]
     events: list[Access | Incident]
     #: What each build returned, None if it returns nothing. A float is a numpy scalar of its own precision.
     returned: tuple[int | float | np.generic | None, ...] = ()
+    #: With this, outputs may be unfinished. All other memory, and the events, are still judged.
+    refusal: Refusal | None = None
+    #: A faster way to run other placements, which holds until the backend next runs.
+    repeat: Repeat | None = None
+
+    @classmethod
+    def of(cls, ending: Refusal | Incident) -> "Outcome":
+        """Of a case that ended before it touched memory."""
+        return cls([], [], refusal=ending) if isinstance(ending, Refusal) else cls([], [ending])
 
     @property
     def hit_guard(self) -> bool:
@@ -137,15 +202,3 @@ class Outcome(Struct):
     def stopped(self) -> bool:
         """It crashed or hung, so its outputs say nothing and it is not run again."""
         return any(isinstance(event, Incident) and event.kind in (Kind.CRASH, Kind.HANG) for event in self.events)
-
-
-class Refusal(Struct):
-    """A case was turned down cleanly. The message's first line, without its numbers, tells causes apart."""
-
-    message: str
-    #: The backend knows that real use never comes to this case, so it is no finding even without `may_refuse`.
-    is_allowed: bool = False
-    #: Tells causes apart in place of the first line, where that differs between two occurrences of one error.
-    cause: str = ""
-    #: It gives no reason, so different bugs may say the same.
-    is_vague: bool = False

@@ -1,5 +1,7 @@
 """A case: an immutable value that says all there is to know about one execution."""
 
+from typing import Generic, TypeVar
+
 import msgspec
 from msgspec import Struct
 
@@ -14,11 +16,13 @@ from stridefuzz.oracles.case.reshard import Reshard
 
 AnyOperation = Copy | Call | Program | Dma | Reshard
 
+Op = TypeVar("Op", bound=AnyOperation, covariant=True)
+
 MAX_BUFFERS = 64
 
 
-class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    op: AnyOperation
+class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    op: Op
     buffers: tuple[Buffer, ...]
     #: Settings that must not change the result.
     knobs: Knobs = msgspec.field(default_factory=Knobs)

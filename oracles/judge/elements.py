@@ -4,6 +4,7 @@ import numpy as np
 
 from stridefuzz.oracles.case.exchange import Image, Region
 from stridefuzz.oracles.judge.compare import within
+from stridefuzz.oracles.meaning.numbers import is_nan
 
 
 def held(image: Image, region: Region, memory: bytes) -> np.ndarray:
@@ -27,6 +28,11 @@ def wrong_mask(image: Image, region: Region) -> np.ndarray:
     if image.tolerance is not None:
         tolerated = wrong & output_mask(image, wrong.size)
         wrong[tolerated] = ~within(image.dtype, actual[tolerated], expected[tolerated], image.tolerance)
+    if image.find_any_nan and wrong.any():
+        at = np.flatnonzero(wrong) if wrong.sum() < wrong.size // 8 else slice(None)
+        nans = wrong[at] & is_nan(image.dtype, actual[at]) & is_nan(image.dtype, expected[at])
+        if nans.any() and image.any_nan is not None:
+            wrong[at] &= ~(nans & image.any_nan[at])
     return wrong
 
 

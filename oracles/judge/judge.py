@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome, Refusal
+from stridefuzz.oracles.case.exchange import Access, Expectation, Grounds, Incident, Kind, Outcome, Refusal
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.elements import wrong_mask
 from stridefuzz.oracles.judge.outputs import wrong_outputs
@@ -13,12 +13,13 @@ from stridefuzz.oracles.judge.verdict import Symptom, Verdict, line_as_cause, wi
 from stridefuzz.oracles.meaning.base import Oracle
 
 
-def judge(case: Case, expectation: Expectation, outcome: Outcome | Refusal, oracle: Oracle, run: Run) -> Verdict | None:
+def judge(case: Case, expectation: Expectation, outcome: Outcome, oracle: Oracle, run: Run) -> Verdict | None:
     """Why the case failed, or None. A failed case is run again through `run` to tell its kind."""
-    if isinstance(outcome, Refusal):
-        if case.may_refuse or expectation.illegal or outcome.is_allowed:
+    if outcome.refusal:
+        grounds = outcome.refusal.grounds
+        if grounds is Grounds.UNUSED or (grounds is Grounds.DECLINED and (case.may_refuse or expectation.illegal)):
             return None
-        return _refused(outcome)
+        return _refused(outcome.refusal)
     if expectation.illegal:
         text = f"the case was accepted although {expectation.illegal}"
         return Verdict.of([Symptom(Kind.ACCEPTED, text, without_numbers(expectation.illegal))])

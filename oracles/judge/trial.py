@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from stridefuzz.oracles.case import data
-from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Region, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.meaning.base import Oracle
 
-Run = Callable[[Case, Setup], Outcome | Refusal]
+Run = Callable[[Case, Setup], Outcome]
 
 # How many bits of data must agree before a wrong element is said to come from somewhere.
 _EVIDENCE_BITS = 32
@@ -54,6 +54,4 @@ class Trial:
 
     def _rerun(self, case: Case, expectation: Expectation, poison: int, *, wide: bool) -> "Trial":
         outcome = self.run(case, Setup(expectation.initial, poison, wide))
-        if isinstance(outcome, Refusal):
-            outcome = Outcome([], [])
         return Trial(case, expectation, outcome, self.oracle, self.run, wide)

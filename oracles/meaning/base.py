@@ -16,10 +16,6 @@ class Oracle(ABC):
     def expect(self, case: Case, prefill: int = 0) -> Expectation:
         """What memory holds before and after `case`. `prefill` picks one of two ways to fill outputs."""
 
-    def expect_standalone(self, case: Case) -> Expectation:
-        """For a reproducer, which cannot call `explain`: with all that this would let pass marked beforehand."""
-        return self.expect(case)
-
     def explain(self, trial: "Trial", verdict: Verdict) -> Verdict | None:
         """Restates a failure in the family's own terms, and sharpens its key where the cause is known.
 

@@ -2,27 +2,26 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 
 import ml_dtypes
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call, Contract, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.oracles.case.exchange import Expectation, Kind, Returned, Tolerance
+from stridefuzz.oracles.case.exchange import Expectation, Image, Returned, Tolerance
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.judge.compare import values
-from stridefuzz.oracles.judge.elements import held, output_mask, wrong_mask
-from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.oracles.meaning.base import Oracle
-from stridefuzz.oracles.meaning.images import Memory
+from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.layouts import offsets
+from stridefuzz.oracles.meaning.numbers import values
 
 Reference = Callable[[list[object], Knobs], object]
 
@@ -51,10 +50,9 @@ class CallOracle(Oracle):
     def __init__(self, reference: Reference) -> None:
         self._reference = reference
 
-    def expect(self, case: Case, prefill: int = 0) -> Expectation:
+    def expect(self, case: Case[Call], prefill: int = 0) -> Expectation:
         call = case.op
-        assert isinstance(call, Call)
-        memory = Memory(case, prefill)
+        memory = Images(case, prefill)
         inputs = {buffer.name: memory.read(buffer.name) for buffer in case.buffers if buffer.role in ("input", "inout")}
         first = self._run(case, call, inputs, _FILLS[0])
         has_outputs = any(buffer.role == "output" for buffer in case.buffers)
@@ -71,40 +69,23 @@ class CallOracle(Oracle):
                 elements = _written(buffer, elements, first.patterns[slot], second.patterns[slot], unjudged)
             if buffer.role != "scratch":
                 memory.write(buffer.name, elements, first.patterns[slot][elements], _tolerance(case, buffer, contract))
+                if image.dtype.is_float and image.tolerance is None:
+                    # The image's own copy spares a cycle of references, which would keep large buffers alive.
+                    image.find_any_nan = partial(self._computed_nans, case, slot, replace(image))
             image.unjudged = unjudged
         if first.returned is not None:
             memory.expectation.returned = _returned(call, first.returned)
         return memory.expectation
 
-    def expect_standalone(self, case: Case) -> Expectation:
-        expectation = self.expect(case)
-        for slot, buffer in enumerate(case.buffers):
-            image = expectation.images[buffer.name]
-            nans = np.isnan(values(image.dtype, image.dtype.unpack(image.expected)))
-            nans &= output_mask(image, nans.size)
-            if image.tolerance is None and nans.any():
-                image.any_nan = nans & ~self._moves_nans(case, slot)
-        return expectation
-
-    def explain(self, trial: Trial, verdict: Verdict) -> Verdict | None:
+    def _computed_nans(self, case: Case[Call], slot: int, image: Image) -> np.ndarray:
         """A NaN that is moved keeps its bits. Which NaN comes out of arithmetic is up to the hardware."""
-        if any(symptom.kind != Kind.MISMATCH or not symptom.buffer for symptom in verdict.symptoms):
-            return verdict
-        case, names = trial.case, [buffer.name for buffer in trial.case.buffers]
-        for region in trial.outcome.regions:
-            image = trial.expectation.images.get(region.name)
-            if image is None or not (wrong := wrong_mask(image, region)).any():
-                continue
-            sides = (held(image, region, region.after), image.dtype.unpack(image.expected))
-            if region.name not in names or not all(np.isnan(values(image.dtype, side[wrong])).all() for side in sides):
-                return verdict
-            if self._moves_nans(case, names.index(region.name))[wrong].any():
-                return verdict
-        return None
+        outputs = np.zeros(len(image.expected) * 8 // image.dtype.bits, bool)
+        outputs[image.outputs] = True
+        nans = outputs & np.isnan(values(image.dtype, image.dtype.unpack(image.expected)))
+        return nans & ~self._moves_nans(case, slot) if nans.any() else nans
 
-    def _moves_nans(self, case: Case, slot: int) -> np.ndarray:
+    def _moves_nans(self, case: Case[Call], slot: int) -> np.ndarray:
         """Where the reference passes on a signalling NaN as it is, which no arithmetic does."""
-        assert isinstance(case.op, Call)
         dtype = DTYPES[case.buffers[slot].dtype]
         fraction = ml_dtypes.finfo(dtype.numpy).nmant
         signalling = dtype.pattern.type((1 << dtype.bits - 1) - (1 << fraction) + 1)
@@ -118,7 +99,7 @@ class CallOracle(Oracle):
                 inputs[buffer.name] = patterns
         return self._run(case, case.op, inputs, _FILLS[0]).patterns[slot] == signalling
 
-    def _run(self, case: Case, call: Call, inputs: dict[str, np.ndarray], fill: int) -> _Result:
+    def _run(self, case: Case[Call], call: Call, inputs: dict[str, np.ndarray], fill: int) -> _Result:
         arrays: dict[str, tuple[DType, np.ndarray]] = {}
         for buffer in case.buffers:
             dtype = DTYPES[buffer.dtype]
@@ -179,7 +160,7 @@ def _written(
     return np.arange(first.size)[elements][one == other]
 
 
-def _unspecified_masks(case: Case, result: _Result) -> dict[int, np.ndarray]:
+def _unspecified_masks(case: Case[Call], result: _Result) -> dict[int, np.ndarray]:
     masks: dict[int, np.ndarray] = {}
     for view in (view for view in result.unspecified if view.size):
         owners = (slot for slot, patterns in enumerate(result.patterns) if np.may_share_memory(view, patterns))
@@ -206,7 +187,7 @@ def _unjudged(buffer: Buffer, contract: Contract, size: int, marked: np.ndarray 
     return unjudged if marked is None else unjudged | marked
 
 
-def _tolerance(case: Case, buffer: Buffer, contract: Contract) -> Tolerance | None:
+def _tolerance(case: Case[Call], buffer: Buffer, contract: Contract) -> Tolerance | None:
     """A float with no input of its width to be moved from is computed, so any NaN will do."""
     dtype = DTYPES[buffer.dtype]
     if contract.tolerance or not dtype.is_float:

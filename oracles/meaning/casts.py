@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
-from stridefuzz.oracles.judge.compare import values
+from stridefuzz.oracles.meaning.numbers import values
 
 _F16, _F32, _F64 = DTYPES["f16"], DTYPES["f32"], DTYPES["f64"]
 

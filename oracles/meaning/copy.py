@@ -8,21 +8,20 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.oracles.meaning.base import Oracle
-from stridefuzz.oracles.meaning.images import Memory
+from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.layouts import enabled, offsets, overlaps
 
 
 class CopyOracle(Oracle):
-    def expect(self, case: Case, prefill: int = 0) -> Expectation:
+    def expect(self, case: Case[Copy], prefill: int = 0) -> Expectation:
         copy = case.op
-        assert isinstance(copy, Copy)
         if overlaps(copy.dst.layout):
             raise BadInput(f"{copy.dst} holds an element twice, so the result would depend on the order")
         sources, targets = offsets(copy.src).ravel("F"), offsets(copy.dst)
         if copy.predicate:
             mask = enabled(copy.predicate, sources.size)
             sources, targets = sources[mask], targets.ravel("F")[mask]
-        memory = Memory(case, prefill)
+        memory = Images(case, prefill)
         moved = memory.read(copy.src.buffer)[sources]
         memory.write(copy.dst.buffer, targets, moved.reshape(targets.shape, order="F"))
         return memory.expectation

@@ -6,13 +6,13 @@ from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Expectation, Image, Tolerance
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.judge.compare import far_from
+from stridefuzz.oracles.meaning.numbers import far_from
 
 # Keeps the poison inside a buffer apart from that of the red zones, which use the buffer's own position.
 _INSIDE = 101
 
 
-class Memory:
+class Images:
     """The expectation of a case, under construction. Each buffer must stay as it starts until `write`."""
 
     def __init__(self, case: Case, prefill: int) -> None:

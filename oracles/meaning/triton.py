@@ -1,5 +1,7 @@
 """What the cases of the `triton` backend mean: copies, and programs of one cast or one pad."""
 
+from functools import partial
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -8,13 +10,13 @@ from stridefuzz.oracles.case.exchange import Expectation, Kind
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.case.program.steps import Pad
-from stridefuzz.oracles.judge.compare import values
 from stridefuzz.oracles.judge.elements import element_name, held, wrong_mask
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.judge.verdict import Symptom, Verdict
 from stridefuzz.oracles.meaning.base import Oracle
 from stridefuzz.oracles.meaning.casts import Latitude
 from stridefuzz.oracles.meaning.copy import CopyOracle
+from stridefuzz.oracles.meaning.numbers import values
 from stridefuzz.oracles.meaning.program.meaning import ProgramOracle
 
 _COPIES, _PROGRAMS = CopyOracle(), ProgramOracle(Latitude(saturates=True))
@@ -22,7 +24,13 @@ _COPIES, _PROGRAMS = CopyOracle(), ProgramOracle(Latitude(saturates=True))
 
 class TritonOracle(Oracle):
     def expect(self, case: Case, prefill: int = 0) -> Expectation:
-        return (_COPIES if isinstance(case.op, Copy) else _PROGRAMS).expect(case, prefill)
+        if isinstance(case.op, Copy):
+            return _COPIES.expect(case, prefill)
+        expectation, step = _PROGRAMS.expect(case, prefill), case.op.graph.steps[0]
+        if isinstance(step, Pad) and step.value:
+            # Which NaN a descriptor fills with is up to the hardware.
+            expectation.images[case.buffers[-1].name].find_any_nan = partial(filled, case.op, step)
+        return expectation
 
     def explain(self, trial: Trial, verdict: Verdict) -> Verdict | None:
         program = trial.case.op
@@ -32,6 +40,13 @@ class TritonOracle(Oracle):
         if isinstance(step, Pad) and all(symptom.kind == Kind.MISMATCH for symptom in verdict.symptoms):
             return _explain_pad(trial, verdict, step, program.shapes[0])
         return _PROGRAMS.explain(trial, verdict)
+
+
+def filled(program: Program, pad: Pad) -> np.ndarray:
+    """Which elements of the result of a program of one pad are padding."""
+    before, after = program.shapes
+    rows, columns = np.indices(after).reshape(2, -1) - np.array(pad.low)[:, None]
+    return (rows < 0) | (rows >= before[0]) | (columns < 0) | (columns >= before[1])
 
 
 def _explain_pad(trial: Trial, verdict: Verdict, pad: Pad, shape: tuple[int, ...]) -> Verdict | None:

@@ -1,12 +1,11 @@
 """Runs cases inside the test's own process, for backends that cannot take it down."""
 
 from stridefuzz.draw.sequence import Sequence
-from stridefuzz.worker import status
 from stridefuzz.worker.checker import Checker
 
 
 def checker(target, fault=None):
-    return Checker(target, fault, memoryview(bytearray(status.SIZE)).cast("q"))
+    return Checker(target, fault)
 
 
 def drawn_cases(target, count, seed=0):

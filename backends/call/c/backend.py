@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import addressof
+from functools import partial
+from typing import TypeGuard
 
 from msgspec import Struct
 
@@ -12,26 +14,21 @@ from stridefuzz.backends.call.c.reproducer import c_reproducer
 from stridefuzz.backends.call.c.signature import BOOL, FLOAT, POINTER, SIGNED, Signature
 from stridefuzz.backends.call.c.sources import Sources, compiler_for
 from stridefuzz.backends.call.c.variant import Variant
+from stridefuzz.backends.memory import repeat
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission, permission
-from stridefuzz.backends.memory.repeat import Build, Repeater
+from stridefuzz.backends.memory.repeat import Build
 from stridefuzz.backends.toolchain.compiler import BuildError
+from stridefuzz.oracles.case.buffer import Placement
 from stridefuzz.oracles.case.call import Call, Constant, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome, Reason, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 
-_MOST_LOADED = 256
 # How many other variants are tried before a kernel is said never to build.
 _OTHER_VARIANTS = 8
-_MOST_NOTICES = 8
-_DELIBERATE = (
-    "an assertion failed",
-    "the kernel threw",
-    *(f"the kernel died of SIG{name}" for name in ("ABRT", "ILL", "TRAP")),
-)
 
 
 class _Ready(Struct):
@@ -49,49 +46,41 @@ class _Ready(Struct):
     permissions: list[Permission]
 
 
-class CCallBackend(Backend):
-    def __init__(self, sources: Sources, samples: Callable[[], list[Case]]) -> None:
+class CCallBackend(Backend[Call, Variant]):
+    def __init__(self, sources: Sources, samples: Callable[[], list[Case[Call]]]) -> None:
         self._sources, self._samples = sources, samples
-        self._variants: dict[Knobs, Variant | BuildError] = {}
         self._has_built = False
-        self._repeater = Repeater()
         self._latest: list[Build] = []
         self._ready: _Ready | None = None
+        repeat.load()
 
-    def prepare(self, cases: Sequence[Case]) -> None:
-        self._ready = None
-        if len(self._variants) > _MOST_LOADED:
-            for variant in self._variants.values():
-                if isinstance(variant, Variant):
-                    variant.close()
-            self._variants.clear()
-        for case in cases:
-            assert isinstance(case.op, Call)
-            variant = self._variant(case.op.defines)
-            if isinstance(variant, BuildError) and not self._has_built:
-                self._require_some_build(variant)
+    def kernel_of(self, case: Case[Call]) -> Knobs:
+        return case.op.defines
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+    def build(self, cases: Sequence[Case[Call]]) -> list[Variant | Refusal]:
+        variants = [self._variant(case.op.defines) for case in cases]
+        return [variant if isinstance(variant, Variant) else self._refusal(variant) for variant in variants]
+
+    def run(self, built: Variant, case: Case[Call], setup: Setup) -> Outcome:
         ready = self._ready
-        if ready is None or ready.call is not case.op:
-            assert isinstance(case.op, Call)
-            variant = self._variants[case.op.defines]
-            if isinstance(variant, BuildError):
-                return Refusal(BuildError(self._sources.explain(str(variant))).headline())
-            ready = self._ready = self._make_ready(case, case.op, variant)
-        outcome = self._repeater.complete(case, self._run_builds(ready, GuardedMemory(case, setup)))
-        if case.may_refuse and outcome.events and all(map(_is_deliberate, outcome.events)):
-            return Refusal(next(event.text for event in outcome.events if isinstance(event, Incident)))
+        if ready is None or ready.call is not case.op or ready.variant is not built:
+            ready = self._ready = self._make_ready(case, case.op, built)
+        outcome = self._run_builds(ready, GuardedMemory(case, setup))
+        outcome.repeat = partial(self._repeat, ready, case, setup)
+        if case.may_refuse and (refusals := list(filter(_is_deliberate, outcome.events))):
+            outcome.events = [event for event in outcome.events if event not in refusals]
+            outcome.refusal = Refusal(refusals[0].text)
         return outcome
 
-    def repeat(self, cases: Sequence[Case], setup: Setup, passed: Outcome, counter: int) -> int:
-        assert self._ready
-        same, variant = self._repeater.repeat(cases, setup, self._latest, counter), self._ready.variant
-        if self._repeater.differing:
-            _, outcome = self._repeater.differing
-            outcome.events[:0] = checks().events(self._ready.names, variant.image) if variant.image else []
+    def _repeat(
+        self, ready: _Ready, case: Case[Call], setup: Setup, placements: Sequence[tuple[Placement, ...]], counter: int
+    ) -> tuple[int, Outcome | None]:
+        same, outcome = repeat.repeat(case, setup, self._latest, placements, counter)
+        if outcome:
+            variant = ready.variant
+            outcome.events[:0] = checks().events(ready.names, variant.image) if variant.image else []
             outcome.returned = () if outcome.events else (variant.returned(),)
-        return same
+        return same, outcome
 
     def _run_builds(self, ready: _Ready, memory: GuardedMemory) -> Outcome:
         variant, values, addresses = ready.variant, ready.values.copy(), memory.addresses
@@ -126,8 +115,7 @@ class CCallBackend(Backend):
         self._latest.append(Build(*call, areas + pointers, memory.rooms, outcome.regions, signs))
         return outcome
 
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
-        assert isinstance(case.op, Call)
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         variant = self._variant(case.op.defines)
         return c_reproducer(
             self._sources, variant.signature if isinstance(variant, Variant) else None, case, expectation
@@ -136,35 +124,36 @@ class CCallBackend(Backend):
     def versions(self) -> dict[str, str]:
         return {compiler.command[0]: compiler.version for compiler in map(compiler_for, self._sources.files)}
 
-    def remarks(self, case: Case) -> list[str]:
-        assert isinstance(case.op, Call)
+    def remarks(self, case: Case[Call]) -> list[str]:
         variant = self._variant(case.op.defines)
         if isinstance(variant, BuildError):
             return []
         return [*variant.build.warnings, *_misfits(variant.signature, case, case.op), *variant.build.remarks]
 
     def _variant(self, defines: Knobs) -> Variant | BuildError:
-        if defines not in self._variants:
-            try:
-                self._variants[defines] = Variant(self._sources, defines)
-                self._has_built = True
-            except BuildError as error:
-                self._variants[defines] = error
-        return self._variants[defines]
+        try:
+            variant = Variant(self._sources, defines)
+        except BuildError as error:
+            return error
+        self._has_built = True
+        return variant
+
+    def _refusal(self, error: BuildError) -> Refusal:
+        if not self._has_built:
+            self._require_some_build(error)
+        return Refusal(BuildError(self._sources.explain(str(error))).headline())
 
     def _require_some_build(self, error: BuildError) -> None:
-        others = dict.fromkeys(case.op.defines for case in self._samples() if isinstance(case.op, Call))
+        others = dict.fromkeys(case.op.defines for case in self._samples())
         if any(isinstance(self._variant(other), Variant) for other in list(others)[:_OTHER_VARIANTS]):
             return
         if isinstance(error, MissingSymbol):
             raise BadInput(str(error))
         raise Untested(f"{self._sources.symbol} does not compile:\n{self._sources.explain(str(error))}")
 
-    def _make_ready(self, case: Case, call: Call, variant: Variant) -> _Ready:
+    def _make_ready(self, case: Case[Call], call: Call, variant: Variant) -> _Ready:
         variant.signature.check(call.arguments)
-        for notice in (*variant.build.warnings, *_misfits(variant.signature, case, call)):
-            if notice not in self.notices and len(self.notices) < _MOST_NOTICES:
-                self.notices.append(notice)
+        self.notice(*variant.build.warnings, *_misfits(variant.signature, case, call))
         names, values, pointers = [buffer.name for buffer in case.buffers], [], []
         for position, argument in enumerate(call.arguments):
             if isinstance(argument, Pointer):
@@ -183,11 +172,11 @@ def _must_not_run_unchecked(outcome: Outcome) -> bool:
     return any(not event.buffer if isinstance(event, Access) else event.kind == Kind.HANG for event in outcome.events)
 
 
-def _is_deliberate(event: Access | Incident) -> bool:
-    return isinstance(event, Incident) and event.text.startswith(_DELIBERATE)
+def _is_deliberate(event: Access | Incident) -> TypeGuard[Incident]:
+    return isinstance(event, Incident) and event.reason in (Reason.ASSERTION, Reason.ABORT)
 
 
-def _misfits(signature: Signature, case: Case, call: Call) -> Iterator[str]:
+def _misfits(signature: Signature, case: Case[Call], call: Call) -> Iterator[str]:
     """Where the arguments and the declared types disagree, which often means a wrong build flag."""
     for position, (argument, parameter) in enumerate(zip(call.arguments, signature.parameters, strict=False), 1):
         if isinstance(argument, Pointer):

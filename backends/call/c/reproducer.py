@@ -48,9 +48,10 @@ void sf_leave(void) {{ end_checks(), exit(1); }}
 #endif"""
 
 
-def c_reproducer(sources: Sources, signature: Signature | None, case: Case, expectation: Expectation) -> dict[str, str]:
+def c_reproducer(
+    sources: Sources, signature: Signature | None, case: Case[Call], expectation: Expectation
+) -> dict[str, str]:
     """With no signature the kernel does not build, and the script shows only that."""
-    assert isinstance(case.op, Call)
     rewritten = {}
     for file in sources.files:
         with suppress(BuildError):
@@ -109,7 +110,7 @@ def _script(sources: Sources, call: Call, rewritten: Container[Path]) -> str:
     return "\n".join([*lines, "exit $status", ""])
 
 
-def _main(signature: Signature, case: Case, call: Call, expectation: Expectation) -> str:
+def _main(signature: Signature, case: Case[Call], call: Call, expectation: Expectation) -> str:
     names = ", ".join(f'"{name}"' for name in ("memory", *(buffer.name for buffer in case.buffers)))
     declarations = [f"{signature.pointer_type}\nextern kernel_function sf_kernel;", _CHECKS.format(names=names)]
     areas = []
@@ -131,7 +132,7 @@ def _main(signature: Signature, case: Case, call: Call, expectation: Expectation
     return c_program(case, expectation, heading, "\n\n".join(declarations), "\n".join(statements))
 
 
-def _argument(case: Case, argument: Argument, parameter: CType) -> str:
+def _argument(case: Case[Call], argument: Argument, parameter: CType) -> str:
     if isinstance(argument, Pointer):
         offset = DTYPES[case.buffer(argument.view.buffer).dtype].nbytes(argument.view.offset)
         return f"{argument.view.buffer}_at" + (f" + {offset}" if offset else "")

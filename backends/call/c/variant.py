@@ -9,7 +9,7 @@ from stridefuzz.backends.call.c.build import CHECKED, PLAIN, build
 from stridefuzz.backends.call.c.checks import Image, checks
 from stridefuzz.backends.call.c.signature import words
 from stridefuzz.backends.call.c.sources import Sources, is_c
-from stridefuzz.backends.memory.runtime import function_address, runtime, unload
+from stridefuzz.backends.memory.runtime import function_address, load_library, runtime
 from stridefuzz.backends.toolchain.compiler import support_library
 from stridefuzz.oracles.case.knobs import Knobs
 
@@ -29,7 +29,7 @@ class Variant:
         self.result = ctypes.c_uint64()
         checks().forget_rules()
         paths = [self.build.folder / name for name in ((PLAIN, CHECKED) if sources.checks else (PLAIN,))]
-        self._libraries = [ctypes.CDLL(str(path)) for path in paths]
+        self._libraries = [load_library(path) for path in paths]
         self._heads = [
             (ctypes.c_size_t.in_dll(library, "sf_kernel").value, ctypes.addressof(self.result))
             for library in self._libraries
@@ -54,7 +54,6 @@ class Variant:
         """By the latest call."""
         return self.signature.returns.value(bytes(self.result))
 
-    def close(self) -> None:
+    def __del__(self) -> None:
+        # The libraries' destructors run next, outside any call.
         checks().forget_rules()
-        for library in self._libraries:
-            unload(library)

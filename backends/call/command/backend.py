@@ -5,11 +5,12 @@ import signal
 from collections.abc import Sequence
 from time import monotonic
 
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Direct
 from stridefuzz.backends.call.command import wire
 from stridefuzz.backends.call.command.process import Ended, Invocation, Program, Silent, in_words
 from stridefuzz.backends.call.command.reproducer import command_reproducer
 from stridefuzz.backends.call.command.request import lay_out
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.model import Case
@@ -17,7 +18,7 @@ from stridefuzz.oracles.case.model import Case
 _LOG_LINES = 20
 
 
-class CommandBackend(Backend):
+class CommandBackend(Direct[Call]):
     """A program that breaks the protocol is an error. One that dies on a case, or never answers it, is a finding."""
 
     def __init__(self, invocation: Invocation) -> None:
@@ -26,10 +27,11 @@ class CommandBackend(Backend):
         self._device = ""
         self._requests = 0
 
-    def prepare(self, cases: Sequence[Case]) -> None:
+    def build(self, cases: Sequence[Case[Call]]) -> list[None]:
         self._program = self._program or self._start()
+        return super().build(cases)
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+    def run(self, built: None, case: Case[Call], setup: Setup) -> Outcome:
         request, starts = lay_out(case, setup, self._invocation.red_zone)
         program = self._program = self._program or self._start()
         if program.surplus:
@@ -48,7 +50,7 @@ class CommandBackend(Backend):
         regions = [Region(buffer.name, before, after, start) for buffer, (_, before), after, start in placed]
         return Outcome(regions, [], (answer.returned,))
 
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         return {"repro.py": command_reproducer(self._invocation, case, expectation)}
 
     def versions(self) -> dict[str, str]:
@@ -87,7 +89,7 @@ class CommandBackend(Backend):
         signal.raise_signal(signal.SIGALRM)
         raise AssertionError("SIGALRM ends the process")
 
-    def _death(self, program: Program, case: Case) -> Outcome | Refusal:
+    def _death(self, program: Program, case: Case[Call]) -> Outcome:
         status = program.ending()
         if not status:
             when = f"after {program.received:,} bytes of an answer" if program.received else "without an answer"
@@ -96,15 +98,15 @@ class CommandBackend(Backend):
         self._stop(program)
         text = "\n".join([": ".join([f"the program {in_words(status)}", *lines[-1:]]), *lines[:-1]])
         if case.may_refuse and status == -signal.SIGABRT:
-            return Refusal(text)
+            return Outcome.of(Refusal(text))
         return Outcome([], [Incident(Kind.CRASH, text)])
 
-    def _failure(self, answer: wire.Answer) -> Outcome | Refusal:
+    def _failure(self, answer: wire.Answer) -> Outcome:
         message = answer.message or "it gave no reason"
         if answer.status == wire.Status.UNAVAILABLE:
             raise Untested(f"{self._name} cannot run cases: {message}")
         if answer.status == wire.Status.REFUSED:
-            return Refusal(message)
+            return Outcome.of(Refusal(message))
         kind, verb = (Kind.HANG, "hung") if answer.status == wire.Status.HUNG else (Kind.CRASH, "crashed")
         return Outcome([], [Incident(kind, f"the program says that the kernel {verb}: {message}")])
 

@@ -60,8 +60,7 @@ if kind:
 """
 
 
-def command_reproducer(invocation: Invocation, case: Case, expectation: Expectation) -> str:
-    assert isinstance(case.op, Call)
+def command_reproducer(invocation: Invocation, case: Case[Call], expectation: Expectation) -> str:
     seconds = invocation.startup + invocation.timeout
     zones = [red_zones(*pair, invocation.red_zone)[1] for pair in zip(case.buffers, case.op.contracts, strict=True)]
     body = _BODY.format(

@@ -15,10 +15,9 @@ _UNIT = 256
 _MOST_GROWTH = 64 << 10
 
 
-def lay_out(case: Case, setup: Setup, red_zone: int) -> tuple[wire.Request, list[int]]:
+def lay_out(case: Case[Call], setup: Setup, red_zone: int) -> tuple[wire.Request, list[int]]:
     """The request, and where each buffer starts in its image."""
     call = case.op
-    assert isinstance(call, Call)
     images, starts = [], []
     for slot, ((buffer, placement), contract) in enumerate(zip(case.placed(), call.contracts, strict=True)):
         content, alignment = setup.initial[buffer.name], max(buffer.align, _UNIT)
@@ -38,12 +37,11 @@ def red_zones(buffer: Buffer, contract: Contract, least: int) -> tuple[int, int]
     return before, before + min(buffer.nbytes, _MOST_GROWTH)
 
 
-def arguments(case: Case, starts: list[int]) -> list[wire.Value]:
-    assert isinstance(case.op, Call)
+def arguments(case: Case[Call], starts: list[int]) -> list[wire.Value]:
     return [_value(case, argument, starts) for argument in case.op.arguments]
 
 
-def _value(case: Case, argument: Argument, starts: list[int]) -> wire.Value:
+def _value(case: Case[Call], argument: Argument, starts: list[int]) -> wire.Value:
     if isinstance(argument, Pointer):
         buffer = case.buffer(argument.view.buffer)
         slot = case.buffers.index(buffer)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Direct
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.source_lines import source_line, users_frame
 from stridefuzz.oracles.case.call import Call, Pointer
@@ -15,9 +15,8 @@ from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 
 
-def numpy_arguments(case: Case, memory: GuardedMemory) -> list[object]:
+def numpy_arguments(case: Case[Call], memory: GuardedMemory) -> list[object]:
     """The call's arguments, with a view of guarded memory for each pointer; packed bytes for 4-bit elements."""
-    assert isinstance(case.op, Call)
     names, arguments = [buffer.name for buffer in case.buffers], list[object]()
     for argument in case.op.arguments:
         if not isinstance(argument, Pointer):
@@ -34,17 +33,18 @@ def numpy_arguments(case: Case, memory: GuardedMemory) -> list[object]:
     return arguments
 
 
-def raised(case: Case, outcome: Outcome, error: BaseException) -> Outcome | Refusal:
+def raised(case: Case[Call], outcome: Outcome, error: BaseException) -> Outcome:
     """What it means that a kernel raised `error`."""
     text = f"{type(error).__name__}: {error}"
-    if case.may_refuse and not outcome.events:
-        return Refusal(text)
+    if case.may_refuse:
+        outcome.refusal = Refusal(text)
+        return outcome
     frame = users_frame(error)
     outcome.events.append(Incident(Kind.CRASH, f"the kernel raised {text}", where=source_line(*frame) if frame else ""))
     return outcome
 
 
-class PythonBackend(Backend):
+class PythonBackend(Direct[Call]):
     def __init__(
         self,
         function: Callable[[list[object], Knobs], object],
@@ -52,9 +52,8 @@ class PythonBackend(Backend):
     ) -> None:
         self._function, self._reproducer = function, reproducer
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
+    def run(self, built: None, case: Case[Call], setup: Setup) -> Outcome:
         call, memory = case.op, GuardedMemory(case, setup)
-        assert isinstance(call, Call)
         arguments, results, errors = numpy_arguments(case, memory), [], []
 
         def attempt() -> None:
@@ -75,7 +74,7 @@ class PythonBackend(Backend):
         outcome.returned = (returned if isinstance(returned, int | float | np.generic) else None,)
         return outcome
 
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         return self._reproducer(case, expectation)
 
     def versions(self) -> dict[str, str]:

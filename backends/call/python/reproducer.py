@@ -44,9 +44,8 @@ def load_from_file(file: Path, name: str) -> str:
     return _FROM_FILE.format(folder=str(file.parent), file=str(file), name=name)
 
 
-def python_reproducer(load: str, keywords: Sequence[str], case: Case, expectation: Expectation) -> str:
+def python_reproducer(load: str, keywords: Sequence[str], case: Case[Call], expectation: Expectation) -> str:
     """`keywords` are the defines that the function takes."""
-    assert isinstance(case.op, Call)
     arguments = [numpy_argument(case, argument) for argument in case.op.arguments]
     arguments += [f"{name}={literal(case.op.defines[name])}" for name in keywords]
     call = "return kernel(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"

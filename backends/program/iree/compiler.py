@@ -15,7 +15,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Incident, Kind, Refusal
+from stridefuzz.oracles.case.exchange import Incident, Kind, Reason, Refusal
 
 COMMAND, FLAGS, MEMORY = "STRIDEFUZZ_IREE_COMPILE", "STRIDEFUZZ_IREE_FLAGS", "STRIDEFUZZ_IREE_MEMORY_GB"
 # A compiler of the user's own may be a debug build.
@@ -108,9 +108,15 @@ def _failure(status: int, text: str) -> Failure:
         return Failure(Incident(Kind.CRASH, f"the compiler ran out of memory\n{excerpt}"), hit_limit=True)
     if number:
         last_words = "".join(f": {words}" for words in _LAST_WORDS.findall(text)[:1])
-        return Failure(
-            Incident(Kind.CRASH, f"the compiler died of {signal.Signals(number).name}{last_words}\n{excerpt}")
+        headline = f"the compiler died of {signal.Signals(number).name}{last_words}"
+        reason = (
+            Reason.KILLED
+            if number == signal.SIGKILL
+            else Reason.ASSERTION
+            if "Assertion" in last_words
+            else Reason.OTHER
         )
+        return Failure(Incident(Kind.CRASH, f"{headline}\n{excerpt}", reason=reason))
     errors = [
         (line, _PARTICULARS.sub("_", message.partition(" that was explicitly")[0])[:160])
         for line, message in _ERROR.findall(text)

@@ -73,8 +73,7 @@ for name, before, buffer, start in buffers:
 '''
 
 
-def reproducer(case: Case, expectation: Expectation, knobs: IreeKnobs, flags: Sequence[str]) -> dict[str, str]:
-    assert isinstance(case.op, Program)
+def reproducer(case: Case[Program], expectation: Expectation, knobs: IreeKnobs, flags: Sequence[str]) -> dict[str, str]:
     files, options, checks, values = [], [], [], []
     arguments: list[tuple[str, tuple | None]] = []
     for buffer, shape in zip(case.buffers, case.op.shapes, strict=True):

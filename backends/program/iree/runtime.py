@@ -43,8 +43,7 @@ class Runtime:
             return _refusal(error)
         return [Function(context, module.lookup_function(name)) for name in names]
 
-    def run(self, function: Function, case: Case, setup: Setup, *, in_place: bool) -> Outcome | Refusal:
-        assert isinstance(case.op, Program)
+    def run(self, function: Function, case: Case[Program], setup: Setup, *, in_place: bool) -> Outcome:
         shapes, inputs = case.op.shapes, len(case.op.graph.inputs)
         memory = GuardedMemory(case, setup)
         slots = range(len(shapes) if in_place else inputs)
@@ -57,7 +56,7 @@ class Runtime:
         try:
             outcome = memory.watch(lambda: function.context.invoke(function.function, arguments, results))
         except (RuntimeError, ValueError, IndexError) as error:
-            return _refusal(error)
+            return Outcome.of(_refusal(error))
         for region, buffer in zip(outcome.regions, buffers if copied else (), strict=False):
             region.after = region.before[: region.start] + _read(buffer, len(region.before) - region.start)
         for slot in range(inputs, len(shapes)):

@@ -23,8 +23,6 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Input, Program
 from stridefuzz.oracles.case.program.steps import Transpose
 
-# More than a shrink tries, so that it compiles nothing twice. A campaign never comes back to a program.
-_MOST_KEPT = 256
 _MOST_MEMORY = 8 << 30
 _PLAINEST = Graph((Input("i32", (2, 3)),), (Transpose((0,), (1, 0)),), (1,))
 # Shapes, expressions and types differ between two occurrences of one error.
@@ -33,28 +31,21 @@ _PARTICULARS = re.compile(r"\b[RT]\.\w+\(.*|\b(?:u?int|b?float)\d+\w*")
 _INCIDENTALS = re.compile(r"-?\d[\d.]*(?:e[+-]?\d+)?|[<>]= std::numeric_limits<\w+>::\w+\(\)|minimum of|maximum of")
 
 
-class TvmBackend(Backend):
+class TvmBackend(Backend[Program, Callable[..., Any]]):
     def __init__(self) -> None:
-        self._built: dict[tuple[Graph, Knobs], Callable[..., Any] | Refusal] = {}
         # Scatters have parallel loops, and a pool in each worker would fight the others for the cores.
         os.environ.setdefault("TVM_NUM_THREADS", "1")
         self._storage = storage.Storage()
         if isinstance(plainest := _build(_PLAINEST, TvmKnobs()), Refusal):
             raise Untested(f"TVM {tvm.__version__} does not build even a 2x3 transpose: {plainest.message}")
 
-    def prepare(self, cases: Sequence[Case]) -> None:
-        wanted = dict.fromkeys(map(_kernel, cases))
-        for kernel in [kernel for kernel in list(self._built)[:-_MOST_KEPT] if kernel not in wanted]:
-            del self._built[kernel]
-        for graph, knobs in wanted:
-            if (graph, knobs) not in self._built:
-                self._built[graph, knobs] = _build(graph, knobs.typed(TvmKnobs))
+    def kernel_of(self, case: Case[Program]) -> tuple[Graph, Knobs]:
+        return case.op.graph, case.knobs
 
-    def run(self, case: Case, setup: Setup) -> Outcome | Refusal:
-        assert isinstance(case.op, Program)
-        main = self._built[_kernel(case)]
-        if isinstance(main, Refusal):
-            return main
+    def build(self, cases: Sequence[Case[Program]]) -> list[Callable[..., Any] | Refusal]:
+        return [_build(case.op.graph, case.knobs.typed(TvmKnobs)) for case in cases]
+
+    def run(self, main: Callable[..., Any], case: Case[Program], setup: Setup) -> Outcome:
         shapes, inputs, memory = case.op.shapes, len(case.op.graph.inputs), GuardedMemory(case, setup)
         arguments = [
             tvm.runtime.from_dlpack(memory.array(slot))._create_view(shapes[slot], dtype_name(buffer.dtype))
@@ -65,7 +56,7 @@ class TvmBackend(Backend):
         try:
             outcome = memory.watch(lambda: results.extend(main(*arguments)))
         except Exception as error:
-            return _refusal(error)
+            return Outcome.of(_refusal(error))
         outcome.events += self._storage.overruns()
         for slot, result in enumerate(results, inputs):
             if tuple(result.shape) == shapes[slot]:
@@ -74,16 +65,11 @@ class TvmBackend(Backend):
                 outcome.events.append(wrong_shape(case.buffers[slot].name, tuple(result.shape), shapes[slot]))
         return outcome
 
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Program], expectation: Expectation) -> dict[str, str]:
         return {"repro.py": reproducer(case, expectation, case.knobs.typed(TvmKnobs)), "memory.py": storage.SCRIPT}
 
     def versions(self) -> dict[str, str]:
         return {"tvm": tvm.__version__}
-
-
-def _kernel(case: Case) -> tuple[Graph, Knobs]:
-    assert isinstance(case.op, Program)
-    return case.op.graph, case.knobs
 
 
 def _build(graph: Graph, knobs: TvmKnobs) -> Callable[..., Any] | Refusal:

@@ -69,8 +69,7 @@ def build_script(graph: Graph, knobs: TvmKnobs) -> str:
     return "\n".join([_IMPORTS, *lines, ""])
 
 
-def reproducer(case: Case, expectation: Expectation, knobs: TvmKnobs) -> str:
-    assert isinstance(case.op, Program)
+def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -> str:
     graph, inputs, checks = case.op.graph, [], []
     for slot, (buffer, shape) in enumerate(zip(case.buffers, case.op.shapes, strict=True)):
         image, dtype = expectation.images[buffer.name], DTYPES[buffer.dtype]

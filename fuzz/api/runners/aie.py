@@ -59,7 +59,7 @@ class AIE(Runner):
         if isinstance(self._design, _DesignFunction):
             self._design.draw(draw)
 
-    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
+    def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         from stridefuzz.backends.aie.call_backend import DesignBackend
 
         kernels = {name: each.sources(home) if isinstance(each, C) else each for name, each in self._kernels.items()}
@@ -85,9 +85,8 @@ class _DesignFunction:
             self._call([draw], draw.defines)
             draw.defines[DESIGN_DRAWS] = json.dumps(draw.drawn[earlier:])
 
-    def text(self, case: Case) -> str:
+    def text(self, case: Case[Call]) -> str:
         call = case.op
-        assert isinstance(call, Call)
         defines = Knobs(call.defines)
         if DESIGN_DRAWS in defines:
             return self._call([_Replay(json.loads(str(defines.pop(DESIGN_DRAWS))), defines)], defines)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.call.draw import KernelDraw
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
 
@@ -24,7 +25,7 @@ class Runner(ABC):
     placements = 8
 
     @abstractmethod
-    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
+    def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         """`home` is where relative paths start.
 
         `samples` gives some of the cases that get drawn. Where one variant does not build, they tell a

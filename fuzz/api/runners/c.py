@@ -9,6 +9,7 @@ from stridefuzz.api.runners.base import Runner
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.backend import CCallBackend
 from stridefuzz.backends.call.c.sources import Sources
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.model import Case
 
@@ -45,5 +46,5 @@ class C(Runner):
     def sources(self, home: Path) -> Sources:
         return Sources.find(home, self._files, self._symbol, self._flags, self._arch, checks=self._checks)
 
-    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
+    def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         return CCallBackend(self.sources(home), samples)

@@ -9,6 +9,7 @@ from stridefuzz.api.runners.base import Runner
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.command.backend import CommandBackend
 from stridefuzz.backends.call.command.process import Invocation
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
@@ -49,7 +50,7 @@ class Command(Runner):
         self.build_timeout = startup + _SPARE_SECONDS
         self.description = f"The program {shlex.join(self._argv)}, on memory images with red zones"
 
-    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
+    def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         program, *arguments = self._argv
         # A path object drops the "./" that would keep the search away from PATH.
         program = f"./{program}" if os.sep not in program and (home / program).is_file() else program

@@ -27,12 +27,11 @@ class Python(Runner):
         self._function = UserFunction(function, "the kernel")
         self.description = f"The Python function {self._function.name}, on views of guarded memory"
 
-    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
+    def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         return PythonBackend(self._function, self._reproducer)
 
-    def _reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def _reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         """There is none for a function that exists only while a test runs."""
-        assert isinstance(case.op, Call)
         function = self._function.function
         load = _by_import(function) or _by_kernel(self) or _by_definition(function)
         keywords = self._function.keyword_names(len(case.op.arguments), case.op.defines)

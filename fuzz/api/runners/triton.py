@@ -9,6 +9,7 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.triton.grid import Grid, GridSpec
 from stridefuzz.backends.user_code import blame_user
 from stridefuzz.generators.call.draw import KernelDraw
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.model import Case
 
@@ -43,7 +44,7 @@ class Triton(Runner):
                 raise BadInput(f"@triton.autotune chooses {min(tuned)} for {self._kernel.name}; do not draw.define it")
             draw.defines.update(defines)
 
-    def backend(self, home: Path, samples: Callable[[], list[Case]]) -> Backend:
+    def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         from stridefuzz.backends.triton.call import TritonCallBackend
 
         return TritonCallBackend(self._kernel, self._grid, self._device, samples, blame_user)

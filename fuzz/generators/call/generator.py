@@ -37,7 +37,7 @@ class CallGenerator(Generator[None]):
         self._function, self._reference, self._runner = function, reference, runner
 
     @cached_property
-    def samples(self) -> list[Case]:
+    def samples(self) -> list[Case[Call]]:
         return [self.case(RandomDraw(sample, Swarm(sample)), None) for sample in range(_SAMPLES)]
 
     @cached_property
@@ -57,11 +57,10 @@ class CallGenerator(Generator[None]):
     def kernel(self, draw: Draw) -> None:
         """The user's function draws its defines among all the rest."""
 
-    def case(self, draw: Draw, kernel: None) -> Case:
+    def case(self, draw: Draw, kernel: None) -> Case[Call]:
         return self._build(KernelDraw(draw), [])
 
-    def traits(self, case: Case) -> Traits:
-        assert isinstance(case.op, Call)
+    def traits(self, case: Case[Call]) -> Traits:
         if not case.buffers:
             return Traits("none", 0, "none", 0)
         layouts = [contract.view.layout for contract in case.op.contracts]
@@ -70,7 +69,7 @@ class CallGenerator(Generator[None]):
         sizes = layouts[0].sizes
         return Traits(case.buffers[0].dtype, len(sizes), layout_class(*reversed_layouts), sizes[-1] if sizes else 1)
 
-    def admit(self, case: Case) -> None:
+    def admit(self, case: Case[Call]) -> None:
         if not still_yields(self._build, case):
             # A draw function that fails on every case is broken, not changed.
             self.case(RandomDraw(0, Swarm(0)), None)
@@ -80,7 +79,7 @@ class CallGenerator(Generator[None]):
                 "otherwise widen the draw function, or run a campaign to find the bug again"
             )
 
-    def _build(self, draw: KernelDraw, buffer_names: Sequence[str]) -> Case:
+    def _build(self, draw: KernelDraw, buffer_names: Sequence[str]) -> Case[Call]:
         try:
             given = self._function(draw)
         except (Exception, SystemExit) as error:

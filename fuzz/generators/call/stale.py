@@ -45,9 +45,8 @@ class _Redraw(KernelDraw):
         return answer
 
 
-def still_yields(build: Callable[[KernelDraw, list[str]], Case], case: Case) -> bool:
+def still_yields(build: Callable[[KernelDraw, list[str]], Case], case: Case[Call]) -> bool:
     """`build` runs the draw function, and gives its buffers the stored names, which the user may have changed."""
-    assert isinstance(case.op, Call)
     paths: list[list[int]] = [[]]
     # Breadth first, so that one departure from the stored order is tried before two.
     for attempt, path in enumerate(paths):
@@ -62,7 +61,6 @@ def still_yields(build: Callable[[KernelDraw, list[str]], Case], case: Case) -> 
     return False
 
 
-def _essence(case: Case) -> tuple:
+def _essence(case: Case[Call]) -> tuple:
     # Explicit values are the case's own: numpy's generator may give others by now.
-    assert isinstance(case.op, Call)
     return replace(case.op, drawn=()), [replace(buffer, values=()) for buffer in case.buffers], case.may_refuse

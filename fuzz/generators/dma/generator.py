@@ -34,7 +34,7 @@ class DmaGenerator(Generator[None]):
     def kernel(self, draw: Draw) -> None:
         """Each case is a design of its own."""
 
-    def case(self, draw: Draw, kernel: None) -> Case:
+    def case(self, draw: Draw, kernel: None) -> Case[Dma]:
         rows, columns = [draw.choice(range(1, most + 1), _SIDE_WEIGHTS[:most]) for most in _LARGEST_GRID]
         is_npu2 = draw.flag() or columns > MOST_COLUMNS["npu1"]
         steps = draw.choice(range(1, _MOST_STEPS + 1), weights=(6, 6, 4, 2, 1, 1))
@@ -61,23 +61,20 @@ class DmaGenerator(Generator[None]):
         knobs = DmaKnobs(era, "task" if uses_tasks else "memcpy", draw.integer(0, 255))
         return Case(dma, tuple(buffers), Knobs.of(knobs))
 
-    def traits(self, case: Case) -> Traits:
+    def traits(self, case: Case[Dma]) -> Traits:
         dma = case.op
-        assert isinstance(dma, Dma)
         first = dma.inputs[0]
         layout = "padded" if first.padding else "strided" if first.to_stream or first.from_stream else "contiguous"
         return Traits(case.buffers[0].dtype, len(first.to_stream) or 1, layout, dma.steps)
 
-    def admit(self, case: Case) -> None:
+    def admit(self, case: Case[Dma]) -> None:
         dma = case.op
-        assert isinstance(dma, Dma)
         require_meaning(case)
         if case.knobs.typed(DmaKnobs).era == 2025 and any(each.streamed != each.host.block for each in dma.inputs):
             raise BadInput("in the lowering of 2025, a block must have as many elements as its padded stream")
 
-    def signature(self, case: Case) -> frozenset[str]:
+    def signature(self, case: Case[Dma]) -> frozenset[str]:
         dma = case.op
-        assert isinstance(dma, Dma)
         features = {"padding" for operand in dma.inputs if operand.padding}
         features |= {"repeat" for operand in dma.inputs if operand.repeat > 1}
         features |= {"to_stream" for operand in dma.operands if operand.to_stream}
@@ -177,9 +174,8 @@ class CommandGenerator(DmaGenerator):
 
     shapes = 8
 
-    def case(self, draw: Draw, kernel: None) -> Case:
+    def case(self, draw: Draw, kernel: None) -> Case[Dma]:
         case = super().case(draw, kernel)
-        assert isinstance(case.op, Dma)
         is_unusual = any(operand.from_stream or operand.repeat > 1 or operand.padding for operand in case.op.inputs)
         # Its verifier once held every size to 512, and each stride to the size of its buffer.
         dims = [(each, dim) for each in case.op.operands for dim in each.to_stream + each.from_stream]

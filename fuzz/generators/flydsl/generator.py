@@ -35,7 +35,7 @@ class FlyDSLGenerator(Generator[Plan | None]):
         dynamic = draw.choice(get_args(Dynamic), weights=(4, 2, 4))
         return None if dynamic == "none" else draw_plan(draw, dynamic)
 
-    def case(self, draw: Draw, kernel: Plan | None) -> Case:
+    def case(self, draw: Draw, kernel: Plan | None) -> Case[Copy]:
         plan = kernel or draw_plan(draw, "none")
         dtype, knobs = plan.dtype, plan.knobs
         pair, derivations = _draw_derived(draw, plan) if plan.recipe else (_draw_layouts(draw, plan), [None, None])
@@ -56,9 +56,8 @@ class FlyDSLGenerator(Generator[Plan | None]):
             case = replace(case, buffers=(*buffers, shared))
         return case
 
-    def traits(self, case: Case) -> Traits:
+    def traits(self, case: Case[Copy]) -> Traits:
         copy, knobs = case.op, case.knobs.typed(FlyKnobs)
-        assert isinstance(copy, Copy)
         src = copy.src.layout
         layout = "misfit" if case.may_refuse else "derived" if copy.derived else "predicated" if copy.predicate else ""
         trips = src.size // max(fly.lanes(case, knobs), 1) if knobs.uses_atom else src.size
@@ -66,17 +65,15 @@ class FlyDSLGenerator(Generator[Plan | None]):
             case.buffers[0].dtype, len(src.sizes), layout or layouts.layout_class(src, copy.dst.layout), trips
         )
 
-    def admit(self, case: Case) -> None:
+    def admit(self, case: Case[Copy]) -> None:
         fly.validate(case)
-        assert isinstance(case.op, Copy)
         for view, derivation in case.op.derived:
             derived, layout = algebra.derive(derivation), view.layout
             if derived.size != layout.size or algebra.table(derived) != algebra.table(layout):
                 raise BadInput(f"{derivation} is {derived}, not the {layout} of {view.buffer}")
 
-    def signature(self, case: Case) -> frozenset[str]:
+    def signature(self, case: Case[Copy]) -> frozenset[str]:
         copy, knobs = case.op, case.knobs.typed(FlyKnobs)
-        assert isinstance(copy, Copy)
         if fly.misfit(case) in (Misfit.STRIDED, Misfit.SIZE):
             # Their failures have keys of their own, whatever else the kernel holds.
             return frozenset()

@@ -7,8 +7,8 @@ import numpy as np
 
 from stridefuzz.oracles.case.data import special_values
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
-from stridefuzz.oracles.judge.compare import values
 from stridefuzz.oracles.meaning.casts import cast, wrap
+from stridefuzz.oracles.meaning.numbers import values
 
 #: Sources of up to this many bits are cast from every bit pattern.
 EXHAUSTIVE_BITS = 16

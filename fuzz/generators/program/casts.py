@@ -35,7 +35,7 @@ class Sweep(Struct, frozen=True):
         """The fewest elements that fill whole bytes."""
         return 2 if 4 in (DTYPES[self.source].bits, DTYPES[self.target].bits) else 1
 
-    def draw_case(self, draw: Draw, knobs: Knobs, align: int) -> Case:
+    def draw_case(self, draw: Draw, knobs: Knobs, align: int) -> Case[Program]:
         """The window is drawn by its end, which a shrink lowers onto the first wrong value before it shortens it."""
         values = cast_inputs(DTYPES[self.source], DTYPES[self.target])
         stop = min(draw.integer(1, len(values) * 3 // 2), len(values))

@@ -13,16 +13,14 @@ from stridefuzz.oracles.case.program.sizes import least
 from stridefuzz.oracles.case.program.types import Range
 
 
-def traits(case: Case) -> Traits:
-    assert isinstance(case.op, Program)
+def traits(case: Case[Program]) -> Traits:
     graph = case.op.graph
     layout = "dynamic" if graph.symbols else "static"
     return Traits(graph.inputs[0].dtype, len(graph.inputs[0].shape), layout, len(graph.steps))
 
 
-def signature(case: Case) -> frozenset[str]:
+def signature(case: Case[Program]) -> frozenset[str]:
     """Holds only what a shrink removes where a bug does not need it."""
-    assert isinstance(case.op, Program)
     bindings = case.op.bindings
     is_empty = any(0 in value.at(bindings) for value in case.op.graph.types)
     return _features(case.op.graph) | ({"empty"} if is_empty else set())

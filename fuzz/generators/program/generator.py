@@ -51,10 +51,9 @@ class ProgramGenerator(Generator[_Kernel]):
         sweep = _draw_sweep(draw, domain) if draw.flag(_SWEEPS) else None
         return _Kernel(knobs, sweep or draw_graph(draw, domain))
 
-    def case(self, draw: Draw, kernel: _Kernel) -> Case:
+    def case(self, draw: Draw, kernel: _Kernel) -> Case[Program]:
         if isinstance(kernel.body, Sweep):
             case = kernel.body.draw_case(draw, kernel.knobs, ALIGN)
-            assert isinstance(case.op, Program)
             program, buffers = case.op, case.buffers
         else:
             graph, values = kernel.body.graph, kernel.body.values
@@ -66,8 +65,7 @@ class ProgramGenerator(Generator[_Kernel]):
             buffers = program.buffers(ALIGN, values)
         return Case(program, buffers, kernel.knobs, self.may_refuse(program.graph, kernel.knobs))
 
-    def admit(self, case: Case) -> None:
-        assert isinstance(case.op, Program)
+    def admit(self, case: Case[Program]) -> None:
         graph, domain = case.op.graph, self.domain(case.knobs)
         types = graph.types
         require(all(buffer.align >= ALIGN for buffer in case.buffers), f"each buffer must be aligned to {ALIGN} bytes")
@@ -77,10 +75,10 @@ class ProgramGenerator(Generator[_Kernel]):
             operands = [types[operand] for operand in step.operands]
             require(domain.allows(step, operands, types[number]), f"the target has no {graph.spell(step)}")
 
-    def traits(self, case: Case) -> Traits:
+    def traits(self, case: Case[Program]) -> Traits:
         return program_features.traits(case)
 
-    def signature(self, case: Case) -> frozenset[str]:
+    def signature(self, case: Case[Program]) -> frozenset[str]:
         return program_features.signature(case) | {f"{name}={value}" for name, value in case.knobs.items()}
 
 

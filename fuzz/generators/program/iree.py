@@ -13,7 +13,7 @@ from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import steps
-from stridefuzz.oracles.case.program.graph import Graph
+from stridefuzz.oracles.case.program.graph import Graph, Program
 from stridefuzz.oracles.case.program.indexed import Scatter
 from stridefuzz.oracles.case.program.sizes import least
 from stridefuzz.oracles.case.program.types import Type, is_narrow
@@ -45,7 +45,7 @@ class IreeGenerator(ProgramGenerator):
     def domain(self, knobs: Knobs) -> Domain:
         return Domain(has_step=_has_stablehlo_step if knobs.get("dialect") == "stablehlo" else _has_step)
 
-    def signature(self, case: Case) -> frozenset[str]:
+    def signature(self, case: Case[Program]) -> frozenset[str]:
         features = super().signature(case)
         if features >= {"concat", "outer_concat=True"}:
             # That flag moves a concat to the outer axis by transposing its operands and its result.

@@ -176,9 +176,8 @@ class Drawing:
         return src, Buffer("dst", self.dtype, prod(reshard.stages()[-1].shape), "output")
 
 
-def reshard_traits(case: Case) -> Traits:
+def reshard_traits(case: Case[Reshard]) -> Traits:
     reshard = case.op
-    assert isinstance(reshard, Reshard)
     last = reshard.steps[-1].to if reshard.steps else reshard.start
     spread = f"{last.sharding.strategy}-sharded" if last.sharding else "unsharded" if last.space == "host" else ""
     layout = f"{spread or 'interleaved'} {'tiles' if last.layout == 'tile' else 'rows'}"
@@ -194,7 +193,7 @@ class TensixGenerator(Generator[None]):
     def kernel(self, draw: Draw) -> None:
         return None
 
-    def case(self, draw: Draw, kernel: None) -> Case:
+    def case(self, draw: Draw, kernel: None) -> Case[Reshard]:
         chip = draw.choice(self._domain.chips)
         drawing = Drawing(draw, self._domain, CHIPS[chip])
         first = shape = drawing.shape()
@@ -207,5 +206,5 @@ class TensixGenerator(Generator[None]):
         reshard = Reshard(first, start, tuple(steps))
         return Case(reshard, drawing.buffers(reshard), Knobs(chip=chip), self._domain.may_refuse)
 
-    def traits(self, case: Case) -> Traits:
+    def traits(self, case: Case[Reshard]) -> Traits:
         return reshard_traits(case)

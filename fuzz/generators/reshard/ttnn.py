@@ -29,7 +29,7 @@ class HostGenerator(Generator[None]):
     def kernel(self, draw: Draw) -> None:
         return None
 
-    def case(self, draw: Draw, kernel: None) -> Case:
+    def case(self, draw: Draw, kernel: None) -> Case[Reshard]:
         drawing = Drawing(draw, _ON_HOST, _ANY_CHIP)
         first = shape = drawing.shape()
         storage = start = drawing.storage(shape, drawing.layout(shape))
@@ -48,15 +48,14 @@ class HostGenerator(Generator[None]):
         reshard = Reshard(first, start, tuple(steps))
         return Case(reshard, drawing.buffers(reshard), Knobs(api=api), may_refuse=bool(start.sharding and steps))
 
-    def traits(self, case: Case) -> Traits:
+    def traits(self, case: Case[Reshard]) -> Traits:
         return reshard_traits(case)
 
-    def admit(self, case: Case) -> None:
+    def admit(self, case: Case[Reshard]) -> None:
         calls(case)
 
-    def signature(self, case: Case) -> frozenset[str]:
+    def signature(self, case: Case[Reshard]) -> frozenset[str]:
         reshard, knobs = case.op, case.knobs.typed(TtnnKnobs)
-        assert isinstance(reshard, Reshard)
         parts = {"on the host" if reshard.start.space == "host" else "on the device", knobs.route, knobs.api}
         parts -= {TtnnKnobs().route, TtnnKnobs().api}
         for stage in reshard.stages():
@@ -90,7 +89,7 @@ class DeviceGenerator(HostGenerator):
 
     shapes = 8
 
-    def case(self, draw: Draw, kernel: None) -> Case:
+    def case(self, draw: Draw, kernel: None) -> Case[Reshard]:
         if not draw.flag(0.7):
             return super().case(draw, kernel)
         operates = draw.flag(0.15)

@@ -45,6 +45,7 @@ def aie_target(
         blind_to=(Kind.PROMISE,),
         faults={} if words else fault.descriptions,
         timeout=10.0,
+        build_timeout=120.0 if words else 10.0,
     )
 
 

@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.flydsl.plan import DURING, Misfit, misfit
+from stridefuzz.backends.flydsl.plan import Misfit, misfit
 from stridefuzz.generators.flydsl.generator import FlyDSLGenerator
 from stridefuzz.oracles.blame.copy import MEMORY_KINDS
 from stridefuzz.oracles.case.copy import Copy
@@ -41,7 +41,7 @@ class _OneKeyForEachCause(CopyOracle):
 
 
 def _by_stage(crash: Verdict) -> Verdict:
-    call = crash.symptoms[0].text.partition(f"\n{DURING}")[2].partition("\n")[0]
+    call = crash.symptoms[0].text.partition("\nduring the call of ")[2].partition("\n")[0]
     is_assertion = "Assertion" in crash.summary
     if "LLVM ERROR" in crash.summary or (call == "generate_amdgpu_code" and not is_assertion):
         # LLVM has many ways to give up on an access that no instruction has.

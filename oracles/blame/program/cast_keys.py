@@ -4,9 +4,9 @@ import numpy as np
 
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.program.types import is_narrow
-from stridefuzz.oracles.judge.compare import values
 from stridefuzz.oracles.meaning import casts
 from stridefuzz.oracles.meaning.casts import ValueClass
+from stridefuzz.oracles.meaning.numbers import values
 
 _F32 = DTYPES["f32"]
 

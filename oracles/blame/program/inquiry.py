@@ -7,7 +7,7 @@ from stridefuzz.oracles.blame.program.cast_keys import family
 from stridefuzz.oracles.blame.program.suspects import Charge, suspects
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
-from stridefuzz.oracles.case.exchange import Kind, Outcome, Setup
+from stridefuzz.oracles.case.exchange import Kind, Setup
 from stridefuzz.oracles.case.program.indexed import Indexed
 from stridefuzz.oracles.case.program.steps import Cast, Elementwise
 from stridefuzz.oracles.judge.elements import element_name, held, wrong_mask
@@ -140,7 +140,7 @@ class Inquiry:
         case = replace(trial.case, buffers=tuple(buffers))
         expectation = trial.oracle.expect(case)
         outcome = trial.run(case, Setup(expectation.initial))
-        for region in outcome.regions if isinstance(outcome, Outcome) else ():
+        for region in outcome.regions:
             if region.name == self._name:
                 return expectation.initial, wrong_mask(expectation.images[region.name], region)[: self._expected.size]
         return trial.expectation.initial, self._wrong

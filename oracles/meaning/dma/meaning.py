@@ -12,7 +12,7 @@ from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.judge.verdict import Symptom, Verdict
 from stridefuzz.oracles.meaning.base import Oracle
 from stridefuzz.oracles.meaning.dma.rules import broken_rule
-from stridefuzz.oracles.meaning.images import Memory
+from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.padding import padded
 
 
@@ -54,9 +54,8 @@ def at_each_core(blocks: np.ndarray, dma: Dma, operand: Operand) -> np.ndarray:
 
 
 class DmaOracle(Oracle):
-    def expect(self, case: Case, prefill: int = 0) -> Expectation:
-        dma, memory = case.op, Memory(case, prefill)
-        assert isinstance(dma, Dma)
+    def expect(self, case: Case[Dma], prefill: int = 0) -> Expectation:
+        dma, memory = case.op, Images(case, prefill)
         memory.expectation.illegal = broken_rule(case)
         if memory.expectation.illegal:
             return memory.expectation
@@ -72,7 +71,6 @@ class DmaOracle(Oracle):
 
     def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
         dma = trial.case.op
-        assert isinstance(dma, Dma)
         symptoms = tuple(_at_its_core(dma, symptom) for symptom in verdict.symptoms)
         # One wrong descriptor shows in whichever buffer, tile and line it happens to serve.
         first = symptoms[0]
@@ -82,10 +80,9 @@ class DmaOracle(Oracle):
         return Verdict(symptoms, f"{first.kind}: {where or first.cause.partition(':')[0]}")
 
 
-def require_meaning(case: Case) -> None:
+def require_meaning(case: Case[Dma]) -> None:
     """Vets a stored case whose patterns the hardware takes, for what the generator never draws."""
     dma = case.op
-    assert isinstance(dma, Dma)
     if broken_rule(case):
         return
     for operand in dma.operands:

@@ -21,10 +21,9 @@ _CORE_TILE = _Registers("a core tile", dims=3, wrap_bits=8, step_bits=13)
 _PAD_BITS = (6, 5, 4, 0)
 
 
-def broken_rule(case: Case) -> str:
+def broken_rule(case: Case[Dma]) -> str:
     """The first rule that the case breaks, or nothing."""
     dma = case.op
-    assert isinstance(dma, Dma)
     for operand, buffer in zip(dma.operands, case.buffers, strict=True):
         width, host = DTYPES[buffer.dtype].bits // 8, operand.host
         sender, receiver = (_CORE_TILE, _MEMORY_TILE) if buffer.role == "output" else (_MEMORY_TILE, _CORE_TILE)

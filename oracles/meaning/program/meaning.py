@@ -3,14 +3,14 @@
 import numpy as np
 
 from stridefuzz.oracles.blame.program.blame import blame
-from stridefuzz.oracles.case.exchange import Expectation, Tolerance
+from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.oracles.meaning.base import Oracle
 from stridefuzz.oracles.meaning.casts import Latitude
-from stridefuzz.oracles.meaning.images import Memory
+from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.program.values import ANY_NAN, UNDEFINED, Values
 
 
@@ -18,14 +18,12 @@ class ProgramOracle(Oracle):
     def __init__(self, latitude: Latitude) -> None:
         self._latitude = latitude
 
-    def expect(self, case: Case, prefill: int = 0) -> Expectation:
-        assert isinstance(case.op, Program)
-        graph, memory = case.op.graph, Memory(case, prefill)
+    def expect(self, case: Case[Program], prefill: int = 0) -> Expectation:
+        graph, memory = case.op.graph, Images(case, prefill)
         values = Values(case.op, memory.expectation.initial, self._latitude)
         for buffer, result in zip(case.buffers[len(graph.inputs) :], graph.results, strict=True):
             patterns, doubts = np.atleast_1d(values.arrays[result]), values.doubts.get(result)
-            tolerance = Tolerance() if doubts is not None and (doubts == ANY_NAN).any() else None
-            memory.write(buffer.name, slice(patterns.size), patterns.ravel(), tolerance)
+            memory.write(buffer.name, slice(patterns.size), patterns.ravel())
             image = memory.expectation.images[buffer.name]
             # A slice is the faster to write through, and these let reports name an element by its coordinates.
             image.outputs = np.arange(patterns.size, dtype=np.int32).reshape(patterns.shape)
@@ -34,8 +32,9 @@ class ProgramOracle(Oracle):
             if doubts is not None or spare:
                 unjudged = np.zeros(buffer.length, bool) if doubts is None else doubts.ravel() == UNDEFINED
                 image.unjudged = np.append(unjudged, np.ones(spare, bool))
+            if doubts is not None and (doubts == ANY_NAN).any():
+                image.find_any_nan = np.pad(doubts.ravel() == ANY_NAN, (0, spare)).copy
         return memory.expectation
 
     def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
-        assert isinstance(trial.case.op, Program)
         return blame(trial, verdict, Values(trial.case.op, trial.expectation.initial, self._latitude))

@@ -8,8 +8,8 @@ import numpy as np
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.case.program.steps import AnyStep, Bitcast, Cast
-from stridefuzz.oracles.judge.compare import values
 from stridefuzz.oracles.meaning import casts
+from stridefuzz.oracles.meaning.numbers import values
 from stridefuzz.oracles.meaning.program.steps import carry, compute
 
 #: Doubts about an element: it is a NaN that a cast made, so any NaN will do; or it may be anything.

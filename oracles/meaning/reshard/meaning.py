@@ -16,7 +16,7 @@ from stridefuzz.oracles.case.reshard import Pad, Reshard, Slice, Stage, Step
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.oracles.meaning.base import Oracle
-from stridefuzz.oracles.meaning.images import Memory
+from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.padding import padded
 from stridefuzz.oracles.meaning.reshard.pages import Pages
 
@@ -33,14 +33,14 @@ def after(step: Step, tensor: np.ndarray, dtype: DType) -> np.ndarray:
 class ReshardOracle(Oracle):
     """Each tensor has an image of its name. The padding of its pages may hold anything; other slots are guarded."""
 
-    def __init__(self, chip: Callable[[Case], Chip]) -> None:
+    def __init__(self, chip: Callable[[Case[Reshard]], Chip]) -> None:
         """`chip` says what a case runs on. It is not asked about a case that stays on the host."""
         self._chip = chip
 
-    def expect(self, case: Case, prefill: int = 0) -> Expectation:
+    def expect(self, case: Case[Reshard], prefill: int = 0) -> Expectation:
         dtype, placed = DTYPES[case.buffers[0].dtype], self._placed(case)
         tensors = [Buffer(stage.name, dtype.name, pages.size, "output") for stage, pages in placed]
-        memory = Memory(replace(case, buffers=(*case.buffers, *tensors)), prefill)
+        memory = Images(replace(case, buffers=(*case.buffers, *tensors)), prefill)
         tensor = memory.read("src").reshape(placed[0][0].shape)
         for stage, pages in placed:
             tensor, offsets = after(stage.step, tensor, dtype), pages.offsets()
@@ -58,9 +58,8 @@ class ReshardOracle(Oracle):
     def _writable(self, pages: Pages) -> np.ndarray:
         return pages.in_pages()
 
-    def _placed(self, case: Case) -> list[tuple[Stage, Pages]]:
+    def _placed(self, case: Case[Reshard]) -> list[tuple[Stage, Pages]]:
         reshard, itemsize = case.op, DTYPES[case.buffers[0].dtype].bits // 8
-        assert isinstance(reshard, Reshard)
         chip, stages = None if reshard.start.space == "host" else self._chip(case), reshard.stages()
         for stage in stages:
             if chip and not stage.step.to.fits(chip):

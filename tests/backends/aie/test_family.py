@@ -15,7 +15,7 @@ from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dma import Dma, HostView, Operand
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Kind, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Kind, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.targets.builtin.aie import TARGET, aie_target
@@ -76,7 +76,7 @@ def test_an_illegal_pattern_is_refused():
     check, case = checker(TARGET), padding_example(from_stream=((56, 0),))
     expectation = check.expect(case)
     assert expectation.illegal
-    assert isinstance(check.run(case, Setup(expectation.initial)), Refusal)
+    assert check.run(case, Setup(expectation.initial)).refusal
 
 
 def test_a_stored_case_without_meaning_is_bad_input():

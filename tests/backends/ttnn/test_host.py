@@ -12,7 +12,7 @@ ON_HOST = {"STRIDEFUZZ_TTNN_HOST_ONLY": "1"}
 COMPARE = """
 import os
 from inprocess import checker, drawn_cases
-from stridefuzz.targets.ttnn import TARGET
+from stridefuzz.targets.builtin.ttnn import TARGET
 
 ttnn, seen = checker(TARGET), set()
 for case in drawn_cases(TARGET, 1200):

@@ -1,21 +1,13 @@
-import ctypes
-import struct
 from random import Random
 
 import pytest
-from msgspec.structs import replace
 
-from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.backends.memory.repeat import Build, Repeater
-from stridefuzz.backends.memory.runtime import function_address
-from stridefuzz.backends.toolchain.compiler import support_library
 from stridefuzz.draw.placements import draw_placements
 from stridefuzz.draw.sequence import Sequence, draw_case
 from stridefuzz.draw.sources import replay
 from stridefuzz.generators.base import Generator
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
-from stridefuzz.oracles.case.exchange import Setup
 from stridefuzz.oracles.case.model import Case
 
 
@@ -63,26 +55,3 @@ def test_buffers_lie_at_guard_pages_at_equal_offsets_and_anywhere(per_shape):
     assert {("end", "end"), ("end", 0), (0, "end"), (0, 0)} <= set(drawn)
     assert sum(a == b and a not in (0, "end") for a, b in drawn) > 20
     assert any(a != "end" and a > 2048 for a, _ in drawn)
-
-
-POKE = "void poke(long *arguments) { ((char *)arguments[0])[arguments[1]] ^= *(char *)arguments[2]; }"
-
-
-@pytest.mark.parametrize(("first", "second"), [(40, 1000), (1000, 40), (40, 44), (44, 40), (8, "end"), ("end", 8)])
-def test_a_repeat_sees_a_stray_write_to_any_byte_of_the_red_zones(first, second):
-    repeater, flip, counter = Repeater(), ctypes.c_char(), ctypes.c_int64()
-    poke = function_address(support_library(POKE), "poke")
-    case = Case(Call((), ()), (Buffer("b", "u8", 16, "input"),), placements=(first,))
-    moved, setup = replace(case, placements=(second,)), Setup({"b": bytes(range(16))})
-    memory, (room,) = GuardedMemory(case, setup), GuardedMemory.unfilled(moved, setup).rooms
-    passed = memory.regions()
-
-    def is_same(at):
-        arguments = struct.pack("3q", 0, at - room.start, ctypes.addressof(flip))
-        build = Build(poke, arguments, [(0, 0, 0)], memory.rooms, passed)
-        return repeater.repeat([moved], setup, [build], ctypes.addressof(counter))
-
-    assert is_same(0)
-    assert memory.regions()[0].after == room.before
-    flip.value = b"\1"
-    assert not any(map(is_same, range(room.arena.size)))

@@ -9,7 +9,8 @@ from stridefuzz.oracles.case.buffer import Between, Buffer
 from stridefuzz.oracles.case.dtypes import DTYPES, dtype
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Tolerance
-from stridefuzz.oracles.judge.compare import far_from, within
+from stridefuzz.oracles.judge.compare import within
+from stridefuzz.oracles.meaning.numbers import far_from
 
 EVERY_DTYPE = pytest.mark.parametrize("kind", DTYPES.values(), ids=DTYPES)
 
@@ -105,7 +106,11 @@ def test_a_domain_holds_the_data_and_reaches_its_ends(kind):
         (-0.0, 0.0, Tolerance(), False),
         (np.nan, -np.nan, Tolerance(), True),
         (np.nan, 1.0, Tolerance(atol=1e30), False),
-        (np.finfo("f4").max, np.inf, Tolerance(ulps=4, rtol=1.0), False),
+        (np.finfo("f4").max, np.inf, Tolerance(atol=1e38, rtol=1.0), False),
+        (np.finfo("f4").max, np.inf, Tolerance(ulps=1), True),
+        (np.inf, np.finfo("f4").max, Tolerance(ulps=1), True),
+        (np.inf, np.nextafter(np.finfo("f4").max, np.float32(0)), Tolerance(ulps=1), False),
+        (np.nan, np.inf, Tolerance(ulps=1 << 30), False),
         (100.5, 100.0, Tolerance(rtol=0.01), True),
         (102.0, 100.0, Tolerance(rtol=0.01), False),
     ],

@@ -120,7 +120,7 @@ def test_relying_on_a_zeroed_output_is_uninitialised():
 
 
 def test_only_a_case_that_allows_it_may_be_refused():
-    oracle, refusal = CopyOracle(), Refusal("no atom of 48 bits")
+    oracle, refusal = CopyOracle(), Outcome.of(Refusal("no atom of 48 bits"))
     strict, lenient = copy_case(3), copy_case(3, may_refuse=True)
     assert judge(strict, oracle.expect(strict), refusal, oracle, None).key == "refused: no atom of N bits"
     assert judge(lenient, oracle.expect(lenient), refusal, oracle, None) is None

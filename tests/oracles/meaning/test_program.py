@@ -99,7 +99,7 @@ def test_an_undefined_cast_is_unjudged_wherever_it_moves():
 def test_a_nan_is_judged_by_its_bits_until_it_is_cast():
     nan_and_one, reverse, cast = (0x7F800001, 0x3F800000), steps.Reverse((0,), (0,)), steps.Cast((0,), "f16")
     inputs = (Input("f32", (2,)),)
-    assert result_image(Graph(inputs, (reverse,), (1,)), nan_and_one).tolerance is None
-    assert result_image(Graph(inputs, (cast,), (1,)), nan_and_one).tolerance is not None
+    assert result_image(Graph(inputs, (reverse,), (1,)), nan_and_one).any_nan is None
+    assert result_image(Graph(inputs, (cast,), (1,)), nan_and_one).any_nan.tolist() == [True, False]
     bits = result_image(Graph(inputs, (cast, steps.Bitcast((1,), "i16")), (2,)), nan_and_one)
     assert bits.unjudged.tolist() == [True, False]

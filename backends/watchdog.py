@@ -1,0 +1,44 @@
+"""Shared words in which a worker says what it is doing. Its parent times it by them, and reads them if it dies."""
+
+import mmap
+
+SIZE = 64
+
+#: Counts the calls into the backend, so that the parent can tell slow progress from none.
+BEAT = 0
+PHASE = 1
+#: The case that is running, or the first of those being built.
+INDEX = 2
+#: The end of the cases being built.
+STOP = 3
+#: The size of the running case.
+BYTES = 4
+#: Milliseconds that the running step may take on top of its limit.
+EXTRA = 5
+
+#: The phases: drawing, the meaning or the judge; building; running.
+OURS, BUILD, RUN = range(3)
+
+#: This process's own. Nobody watches them until `share` is called.
+status = memoryview(mmap.mmap(-1, SIZE)).cast("q")
+
+
+def open_status(descriptor: int) -> memoryview:
+    return memoryview(mmap.mmap(descriptor, SIZE)).cast("q")
+
+
+def share(descriptor: int) -> None:
+    """Puts the parent's memory in the place of `status`."""
+    global status
+    status = open_status(descriptor)
+
+
+def enter(phase: int) -> None:
+    status[PHASE], status[EXTRA] = phase, 0
+    status[BEAT] += 1
+
+
+def restart(extra_seconds: float = 0.0) -> None:
+    """For a run of several steps: gives the next one the whole time limit, and `extra_seconds` more."""
+    status[EXTRA] = int(1000 * extra_seconds)
+    status[BEAT] += 1
