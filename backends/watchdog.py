@@ -15,6 +15,10 @@ STOP = 3
 BYTES = 4
 #: Milliseconds that the running step may take on top of its limit.
 EXTRA = 5
+#: Counts the runs of a kernel. A worker that dies after one may have been damaged by it.
+RUNS = 6
+#: Set before a worker ends itself because the kernel has closed its files.
+FILES_CLOSED = 7
 
 #: The phases: drawing, the meaning or the judge; building; running.
 OURS, BUILD, RUN = range(3)

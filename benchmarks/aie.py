@@ -87,7 +87,7 @@ def main() -> None:
         widest = max(
             (case for case in cases if cores(case) == 32 and not broken_rule(case)), key=lambda case: case.op.steps
         )
-        files = TARGET.backend(None).reproducer(widest, TARGET.oracle.expect(widest))
+        files = TARGET.backend(None).reproducer(widest, TARGET.meaning.expect(widest))
         for text in (files["fifos.mlir"], files["design.mlir"]):
             lines = len(text.splitlines())
             print(f"simulate, 32 cores in {lines:,} lines: {seconds_to_simulate(Path(name), text):.2f} s")

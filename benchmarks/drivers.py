@@ -19,9 +19,9 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from stridefuzz.draw.sequence import draw_case
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer
 from stridefuzz.worker.messages import Failure, Fuzz

@@ -1,17 +1,19 @@
 """The command line."""
 
 import importlib
+import os
 import pkgutil
 import sys
 
 import click
 
 from stridefuzz import commands
-from stridefuzz.oracles.case.errors import StridefuzzError
+from stridefuzz.commands.shared.options import INTERRUPTED
+from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
+from stridefuzz.report.terminal import echo
 
 #: The modules of `stridefuzz.commands`. Each defines `command`, and imports heavy things only inside it.
 COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__) if not module.ispkg]
-INTERRUPTED = 130
 
 
 class _Commands(click.Group):
@@ -25,16 +27,21 @@ class _Commands(click.Group):
         try:
             super().invoke(ctx)
         except StridefuzzError as error:
-            click.echo(f"error: {error}", err=True)
+            echo(f"error: {error}", err=True)
             sys.exit(error.exit_status)
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
+        except OSError as error:
+            # What is left in the buffer of a full standard output would fail again on the way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            echo(f"error: {error.filename or 'cannot write the output'}: {error.strerror or error}", err=True)
+            sys.exit(BadInput.exit_status)
         except Exception as error:
             # Python would exit with 1, which means a finding.
             sys.excepthook(type(error), error, error.__traceback__)
-            click.echo("error: a fault of stridefuzz itself; please report it", err=True)
+            echo("error: a fault of stridefuzz itself; please report it", err=True)
             sys.exit(StridefuzzError.exit_status)
 
 

@@ -13,7 +13,7 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Setup
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.meaning.copy import CopyOracle
+from stridefuzz.oracles.meaning.copy import CopyMeaning
 from stridefuzz.targets.target import Target
 
 FORMATS = {"u32": "I", "u8": "B", "u16": "H", "u64": "Q"}
@@ -84,7 +84,7 @@ TARGET = Target(
     description="CPython's assignment between strided memoryviews",
     family=Copy,
     generator=Slices(),
-    oracle=CopyOracle(),
+    meaning=CopyMeaning(),
     backend=MemoryViews,
     blind_to=(Kind.PROMISE, Kind.ACCEPTED),
     faults={"sign": "A negative source stride is walked forwards (mismatch)."},

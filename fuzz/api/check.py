@@ -49,7 +49,7 @@ def check(
         reports = "\n".join(finding.report() for finding in tally.findings)
         keep = "" if out else " To keep the reproducer's files, give it a folder as out=."
         raise AssertionError(f"{reports}\nTo run the same cases again, call sf.check with seed={seed}.{keep}")
-    for error in tally.errors:
+    for error in tally.all_errors:
         raise error
     return tally.cases - tally.refusals.total()
 

@@ -12,7 +12,7 @@ from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.generators.call.generator import CallGenerator, DrawFunction
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.oracles.meaning.call import CallOracle
+from stridefuzz.oracles.meaning.call import CallMeaning
 from stridefuzz.targets.target import Target
 
 
@@ -46,7 +46,7 @@ def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Callable[..., object
             description=runner.description,
             family=Call,
             generator=generator,
-            oracle=CallOracle(reference.call_as_reference),
+            meaning=CallMeaning(reference.call_as_reference),
             backend=partial(_backend, runner, file.parent, generator),
             blind_to=runner.blind_to,
             extra=runner.extra,

@@ -160,7 +160,7 @@ class Memory(NamedTuple):
 
 def memory(target: Target | str, case: Case) -> Memory:
     """What the buffers of a case start with, and what the oracle says that they must end as."""
-    expectation = _target(target).oracle.expect(case)
+    expectation = _target(target).meaning.expect(case)
     images = expectation.images
     return Memory(
         {name: _typed(images[name].dtype, content) for name, content in expectation.initial.items() if name in images},

@@ -7,11 +7,12 @@ from stridefuzz.bisection.releases import NotInstallable, Packages, Releases
 from stridefuzz.bisection.search import Edge
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
-from stridefuzz.report.progress import say
+from stridefuzz.report.terminal import say
 from stridefuzz.store.finding import VERSIONS, folder_of
 from stridefuzz.targets import registry
 from stridefuzz.triage.replay import Entry, Replayed
 from stridefuzz.worker.client import Launch, Worker
+from stridefuzz.worker.messages import Admit, Check
 
 
 def packages_of(entry: Entry) -> Packages:
@@ -42,7 +43,9 @@ class Trials:
                 self._releases.interpreter(release) as python,
                 Worker(Launch(entry.spec, python, self._timeout)) as worker,
             ):
-                result = Replayed(entry, worker.check(entry.file.case))
+                result = Replayed.of(
+                    entry, drawn := worker.ask(Admit(entry.file.case)), worker.check(Check(drawn.case))
+                )
             is_bad, verdict = result.shows_its_bug, result.checked.verdict
             why = f"{verdict.kind}: {verdict.summary}" if verdict else "refused" * bool(result.checked.refusal)
         except (NotInstallable, StridefuzzError) as error:

@@ -4,7 +4,8 @@ import contextlib
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
@@ -12,16 +13,18 @@ from time import monotonic
 
 from stridefuzz.backends import watchdog
 from stridefuzz.campaign.cases import Cases, shard_of
-from stridefuzz.campaign.site import Lost, Seat, Site
+from stridefuzz.campaign.site import Site
 from stridefuzz.campaign.stalls import Stalls
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import StridefuzzError, Untested
-from stridefuzz.store.finding import Finding
-from stridefuzz.triage.examine import IMPATIENCE
+from stridefuzz.store.finding import Finding, OpenEntry
+from stridefuzz.triage.open_entries import load_known_bugs
+from stridefuzz.triage.schedule import Schedule
 from stridefuzz.triage.triage import Triage
 from stridefuzz.worker import messages
-from stridefuzz.worker.client import PATIENCE, Launch, OwnFault, Worker, verdict_on
+from stridefuzz.worker.client import IMPATIENCE, PATIENCE, Launch, OwnFault, Worker, verdict_on
 from stridefuzz.worker.process import Death, Stopped
+from stridefuzz.worker.slot import Lost, Slot
 
 # How far past the deadline a worker may finish the case that it is on.
 _OVERTIME = 0.25
@@ -29,6 +32,10 @@ _OVERTIME = 0.25
 _MOST_OWN_FAULTS = 20
 # Compilers leak memory and files, so a worker is replaced once it has grown by this many bytes, or is this old.
 _MOST_GROWTH, _LIFETIME = 256 << 20, 600.0
+# A campaign of fewer seconds than the first hands its worker on. Each gets the second for its cases, once built.
+_BRIEF, _LEAST_TURN = 1.0, 0.03
+# The hangs in a row after which a worker is replaced, and the stretches of cases that are remembered of one.
+_STUCK, _MOST_RANGES = 3, 256
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,8 @@ class Bounds:
     #: With a number here, every one of those cases runs.
     cases: int = sys.maxsize
     shard: tuple[int, int] = (1, 1)
+    #: Seconds past the deadline that it may take to get its first cases run.
+    overdraft: float = 0.0
 
 
 class Campaign:
@@ -51,26 +60,30 @@ class Campaign:
         announce: Callable[[Finding], None],
         tally: Tally | None = None,
         site: Site | None = None,
+        entries: Sequence[OpenEntry] = (),
     ) -> None:
-        """`tally` may hold known bugs, and what an earlier run has done."""
+        """`tally` may hold what an earlier run has done. `entries` are the target's open ones."""
         self._launch, self._bounds, self._out, self._announce = launch, bounds, out, announce
-        self.tally, self._site = tally or Tally(launch.spec), site or Site()
+        self.tally, self._site, self._entries = tally or Tally(launch.spec), site or Site(), entries
         self._own_faults = 0
-        self._given_up = False
+        self._given_up = self._has_run = False
+        self._is_brief = bounds.deadline - monotonic() < _BRIEF
 
     def run(self) -> Tally:
         """Ends at the bounds, or once the launch is interrupted. Errors go into the tally."""
-        tally, first = self.tally, self._site.seat(self._launch)
+        tally, first = self.tally, self._site.slot(self._launch)
         tally.start_clock()
-        with self._noting_errors(), contextlib.closing(first):
+        with self._noting_errors():
             if self._open(first):
                 self._run_lanes(first)
         tally.stop_clock()
-        is_idle_shard = tally.todo is not None and not tally.todo.free and self._bounds.shard != (1, 1)
-        if not (tally.cases or tally.errors or is_idle_shard):
+        is_sound = self._has_run and not (tally.failures or tally.errors or self._opened.exclusive)
+        if self._is_brief and is_sound:
+            self._site.keep(first)
+        else:
+            first.close()
+        if not (tally.cases or tally.errors or (tally.todo and not tally.todo.free)):
             tally.note(Untested("no case ran in the time given; starting and building may need a longer --time"))
-        if tally.cases and tally.refusals.total() == tally.cases:
-            tally.note(Untested(f"every case was refused, most often with: {tally.refusals.most_common(1)[0][0]}"))
         return tally
 
     @contextlib.contextmanager
@@ -83,45 +96,59 @@ class Campaign:
             self._given_up = True
             self.tally.note(error if isinstance(error, StridefuzzError) else OwnFault(traceback.format_exc()))
 
-    def _is_running(self) -> bool:
-        return not (self._given_up or self._launch.interrupted.is_set() or monotonic() >= self._bounds.deadline)
+    @property
+    def _deadline(self) -> float:
+        return self._bounds.deadline + (0 if self._has_run else self._bounds.overdraft)
 
-    def _open(self, first: Seat) -> bool:
+    def _is_running(self) -> bool:
+        return not (self._given_up or self._launch.interrupted.is_set() or monotonic() >= self._deadline)
+
+    def _open(self, first: Slot) -> bool:
         while first.take(self._is_running, exclusive=False):
             with contextlib.suppress(Lost):
                 self._opened = first.worker.opened
+                if self._entries and first.take(self._is_running, exclusive=self._opened.exclusive):
+                    load_known_bugs(self.tally, self._entries, first, self._deadline)
                 return True
         return False
 
-    def _run_lanes(self, first: Seat) -> None:
+    def _run_lanes(self, first: Slot) -> None:
         opened, bounds, tally = self._opened, self._bounds, self.tally
         tally.description = opened.description
         tally.todo = tally.todo or Cases([shard_of(bounds.cases, bounds.shard, opened.cases_per_kernel)])
         self._todo, tally.todo.stop = tally.todo, bounds.cases
-        jobs = min(bounds.jobs, max(-(-self._todo.free // opened.cases_per_batch), 1))
+        # A second worker would not have started before a brief campaign is over.
+        jobs = 1 if self._is_brief else min(bounds.jobs, max(-(-self._todo.free // opened.cases_per_batch), 1))
         jobs = min(jobs, self._site.boards()) if opened.exclusive else jobs
-        self._triage = Triage(tally, self._out, bounds.deadline, jobs, self._announce)
+        schedule = Schedule(tally, max(bounds.deadline, monotonic()), jobs)
         if bounds.cases == sys.maxsize:
-            self._triage.favour_wrong_bytes()
-        self._stalls = Stalls(tally, jobs)
-        others = [threading.Thread(target=self._lane, args=[self._site.seat(self._launch)]) for _ in range(jobs - 1)]
+            schedule.favour_wrong_bytes()
+        self._triage, self._stalls = (
+            Triage(tally, self._out, bounds.seed, schedule, self._announce),
+            Stalls(tally, jobs),
+        )
+        others = [threading.Thread(target=self._other_lane) for _ in range(jobs - 1)]
         for lane in others:
             lane.start()
         self._lane(first)
         for lane in others:
             lane.join()
-        self._triage.close(is_interrupted=self._launch.interrupted.is_set())
+        self._triage.close()
 
-    def _lane(self, seat: Seat) -> None:
+    def _other_lane(self) -> None:
+        with contextlib.closing(self._site.slot(self._launch)) as slot:
+            self._lane(slot)
+
+    def _lane(self, slot: Slot) -> None:
         def is_wanted() -> bool:
             with self.tally.lock:
                 return self._is_running() and (self._todo.free > 0 or self._triage.has_work)
 
-        with self._noting_errors(), contextlib.closing(seat):
-            while seat.take(is_wanted, exclusive=self._opened.exclusive):
+        with self._noting_errors():
+            while slot.take(is_wanted, exclusive=self._opened.exclusive):
                 pending: list[range] = []
                 try:
-                    self._work(seat, pending)
+                    self._work(slot, pending)
                     break
                 except Lost:
                     pass
@@ -129,11 +156,11 @@ class Campaign:
                     with self.tally.lock:
                         self._todo.give_back(pending)
 
-    def _work(self, seat: Seat, pending: list[range]) -> None:
+    def _work(self, slot: Slot, pending: list[range]) -> None:
         """`pending` has the cases that this lane holds, the next ones last."""
-        batches, born, least_resident = 1, monotonic(), inf
+        batches, born, least_resident, history = 1, monotonic(), inf, deque[tuple[int, int]](maxlen=_MOST_RANGES)
         while not self._given_up:
-            if self._triage.examine_next(seat):
+            if self._triage.examine_next(slot):
                 continue
             started = monotonic()
             if not self._is_running():
@@ -143,29 +170,40 @@ class Campaign:
                     pending += filter(None, [self._todo.claim(batches, self._opened.cases_per_batch)])
             if not pending:
                 return
-            progress, left = self._fuzz(seat.worker, pending[-1])
+            # After a timeout that did not recur, each new worker might be ended on its slow first call in turn.
+            patience = PATIENCE if self.tally.did_not_recur else IMPATIENCE if self._triage.expects_hangs else 1
+            progress, left = self._fuzz(slot.worker, pending[-1], patience)
+            for failure in progress.samples:
+                failure.history, failure.was_patient = [*history, (pending[-1].start, failure.index)], patience > 1
+            history.append((pending[-1].start, progress.stop))
             with self.tally.lock:
-                self._triage.record(progress)
+                self.tally.add(progress)
+                self._triage.notice(progress)
                 self._todo.finish(pending.pop(), left)
                 pending += reversed([part for part in left if part])
+            self._has_run |= bool(progress.cells)
             self._stalls.record(progress.stalls)
             # Claim as much as keeps the worker busy for a slice, and no more.
             batches = batches * 2 if monotonic() - started < self._site.slice / 2 and not pending else batches
             least_resident = min(least_resident, progress.resident or inf)
-            if not pending and (progress.resident - least_resident > _MOST_GROWTH or started - born > _LIFETIME):
-                seat.worker.close()
+            is_worn = progress.resident - least_resident > _MOST_GROWTH or started - born > _LIFETIME
+            # A kernel that has deadlocked may stay so for as long as its process lives.
+            is_stuck = len(progress.stalls) >= _STUCK and len(progress.stalls) == sum(n for _, n in progress.cells)
+            if is_stuck or (is_worn and not pending):
+                slot.worker.close()
                 born, least_resident = monotonic(), inf
+            if is_stuck or (is_worn and not pending) or (progress.stalls and not progress.resident):
+                history.clear()
 
-    def _fuzz(self, worker: Worker, cases: range) -> tuple[messages.Progress, list[range]]:
+    def _fuzz(self, worker: Worker, cases: range, patience: float) -> tuple[messages.Progress, list[range]]:
         """Runs some of `cases`, and returns with what came of them those that are still to run."""
-        bounds, started = self._bounds, monotonic()
+        bounds, started, deadline = self._bounds, monotonic(), self._deadline
         thinning = self._stalls.thinning() if bounds.cases == sys.maxsize else messages.Thinning()
-        request = messages.Fuzz(bounds.seed, cases.start, cases.stop, self._site.slice, bounds.deadline, thinning)
-        # After a timeout that did not recur, each new worker might be ended on its slow first call in turn.
-        patience = IMPATIENCE if self._triage.expects_hangs else PATIENCE if self.tally.hiccups else 1
+        seconds, extents = min(max(bounds.deadline - started, _LEAST_TURN), self._site.slice), self.tally.groups.extents
+        request = messages.Fuzz(bounds.seed, cases.start, cases.stop, seconds, deadline, thinning, extents)
         try:
             try:
-                progress = worker.ask(request, patience=patience, deadline=bounds.deadline + _OVERTIME)
+                progress = worker.ask(request, patience=patience, deadline=deadline + _OVERTIME)
             except Death as death:
                 return self._after_death(worker, cases, death, monotonic() - started)
         except Stopped:
@@ -190,7 +228,9 @@ class Campaign:
                 middle = (first + last + 1) // 2 * per_kernel
                 before, after = _around(cases, index, stop)
                 return messages.Progress(cases.start), [before, range(index, middle), range(middle, stop), after]
-        return worker.ask(messages.Redraw(self._bounds.seed, index, verdict, seconds)), _around(cases, index, stop)
+        return worker.ask(
+            messages.Redraw(self._bounds.seed, index, verdict, seconds, self.tally.groups.extents)
+        ), _around(cases, index, stop)
 
 
 def _around(cases: range, start: int, stop: int) -> list[range]:

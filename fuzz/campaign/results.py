@@ -6,8 +6,8 @@ from pathlib import Path
 
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
-from stridefuzz.store.finding import Finding, named_spec
-from stridefuzz.store.record import KnownRecord, Record
+from stridefuzz.store.finding import Finding
+from stridefuzz.store.record import Record
 from stridefuzz.store.runs import RUNS, Run, read_findings, read_runs
 from stridefuzz.targets.names import TargetSpec
 
@@ -37,7 +37,9 @@ class Results:
 
     def all_errors(self) -> list[tuple[str, StridefuzzError]]:
         """Each with the text to show."""
-        of_targets = [(_naming(tally.spec.name, str(error)), error) for tally in self.tallies for error in tally.errors]
+        of_targets = [
+            (_naming(tally.spec.name, str(error)), error) for tally in self.tallies for error in tally.all_errors
+        ]
         return [(str(error), error) for error in self.errors] + of_targets
 
 
@@ -54,14 +56,9 @@ def read_results(folders: Sequence[Path]) -> tuple[Results, list[Run]]:
             runs[run.record.id] = max(runs.get(run.record.id, run), run, key=lambda each: _seconds(each.record))
     records = sorted((run.record for run in runs.values()), key=lambda record: record.started)
     findings = sorted((each for folder in folders for each in read_findings(folder, errors)), key=_flaws)
-    specs = [named_spec(target.target, record.settings.fault) for record in records for target in record.targets]
+    specs = [TargetSpec.named(target.target, record.settings.fault) for record in records for target in record.targets]
     tallies = [_tally(spec, records, findings) for spec in dict.fromkeys(specs + [each.spec for each in findings])]
     return Results(records, tallies, errors + _gaps(records)), list(runs.values())
-
-
-def met_again(bug: Finding, record: KnownRecord) -> Finding:
-    bug.found_after, bug.documents, bug.memory = record.found_after, record.documents, record.memory
-    return bug
 
 
 def _naming(target: str, text: str) -> str:
@@ -77,25 +74,18 @@ def _flaws(finding: Finding) -> tuple[int, ...]:
 
 
 def _tally(spec: TargetSpec, records: list[Record], findings: list[Finding]) -> Tally:
-    tally, started = Tally(spec), {record.id: record.started for record in records}
+    tally = Tally(spec)
     own = [
-        (record, target)
+        target
         for record in records
         for target in record.targets
-        if named_spec(target.target, record.settings.fault) == spec
+        if TargetSpec.named(target.target, record.settings.fault) == spec
     ]
     # A copy of a folder is one finding, like the folder itself.
     findings = list({(each.run, each.original.case): each for each in findings[::-1] if each.spec == spec}.values())
     findings.reverse()
-    for record, target in own:
-        # A bug that a later run has reported as new is not a known one any more.
-        later = [each for each in findings if started.get(each.run, "") > record.started]
-        for known in target.known:
-            bug = met_again(Finding.known(spec, known.entry), known)
-            if not any(each.verdict.key == bug.verdict.key and bug.signature <= each.signature for each in later):
-                tally.add_bugs([bug])
-    tally.add_bugs(findings)
-    for _, target in own:
+    tally.add_findings(findings)
+    for target in own:
         tally.add_record(target)
     return tally
 
@@ -103,14 +93,23 @@ def _tally(spec: TargetSpec, records: list[Record], findings: list[Finding]) -> 
 def _gaps(records: list[Record]) -> list[StridefuzzError]:
     """What was asked for and is missing."""
     gaps: list[StridefuzzError] = []
-    shards: dict[int, set[int]] = {}
+    campaigns: dict[tuple[str, int], set[int]] = {}
     for record in records:
         number, count = record.settings.shard
-        shards.setdefault(count, set()).add(number)
+        for target in record.targets:
+            campaigns.setdefault((_campaign(record, target.target), count), set()).add(number)
         if not record.has_ended:
             which = f"shard {number}/{count}" if count > 1 else f"the run from --seed {record.settings.seed}"
             gaps.append(Untested(f"{which} was killed, or is still going on; it can be finished with --resume"))
-    for count, numbers in shards.items():
+    for (campaign, count), numbers in campaigns.items():
         if missing := [f"{number}/{count}" for number in range(1, count + 1) if number not in numbers]:
-            gaps.append(Untested(f"these shards are missing: {', '.join(missing)}"))
+            gaps.append(Untested(f"these shards are missing: {', '.join(missing)}, of {campaign}"))
     return gaps
+
+
+def _campaign(record: Record, target: str) -> str:
+    """In all of this, shards must agree to be parts of one sequence of cases."""
+    settings = record.settings
+    options = {"--seed": settings.seed, "--cases": settings.cases, "--fault": settings.fault}
+    given = " ".join(f"{name} {value}" for name, value in options.items() if value is not None)
+    return f"{target} with {given} in stridefuzz {record.release}"

@@ -1,16 +1,20 @@
 """Takes up a run where its record ends."""
 
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 
 from stridefuzz.campaign.cases import Cases
-from stridefuzz.campaign.results import met_again
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.store.record import Record, Settings
 from stridefuzz.store.runs import Run, read_findings, read_runs
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker.client import OwnFault
+from stridefuzz.worker.sources import digest
+
+# What a run spends outside its campaigns.
+_STARTING_SECONDS = 2.0
 
 
 def run_to_resume(out: Path, targets: Sequence[str], seed: int | None, shard: tuple[int, int] | None) -> Run | None:
@@ -41,7 +45,7 @@ def _never_began(record: Record) -> bool:
 
 
 def resumed_targets(run: Run) -> tuple[str, ...]:
-    return tuple(TargetSpec.parse(target.target, near=run.folder).typed for target in run.record.targets)
+    return tuple(TargetSpec.find(target.target, None, run.folder).typed for target in run.record.targets)
 
 
 def resumed_settings(run: Run, asked: Settings) -> Settings:
@@ -65,23 +69,33 @@ def resumed_settings(run: Run, asked: Settings) -> Settings:
     )
 
 
+def why_not_resumable(run: Run, settings: Settings) -> str:
+    """Empty if what the run has done still counts, and there is more to do or to report."""
+    targets = run.record.targets
+    for path, was in (pair for target in targets for pair in target.sources.items()):
+        if digest(path) != was:
+            return f"{path} has changed since"
+    seconds = (settings.seconds or inf) - sum(target.seconds for target in targets)
+    has_time = seconds > _STARTING_SECONDS or settings.seconds != run.record.settings.seconds
+    starts = [start for target in targets for start, _ in (target.left if target.left is not None else [(0, 1)])]
+    has_cases = any(start < (settings.cases or inf) for start in starts)
+    has_failed = any(group.counts for target in targets for group in target.groups)
+    return "" if (has_time and has_cases) or has_failed else "it has ended"
+
+
 def restore(run: Run, tallies: Sequence[Tally], errors: list[StridefuzzError]) -> None:
-    """Fills tallies that hold only known bugs. The findings come from their folders, which may be the newer."""
+    """Fills empty tallies. The findings come from their folders, which may be the newer."""
     records = {target.target: target for target in run.record.targets}
     if set(records) != {tally.spec.stored for tally in tallies}:
         raise BadInput(f"the run in {run.folder} was on {', '.join(records)}; leave out --resume to start another")
     findings = [finding for finding in read_findings(run.out, errors) if finding.run == run.record.id]
     for tally in tallies:
         record = records[tally.spec.stored]
-        met = {known.entry.file.case: known for known in record.known}
-        for bug in (bug for group in tally.groups.by_key.values() for bug in group.findings):
-            if bug.drawn.case in met:
-                met_again(bug, met[bug.drawn.case])
         own = [finding for finding in findings if finding.target == record.target]
         for finding in own:
             assert finding.path
             finding.spec, finding.smallest = tally.spec, record.shrinking.get(finding.path.name)
-        tally.add_bugs(own)
+        tally.add_findings(own)
         tally.add_record(record)
         # The other errors come again if their cause is still there.
         tally.errors = [error for error in tally.errors if isinstance(error, OwnFault)]

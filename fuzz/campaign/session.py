@@ -5,13 +5,15 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import accumulate
 from math import inf
 from pathlib import Path
 from time import monotonic, thread_time
+from typing import Protocol
 
 from stridefuzz.campaign.lanes import Bounds, Campaign
 from stridefuzz.campaign.results import Results
@@ -19,11 +21,9 @@ from stridefuzz.campaign.resume import restore
 from stridefuzz.campaign.site import Site
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested, unknown
-from stridefuzz.report.progress import say, showing_progress
-from stridefuzz.report.summary import headline
-from stridefuzz.store.corpus import known_bugs
+from stridefuzz.store.corpus import is_for, open_entries
 from stridefuzz.store.files import FOLDER_FORMAT
-from stridefuzz.store.finding import Finding, named_spec
+from stridefuzz.store.finding import Finding
 from stridefuzz.store.record import Record, Settings
 from stridefuzz.store.runs import Run
 from stridefuzz.targets import registry
@@ -32,6 +32,8 @@ from stridefuzz.worker.client import Launch, expand
 
 # The record is written this often, in seconds, unless that would take more than this share of the time.
 _RECORD_EVERY, _SHARE_OF_RECORDING = 1.0, 0.02
+# Seconds that a target may take from the later ones, to get as far as its first cases.
+_MOST_OVERDRAFT = 10.0
 
 
 def choose_targets(names: Sequence[str], fault: str | None, python: str, timeout: float | None) -> list[Launch]:
@@ -52,18 +54,28 @@ def choose_targets(names: Sequence[str], fault: str | None, python: str, timeout
     return list({each.spec: each for each in launches}.values())
 
 
+class Display(Protocol):
+    """How a run tells of itself while it goes on."""
+
+    def say(self, text: str) -> None: ...
+
+    def announce(self, finding: Finding) -> None: ...
+
+    def showing_progress(self, tally: Tally) -> AbstractContextManager[None]: ...
+
+
 class Session:
-    def __init__(self, launches: Sequence[Launch], settings: Settings, out: Path, resumed: Run | None) -> None:
+    def __init__(
+        self, launches: Sequence[Launch], settings: Settings, out: Path, resumed: Run | None, display: Display
+    ) -> None:
+        self._display = display
         self._launches, self._settings, self._interrupted = launches, settings, launches[0].interrupted
         #: The signal that ended it early, if any.
         self.signal: int | None = None
         self._errors: list[StridefuzzError] = []
-        known = known_bugs(Path(settings.corpus), self._errors) if settings.corpus else {}
+        self._entries = open_entries(Path(settings.corpus), self._errors) if settings.corpus else []
         self._run = resumed or Run.create(out, _new_record(settings))
         self._tallies = [Tally(launch.spec, self._run.record.id) for launch in launches]
-        for tally in self._tallies:
-            for spec in dict.fromkeys((tally.spec, named_spec(tally.spec.stored, tally.spec.fault))):
-                tally.add_bugs(known.get(spec, ()))
         if resumed:
             restore(resumed, self._tallies, self._errors)
 
@@ -71,26 +83,35 @@ class Session:
         """`started` is when the command began, on the `monotonic` clock."""
         settings, record, tallies = self._settings, self._run.record, self._tallies
         is_resumed, record.settings, record.has_ended = bool(record.targets), settings, False
+        earlier_cases = sum(tally.cases for tally in tallies)
         deadline = started + (settings.seconds or inf) - sum(tally.seconds for tally in tallies)
         bounds = Bounds(settings.seed, jobs, deadline, settings.cases or sys.maxsize, settings.shard)
         with self._run.held(), self._stopping_on_signals():
             self._save()
             names = ", ".join(tally.spec.name for tally in tallies)
-            say(f"{'resuming' if is_resumed else 'fuzzing'} {names} from --seed {settings.seed}")
+            self._display.say(f"{'resuming' if is_resumed else 'fuzzing'} {names} from --seed {settings.seed}")
             if record.release != (release := version("stridefuzz")):
-                say(f"note: stridefuzz {record.release} began this run; {release} draws the cases that are left")
+                self._display.say(
+                    f"note: stridefuzz {record.release} began this run; {release} draws the cases that are left"
+                )
             with self._recording():
                 # After a resume, the targets that have had the least time come first and catch up.
                 turns = sorted(zip(self._launches, tallies, strict=True), key=lambda turn: turn[1].seconds)
                 for position, (launch, tally) in enumerate(turns):
                     share = _share(deadline - monotonic(), [tally.seconds for _, tally in turns[position:]])
-                    self._fuzz(launch, replace(bounds, deadline=monotonic() + share), tally, site)
-        return Results([record], tallies, self._errors)
+                    overdraft = min(deadline - monotonic() - share, _MOST_OVERDRAFT) if share < inf else 0.0
+                    self._fuzz(launch, replace(bounds, deadline=monotonic() + share, overdraft=overdraft), tally, site)
+        results = Results([record], tallies, self._errors)
+        if results.cases == earlier_cases and not (results.findings or results.all_errors() or self.signal):
+            # This is not in the record, since it takes nothing from the run as a whole.
+            results.errors.append(Untested("no case was left to run" if is_resumed else "this shard has no cases"))
+        return results
 
     def _fuzz(self, launch: Launch, bounds: Bounds, tally: Tally, site: Site) -> None:
         if not self._interrupted.is_set():
-            with showing_progress(tally):
-                Campaign(launch, bounds, self._run.out, _announce, tally, site).run()
+            entries = [entry for entry in self._entries if is_for(entry, launch.spec)]
+            with self._display.showing_progress(tally):
+                Campaign(launch, bounds, self._run.out, self._display.announce, tally, site, entries).run()
         elif not tally.cases and self.signal != signal.SIGINT:
             tally.note(Untested("the run was stopped before its turn"))
 
@@ -151,8 +172,4 @@ def _new_record(settings: Settings) -> Record:
 
 def _share(seconds: float, spent: list[float]) -> float:
     """The part of `seconds` for the first target, if all are to end up with equal time. `spent` is in order."""
-    return min((seconds + sum(spent[:count])) / count for count in range(1, len(spent) + 1)) - spent[0]
-
-
-def _announce(finding: Finding) -> None:
-    say(f"found {headline(finding)}")
+    return min((seconds + total) / count for count, total in enumerate(accumulate(spent), 1)) - spent[0]

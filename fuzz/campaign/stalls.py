@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.worker.messages import Stall, StallClass, Thinning
+from stridefuzz.worker.messages import Stall, Thinning
 
 _SHARE_OF_TIME = 0.1
 
@@ -11,21 +13,25 @@ _SHARE_OF_TIME = 0.1
 class Stalls:
     def __init__(self, tally: Tally, jobs: int) -> None:
         self._tally, self._jobs, self._earlier = tally, jobs, tally.seconds
-        self._classes: frozenset[StallClass] = frozenset()
-        self._signatures: frozenset[frozenset[str]] = frozenset()
+        self._thinning = Thinning()
         self._seconds = 0.0
 
     def record(self, stalls: Iterable[Stall]) -> None:
+        groups = self._tally.groups
         with self._tally.lock:
             for stall in stalls:
-                if bug := self._tally.groups.explanation(stall.key, stall.signature):
-                    self._seconds += stall.seconds
-                    if bug.signature:
-                        self._signatures |= {bug.signature}
-                    else:
-                        self._classes |= {stall.stall_class}
+                needed, bug = groups[stall.key].match(stall.features)
+                if bug is None:
+                    continue
+                self._seconds += stall.seconds
+                if extents := {extent for extent in groups.extents if extent.feature in needed and extent.has_trigger}:
+                    self._thinning = replace(self._thinning, extents=self._thinning.extents | extents)
+                elif bug.signature:
+                    self._thinning = replace(self._thinning, signatures=self._thinning.signatures | {bug.signature})
+                else:
+                    self._thinning = replace(self._thinning, classes=self._thinning.classes | {stall.stall_class})
 
     def thinning(self) -> Thinning:
         """All cases run while stalls are within their share of the time."""
         share = _SHARE_OF_TIME * (self._tally.seconds - self._earlier) * self._jobs
-        return Thinning(self._classes, self._signatures) if self._seconds > share else Thinning()
+        return self._thinning if self._seconds > share else Thinning()

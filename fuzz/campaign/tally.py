@@ -1,18 +1,15 @@
 """What a campaign on one target has come to. It can be stored, restored, and added to another."""
 
-import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from time import monotonic
 
 from stridefuzz.campaign.cases import Cases
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
-from stridefuzz.oracles.judge.verdict import without_numbers
-from stridefuzz.store.finding import NO_TIME, TIME_RAN_OUT, Finding
+from stridefuzz.oracles.judge.elements import count
+from stridefuzz.store.finding import Finding
 from stridefuzz.store.record import ErrorRecord, KnownRecord, TargetRecord
-from stridefuzz.targets.names import TargetSpec
-from stridefuzz.triage.groups import Groups
+from stridefuzz.triage.ledger import Ledger
 from stridefuzz.worker.client import OwnFault
 from stridefuzz.worker.coverage import Cell
 from stridefuzz.worker.messages import Progress
@@ -21,87 +18,52 @@ from stridefuzz.worker.messages import Progress
 _MOST_MESSAGES = 200
 
 
+# A campaign has tested a kernel only if more than this share of its cases compared a result.
+_LEAST_COMPARED = 0.01
+
+
 @dataclass
-class Tally:
-    spec: TargetSpec
-    #: The id of the run.
-    run: str = ""
+class Tally(Ledger):
     description: str = ""
     #: Distinct executions that were judged. Confirming and shrinking do not count.
     cases: int = 0
     cells: Counter[Cell] = field(default_factory=Counter)
     refusals: Counter[str] = field(default_factory=Counter)
-    failures: int = 0
+    #: Cases in which no result was compared, by the reason.
+    uncompared: Counter[str] = field(default_factory=Counter)
     #: Cases that were not run because they were like many that hung or killed their worker.
     skipped: int = 0
-    #: Timeouts, and kills from outside, that did not recur.
-    hiccups: Counter[str] = field(default_factory=Counter)
-    #: What the backend wants the user to hear.
-    notices: list[str] = field(default_factory=list)
-    errors: list[StridefuzzError] = field(default_factory=list)
-    groups: Groups = field(default_factory=Groups)
+    #: The digests of the user's files, by path.
+    sources: dict[str, str] = field(default_factory=dict)
     #: None until the target has been opened.
     todo: Cases | None = None
-    #: Guards all of the above, so that a record never has cases as done without their failures.
-    lock: threading.RLock = field(default_factory=threading.RLock)
-    _seconds: float = 0.0
-    _running_since: float | None = None
 
     @property
-    def seconds(self) -> float:
-        since = self._running_since
-        return self._seconds + (0 if since is None else monotonic() - since)
-
-    def start_clock(self) -> None:
-        self._running_since = monotonic()
-
-    def stop_clock(self) -> None:
+    def all_errors(self) -> list[StridefuzzError]:
+        """With those that follow from the counts, where nothing else says that the kernel is not known to be right."""
         with self.lock:
-            self._seconds, self._running_since = self.seconds, None
+            return self.errors if self.errors or self.groups.new else [Untested(gap) for gap in self._gaps()]
 
-    @property
-    def findings(self) -> list[Finding]:
-        """The new bugs."""
-        with self.lock:
-            return [bug for bug in self.groups.bugs() if not bug.entry]
-
-    @property
-    def known(self) -> list[Finding]:
-        """The open entries of the corpus that failures have matched."""
-        with self.lock:
-            return [bug for bug in self.groups.bugs() if bug.entry]
-
-    @property
-    def unexplained(self) -> int:
-        """Failures that no finding explains, and that were not shrunk to see which bug they are."""
-        with self.lock:
-            return self.groups.unexplained()
-
-    def add_bugs(self, bugs: Iterable[Finding]) -> None:
-        """Takes in known bugs and stored findings, but none that a known bug or another run's finding explains."""
-        for bug in bugs:
-            group = self.groups[bug.verdict.key]
-            other = group.finding_within(bug.signature)
-            if other is None or (not other.entry and other.run == bug.run):
-                group.findings.append(bug)
-                if bug.unshrunk in (NO_TIME, TIME_RAN_OUT):
-                    group.unfinished.append(bug)
+    def _gaps(self) -> Iterator[str]:
+        if self.cases and self.refusals.total() == self.cases:
+            yield f"every case was refused, most often with: {self.refusals.most_common(1)[0][0]}"
+        elif self.cases and (compared := self.cases - self.uncompared.total()) <= _LEAST_COMPARED * self.cases:
+            why = self.uncompared.most_common(1)[0][0]
+            yield f"results were compared in only {compared:,} of {count(self.cases, 'case')}; most often, {why}"
+        if unexplained := self.unexplained:
+            yield (
+                f"{count(unexplained, 'failure')} may be new, but there was no time to shrink and tell; "
+                "go on with --resume --time 2m"
+            )
 
     def add(self, progress: Progress) -> None:
         with self.lock:
-            self._add_counts(progress.cells, progress.refusals, progress.notices)
-            self.skipped += progress.skipped
-            for key, signature, failures in progress.failures:
-                self.groups.count(key, signature, failures)
-                self.failures += failures
+            self._add_counts(progress)
+            self.failures += progress.failed
+            for key, features, failures in progress.failures:
+                self.groups.count(key, features, failures)
             for failure in progress.samples:
                 self.groups.offer(failure)
-
-    def note(self, error: StridefuzzError) -> None:
-        """Each error is told once, however many lanes and cases meet it."""
-        with self.lock:
-            if all(_gist(error) != _gist(seen) for seen in self.errors):
-                self.errors.append(error)
 
     def record(self) -> TargetRecord:
         with self.lock:
@@ -113,14 +75,16 @@ class Tally:
                 left=self.todo.left() if self.todo else None,
                 cells=list(self.cells.items()),
                 refusals=dict(self.refusals),
-                hiccups=dict(self.hiccups),
+                did_not_recur=dict(self.did_not_recur),
+                uncompared=dict(self.uncompared),
+                sources=dict(self.sources),
                 notices=list(self.notices),
                 failures=self.failures,
                 skipped=self.skipped,
                 ungrouped=self.groups.ungrouped,
                 groups=self.groups.records(),
                 known=[
-                    KnownRecord(bug.entry, bug.found_after, bug.documents, bug.memory)
+                    KnownRecord(bug.entry, bug.found_after, bug.documents, bug.memory, bug.count)
                     for bug in self.known
                     if bug.entry
                 ],
@@ -129,14 +93,15 @@ class Tally:
             )
 
     def add_record(self, record: TargetRecord) -> None:
-        """Adds a run's counts. Its bugs come first, through `add_bugs`."""
+        """Adds a run's counts. Its findings come first, through `add_findings`."""
         self.description = record.description or self.description
         self._seconds += record.seconds
-        self._add_counts(record.cells, record.refusals, record.notices)
-        _add_bounded(self.hiccups, record.hiccups)
+        self._add_counts(record)
+        _add_bounded(self.did_not_recur, record.did_not_recur)
         self.failures += record.failures
-        self.skipped += record.skipped
         self.groups.ungrouped += record.ungrouped
+        for known in record.known:
+            self._add_known(known)
         for group in record.groups:
             self.groups.restore(group)
         for stored in record.errors:
@@ -145,19 +110,25 @@ class Tally:
             error.args = (stored.text,)
             self.note(error)
 
-    def _add_counts(self, cells: list[tuple[Cell, int]], refusals: Mapping[str, int], notices: list[str]) -> None:
-        for cell, cases in cells:
+    def _add_known(self, record: KnownRecord) -> None:
+        """It explains nothing until its entry has been replayed."""
+        case, groups = record.entry.file.case, self.groups
+        if (bug := next((each for each in groups.all if each.entry and each.entry.file.case == case), None)) is None:
+            groups.all.append(bug := Finding.known(self.spec, record.entry))
+            bug.found_after, bug.documents, bug.memory = record.found_after, record.documents, record.memory
+        groups.earlier[bug] += record.count
+
+    def _add_counts(self, counts: Progress | TargetRecord) -> None:
+        for cell, cases in counts.cells:
             self.cells[cell] += cases
             self.cases += cases
-        _add_bounded(self.refusals, refusals)
-        self.notices[:] = list(dict.fromkeys(self.notices + notices))[:_MOST_MESSAGES]
+        _add_bounded(self.refusals, counts.refusals)
+        self.uncompared.update(counts.uncompared)
+        self.skipped += counts.skipped
+        self.sources |= counts.sources
+        self.notices[:] = list(dict.fromkeys(self.notices + counts.notices))[:_MOST_MESSAGES]
 
 
 def _add_bounded(counts: Counter[str], more: Mapping[str, int]) -> None:
     for message, times in more.items():
         counts[message if message in counts or len(counts) < _MOST_MESSAGES else "for other reasons"] += times
-
-
-def _gist(error: StridefuzzError) -> str:
-    lines = str(error).splitlines() or [""]
-    return without_numbers(lines[-1] if isinstance(error, OwnFault) else lines[0])

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from stridefuzz.commands.shared import options
+from stridefuzz.report.terminal import echo
 
 
 @click.command("bisect", short_help="Name a backend's first bad and first fixed release.")
@@ -17,7 +18,15 @@ from stridefuzz.commands.shared import options
 )
 @options.as_json
 @options.timeout
-def command(path: Path, versions: str | None, names: tuple[str, ...], as_json: bool, timeout: float | None) -> None:
+@options.target
+def command(
+    path: Path,
+    versions: str | None,
+    names: tuple[str, ...],
+    as_json: bool,
+    timeout: float | None,
+    target_file: Path | None,
+) -> None:
     """Name the first bad release of a backend, and the first fixed one.
 
     PATH is a finding or a case file. uv downloads each release that is tried from the package index.
@@ -27,10 +36,10 @@ def command(path: Path, versions: str | None, names: tuple[str, ...], as_json: b
     from stridefuzz.bisection.trials import Trials, conclusion, mentioned_releases, packages_of
     from stridefuzz.oracles.case.errors import Untested
     from stridefuzz.oracles.case.file import encode
-    from stridefuzz.report.progress import say
+    from stridefuzz.report.terminal import say
     from stridefuzz.triage.replay import Entry
 
-    entry = Entry.read(path)
+    entry = Entry.read(path, None, target_file)
     packages = Packages.parse(names) if names else packages_of(entry)
     name = packages.names[0]
     if versions:
@@ -42,7 +51,7 @@ def command(path: Path, versions: str | None, names: tuple[str, ...], as_json: b
     if edges is None:
         raise Untested(f"no release of {name} from {available[0]} to {available[-1]} shows the bug")
     older, newer = edges
-    click.echo(conclusion(name, older, newer), err=as_json)
+    echo(conclusion(name, older, newer), err=as_json)
     if as_json:
         found = {"last_good": older.good, "first_bad": older.bad, "last_bad": newer.bad, "first_fixed": newer.good}
         click.echo(encode({"package": name, **found, "tried": trials.tried}), nl=False)

@@ -1,17 +1,29 @@
-import contextlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import click
 
 from stridefuzz.commands.shared import options
+from stridefuzz.report.terminal import echo
 
 if TYPE_CHECKING:
     from stridefuzz.oracles.case.file import CaseFile
 
 _PATHS = click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH...")
+_CORPUS = click.option(
+    "--corpus", type=click.Path(file_okay=False, path_type=Path), default="corpus", show_default=True
+)
 _NOTE = click.option("--note", metavar="TEXT", help="What is known of the bug.")
 _LINK = click.option("--link", "--issue", metavar="URL", help="Its issue or pull request.")
+
+
+class _Marks(NamedTuple):
+    status: Literal["open", "fixed"]
+    note: str | None
+    link: str | None
+    python: str
+    target_file: Path | None
 
 
 @click.group("corpus", short_help="Keep findings as known bugs and regression tests.")
@@ -21,41 +33,45 @@ def command() -> None:
 
 @command.command("add")
 @_PATHS
-@click.option("--corpus", type=click.Path(file_okay=False, path_type=Path), default="corpus", show_default=True)
+@_CORPUS
 @_NOTE
 @_LINK
 @click.option("--fixed/--open", "is_fixed", default=None, help="Whether it must pass from now on.  [default: open]")
 @options.python
+@options.target
 def add(
-    paths: tuple[Path, ...], corpus: Path, note: str | None, link: str | None, is_fixed: bool | None, python: str
+    paths: tuple[Path, ...],
+    corpus: Path,
+    note: str | None,
+    link: str | None,
+    is_fixed: bool | None,
+    python: str,
+    target_file: Path | None,
 ) -> None:
     """Add findings, case files, or all findings in a campaign's folder.
 
-    A case that is in the corpus already is only given what the options say.
+    The cases near each bug are run, and its entry says where it shows: a failure elsewhere is then a new bug.
+    A case that is in the corpus already keeps all that neither the options nor the finding say.
     """
-    from stridefuzz.oracles.case import file as case_file
-    from stridefuzz.oracles.case.errors import BadInput
-    from stridefuzz.store.corpus import entry_file, find_entries, identity, place_for, write_entry
-    from stridefuzz.targets.names import TargetSpec
+    from stridefuzz.oracles.blame.extent import in_words
+    from stridefuzz.store.corpus import identity, place_for, read_entries, updated, write_entry
 
-    present = {}
-    for entry in map(entry_file, find_entries(corpus) if corpus.exists() else ()):
-        with contextlib.suppress(BadInput):
-            file = case_file.read(entry)
-            present[identity(file)] = entry, file
+    present = {identity(file): (entry, file) for entry, file in (read_entries(corpus, []) if corpus.exists() else ())}
     for source, new in _read_all(paths):
         path, file = present.get(identity(new), (None, new))
         status = file.status or "open" if is_fixed is None else "fixed" if is_fixed else "open"
-        file = _marked(source, file, status, note, link, python)
+        others = [
+            other
+            for _, other in present.values()
+            if other.status == "open" and other.target == file.target and other is not file
+        ]
+        file = _marked(source, updated(file, new), _Marks(status, note, link, python, target_file), others)
         write_entry(place := path or place_for(file, corpus), file)
         present[identity(file)] = place, file
-        click.echo(f"{place}: {'was there already, and is' if path else 'added as'} {status}")
-        try:
-            TargetSpec.parse(file.target, near=place)
-        except BadInput:
-            click.echo(
-                f"note: replay finds {file.target} only from inside its project; keep the corpus there", err=True
-            )
+        echo(f"{place}: {'was there already, and is' if path else 'added as'} {status}")
+        for bug in file.bugs if status == "open" else ():
+            if bug.only_if:
+                echo(f"  its {bug.kind} is known only if: {in_words(bug.only_if)}")
 
 
 @command.command("mark")
@@ -64,16 +80,24 @@ def add(
 @_NOTE
 @_LINK
 @options.python
-def mark(paths: tuple[Path, ...], is_fixed: bool | None, note: str | None, link: str | None, python: str) -> None:
+@options.target
+def mark(
+    paths: tuple[Path, ...],
+    is_fixed: bool | None,
+    note: str | None,
+    link: str | None,
+    python: str,
+    target_file: Path | None,
+) -> None:
     """Mark entries as fixed or as open."""
     from stridefuzz.store.corpus import entry_file, write_entry
 
     if is_fixed is None:
         raise click.UsageError("give --fixed or --open")
     for path, file in _read_all(paths):
-        marked = _marked(path, file, "fixed" if is_fixed else "open", note, link, python)
+        marked = _marked(path, file, _Marks("fixed" if is_fixed else "open", note, link, python, target_file))
         write_entry(entry_file(path), marked)
-        click.echo(f"{path}: {marked.status}")
+        echo(f"{path}: {marked.status}")
 
 
 def _read_all(paths: tuple[Path, ...]) -> list[tuple[Path, "CaseFile"]]:
@@ -88,13 +112,43 @@ def _read_all(paths: tuple[Path, ...]) -> list[tuple[Path, "CaseFile"]]:
     return files
 
 
-def _marked(
-    path: Path, file: "CaseFile", status: Literal["open", "fixed"], note: str | None, link: str | None, python: str
-) -> "CaseFile":
+@command.command("move")
+@click.argument("old", type=click.Path(path_type=Path), metavar="OLD.py")
+@click.argument("new", type=click.Path(exists=True, dir_okay=False, path_type=Path), metavar="NEW.py")
+@_CORPUS
+def move(old: Path, new: Path, corpus: Path) -> None:
+    """Point the entries of a target file that has moved at its new place."""
     from msgspec.structs import replace
 
-    from stridefuzz.triage.replay import Entry, observe_bug
+    from stridefuzz.oracles.case.errors import BadInput
+    from stridefuzz.store.corpus import entry_file, write_entry
+    from stridefuzz.targets.names import TargetSpec
 
-    bug = file.bug or (observe_bug(Entry.read(path), python) if status == "open" else None)
-    note, link = file.note if note is None else note, file.link if link is None else link
-    return replace(file, status=status, bug=bug, note=note, link=link)
+    # The old place is as the user sees it from here, or as the entries have it.
+    was, now = {TargetSpec("", str(old.resolve())).stored, f"{old}::"}, TargetSpec.parse(str(new)).stored
+    moved = [(path, file) for path, file in _read_all((corpus,)) if file.target.startswith(tuple(was))]
+    if not moved:
+        raise BadInput(f"no entry in {corpus} is for {old}")
+    for path, file in moved:
+        write_entry(entry_file(path), replace(file, target=now + file.target.rpartition("::")[2]))
+        echo(f"{path}: now for {new}")
+
+
+def _marked(path: Path, file: "CaseFile", marks: _Marks, others: Sequence["CaseFile"] = ()) -> "CaseFile":
+    from msgspec.structs import replace
+
+    from stridefuzz.oracles.case.errors import StridefuzzError
+    from stridefuzz.targets.names import TargetSpec
+    from stridefuzz.triage.open_entries import completed
+    from stridefuzz.triage.replay import Entry
+
+    if marks.status == "open" and (not file.bugs or any(bug.only_if is None for bug in file.bugs)):
+        try:
+            spec = TargetSpec.find(file.target, file.fault, path, marks.target_file)
+            file = completed(Entry(replace(file, status=None), spec, path), others, marks.python)
+        except StridefuzzError as error:
+            if not file.bugs:
+                raise
+            echo(f"note: {path}: each campaign will have to find out where its bug shows: {error}", err=True)
+    note, link = file.note if marks.note is None else marks.note, file.link if marks.link is None else marks.link
+    return replace(file, status=marks.status, note=note, link=link)

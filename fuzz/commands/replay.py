@@ -12,6 +12,7 @@ from stridefuzz.commands.shared import options
 @options.python
 @options.timeout
 @options.fault
+@options.target
 @options.jobs
 @click.option(
     "--git-bisect",
@@ -24,6 +25,7 @@ def command(
     python: str,
     timeout: float | None,
     fault: str | None,
+    target_file: Path | None,
     jobs: int | None,
     git_bisect: bool,
 ) -> None:
@@ -31,6 +33,7 @@ def command(
 
     The default PATH is corpus/. An open entry of a corpus must still fail in the same way; all else must pass.
     """
+    from stridefuzz.campaign.site import default_jobs
     from stridefuzz.commands.shared.replaying import Replaying
     from stridefuzz.oracles.case.errors import BadInput, Untested
     from stridefuzz.store.corpus import find_entries
@@ -43,8 +46,8 @@ def command(
             replaying.error(Untested(f"{path} holds no cases"))
         for entry in found:
             try:
-                entries.append(Entry.read(entry, fault))
+                entries.append(Entry.read(entry, fault, target_file))
             except BadInput as error:
                 replaying.error(error)
-    status = replaying.run(entries, jobs or options.default_jobs())
+    status = replaying.run(entries, jobs or default_jobs())
     sys.exit(replaying.status_for_git_bisect() if git_bisect else status)

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from stridefuzz.commands.shared import options
+from stridefuzz.report.terminal import echo
 
 
 @click.command("report")
@@ -21,8 +22,8 @@ def command(folder: Path, **files: Path | None) -> None:
     results, _ = read_results([folder])
     files["html"] = files["html"] or folder / "report.html"
     write_reports(results, files)
-    click.echo(files["html"])
+    echo(files["html"])
     damaged = [error for error in results.errors if isinstance(error, BadInput)]
     for error in damaged:
-        click.echo(f"error: {error}", err=True)
+        echo(f"error: {error}", err=True)
     sys.exit(BadInput.exit_status if damaged else 0)

@@ -49,10 +49,12 @@ def command(
     With none, fuzz the embedded backends. Each finding gets a folder under --out.
     """
     started = monotonic()
-    from stridefuzz.campaign.resume import resumed_settings, resumed_targets, run_to_resume
+    from msgspec.structs import replace
+
+    from stridefuzz.campaign.cluster import open_site
+    from stridefuzz.campaign.resume import resumed_settings, resumed_targets, run_to_resume, why_not_resumable
     from stridefuzz.campaign.session import Session, choose_targets
-    from stridefuzz.campaign.site import open_site
-    from stridefuzz.cli import INTERRUPTED
+    from stridefuzz.report import progress
     from stridefuzz.report.output import Output
     from stridefuzz.store.record import Settings
 
@@ -67,13 +69,17 @@ def command(
         python=None if python == sys.executable else python,
     )
     if resumed := run_to_resume(out, targets, seed, shard) if resume else None:
-        settings, targets = resumed_settings(resumed, settings), targets or resumed_targets(resumed)
-    elif not (seconds or cases):
+        asked, settings = settings, resumed_settings(resumed, settings)
+        if why := why_not_resumable(resumed, settings):
+            progress.say(f"note: the run in {resumed.folder} is not resumed, as {why}; this is a new one")
+            settings = asked if targets else replace(settings, seconds=seconds or resumed.record.settings.seconds)
+        targets, resumed = targets or resumed_targets(resumed), None if why else resumed
+    if not (settings.seconds or settings.cases):
         settings.seconds = _DEFAULT_SECONDS
     output = Output(files, as_json)
     launches = choose_targets(targets, settings.fault, python, settings.timeout)
     with open_site(cluster) as site:
-        session = Session(launches, settings, out, resumed)
+        session = Session(launches, settings, out, resumed, progress)
         results = session.run(site, jobs or site.size(), started)
     status = output.deliver(results, monotonic() - started)
-    sys.exit(status or (INTERRUPTED if session.signal == signal.SIGINT else 0))
+    sys.exit(status or (options.INTERRUPTED if session.signal == signal.SIGINT else 0))

@@ -2,27 +2,31 @@ from pathlib import Path
 
 import click
 
+from stridefuzz.report.terminal import echo
+
 
 @click.command("show")
 @click.argument("path", type=click.Path(path_type=Path))
 def command(path: Path) -> None:
     """Describe a finding or a case file, without running it."""
+    from stridefuzz.oracles.blame.extent import in_words
     from stridefuzz.oracles.case import file as case_file
     from stridefuzz.store.corpus import entry_file
     from stridefuzz.store.finding import REPORT, section
 
     file = case_file.read(entry_file(path))
     if (path / REPORT).is_file():
-        click.echo(case_file.read_text(path / REPORT), nl=False)
+        echo(case_file.read_text(path / REPORT).rstrip())
         return
     facts = {
         "target": file.target,
         "planted fault": file.fault,
         "status": file.status,
-        "bug": file.bug and f"{file.bug.kind}: {file.bug.summary}",
+        "bug": "\nalso: ".join(f"{bug.kind}: {bug.summary}" for bug in file.bugs),
+        "only if": file.bug and in_words(file.bug.only_if or ()),
         "note": file.note,
         "link": file.link,
         "seed": case_file.to_seed(file),
     }
-    click.echo("\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact))
-    click.echo("\n" + section("Case", file.case.describe()))
+    echo("\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact))
+    echo("\n" + section("Case", file.case.describe()))

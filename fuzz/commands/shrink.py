@@ -5,6 +5,7 @@ from time import monotonic
 import click
 
 from stridefuzz.commands.shared import options
+from stridefuzz.report.terminal import echo
 
 
 @click.command("shrink")
@@ -12,7 +13,8 @@ from stridefuzz.commands.shared import options
 @click.option("--time", "seconds", type=options.Duration(), default="5m", show_default=True)
 @options.python
 @options.timeout
-def command(path: Path, seconds: float, python: str, timeout: float | None) -> None:
+@options.target
+def command(path: Path, seconds: float, python: str, timeout: float | None, target_file: Path | None) -> None:
     """Shrink a finding further, in its folder.
 
     The original case stays as it is. Exits 1 while the case fails, as replay does.
@@ -23,24 +25,29 @@ def command(path: Path, seconds: float, python: str, timeout: float | None) -> N
     from stridefuzz.triage import examine
     from stridefuzz.triage.replay import Entry
     from stridefuzz.worker.client import Launch, Worker
+    from stridefuzz.worker.messages import Admit
 
-    entry, folder = Entry.read(path), folder_of(path)
+    entry, folder = Entry.read(path, None, target_file), folder_of(path)
     if not (folder / DETAILS).exists():
         raise BadInput(f"{path}: shrinking needs a finding's folder, which has the choices that drew the case")
     finding, launch = Finding.load(folder), Launch(entry.spec, python, timeout)
     with Worker(launch) as driver, Worker(launch) as runner:
         finding.spec = entry.spec
-        examine.confirm(finding, runner)
+        runner.ask(Admit(finding.drawn.case))
+        if (others := examine.confirm(finding, runner)) and not finding.recurrences:
+            # An edit, or another release, may have given its bug another key.
+            finding.verdict = others[0].verdict or finding.verdict
+            examine.confirm(finding, runner)
         if not finding.recurrences:
-            click.echo(f"{folder}: the case passes now, so there is nothing to shrink")
+            echo(f"{folder}: the case passes now, so there is nothing to shrink")
             return
         examine.document(finding, runner)
         before, unshrunk = finding.drawn.case, finding.unshrunk
         examine.shrink(finding, driver, runner, deadline)
     if finding.unshrunk and finding.drawn.case == before and not unshrunk:
         # A second try that stops early says nothing against a shrink that ran to its end.
-        click.echo(f"{folder} stays as it was shrunk before: {finding.unshrunk}", err=True)
+        echo(f"{folder} stays as it was shrunk before: {finding.unshrunk}", err=True)
         finding.unshrunk = ""
     finding.save(folder)
-    click.echo(finding.report(), nl=False)
+    echo(finding.report().rstrip())
     sys.exit(1)

@@ -5,6 +5,7 @@ from time import monotonic
 import click
 
 from stridefuzz.commands.shared import options
+from stridefuzz.report.terminal import echo
 
 
 class _Argument(click.ParamType):
@@ -50,7 +51,7 @@ def command(
     from stridefuzz.oracles.case.file import encode
 
     report = simulate_file(path, inputs, outputs, seed, era)  # type: ignore[arg-type]
-    click.echo(report.text(), err=as_json)
+    echo(report.text(), err=as_json)
     if as_json:
         click.echo(encode(report.as_json(monotonic() - started)), nl=False)
     sys.exit(1 if report.problems else 0)

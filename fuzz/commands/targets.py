@@ -2,6 +2,8 @@ import textwrap
 
 import click
 
+from stridefuzz.report.terminal import echo
+
 
 @click.command("targets")
 def command() -> None:
@@ -18,5 +20,5 @@ def command() -> None:
         if target.blind_to:
             lines.append(f"cannot observe: {', '.join(target.blind_to)}")
         lines += [f"--fault {fault:13} {text}" for fault, text in target.faults.items()]
-        click.echo(f"{name} ({target.families} family, {state})")
-        click.echo(textwrap.indent("\n".join(lines), "  ") + "\n")
+        echo(f"{name} ({target.families} family, {state})")
+        echo(textwrap.indent("\n".join(lines), "  ") + "\n")

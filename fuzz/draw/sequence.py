@@ -1,27 +1,33 @@
 """The numbered cases of a campaign. Case i depends on the generator, the seed and i alone."""
 
 from collections.abc import Iterator
+from math import gcd
 
 from msgspec import Struct
 
 from stridefuzz.draw.placements import Row, draw_placements, placement_choice
 from stridefuzz.draw.sources import Choice, RandomDraw, Swarm
 from stridefuzz.generators.base import Generator
-from stridefuzz.oracles.case.data import mix
+from stridefuzz.oracles.case.data import Style, mix
 from stridefuzz.oracles.case.draw import Draw
+from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.model import Case
 
+_ORDINARY_SHARE = 1 / 3
+# Before each of these case numbers, a shape runs at this fraction of its placements.
+_RAMP = ((64, 32), (256, 8), (16384, 4))
 
-def draw_case(generator: Generator, draw: Draw, seed: int) -> Case:
+
+def draw_case(generator: Generator, draw: Draw, seed: int, data: Style = "patterns") -> Case:
     """One whole case from one source of choices, in the order in which a campaign records them."""
     case = generator.case(draw, generator.kernel(draw))
     placements = tuple([draw.placement(buffer.align) for buffer in case.buffers]) if generator.placements else ()
-    return _placed(case, seed, [placements])[0]
+    return _placed(case, seed, data, [placements])[0]
 
 
-def _placed(case: Case, seed: int, rows: list[Row]) -> list[Case]:
+def _placed(case: Case, seed: int, data: Style, rows: list[Row]) -> list[Case]:
     op, buffers, knobs, may_refuse = case.op, case.buffers, case.knobs, case.may_refuse
-    return [Case(op, buffers, knobs, may_refuse, seed, row) for row in rows]
+    return [Case(op, buffers, knobs, may_refuse, seed, row, data) for row in rows]
 
 
 class Shape(Struct):
@@ -45,6 +51,8 @@ class Sequence:
         self.per_kernel = generator.shapes * max(generator.placements, 1)
         self.per_batch = generator.kernels * self.per_kernel
         self._phase = mix(seed, 3)
+        # A step of the ramp must fall between two batches, and fewer placements must not mean more builds.
+        self._ramps = generator.shapes > 1 and _RAMP[1][0] % self.per_batch == 0
 
     def batch(self, index: int) -> range:
         """The cases that share their swarm with this one, and that a backend prepares at once."""
@@ -70,14 +78,19 @@ class Sequence:
             start = kernel_stop
 
     def _per_shape(self, index: int) -> int:
-        return max(self._generator.placements_at(index), 1)
+        """Most bugs need a shape and few a placement, so a campaign starts wide and only then goes deep."""
+        placements = max(self._generator.placements, 1)
+        share = next((share for stop, share in _RAMP if index < stop), 1) if self._ramps else 1
+        return gcd(placements, max(placements // share, 1))
 
     def _place(self, case: Case, draw: RandomDraw, numbers: range) -> Shape:
         seed, rows = draw.bits(48), list[Row]([()])
         if self._generator.placements and case.buffers:
             rows = draw_placements(draw.random, [buffer.align for buffer in case.buffers], numbers, self._phase)
-        cases = _placed(case, seed, rows)
+        has_floats = any(DTYPES[each.dtype].is_float and each.role in ("input", "inout") for each in case.buffers)
+        data: Style = "ordinary" if has_floats and draw.random() < _ORDINARY_SHARE else "patterns"
+        cases = _placed(case, seed, data, rows)
         # Where there are too few placements to go round, other data makes the executions distinct.
         while missing := len(numbers) - len(cases):
-            cases += _placed(case, draw.bits(48), rows[:missing])
+            cases += _placed(case, draw.bits(48), data, rows[:missing])
         return Shape(numbers.start, cases, draw.choices)

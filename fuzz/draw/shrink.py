@@ -15,12 +15,12 @@ from msgspec.structs import replace
 from stridefuzz.draw.sequence import draw_case
 from stridefuzz.draw.sources import Choice, RecordingDraw, replay
 from stridefuzz.generators.base import Generator
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.judge.verdict import Verdict
 
 # A choice with no more options than this is tried at every lower one.
 _FEW_OPTIONS = 20
@@ -67,7 +67,7 @@ class Shrinker:
             self._shrink_with_pinned_value()
 
     def _build(self, draw: RecordingDraw) -> Case:
-        return self._pinned(draw_case(self._generator, draw, self.case.seed), self._pins)
+        return self._pinned(draw_case(self._generator, draw, self.case.seed, self.case.data), self._pins)
 
     @staticmethod
     def _pinned(case: Case, pins: list[Buffer]) -> Case:
@@ -200,7 +200,9 @@ class Shrinker:
 
     def _shrink_with_pinned_value(self) -> None:
         """A bug in one value needs all the elements before that value, until every element has it."""
-        other_data = (replace(self.case, seed=data.plain_seed(data.mix(sample))) for sample in range(3))
+        other_data = (
+            replace(self.case, seed=data.plain_seed(data.mix(sample)), data="patterns") for sample in range(3)
+        )
         if all(map(self._verdict, other_data)):
             return
         case, choices = self.case, self.choices
@@ -219,7 +221,7 @@ class Shrinker:
         element = verdict.symptoms[0].element if verdict else None
         for slot, buffer in enumerate(self.case.buffers):
             if buffer.role in ("input", "inout") and not buffer.values:
-                patterns = data.input_elements(buffer, self.case.seed, slot)
+                patterns = self.case.input_elements(slot)
                 special = np.intersect1d(patterns, data.special_values(DTYPES[buffer.dtype]))
                 suspect = patterns[element : element + 1] if element is not None else patterns[:0]
                 suspects = np.concatenate([suspect, special, patterns[::-1][:_MOST_PINS]]).tolist()

@@ -22,11 +22,19 @@ class Traits(Struct, frozen=True, array_like=True):
     trips: int
 
 
+class Redrawn(Struct):
+    """A stored case as it is drawn today: with the same inputs, under today's names and contracts."""
+
+    case: Case
+    #: Up to its placements.
+    choices: list[int]
+
+
 class Generator(ABC, Generic[K]):
     """Draws cases in three stages, so that a campaign can reuse what is costly.
 
     A batch, which a backend prepares at once, has `kernels` things to compile. Each is run at `shapes`
-    sets of run-time arguments, which each cost an answer from the oracle. Each of those is run at
+    sets of run-time arguments, which each cost an answer from the meaning. Each of those is run at
     `placements` addresses. The data seed and the placements are drawn for the generator.
     """
 
@@ -36,13 +44,6 @@ class Generator(ABC, Generic[K]):
     placements = 0
     #: Each new kernel takes the backend a good part of a second, so a shrink may try only some dozens.
     is_costly = False
-
-    def placements_at(self, index: int) -> int:
-        """For case `index`: a divisor of `placements` that changes only between whole batches.
-
-        Fewer placements leave time for more shapes. It is for generators with one kernel in a batch.
-        """
-        return self.placements
 
     @abstractmethod
     def kernel(self, draw: Draw) -> K:
@@ -55,8 +56,12 @@ class Generator(ABC, Generic[K]):
     @abstractmethod
     def traits(self, case: Case) -> Traits: ...
 
-    def admit(self, case: Case) -> None:
-        """Vets a stored case: raises `BadInput` if it is not for this target, or `Untested` if it is stale."""
+    def admit(self, case: Case) -> Redrawn | None:
+        """Vets a stored case: raises `BadInput` if it is not for this target, or `Untested` if it is stale.
+
+        If the generator can draw it again, that case runs in its place.
+        """
+        return None
 
     def signature(self, case: Case) -> frozenset[str]:
         """What a case is made of, for families where different bugs fail with one key.

@@ -12,7 +12,8 @@ import pytest
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.triage.replay import Entry, Replayer, State
-from stridefuzz.worker.client import Launch
+from stridefuzz.worker.client import Launch, Worker
+from stridefuzz.worker.slot import Slot
 
 _REPLAYERS = pytest.StashKey[dict[TargetSpec, Replayer | StridefuzzError]]()
 
@@ -68,7 +69,9 @@ class EntryTest(pytest.Item):
             for item in self.session.items:
                 with contextlib.suppress(BadInput):
                     entries += [item.entry] if isinstance(item, EntryTest) and item.entry.spec == spec else []
-            replayer = Replayer(Launch(spec, self.config.getoption("stridefuzz_python") or Launch.python), entries)
+            replayer = Replayer(
+                Slot(Worker(Launch(spec, self.config.getoption("stridefuzz_python") or Launch.python))), entries
+            )
             self.config.add_cleanup(replayer.close)
             try:
                 replayer.worker.opened  # noqa: B018

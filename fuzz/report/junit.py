@@ -5,8 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from stridefuzz.campaign.results import Results
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import StridefuzzError
-from stridefuzz.report.progress import progress_line
-from stridefuzz.report.summary import remarks
+from stridefuzz.report.summary import progress_line, remarks
 from stridefuzz.store.finding import Finding
 
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -39,7 +38,7 @@ def _add_target(root: Element, tally: Tally) -> None:
         assert bug.entry
         message = f"known, and open in {bug.entry.path}: {bug.summary} {bug.entry.file.link}"
         SubElement(_add_test(suite, _name(bug)), "skipped", message=message.strip())
-    _add_errors(suite, tally.errors)
+    _add_errors(suite, tally.all_errors)
 
 
 def _name(finding: Finding) -> str:

@@ -1,7 +1,6 @@
 """Delivers results in every form that was asked for."""
 
 import importlib
-import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,11 +11,8 @@ from stridefuzz.campaign.results import Results
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.file import encode
 from stridefuzz.report import summary
+from stridefuzz.report.terminal import echo, printable
 from stridefuzz.store.files import write_atomically, writing_to
-
-# Compilers colour their messages, and XML cannot hold control characters even as references.
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
 def write_reports(results: Results, files: Mapping[str, Path | None]) -> None:
@@ -25,7 +21,7 @@ def write_reports(results: Results, files: Mapping[str, Path | None]) -> None:
         if path:
             text = importlib.import_module(f"stridefuzz.report.{form}").render(results)
             with writing_to(path):
-                write_atomically(path, _UNPRINTABLE.sub("\ufffd", _COLOUR.sub("", text)).encode())
+                write_atomically(path, printable(text).encode())
 
 
 class Output:
@@ -46,10 +42,10 @@ class Output:
             except BadInput as error:
                 results.errors.append(error)
         if results.cases:
-            click.echo("\n" + summary.summarise(results), err=self._as_json)
+            echo("\n" + summary.summarise(results), err=self._as_json)
         errors = results.all_errors()
         for text, _ in errors:
-            click.echo(f"error: {text}", err=True)
+            echo(f"error: {text}", err=True)
         if self._as_json:
             click.echo(encode(summary.as_json(results, seconds)), nl=False)
         return summary.exit_status((error for _, error in errors), failed=bool(results.findings))

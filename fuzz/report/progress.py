@@ -6,23 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.oracles.judge.elements import count
+from stridefuzz.report.summary import headline, progress_line
+from stridefuzz.report.terminal import say as say
+from stridefuzz.store.finding import Finding
 
 # Lines in a log grow further apart, from the first of these to the second, in seconds.
 _FIRST_LINE, _RAREST_LINE = 1.0, 60.0
 
 
-def say(text: str) -> None:
-    # One write, so that the lines of two threads do not mix.
-    sys.stderr.write(f"{text}\n")
-    sys.stderr.flush()
-
-
-def progress_line(tally: Tally) -> str:
-    seconds = tally.seconds
-    rate = tally.cases / max(seconds, 1e-3)
-    others = f"{tally.refusals.total():,} refused, {tally.failures:,} failed"
-    return f"{tally.spec.name}: {seconds:.0f}s, {count(tally.cases, 'case')} ({rate:,.0f}/s), {others}"
+def announce(finding: Finding) -> None:
+    say(f"found {headline(finding)}")
 
 
 @contextmanager

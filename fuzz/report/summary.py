@@ -7,7 +7,6 @@ from stridefuzz.campaign.results import Results
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.oracles.judge.elements import count
-from stridefuzz.report.progress import progress_line
 from stridefuzz.store.finding import Finding, section
 from stridefuzz.worker.coverage import by_axis
 
@@ -30,15 +29,26 @@ def closing(results: Results) -> str:
     return f"{found}{known} in {count(results.cases, 'case')}, from --seed {', '.join(map(str, results.seeds))}"
 
 
+def progress_line(tally: Tally) -> str:
+    seconds = tally.seconds
+    rate = tally.cases / max(seconds, 1e-3)
+    others = f"{tally.refusals.total():,} refused, {tally.failures:,} failed"
+    return f"{tally.spec.name}: {seconds:.0f}s, {count(tally.cases, 'case')} ({rate:,.0f}/s), {others}"
+
+
 def remarks(tally: Tally) -> list[str]:
     """All that happened on a target besides passes and findings."""
     lines = [f"note: {notice}" for notice in tally.notices]
     lines += [f"refused {count(times, 'time')}: {why}" for why, times in tally.refusals.most_common(_MOST_REASONS)]
-    lines += [f"did not recur, {count(times, 'time')}: {text}" for text, times in tally.hiccups.items()]
+    lines += [f"did not recur, {count(times, 'time')}: {text}" for text, times in tally.did_not_recur.items()]
+    if (uncompared := tally.uncompared.total() - tally.refusals.total()) > tally.cases / 2:
+        lines.append(
+            f"{count(uncompared, 'case')} compared no result; most often, {tally.uncompared.most_common(1)[0][0]}"
+        )
     if unexplained := tally.unexplained:
         lines.append(f"{count(unexplained, 'failure')} not shrunk to compare with the findings")
     if tally.skipped:
-        lines.append(f"{count(tally.skipped, 'case')} skipped, of sorts on which an old bug hangs or kills the worker")
+        lines.append(f"{count(tally.skipped, 'case')} skipped: similar to a known hang or crash")
     return lines
 
 
@@ -57,7 +67,8 @@ def _target(tally: Tally) -> str:
 
 def _finding(finding: Finding) -> str:
     place = f"the report and reproducer are in {finding.path}" if finding.path else "it could not be saved"
-    lines = [*finding.caveats, f"seen {count(finding.count, 'time')}; {place}", finding.command]
+    others = [f"also {bug.kind}: {bug.summary}" for bug in finding.verdict.bugs[1:]]
+    lines = [*others, *finding.caveats, f"seen {count(finding.count, 'time')}; {place}", finding.command]
     return section(headline(finding), "\n".join(lines))
 
 
@@ -82,12 +93,13 @@ def as_json(results: Results, seconds: float) -> dict[str, object]:
                 "seconds": round(tally.seconds, 3),
                 "failures": tally.failures,
                 "unexamined": tally.unexplained,
+                "uncompared": tally.uncompared.total(),
                 "skipped": tally.skipped,
                 "refusals": dict(tally.refusals),
-                "did_not_recur": dict(tally.hiccups),
+                "did_not_recur": dict(tally.did_not_recur),
                 "notices": tally.notices,
                 "coverage": by_axis(tally.cells),
-                "errors": [str(error) for error in tally.errors],
+                "errors": [str(error) for error in tally.all_errors],
             }
             for tally in results.tallies
         ],
@@ -104,6 +116,7 @@ def _bug_as_json(finding: Finding) -> dict[str, object]:
         "key": finding.verdict.key,
         "count": finding.count,
         "planted": finding.spec.fault,
+        "calls": finding.drawn.case.earlier_calls + 1,
         "flaky": finding.is_flaky,
         "shrunk": not finding.unshrunk,
     }

@@ -1,17 +1,19 @@
 """The corpus: one reviewable file for each case, which is either open or fixed."""
 
+import contextlib
 import hashlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
-from stridefuzz.oracles.case.file import CaseFile
+from stridefuzz.oracles.case.file import FORMAT, CaseFile
 from stridefuzz.store.files import file_name, write_atomically, writing_to
-from stridefuzz.store.finding import CASE, CHOICES, DETAILS, ORIGINAL, VERSIONS, Finding, OpenEntry, locate, named_spec
+from stridefuzz.store.finding import CASE, CHOICES, DETAILS, ORIGINAL, VERSIONS, OpenEntry
 from stridefuzz.targets.names import TargetSpec
 
 _NAME_WORDS = 6
@@ -44,23 +46,34 @@ def entry_file(path: Path) -> Path:
     return path / CASE
 
 
-def known_bugs(corpus: Path, errors: list[StridefuzzError]) -> dict[TargetSpec, list[Finding]]:
-    """The open entries, by target and planted fault. One that is damaged goes into `errors`."""
-    known: dict[TargetSpec, list[Finding]] = {}
+def read_entries(corpus: Path, errors: list[StridefuzzError]) -> Iterator[tuple[Path, CaseFile]]:
+    """One that is damaged goes into `errors`."""
     for path in find_entries(corpus):
         try:
-            file = case_file.read(entry_file(path))
+            yield (file := entry_file(path)), case_file.read(file)
         except BadInput as error:
             errors.append(error)
-            continue
-        try:
-            spec = locate(file, path, file.fault)
-        except BadInput:
-            # The corpus lies outside the target's project, so there is only the name to go by.
-            spec = named_spec(file.target, file.fault)
-        if file.status == "open":
-            known.setdefault(spec, []).append(Finding.known(spec, OpenEntry(str(path), file)))
-    return known
+
+
+def open_entries(corpus: Path, errors: list[StridefuzzError]) -> list[OpenEntry]:
+    return [OpenEntry(str(path), file) for path, file in read_entries(corpus, errors) if file.status == "open"]
+
+
+def updated(entry: CaseFile, finding: CaseFile) -> CaseFile:
+    """An entry with the bugs that a finding of its case has. Those that it had already keep their conditions."""
+    old = {(bug.key, bug.summary): bug for bug in entry.bugs}
+    bugs = [old.get((bug.key, bug.summary), bug) for bug in finding.bugs]
+    return replace(entry, bug=bugs[0], also=tuple(bugs[1:])) if bugs else entry
+
+
+def is_for(entry: OpenEntry, spec: TargetSpec) -> bool:
+    """By the target's stored name, or else by where that leads from the entry."""
+    file = entry.file
+    if file.fault != spec.fault or file.target.rpartition("::")[2].lower() != spec.name.lower():
+        return False
+    with contextlib.suppress(BadInput):
+        return TargetSpec.find(file.target, file.fault, Path(entry.path)) == spec
+    return file.target == spec.stored
 
 
 def identity(file: CaseFile) -> str:
@@ -77,4 +90,4 @@ def place_for(file: CaseFile, corpus: Path) -> Path:
 
 def write_entry(path: Path, file: CaseFile) -> None:
     with writing_to(path.parent):
-        write_atomically(path, case_file.encode(file))
+        write_atomically(path, case_file.encode(replace(file, format=FORMAT)))

@@ -7,9 +7,9 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO, Protocol, TypeVar
+from typing import Any, BinaryIO, Protocol, TypeVar
 
 import msgspec
 
@@ -26,7 +26,7 @@ class Stored(Protocol):
 T = TypeVar("T", bound=Stored)
 
 #: Of a campaign's folder: `finding.json` and `record`. Case files have a number of their own.
-FOLDER_FORMAT = 1
+FOLDER_FORMAT = 2
 
 
 @contextlib.contextmanager
@@ -101,13 +101,25 @@ def lock(path: Path, mode: int = fcntl.LOCK_EX | fcntl.LOCK_NB) -> BinaryIO:
     return stream
 
 
-def read_stored(path: Path, kind: type[T]) -> T:
+def read_stored(path: Path, kind: type[T], from_format_1: Callable[[Any], None]) -> T:
     """Reads a JSON file of a campaign's folder."""
     text = case_file.read_text(path)
     try:
-        case_file.check_format(msgspec.json.decode(text, type=case_file.Versioned).format, FOLDER_FORMAT)
+        number = msgspec.json.decode(text, type=case_file.Versioned).format
+        case_file.check_format(number, FOLDER_FORMAT)
+        if number == 1:
+            text = _migrated(text, from_format_1)
         stored = msgspec.json.decode(text, type=kind, dec_hook=decode_knobs)
         stored.validate()
         return stored
     except (msgspec.DecodeError, RecursionError, BadInput) as error:
         raise BadInput(f"{path}: {error}") from None
+
+
+def _migrated(text: str, migrate: Callable[[Any], None]) -> str:
+    stored = msgspec.json.decode(text)
+    try:
+        migrate(stored)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise BadInput(f"the file is damaged: {error!r}") from None
+    return msgspec.json.encode(stored | {"format": FOLDER_FORMAT}).decode()

@@ -1,7 +1,9 @@
 """A finding, and the folder that holds it."""
 
+import re
 import shlex
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -9,16 +11,19 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from stridefuzz.oracles.blame.extent import Extent, Features
+from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
-from stridefuzz.oracles.case.file import FORMAT, Bug, CaseFile
+from stridefuzz.oracles.case.file import FORMAT, CaseFile, Recorded
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.memory_map import RegionMap
-from stridefuzz.oracles.judge.verdict import Symptom, Verdict
+from stridefuzz.oracles.judge.symptom import Symptom, without_numbers
+from stridefuzz.store import migrations
 from stridefuzz.store.files import FOLDER_FORMAT, add_folder, read_stored, write_together, writing_to
 from stridefuzz.targets.names import TargetSpec
-from stridefuzz.worker.messages import Documented, Drawn
+from stridefuzz.worker.messages import Documented, Drawn, Failure
 
 T = TypeVar("T")
 
@@ -28,6 +33,7 @@ DETAILS, VERSIONS = "finding.json", "versions.json"
 NO_TIME, TIME_RAN_OUT = "there was no time", "time ran out"
 # Of a reproducer with more files than this, a report names only the main ones.
 _MOST_NAMED = 5
+_LINE_OR_LABEL = re.compile(r", at \S+:\d+.*| \[planted fault '.*")
 
 
 class Choices(Struct):
@@ -52,11 +58,9 @@ class _Details(Struct):
     reproducer: list[str]
     remarks: list[str]
     memory: list[RegionMap]
-    #: Where the target's file was, for a folder that lies outside its project.
-    source: str = ""
 
     def validate(self) -> None:
-        if not self.verdict.symptoms:
+        if not (self.verdict.bugs and all(bug.symptoms for bug in self.verdict.bugs)):
             raise BadInput("the verdict has no symptoms")
         for path in map(Path, self.reproducer):
             if path.is_absolute() or ".." in path.parts:
@@ -97,26 +101,29 @@ class Finding:
     smallest: Drawn | None = None
     #: The target's stored name, where it does not follow from `spec` on this machine.
     target: str = ""
-    source: str = ""
+    #: Of the failure that it began as.
+    failure: Failure | None = None
+    #: The extents of known bugs with its key that it lies outside. A smaller case must too.
+    outside: Sequence[Extent] = ()
 
     @classmethod
     def known(cls, spec: TargetSpec, entry: OpenEntry) -> "Finding":
         file, bug = entry.file, entry.file.bug
         assert bug
         drawn = Drawn(file.case, [], frozenset(bug.signature))
-        verdict = Verdict((Symptom(bug.kind, bug.summary),), bug.key)
+        verdict = Verdict((Bug(bug.key, (Symptom(bug.kind, bug.summary),)),))
         return cls(spec, drawn, drawn, verdict, runs=1, recurrences=1, unshrunk="", entry=entry, target=file.target)
 
     @classmethod
     def load(cls, folder: Path) -> "Finding":
         """Its `spec` only names the target, which need not be on this machine."""
-        file, details = case_file.read(folder / CASE), read_stored(folder / DETAILS, _Details)
+        file, details = case_file.read(folder / CASE), read_stored(folder / DETAILS, _Details, migrations.finding)
         choices = _read(folder / CHOICES, Choices)
         # A link could bring any file of this machine into a report.
         inside = (name for name in details.reproducer if (folder / name).resolve().is_relative_to(folder.resolve()))
         files = {name: case_file.read_text(folder / name) for name in inside}
         return cls(
-            named_spec(file.target, file.fault),
+            TargetSpec.named(file.target, file.fault),
             Drawn(case_file.read(folder / ORIGINAL).case, choices.original, frozenset(details.original_signature)),
             Drawn(file.case, choices.case, frozenset(file.bug.signature if file.bug else ())),
             details.verdict,
@@ -130,13 +137,12 @@ class Finding:
             run=details.run,
             found_after=details.found_after,
             target=file.target,
-            source=details.source,
         )
 
     @property
-    def signature(self) -> frozenset[str]:
+    def signature(self) -> Features:
         """What another failure with this key must be made of, to be the same bug."""
-        return frozenset() if self.verdict.is_precise else self.drawn.signature
+        return frozenset() if self.verdict.bug.is_precise else self.drawn.signature
 
     @property
     def is_flaky(self) -> bool:
@@ -156,11 +162,26 @@ class Finding:
 
     @property
     def caveats(self) -> list[str]:
-        return [
-            *(["not confirmed: the campaign ended first"] if not self.runs else []),
-            *([f"flaky: it recurred in {self.recurrences} of {self.runs} runs"] if self.is_flaky else []),
-            *([f"not fully shrunk: {self.unshrunk}"] if self.unshrunk else []),
-        ]
+        caveats = [] if self.runs else ["not confirmed: the campaign ended first"]
+        if self.is_flaky:
+            caveats.append(f"flaky: it recurred in {self.recurrences} of {self.runs} runs")
+        elif calls := self.drawn.case.earlier_calls:
+            caveats.append(f"it takes {calls + 1:,} calls in one process: the kernel keeps state between them")
+        if self.unshrunk:
+            caveats.append(f"not fully shrunk: {self.unshrunk}")
+        return caveats
+
+    def is_like(self, other: "Finding") -> bool:
+        """Whether the two have shrunk to one case that fails in the same words. Keys differ between releases."""
+        words = [wording(each.verdict.summary) for each in (self, other)]
+        return words[0] == words[1] and self.drawn.case.op == other.drawn.case.op
+
+    def shown_in(self, case: Case, verdict: Verdict | None) -> Verdict | None:
+        """The verdict on another run, with this bug first, if it shows there."""
+        if verdict is None or self.verdict.key not in verdict.keys:
+            return None
+        led = verdict.led_by(self.verdict.key)
+        return None if any(extent.holds(case, led.bug) for extent in self.outside) else led
 
     def report(self) -> str:
         files = list(self.documents.files)
@@ -190,14 +211,15 @@ class Finding:
             list(self.documents.files),
             self.documents.remarks,
             self.memory,
-            self.spec.file if Path(self.spec.file).is_absolute() else self.source,
         )
         files = {name: text.encode() for name, text in self.documents.files.items()} | {
             ORIGINAL: case_file.encode(self._file(self.original.case)),
             CHOICES: case_file.encode(Choices(self.drawn.choices, self.original.choices)),
             VERSIONS: case_file.encode(self.documents.versions),
             REPORT: self.report().encode(),
-            CASE: case_file.encode(self._file(self.drawn.case, bug_of(self.spec, self.verdict, self.drawn.signature))),
+            CASE: case_file.encode(
+                self._file(self.drawn.case, *recorded(self.spec, self.verdict, self.drawn.signature))
+            ),
             DETAILS: msgspec.json.encode(details) + b"\n",
         }
         with writing_to(out):
@@ -206,9 +228,9 @@ class Finding:
             else:
                 self.path = add_folder(out, f"{self.spec.name}-{self.verdict.kind}", files)
 
-    def _file(self, case: Case, bug: Bug | None = None) -> CaseFile:
+    def _file(self, case: Case, bug: Recorded | None = None, *also: Recorded) -> CaseFile:
         target = self.target or self.spec.stored
-        return CaseFile(format=FORMAT, target=target, fault=self.spec.fault, bug=bug, case=case)
+        return CaseFile(format=FORMAT, target=target, fault=self.spec.fault, bug=bug, also=also, case=case)
 
 
 def _read(path: Path, kind: type[T]) -> T:
@@ -223,27 +245,28 @@ def folder_of(path: Path) -> Path:
     return path if path.is_dir() else path.parent
 
 
-def locate(file: CaseFile, path: Path, fault: str | None) -> TargetSpec:
-    """The target of the case file or finding at `path`: in the project around it or around here, or where it was."""
-    try:
-        return TargetSpec.parse(file.target, fault, near=path)
-    except BadInput:
-        details, named = folder_of(path) / DETAILS, named_spec(file.target, fault)
-        source = read_stored(details, _Details).source if details.exists() else ""
-        if not (source.endswith(f"/{named.file}") and Path(source).is_file()):
-            raise
-        return TargetSpec(named.name, source, fault)
+def recorded(spec: TargetSpec, verdict: Verdict, signature: frozenset[str]) -> list[Recorded]:
+    """How a case fails, for its file."""
+    return [
+        Recorded(
+            bug.kind,
+            labelled(spec, bug.summary),
+            bug.key,
+            () if bug.is_precise else tuple(sorted(signature)),
+            None if needs_conditions(bug, signature) else (),
+        )
+        for bug in verdict.bugs
+    ]
 
 
-def named_spec(stored: str, fault: str | None) -> TargetSpec:
-    """A spec for reports, which does not look for the target's file."""
-    file, _, name = stored.rpartition("::")
-    return TargetSpec(name, file, fault)
+def needs_conditions(bug: Bug, signature: frozenset[str]) -> bool:
+    """Whether nothing else tells it from other bugs with its key."""
+    return not (bug.is_precise or signature)
 
 
-def bug_of(spec: TargetSpec, verdict: Verdict, signature: frozenset[str]) -> Bug:
-    needed = () if verdict.is_precise else signature
-    return Bug(verdict.kind, labelled(spec, verdict.summary), verdict.key, tuple(sorted(needed)))
+def wording(summary: str) -> str:
+    """A summary less its numbers, its source line and its label, which may change while its bug stays."""
+    return without_numbers(_LINE_OR_LABEL.sub("", summary))
 
 
 def labelled(spec: TargetSpec, text: str) -> str:

@@ -4,20 +4,22 @@ import sys
 
 from msgspec import Struct
 
-from stridefuzz.commands.shared.options import MOST_SHARDS
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.judge.memory_map import RegionMap
 from stridefuzz.store.finding import OpenEntry
 from stridefuzz.worker.coverage import TRIP_CLASSES, Cell
 from stridefuzz.worker.messages import Documented, Drawn, Failure
 
+MOST_SHARDS = 100_000
+
 
 class GroupRecord(Struct):
     key: str
+    #: By features, but for those of known bugs.
     counts: list[tuple[frozenset[str], int]]
     #: Failures that have no folder yet.
     waiting: list[Failure]
-    #: (signature, key, signature): failures with the first are the bug that the other two name.
+    #: (features, key, signature): failures with the first are the finding that the other two name.
     repeats: list[tuple[frozenset[str], str, frozenset[str]]]
 
 
@@ -28,6 +30,7 @@ class KnownRecord(Struct):
     found_after: float
     documents: Documented
     memory: list[RegionMap]
+    count: int
 
 
 class ErrorRecord(Struct):
@@ -46,7 +49,10 @@ class TargetRecord(Struct, kw_only=True):
     left: list[tuple[int, int]] | None
     cells: list[tuple[Cell, int]]
     refusals: dict[str, int]
-    hiccups: dict[str, int]
+    did_not_recur: dict[str, int]
+    uncompared: dict[str, int] = {}
+    #: The digests of the user's files that the workers read.
+    sources: dict[str, str] = {}
     notices: list[str]
     failures: int
     skipped: int
@@ -61,7 +67,9 @@ class TargetRecord(Struct, kw_only=True):
         failures = [failure for group in self.groups for failure in group.waiting]
         entries = [known.entry.file for known in self.known]
         has_counts = all(cell.trips in TRIP_CLASSES and cases > 0 for cell, cases in self.cells)
-        has_bugs = all(each.verdict.symptoms for each in failures) and all(entry.bug for entry in entries)
+        has_bugs = all(each.verdict.bugs and each.verdict.bug.symptoms for each in failures) and all(
+            entry.bug for entry in entries
+        )
         if not (has_counts and has_bugs and all(0 <= start < stop <= sys.maxsize for start, stop in self.left or ())):
             raise BadInput(f"the part on {self.target} is damaged")
         for drawn in (*(failure.drawn for failure in failures), *self.shrinking.values()):

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
+from stridefuzz.store import migrations
 from stridefuzz.store.files import lock, read_stored, write_atomically, writing_to
 from stridefuzz.store.finding import DETAILS, Finding
 from stridefuzz.store.record import Record
@@ -60,7 +61,7 @@ def read_runs(out: Path, errors: list[StridefuzzError]) -> list[Run]:
     for folder in (out / RUNS / str(number) for number in _numbers(out)):
         try:
             if (folder / _RECORD).exists():
-                runs.append(Run(folder, read_stored(folder / _RECORD, Record)))
+                runs.append(Run(folder, read_stored(folder / _RECORD, Record, migrations.record)))
         except BadInput as error:
             errors.append(error)
     return runs

@@ -1,5 +1,7 @@
 """The names of targets: as typed, as workers get them, and as case files store them."""
 
+import os
+import shlex
 from pathlib import Path
 
 from msgspec import Struct
@@ -22,20 +24,42 @@ class TargetSpec(Struct, frozen=True):
     import_paths: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, text: str, fault: str | None = None, near: Path | None = None) -> "TargetSpec":
-        """Reads `backend`, `file.py` or `file.py::name`.
+    def parse(cls, text: str, fault: str | None = None) -> "TargetSpec":
+        """Reads what the user has typed: `backend`, `file.py` or `file.py::name`."""
+        file, name = _split(text)
+        if not file:
+            return cls(name, fault=fault)
+        if not os.path.isfile(file):  # noqa: PTH113 (a name may be too long for a path)
+            raise BadInput(f"the target file {file} does not exist")
+        return cls(name, str(Path(file).resolve()), fault)
 
-        A path in a case file starts at the project's root, which is sought above `near` and above here.
+    @classmethod
+    def find(cls, stored: str, fault: str | None, near: Path, named: Path | None = None) -> "TargetSpec":
+        """The target of a stored case that lies at `near`. `named` is a file to take in place of the stored one.
+
+        Loading a target file runs it, and a case may come from anywhere. So a case chooses only among the files of the
+        project that the user is in.
         """
-        file, _, name = text.rpartition("::") if "::" in text else (text, "", "")
-        if not name and not file.endswith(".py"):
-            return cls(text.lower(), fault=fault)
+        file, name = _split(stored)
+        if not file or named:
+            return cls.parse(f"{named}::{name}" if file else name, fault)
         here = Path.cwd()
-        roots = [*near.resolve().parents, here, *here.parents] if near else [here]
-        for root in roots:
-            if (root / file).is_file():
-                return cls(name, str((root / file).resolve()), fault)
-        raise BadInput(f"the target file {file} does not exist")
+        project = _root_above(here / "_") or here
+        # In a repository of several projects, a stored path starts at the root of its own.
+        inner = [root for root in near.resolve().parents if _is_root(root) and root.is_relative_to(project)]
+        for root in (*(inner if _is_root(project) else ()), project):
+            if os.path.isfile(root / file) and (path := (root / file).resolve()).is_relative_to(project):  # noqa: PTH113
+                return cls(name, str(path), fault)
+        raise BadInput(
+            f"the target file {file} is not in this project ({project}). If it has moved, run "
+            f"`stridefuzz corpus move {shlex.quote(file)} NEW.py`; to run a file elsewhere, give --target"
+        )
+
+    @classmethod
+    def named(cls, stored: str, fault: str | None) -> "TargetSpec":
+        """For reports, which do not look for the target's file."""
+        file, _, name = stored.rpartition("::")
+        return cls(name, file, fault)
 
     @property
     def stored(self) -> str:
@@ -43,8 +67,7 @@ class TargetSpec(Struct, frozen=True):
         if not self.file:
             return self.name
         file = Path(self.file)
-        marked = (root for root in file.parents if any((root / mark).exists() for mark in _ROOT_MARKS))
-        root = next(marked, Path.cwd())
+        root = _root_above(file) or Path.cwd()
         return f"{file.relative_to(root) if file.is_relative_to(root) else file}::{self.name}"
 
     @property
@@ -54,3 +77,21 @@ class TargetSpec(Struct, frozen=True):
         if not self.file:
             return self.name
         return f"{file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file}::{self.name}"
+
+
+def _split(text: str) -> tuple[str, str]:
+    """The file, which a backend has not, and the name."""
+    file, _, name = text.rpartition("::") if "::" in text else (text, "", "")
+    if "::" not in text and not file.endswith(".py"):
+        return "", text.lower()
+    if not file.endswith(".py"):
+        raise BadInput(f"{text} is no target: what stands before :: must be a Python file")
+    return file, name
+
+
+def _is_root(folder: Path) -> bool:
+    return any((folder / mark).exists() for mark in _ROOT_MARKS)
+
+
+def _root_above(file: Path) -> Path | None:
+    return next(filter(_is_root, file.parents), None)

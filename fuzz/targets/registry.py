@@ -8,6 +8,7 @@ import pickle
 import pkgutil
 import shlex
 import sys
+from functools import cache
 from importlib.metadata import distribution, entry_points
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def load(spec: TargetSpec) -> dict[str, Target]:
     if spec.pickled:
         with blame_user(f"{spec.name} cannot be loaded in a worker"):
             return {spec.name: pickle.loads(spec.pickled)}
-    targets = load_file(Path(spec.file))
+    targets = _loaded_once(Path(spec.file))
     if spec.name and spec.name not in targets:
         raise BadInput(f"{spec.file}: {unknown('kernel', spec.name, targets)}")
     return {spec.name: targets[spec.name]} if spec.name else targets
@@ -80,6 +81,10 @@ def load_file(path: Path) -> dict[str, Target]:
     if not targets:
         raise BadInput(f"{path} defines no kernels; decorate a reference function with @sf.kernel(...)")
     return targets
+
+
+# One worker may go through all the kernels of a file.
+_loaded_once = cache(load_file)
 
 
 def is_installed(target: Target) -> bool:

@@ -5,20 +5,22 @@ from dataclasses import dataclass, field
 
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.base import Generator
+from stridefuzz.oracles.blame.base import Blame
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.operation import Operation
-from stridefuzz.oracles.meaning.base import Oracle
+from stridefuzz.oracles.meaning.base import Meaning
 
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    """Joins a generator, an oracle and a backend. Making one imports no compiler."""
+    """Joins a generator, a meaning and a backend. Making one imports no compiler."""
 
     #: One line on what runs the cases.
     description: str
     family: type[Operation] | tuple[type[Operation], ...]
     generator: Generator
-    oracle: Oracle
+    meaning: Meaning
+    blame: Blame = field(default_factory=Blame)
     #: Makes the backend, inside a worker, with the planted fault of that name or with none.
     backend: Callable[[str | None], Backend]
     #: The kinds of finding that it cannot observe.

@@ -3,29 +3,38 @@
 import contextlib
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from math import inf
 from pathlib import Path
+from time import monotonic
 
+from stridefuzz.oracles.blame.extent import features_of
+from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case import file as case_file
-from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
+from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
 from stridefuzz.oracles.case.exchange import Kind
-from stridefuzz.oracles.case.file import Bug, CaseFile
+from stridefuzz.oracles.case.file import CaseFile
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.store.corpus import entry_file
-from stridefuzz.store.finding import bug_of, explain, locate
+from stridefuzz.store.finding import explain
 from stridefuzz.targets.names import TargetSpec
+from stridefuzz.triage.known import KnownBug, recognise
 from stridefuzz.worker import messages
-from stridefuzz.worker.client import PATIENCE, Launch, Worker
+from stridefuzz.worker.client import PATIENCE, OwnFault, Worker
+from stridefuzz.worker.messages import Check, Checked, Drawn
 from stridefuzz.worker.process import Death
+from stridefuzz.worker.slot import Slot
 
 # Entries are built in batches that are this many times those of a campaign, where each kernel has many cases.
 _BATCHES_AT_ONCE = 8
+# An open entry that passes may be flaky, and is run again this often for as long as that is cheap.
+_RETRIES, _CHEAP_SECONDS = 30, 0.2
 # After these the memory says nothing, so they can hide another bug.
 _CUT_SHORT = {Kind.CRASH, Kind.HANG, Kind.REFUSED}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """A stored case, with the target that it is to run on."""
 
@@ -35,11 +44,11 @@ class Entry:
     path: Path | None = None
 
     @classmethod
-    def read(cls, path: Path, fault: str | None = None) -> "Entry":
-        """From a case file or a finding's folder. `fault` takes the place of the stored one."""
+    def read(cls, path: Path, fault: str | None = None, target_file: Path | None = None) -> "Entry":
+        """From a case file or a finding's folder. The other arguments take the place of what is stored."""
         file = case_file.read(entry_file(path))
         try:
-            return cls(file, locate(file, path, fault or file.fault), path)
+            return cls(file, TargetSpec.find(file.target, fault or file.fault, path, target_file), path)
         except BadInput as error:
             raise BadInput(f"{path}: {error}") from None
 
@@ -52,23 +61,40 @@ class State(StrEnum):
     CHANGED = "is open, but fails differently"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Replayed:
     entry: Entry
-    checked: messages.Checked
+    #: The case as it ran.
+    drawn: Drawn
+    checked: Checked
+    #: The bugs that no open entry explains, and those that the entry was stored for and still shows.
+    new: list[Bug]
+    known: list[KnownBug]
+
+    @classmethod
+    def of(cls, entry: Entry, drawn: Drawn, checked: Checked, earlier: Verdict | None = None) -> "Replayed":
+        """`earlier` is the verdict of another process."""
+        bugs = checked.verdict.bugs if checked.verdict else ()
+        known = (
+            recognise(entry.file, drawn, bugs, earlier.bugs if earlier else ()) if entry.file.status == "open" else []
+        )
+        return cls(entry, drawn, checked, [bug for bug in bugs if all(each.bug is not bug for each in known)], known)
 
     @property
     def state(self) -> State:
-        file, verdict = self.entry.file, self.checked.verdict
-        if file.status != "open" or file.bug is None:
-            return State.FAILED if verdict else State.PASSED
-        if verdict is None:
-            return State.NOW_PASSES
-        return State.STILL_OPEN if file.bug.key in (verdict.key, *verdict.other_keys) else State.CHANGED
+        if self.entry.file.status != "open":
+            return State.FAILED if self.new else State.PASSED
+        return State.CHANGED if self.new else State.STILL_OPEN if self.known else State.NOW_PASSES
 
     @property
     def is_failure(self) -> bool:
-        return self.state in (State.FAILED, State.CHANGED)
+        return bool(self.new)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """With what is new first."""
+        verdict = self.checked.verdict
+        return verdict.led_by(self.new[0].key) if verdict and self.new else verdict
 
     @property
     def shows_its_bug(self) -> bool | None:
@@ -78,7 +104,7 @@ class Replayed:
             return False
         if bug is None:
             return None if verdict.kind == Kind.REFUSED else True
-        if verdict.key == bug.key or verdict.kind == bug.kind:
+        if bug.key in verdict.keys or verdict.kind == bug.kind:
             return True
         return None if _CUT_SHORT & {verdict.kind, bug.kind} else True
 
@@ -89,65 +115,124 @@ class Replayed:
             text += f" (refused, as it may be: {checked.refusal.strip().splitlines()[0]})"
         if self.state == State.NOW_PASSES and entry.path:
             text += f"\nif it is fixed, run: stridefuzz corpus mark {shlex.quote(str(entry.path))} --fixed"
-        if self.state == State.CHANGED and entry.file.bug:
-            text += f"\nit was: {entry.file.bug.kind}: {entry.file.bug.summary}"
-        if checked.verdict and self.is_failure:
-            text += f"\n\n{explain(entry.spec, entry.file.case, checked.verdict, checked.diff)}\n"
+        if self.state == State.CHANGED:
+            text += "".join(f"\nit was: {bug.kind}: {bug.summary}" for bug in entry.file.bugs)
+        if self.verdict and self.is_failure:
+            text += f"\n\n{explain(entry.spec, self.drawn.case, self.verdict, checked.diff)}\n"
         return text
 
 
 class Replayer:
     """Replays entries of one target in one worker. With each it builds those that come next."""
 
-    def __init__(self, launch: Launch, entries: Sequence[Entry]) -> None:
-        self.worker = Worker(launch)
-        self._cases = [entry.file.case for entry in entries]
-        self._positions = {case: position for position, case in enumerate(self._cases)}
-        self._prepared: set[Case] = set()
-        #: The worker has run a case, which may have damaged it.
-        self._is_used = False
+    def __init__(self, slot: Slot, entries: Sequence[Entry], deadline: float = inf) -> None:
+        self._slot, self.worker, self._entries, self._deadline = slot, slot.worker, entries, deadline
+        self._positions = {entry: position for position, entry in enumerate(entries)}
+        self._admitted: dict[Entry, Drawn] = {}
+        self._open: dict[Entry, Replayed] = {}
+        #: A case has failed in the worker, which may have damaged it.
+        self._is_suspect = False
         self._confirmed: set[str] = set()
 
     def close(self) -> None:
         self.worker.close()
 
     def replay(self, entry: Entry) -> Replayed:
-        case, bug = entry.file.case, entry.file.bug
-        self._prepare(case)
-        patience = 1 if entry.file.status == "open" and bug and bug.kind == Kind.HANG else PATIENCE
-        replayed = Replayed(entry, self.worker.check(case, patience=patience))
-        was_used, self._is_used = self._is_used, True
-        verdict = replayed.checked.verdict
-        if verdict and replayed.is_failure and was_used and verdict.key not in (bug and bug.key, *self._confirmed):
-            if self.worker.opened.exclusive:
-                self.worker.close()
-            with Worker(self.worker.launch) as fresh:
-                replayed = Replayed(entry, fresh.check(case))
-            if replayed.checked.verdict:
-                self._confirmed.add(replayed.checked.verdict.key)
-            else:
-                self.worker.close()
-                self._prepared = set()
-        return replayed
+        """The first of its cases that shows something new, or else its own."""
+        own = self.replay_own_case(entry)
+        for seed in entry.file.nearby if entry.file.status == "open" and not own.new else ():
+            try:
+                drawn = self._ask(messages.Admit(case_file.from_seed(seed).case))
+            except Untested:
+                # The draw function has been narrowed since.
+                continue
+            if self._with_other_entries(Replayed(entry, drawn, *self._bugs_of(drawn, self.worker, 1), own.known)).new:
+                with self._second_worker() as fresh:
+                    near = self._with_other_entries(
+                        Replayed(entry, drawn, *self._bugs_of(drawn, fresh, PATIENCE), own.known)
+                    )
+                if near.new:
+                    return near
+        return own
 
-    def _prepare(self, case: Case) -> None:
-        opened = self.worker.opened
-        if case not in self._prepared:
-            start = self._positions[case]
-            batch = self._cases[start : start + _BATCHES_AT_ONCE * opened.cases_per_batch // opened.cases_per_kernel]
-            self._prepared = set(batch)
-            if len(batch) > 1:
-                # Whatever goes wrong here goes wrong again for the entry that caused it.
-                with contextlib.suppress(Death, StridefuzzError):
-                    self.worker.ask(messages.Prepare(batch))
+    def replay_own_case(self, entry: Entry) -> Replayed:
+        result = self._alone(entry)
+        return self._with_other_entries(result) if result.known else result
+
+    def _bugs_of(self, drawn: Drawn, worker: Worker, patience: float) -> tuple[Checked, list[Bug]]:
+        checked = self._check(worker, drawn.case, patience)
+        return checked, list(checked.verdict.bugs if checked.verdict else ())
+
+    def _with_other_entries(self, result: Replayed) -> Replayed:
+        """Less the bugs that any open entry explains."""
+        new, verdict = result.new, result.checked.verdict
+        for other in (result.entry, *self._entries):
+            if new and verdict and other.file.status == "open":
+                with contextlib.suppress(StridefuzzError):
+                    known = self._alone(other).known
+                    new = [bug for bug in new if not _explains(known, result.drawn, verdict.led_by(bug.key))]
+        return replace(result, new=new)
+
+    def _second_worker(self) -> Worker:
+        if self.worker.opened.exclusive:
+            self.worker.close()
+        return self._slot.second_worker()
+
+    def _alone(self, entry: Entry) -> Replayed:
+        if entry in self._open:
+            return self._open[entry]
+        drawn, is_open = self._admit(entry), entry.file.status == "open"
+        patience = 1 if is_open and entry.file.bugs[0].kind == Kind.HANG else PATIENCE
+        result = Replayed.of(entry, drawn, self._check(self.worker, drawn.case, patience))
+        until = monotonic() + _CHEAP_SECONDS
+        for _ in range(_RETRIES if is_open and not drawn.case.earlier else 0):
+            if result.checked.verdict is None and monotonic() < until:
+                result = Replayed.of(entry, drawn, self._check(self.worker, drawn.case, patience))
+        was_suspect, self._is_suspect = self._is_suspect, self._is_suspect or result.checked.verdict is not None
+        keys = {bug.key for bug in result.new} - self._confirmed - {bug.key for bug in entry.file.bugs if not is_open}
+        if result.new and (is_open or (was_suspect and keys)):
+            fresh = self._in_a_fresh_worker(result)
+            # A failure that comes and goes is one all the same, unless a failure before it may have caused it.
+            result = fresh if fresh.checked.verdict or was_suspect or result.new[0].kind == Kind.HANG else result
+        if is_open:
+            self._open[entry] = result
+        return result
+
+    def _in_a_fresh_worker(self, first: Replayed) -> Replayed:
+        with self._second_worker() as fresh:
+            checked = self._check(fresh, first.drawn.case, PATIENCE)
+        if checked.verdict:
+            self._confirmed.update(checked.verdict.keys)
+        else:
+            self.worker.close()
+            self._is_suspect = False
+        return Replayed.of(first.entry, first.drawn, checked, first.checked.verdict)
+
+    def _check(self, worker: Worker, case: Case, patience: float) -> Checked:
+        return worker.check(Check(case), patience=patience, deadline=self._deadline)
+
+    def _admit(self, entry: Entry) -> Drawn:
+        if entry not in self._admitted:
+            opened, start = self.worker.opened, self._positions[entry]
+            size = _BATCHES_AT_ONCE * opened.cases_per_batch // opened.cases_per_kernel
+            batch = {entry: self._ask(messages.Admit(entry.file.case))}
+            # Whatever goes wrong here goes wrong again for the entry that caused it.
+            for other in self._entries[start + 1 : start + size]:
+                with contextlib.suppress(StridefuzzError):
+                    batch[other] = self._ask(messages.Admit(other.file.case))
+            self._admitted |= batch
+            with contextlib.suppress(Death, StridefuzzError):
+                self.worker.ask(messages.Prepare([drawn.case for drawn in batch.values()]), deadline=self._deadline)
+        return self._admitted[entry]
+
+    def _ask(self, request: messages.Admit) -> Drawn:
+        try:
+            return self.worker.ask(request, deadline=self._deadline)
+        except Death as death:
+            raise OwnFault(f"a worker died while drawing a stored case again\n{death.output}") from None
 
 
-def observe_bug(entry: Entry, python: str) -> Bug:
-    """How a case fails, for a file that does not say."""
-    with Worker(Launch(entry.spec, python)) as worker:
-        checked = worker.check(entry.file.case)
-        # A case that kills its worker comes back without one.
-        signature = checked.signature or worker.ask(messages.Sign(entry.file.case)).signature
-    if checked.verdict is None:
-        raise BadInput(f"{entry.path}: the case passes, so it cannot be open; give --fixed")
-    return bug_of(entry.spec, checked.verdict, signature)
+def _explains(known: Sequence[KnownBug], drawn: Drawn, verdict: Verdict) -> bool:
+    extents = [each.extent for each in known if each.extent]
+    features = features_of(drawn.case, verdict, drawn.signature, extents)
+    return any(each.bug.key == verdict.key and each.features <= features for each in known)

@@ -3,97 +3,84 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable
-from math import inf
 from pathlib import Path
 from time import monotonic
 
-from stridefuzz.campaign.site import Seat
-from stridefuzz.campaign.tally import Tally
+from stridefuzz.oracles.blame.extent import Features, features_of
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Kind
-from stridefuzz.oracles.judge.verdict import Verdict
+from stridefuzz.oracles.case.exchange import Kind, Reason
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.store.files import remove_folder, writing_to
 from stridefuzz.store.finding import NO_TIME, TIME_RAN_OUT, Finding
 from stridefuzz.triage import examine
 from stridefuzz.triage.groups import Group
+from stridefuzz.triage.history import History
+from stridefuzz.triage.ledger import Ledger
+from stridefuzz.triage.schedule import SHORTEST_SHRINK, Schedule
 from stridefuzz.worker.client import OwnFault, Worker
-from stridefuzz.worker.messages import Progress
+from stridefuzz.worker.messages import Checked, Failure, Progress
+from stridefuzz.worker.slot import Slot
 
-# For one shrink, in a campaign with no time limit.
-_LONGEST_SHRINK = 300.0
-# Less than this is spent on starting workers.
-_SHORTEST_SHRINK = 0.3
 # How far past the deadline a failure may still be confirmed and documented.
 _GRACE = 2.0
-# These bound the disk that a campaign takes.
-_MOST_FINDINGS, _MOST_FINDINGS_OF_A_KEY = 200, 16
-# Once this many failures of a key have shrunk to an old bug, more are shrunk only in this share of the time.
-_FREE_REPEATS, _SHARE_OF_REPEATS = 4, 0.1
-# These announce themselves, whereas wrong bytes are what only a fuzzer finds.
-_LOUD, _EARLY_SECONDS = (Kind.CRASH, Kind.REFUSED), 30.0
 _UNCONFIRMED = (
     "there was no time to confirm it; go on with --resume --time 2m, or run with a longer --time or a shorter --timeout"
 )
-_KINDS = list(Kind)
+_UNREPEATED = "and the same calls in a new process did not do that again, so the cause is not known"
 
 
 def _needs_to_recur(verdict: Verdict) -> bool:
-    """A loaded machine causes timeouts, and a short one kills: these are findings only if they recur."""
-    return verdict.kind == Kind.HANG or verdict.summary.endswith("SIGKILL")
+    """A loaded machine causes timeouts, a full one kills, and a death outside the kernel may be none of its doing."""
+    return verdict.kind == Kind.HANG or verdict.bug.symptoms[0].reason in (Reason.KILLED, Reason.DAMAGE)
 
 
 class Triage:
     """Shared by the lanes of a campaign.
 
-    The first failure of a key gets its folder before anything else is done. A later one may be the same bug,
+    The first failure of a key gets its folder before anything else is done. A later one may be an old bug,
     so it stays in the run's record until its shrink has shown that it is not.
     """
 
-    def __init__(self, tally: Tally, out: Path, deadline: float, jobs: int, announce: Callable[[Finding], None]):
-        self._tally, self._groups, self._lock = tally, tally.groups, tally.lock
-        self._out, self._deadline, self._jobs, self._announce = out, deadline, jobs, announce
-        self._shrink_seconds = (deadline - monotonic()) * jobs / 2
-        self._repeat_seconds = 0.0
-        self._early_until, self._has_examined_loud = -inf, False
-        #: A hang is a finding or a known bug, so further ones are only counted and need not be waited for.
+    def __init__(self, ledger: Ledger, out: Path, seed: int, schedule: Schedule, announce: Callable[[Finding], None]):
+        self._ledger, self._groups, self._lock = ledger, ledger.groups, ledger.lock
+        self._out, self._seed, self._schedule, self._announce = out, seed, schedule, announce
+        self._deadline = schedule.deadline + _GRACE
+        #: A hang is a finding, or a known bug with its conditions. So further ones need not be waited for.
         self.expects_hangs = False
 
-    def favour_wrong_bytes(self) -> None:
-        """For a campaign that fuzzes until its deadline: at first, all crashes and refusals but one wait."""
-        self._early_until = monotonic() + min((self._deadline - monotonic()) / 3, _EARLY_SECONDS)
-
-    def record(self, progress: Progress) -> None:
+    def notice(self, progress: Progress) -> None:
+        """Takes note of the old bugs that have shown, once the progress is counted."""
         with self._lock:
-            self._tally.add(progress)
-            for key, signature, _ in progress.failures:
-                if bug := self._groups.explanation(key, signature):
-                    self.expects_hangs |= bug.verdict.kind == Kind.HANG
+            for key, features, _ in progress.failures:
+                if bug := self._groups.explanation(key, features):
+                    is_delimited = not bug.entry or any(extent.key == key for extent in self._groups.extents)
+                    self.expects_hangs |= bug.verdict.kind == Kind.HANG and is_delimited
                     if bug.entry and not bug.found_after:
-                        bug.found_after = self._tally.seconds
-                        self._groups[bug.verdict.key].unfinished.append(bug)
+                        bug.found_after = self._ledger.seconds
+                        self._groups[key].unfinished.append(bug)
 
     @property
     def has_work(self) -> bool:
         with self._lock:
-            return self._next_group() is not None
+            return self._schedule.next_group() is not None
 
-    def examine_next(self, seat: Seat) -> bool:
+    def examine_next(self, slot: Slot) -> bool:
         """Takes one failure through to a finding, if one is waiting."""
         with self._lock:
-            if (group := self._next_group()) is None:
+            if (group := self._schedule.next_group()) is None:
                 return False
-            self._has_examined_loud |= group.kind in _LOUD and not group.findings
+            self._schedule.begin(group)
             finding = group.current = group.unfinished.pop(0) if group.unfinished else self._begin(group)
-            group.examined += 1
         try:
             if finding.entry:
-                self._illustrate(finding, seat.worker)
+                self._illustrate(finding, slot.worker)
             else:
-                self._examine(finding, group, seat)
+                self._examine(finding, group, slot)
         except OwnFault as fault:
             # It must cost neither the finding nor the rest of the night.
-            self._tally.note(fault)
-            if not finding.entry:
+            self._ledger.note(fault)
+            if not finding.entry and not self._explanation_at_first(finding):
                 finding.unshrunk = "stridefuzz itself failed on it"
                 self._adopt(finding)
         except BaseException:
@@ -105,7 +92,7 @@ class Triage:
                 group.current = None
         return True
 
-    def close(self, *, is_interrupted: bool) -> None:
+    def close(self) -> None:
         """Saves what was seen and not examined to the end. The lanes have ended."""
         for group in list(self._groups.by_key.values()):
             self._groups.drop_explained(group)
@@ -113,134 +100,162 @@ class Triage:
                 with self._lock:
                     group.unfinished.append(self._begin(group))
             for finding in [finding for finding in group.unfinished if not finding.entry]:
-                if _needs_to_recur(finding.verdict) and not finding.runs:
-                    if not (is_interrupted or self._is_accounted_for(group)):
-                        self._tally.note(Untested(f"{finding.verdict.summary}, and {_UNCONFIRMED}"))
-                elif finding in group.findings or not self._is_accounted_for(group):
+                if finding.path:
+                    self._adopt(finding)
+                elif group.new or self._explanation_at_first(finding) or self._schedule.is_full():
+                    continue
+                elif _needs_to_recur(finding.verdict) and not finding.recurrences:
+                    self._ledger.note(Untested(f"{finding.verdict.summary}, and {_UNCONFIRMED}"))
+                elif not group.repeated:
+                    # Where others like it have shrunk to an old bug it stays unexplained, which is no pass either.
                     self._adopt(finding)
 
     def _begin(self, group: Group) -> Finding:
-        failure, tally = group.waiting.pop(0), self._tally
-        drawn = failure.drawn
-        return Finding(tally.spec, drawn, drawn, failure.verdict, run=tally.run, found_after=tally.seconds)
-
-    def _is_accounted_for(self, group: Group) -> bool:
-        """Whether a failure of this key may go unexamined without hiding that something new fails."""
-        return bool(group.new or group.repeated) or self._is_full()
-
-    def _is_full(self) -> bool:
-        return sum(len(group.new) for group in self._groups.by_key.values()) >= _MOST_FINDINGS
-
-    def _next_group(self) -> Group | None:
-        """Of the keys with something to examine, the one that has had the least attention."""
-        ready = [group for group in self._groups.by_key.values() if group.waiting or group.unfinished]
-        is_late = self._time_to_shrink() < _SHORTEST_SHRINK
-        is_wasteful = self._repeat_seconds > _SHARE_OF_REPEATS * self._tally.seconds * self._jobs
-        is_early = self._has_examined_loud and monotonic() < self._early_until
-        for group in sorted(ready, key=lambda group: (bool(group.findings), group.examined, _KINDS.index(group.kind))):
-            if group.current or (is_early and group.kind in _LOUD):
-                continue
-            self._groups.drop_explained(group)
-            is_spent = is_late or (is_wasteful and group.repeated >= _FREE_REPEATS)
-            is_spent |= len(group.new) >= _MOST_FINDINGS_OF_A_KEY or self._is_full()
-            if group.unfinished or (group.waiting and not (is_spent and self._is_accounted_for(group))):
-                return group
-        return None
-
-    def _time_to_shrink(self) -> float:
-        # Half of what is left, so that the first bug does not leave the others unshrunk.
-        share = self._shrink_seconds / 2 if self._shrink_seconds < inf else _LONGEST_SHRINK
-        return min(max(share, min(self._shrink_seconds, 5.0)), self._deadline - monotonic())
+        failure, ledger = (group.waiting or group.unproven).pop(0), self._ledger
+        finding = Finding(ledger.spec, failure.drawn, failure.drawn, failure.verdict, failure=failure)
+        finding.run, finding.found_after = ledger.run, ledger.seconds
+        return finding
 
     def _illustrate(self, known: Finding, worker: Worker) -> None:
-        # The entry may be stale, which is for `replay` to say.
         with contextlib.suppress(BadInput, Untested):
-            examine.document(known, worker, self._deadline + _GRACE)
+            examine.document(known, worker, self._deadline)
 
-    def _examine(self, finding: Finding, group: Group, seat: Seat) -> None:
-        started, deadline, driver = monotonic(), self._deadline + _GRACE, seat.worker
-        if not (finding.path or group.findings or _needs_to_recur(finding.verdict)):
+    def _examine(self, finding: Finding, group: Group, slot: Slot) -> None:
+        started, driver = monotonic(), slot.worker
+        extents = self._groups.extents
+        finding.outside = [each for each in extents if not each.holds(finding.drawn.case, finding.verdict.bug)]
+        if not (finding.path or group.explanations or _needs_to_recur(finding.verdict)):
             self._adopt(finding)
-        if driver.opened.exclusive:
+        if driver.opened.exclusive or _needs_to_recur(finding.verdict):
+            # A kernel that has deadlocked may stay so for as long as its process lives.
             driver.close()
-        with seat.second_worker() as runner:
-            if not finding.runs:
-                seen = finding.verdict
-                if not self._survives(finding, seen, examine.confirm(finding, runner, deadline)):
-                    return
+        with slot.second_worker() as runner:
+            if not finding.runs and not self._confirm(finding, runner):
+                return
             if not finding.documents.versions:
-                examine.document(finding, runner, deadline)
+                examine.document(finding, runner, self._deadline)
             if finding.path:
                 finding.save(self._out)
             # The smaller case has to be confirmed and documented in its turn.
             closing = monotonic() - started
-            seconds = min(self._time_to_shrink(), deadline - 1.5 * closing - monotonic())
+            seconds = min(self._schedule.time_to_shrink(), self._deadline - 1.5 * closing - monotonic())
             if not finding.recurrences:
                 finding.unshrunk = "it did not recur"
-            elif seconds >= _SHORTEST_SHRINK:
-                examine.shrink(finding, driver, runner, monotonic() + seconds, deadline)
+            elif seconds >= SHORTEST_SHRINK:
+                examine.shrink(finding, driver, runner, monotonic() + seconds, self._deadline)
                 with self._lock:
-                    self._shrink_seconds -= monotonic() - started - closing
+                    self._schedule.spend_on_shrinking(monotonic() - started - closing)
         self._conclude(finding, group, monotonic() - started)
 
-    def _survives(self, finding: Finding, seen: Verdict, keys: set[str]) -> bool:
-        """Whether a failure, first `seen` so, is still a bug of its own after its confirmation showed `keys`."""
-        with self._lock:
-            group, signature, key = self._groups[seen.key], finding.original.signature, finding.verdict.key
-            if finding.is_flaky:
-                # The judge tells kinds apart by running again, so a bug that comes and goes takes several keys.
-                others = (self._groups.explanation(other, signature) for other in sorted(keys - {seen.key}))
-                key = next((other.verdict.key for other in others if other and other.is_flaky), key)
-            if _needs_to_recur(seen) and seen.key not in keys:
-                group.counts -= Counter([signature])
-                if keys:
-                    self._groups.count(key, signature, 1)
-                else:
-                    self._tally.hiccups[seen.summary] += 1
-                    self._tally.failures -= 1
-                    return False
-            elif key != seen.key:
-                group.repeats[signature] = key, signature
-            if key != seen.key:
-                if finding in group.findings:
-                    group.findings.remove(finding)
-                if self._groups.explanation(key, signature):
-                    self._discard(finding)
-                    return False
-            is_first = not self._groups[key].findings
-        if is_first or finding.path:
+    def _confirm(self, finding: Finding, runner: Worker) -> bool:
+        """Whether a failure is still one to report after it has been run again."""
+        failure = finding.failure or Failure(0, finding.drawn, finding.verdict, finding.drawn.signature)
+        others = examine.confirm(finding, runner, self._deadline)
+        if not finding.recurrences and self._explanation_at_first(finding):
+            return False
+        if not finding.recurrences and (instead := self._shown_instead(failure, others)):
+            return self._take_for(finding, failure, instead, others)
+        if not finding.recurrences:
+            runs, finding.runs = finding.runs, 0
+            self._confirm_with_history(finding, failure, runner)
+            finding.runs = finding.runs or runs
+        if not finding.recurrences and _needs_to_recur(failure.verdict):
+            self._dismiss(failure)
+            return False
+        if finding.path or not self._groups[finding.verdict.key].explanations:
             self._adopt(finding)
         return True
 
-    def _conclude(self, finding: Finding, group: Group, seconds: float) -> None:
+    def _confirm_with_history(self, finding: Finding, failure: Failure, runner: Worker) -> None:
+        is_damage = failure.verdict.bug.symptoms[0].reason is Reason.DAMAGE
+
+        def is_same(case: Case, verdict: Verdict | None) -> bool:
+            # Damage ends a process in whichever way it happens to.
+            if is_damage and verdict and verdict.kind == Kind.CRASH:
+                finding.verdict = verdict
+            return finding.shown_in(case, verdict) is not None
+
+        if drawn := History(runner, is_same, self._deadline).needed_by(failure, self._seed):
+            finding.drawn = drawn
+            examine.confirm(finding, runner, self._deadline)
+
+    def _shown_instead(self, failure: Failure, others: list[Checked]) -> Checked | None:
+        """A run that showed a bug which the failure did not: one cause may show in several ways."""
+        return next((each for each in others if each.verdict and each.verdict.key not in failure.verdict.keys), None)
+
+    def _take_for(self, finding: Finding, failure: Failure, instead: Checked, others: list[Checked]) -> bool:
+        assert instead.verdict
         with self._lock:
-            home = self._groups[finding.verdict.key]
-            # A timeout that did not recur says nothing of the next one.
-            group = group if finding.original.signature in group.repeats else home
-            group.repeats[finding.original.signature] = home.key, finding.signature
-            if home.finding_within(finding.signature) not in (None, finding) and not finding.path:
+            self._groups.forget(finding)
+            finding.verdict, finding.diff, finding.outside = instead.verdict, instead.diff, ()
+            finding.recurrences = sum(bool(finding.shown_in(finding.drawn.case, each.verdict)) for each in others)
+            features = self._features(finding)
+            # Only this one failure is known to be the other bug.
+            self._groups[failure.verdict.key].counts -= Counter([failure.features])
+            self._groups.count(finding.verdict.key, features, 1)
+            if old := self._groups.explanation(finding.verdict.key, features):
+                if not old.entry or failure.drawn.signature:
+                    self._groups.explain(failure.verdict.key, failure.features, old)
+                self._discard(finding)
+                return False
+        self._adopt(finding)
+        return True
+
+    def _dismiss(self, failure: Failure) -> None:
+        verdict = failure.verdict
+        with self._lock:
+            self._groups[verdict.key].counts -= Counter([failure.features])
+            self._ledger.did_not_recur[verdict.summary] += 1
+            self._ledger.failures -= 1
+        if failure.was_patient or verdict.bug.symptoms[0].reason is Reason.DAMAGE:
+            self._ledger.note(Untested(f"{verdict.summary}, {_UNREPEATED}"))
+
+    def _conclude(self, finding: Finding, group: Group, seconds: float) -> None:
+        groups, failure = self._groups, finding.failure
+        with self._lock:
+            at_first, old = self._explanation_at_first(finding), self._explanation_now(finding)
+            is_unfinished = finding.unshrunk in (NO_TIME, TIME_RAN_OUT) and not finding.path
+            if old or (at_first and not at_first.entry) or (is_unfinished and (at_first or group.repeated)):
                 group.repeated += 1
-                self._repeat_seconds += seconds
+                self._schedule.spend_on_repeat(seconds)
+                self._discard(finding)
+                if old and failure:
+                    groups.explain(failure.verdict.key, failure.features, old)
                 return
-            if finding.unshrunk in (NO_TIME, TIME_RAN_OUT) and group.repeated and not finding.path:
-                # Others like it have shrunk to an old bug, and nothing says that this one would not.
-                del group.repeats[finding.original.signature]
-                self._repeat_seconds += seconds
-                return
-            if group is not home:
-                group.repeats[finding.signature] = home.key, finding.signature
+            if failure and not at_first:
+                groups.explain(failure.verdict.key, failure.features, finding)
+            groups.add_companions(finding)
+        examine.allow_for_chance(finding)
         self._adopt(finding)
         self._announce(finding)
 
+    def _features(self, finding: Finding) -> Features:
+        return features_of(finding.drawn.case, finding.verdict, finding.drawn.signature, self._groups.extents)
+
+    def _explanation_at_first(self, finding: Finding) -> Finding | None:
+        """The other bug that explains the failure as it was first seen."""
+        failure = finding.failure
+        return self._groups.explanation(failure.verdict.key, failure.features, finding) if failure else None
+
+    def _explanation_now(self, finding: Finding) -> Finding | None:
+        """The other bug that its shrunk case is."""
+        features, bug = self._features(finding), finding.verdict.bug
+        if (same := self._groups.explanation(bug.key, features, finding)) and (
+            same.entry or same.verdict.key == bug.key
+        ):
+            return same
+        rivals = (self._groups.explanation(key, features, finding) for key in bug.rivals)
+        others = (other for other in self._groups.new if other is not finding and finding.is_like(other))
+        return next((rival for rival in rivals if rival and rival.entry), None) or next(others, None)
+
     def _adopt(self, finding: Finding) -> None:
         with self._lock:
-            home = self._groups[finding.verdict.key]
-            if finding not in home.findings:
-                home.findings.append(finding)
+            self._groups.add(finding)
             self.expects_hangs |= finding.verdict.kind == Kind.HANG
         finding.save(self._out)
 
     def _discard(self, finding: Finding) -> None:
+        self._groups.forget(finding)
         if finding.path:
             with writing_to(self._out):
                 remove_folder(finding.path)

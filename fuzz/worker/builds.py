@@ -16,14 +16,15 @@ _DISK_ERRORS = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT)]
 
 
 class Builds:
+    MISSING = object()
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         #: By kernel, the most recently used last.
         self._built: OrderedDict[Hashable, object] = OrderedDict()
 
     def of(self, case: Case) -> object:
-        """Raises `KeyError` for a case that is not built."""
-        return self._built[self._backend.kernel_of(case)]
+        return self._built.get(self._backend.kernel_of(case), self.MISSING)
 
     def add(self, cases: Sequence[Case]) -> None:
         wanted = {self._backend.kernel_of(case): case for case in reversed(cases)}

@@ -1,28 +1,34 @@
-"""Joins the oracle, the backend and the judge of one target."""
+"""Joins the meaning, the backend, the judge and the blame of one target."""
 
 import ctypes
+import fcntl
+import os
 from collections.abc import Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.watchdog import BUILD, BYTES, INDEX, OURS, RUN
+from stridefuzz.backends.watchdog import BUILD, BYTES, FILES_CLOSED, INDEX, OURS, RUN, RUNS
+from stridefuzz.draw.placements import placement_choice
+from stridefuzz.oracles.blame.base import verdict_on
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Repeat, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.diff import byte_diff
-from stridefuzz.oracles.judge.judge import judge
 from stridefuzz.oracles.judge.memory_map import RegionMap, map_memory
 from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.targets.target import Target
 from stridefuzz.worker.builds import Builds
-from stridefuzz.worker.messages import Checked
+from stridefuzz.worker.messages import Checked, Drawn
 
 
 class Checker:
-    def __init__(self, target: Target, fault: str | None) -> None:
-        self.target, self._fault = target, fault
+    def __init__(self, target: Target, fault: str | None, descriptors: Sequence[int] = ()) -> None:
+        """`descriptors` are the files that the worker cannot do without."""
+        self.target, self._fault, self._descriptors = target, fault, descriptors
         self._index_address = ctypes.addressof(ctypes.c_char.from_buffer(watchdog.status[INDEX:]))
 
     @cached_property
@@ -33,11 +39,17 @@ class Checker:
     def _builds(self) -> Builds:
         return Builds(self.backend)
 
-    def admit(self, case: Case) -> None:
+    def admit(self, case: Case) -> Drawn:
+        """A stored case as it runs today. It has no choices unless the generator can draw it again."""
         if not isinstance(case.op, self.target.family):
             family, wanted = case.op.__struct_config__.tag, self.target.families
             raise BadInput(f"the case is of the {family} family, but the target runs the {wanted} family")
-        self.target.generator.admit(case)
+        generator, choices = self.target.generator, []
+        if redrawn := generator.admit(case):
+            case = redrawn.case
+            choices = redrawn.choices + [placement_choice(at, buffer.align)[0] for buffer, at in case.placed()]
+        earlier = tuple(replace(each, case=each.case and self.admit(each.case).case) for each in case.earlier)
+        return Drawn(replace(case, earlier=earlier), choices, generator.signature(case))
 
     def prepare(self, cases: Sequence[Case]) -> None:
         """Builds at once what these cases need."""
@@ -50,54 +62,89 @@ class Checker:
 
     def expect(self, case: Case) -> Expectation:
         watchdog.status[BYTES] = case.nbytes
-        return self.target.oracle.expect(case)
+        return self.target.meaning.expect(case)
 
     def run(self, case: Case, setup: Setup) -> Outcome:
-        try:
-            built = self._builds.of(case)
-        except KeyError:
+        if (built := self._builds.of(case)) is Builds.MISSING:
             self.prepare([case])
             built = self._builds.of(case)
         if isinstance(built, Refusal | Incident):
             return Outcome.of(built)
+        watchdog.status[RUNS] += 1
         watchdog.enter(RUN)
         outcome = self.backend.run(built, case, setup)
-        watchdog.enter(OURS)
+        self._leave_kernel()
         return outcome
 
     def repeat(self, repeat: Repeat, cases: Sequence[Case]) -> tuple[int, Outcome | None]:
         watchdog.enter(RUN)
         result = repeat([case.placements for case in cases], self._index_address)
-        watchdog.enter(OURS)
+        self._leave_kernel()
         return result
 
+    def verdict(self, case: Case, expectation: Expectation, outcome: Outcome) -> Verdict | None:
+        return verdict_on(Trial(case, expectation, outcome, self.target.meaning, self.run), self.target.blame)
+
     def judge(self, case: Case, expectation: Expectation) -> tuple[Verdict | None, Outcome]:
-        """Runs a case that is admitted."""
+        """Runs a case once, less its earlier calls."""
         outcome = self.run(case, Setup(expectation.initial))
-        return judge(case, expectation, outcome, self.target.oracle, self.run), outcome
+        return self.verdict(case, expectation, outcome), outcome
 
     def check(self, case: Case) -> Checked:
         """Runs any case, and gives what a report needs."""
-        expectation = self._ready(case)
-        verdict, outcome = self.judge(case, expectation)
-        checked = Checked(verdict, signature=self.target.generator.signature(case))
-        if outcome.refusal:
-            checked.refusal = "" if verdict else outcome.refusal.message
-        elif verdict and not outcome.stopped:
-            if outcome.hit_guard:
-                outcome = self.run(case, Setup(expectation.initial, wide=True))
-            checked.diff = byte_diff(expectation, outcome)
+        return self.explain(self.admit(case).case)
+
+    def probe(self, case: Case) -> Checked:
+        """Runs a case that is drawn or admitted."""
+        return self._with_earlier_calls(case, self.expect(case))[0]
+
+    def explain(self, case: Case) -> Checked:
+        """The same, with the bytes that are wrong."""
+        expectation = self.expect(case)
+        checked, outcome = self._with_earlier_calls(case, expectation)
+        if checked.verdict and not (outcome.stopped or outcome.refusal):
+            wide = self.run(case, Setup(expectation.initial, wide=True)) if outcome.hit_guard else outcome
+            checked.diff = byte_diff(expectation, wide)
         return checked
 
     def map(self, case: Case) -> list[RegionMap]:
-        """Runs any case, and says what became of each element."""
-        expectation = self._ready(case)
+        """Runs a case, and says what became of each element."""
+        expectation = self.expect(case)
         outcome = self.run(case, Setup(expectation.initial))
         if outcome.refusal or outcome.stopped:
             return []
-        trial = Trial(case, expectation, outcome, self.target.oracle, self.run)
+        trial = Trial(case, expectation, outcome, self.target.meaning, self.run)
         return map_memory(trial.widened() if outcome.hit_guard else trial, outcome.events)
 
-    def _ready(self, case: Case) -> Expectation:
-        self.admit(case)
-        return self.expect(case)
+    def _with_earlier_calls(self, case: Case, expectation: Expectation) -> tuple[Checked, Outcome]:
+        """Ends at a call that crashes or hangs, or where the case shows a bug that its first call did not."""
+        first, calls = None, 0
+        for other, times in (*((each.case, each.times) for each in case.earlier), (None, 1)):
+            its_expectation = self.expect(other) if other else expectation
+            for _ in range(times):
+                watchdog.status[INDEX] = calls
+                outcome = self.run(other or case, Setup(its_expectation.initial))
+                if other is None or outcome.stopped:
+                    verdict = self.verdict(other or case, its_expectation, outcome)
+                    refusal = outcome.refusal.message if outcome.refusal and not verdict else ""
+                    result = Checked(verdict, refusal=refusal, calls=calls), outcome
+                    first = first or result
+                    if outcome.stopped or not _keys(first[0]).issuperset(_keys(result[0])):
+                        return result
+                calls += 1
+        assert first
+        return first
+
+    def _leave_kernel(self) -> None:
+        try:
+            for descriptor in self._descriptors:
+                fcntl.fcntl(descriptor, fcntl.F_GETFD)
+        except OSError:
+            # There is no other way left to tell the parent.
+            watchdog.status[FILES_CLOSED] = 1
+            os._exit(1)
+        watchdog.enter(OURS)
+
+
+def _keys(checked: Checked) -> set[str]:
+    return set(checked.verdict.keys if checked.verdict else ())

@@ -9,19 +9,22 @@ from importlib.metadata import version
 from math import inf
 from typing import Any, Self
 
+from msgspec import structs
+
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.memory.incidents import signal_incident
+from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
-from stridefuzz.oracles.case.exchange import Incident, Kind
-from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.exchange import Incident, Kind, Reason
 from stridefuzz.oracles.judge.judge import incident_symptom
-from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker import messages
 from stridefuzz.worker.process import Death, Limits, Process
 
 #: A hang is believed only once it has outlasted the time limit this many times over.
 PATIENCE = 5
+#: The share of the time limit that a case gets where hangs are expected.
+IMPATIENCE = 0.1
 # For loading a target, and for its draw function and reference.
 _OUR_LIMIT = 300.0
 _LAST_WORDS = re.compile(r"^.*(?:assert|error|fatal|panic|terminate|unreachable|corrupt|invalid).*$", re.I | re.M)
@@ -53,6 +56,7 @@ class Worker:
         self.launch = launch
         self._process: Process | None = None
         self._opened: messages.Opened | None = None
+        self._has_checked = False
 
     def __enter__(self) -> Self:
         return self
@@ -64,7 +68,7 @@ class Worker:
         """Ends the process. The next request starts a fresh one."""
         if self._process:
             self._process.close()
-            self._process = None
+            self._process, self._has_checked = None, False
 
     @property
     def opened(self) -> messages.Opened:
@@ -72,20 +76,31 @@ class Worker:
 
     def ask(self, request: messages.Message, *, patience: float = 1, deadline: float = inf) -> Any:
         """The reply. `patience` scales the time that a case may take. Raises `Death` if the worker dies."""
-        opened = self.opened if self._process else self._start(deadline)
+        opened = self._opened if self._process and self._opened else self._start(deadline)
         run = (self.launch.timeout or opened.timeout) * patience
         return self._exchange(request, Limits(_OUR_LIMIT, opened.build_timeout * max(patience / 2, 1), run), deadline)
 
-    def check(self, case: Case, *, patience: float = PATIENCE, deadline: float = inf) -> messages.Checked:
-        """Judges one case, even if it takes the worker with it."""
+    def check(self, request: messages.Check, *, patience: float = PATIENCE, deadline: float = inf) -> messages.Checked:
+        """Judges one case that is drawn or admitted, even if it takes the worker with it."""
+        # What a kernel remembers from call to call counts from the start of its process.
+        has_earlier_calls = bool(request.case.earlier)
+        if has_earlier_calls and self._has_checked:
+            self.close()
         try:
-            checked = self.ask(messages.Check(case), patience=patience, deadline=deadline)
+            checked = self.ask(request, patience=patience, deadline=deadline)
         except Death as death:
-            return messages.Checked(verdict_on(death))
+            return messages.Checked(verdict_on(death), calls=death.index if has_earlier_calls else 0)
+        self._has_checked = True
         if checked.verdict and checked.verdict.kind == Kind.CRASH and self._process and self._process.output:
             # The worker survived the crash, and has not seen what the kernel printed.
             checked.diff = _last_lines(self._process.output)
+        if has_earlier_calls:
+            self.close()
         return checked
+
+    def turn_to(self, launch: Launch) -> None:
+        """Keeps its process for another target of the same file."""
+        self.launch, self._opened = launch, None
 
     def _exchange(self, request: messages.Message, limits: Limits, deadline: float) -> Any:
         assert self._process
@@ -101,9 +116,8 @@ class Worker:
         raise (BadInput if reply.exit_status == BadInput.exit_status else Untested)(reply.text)
 
     def _start(self, deadline: float) -> messages.Opened:
-        self.close()
         python = self.launch.python
-        self._process = Process(python, self.launch.interrupted)
+        self._process = self._process or Process(python, self.launch.interrupted)
         try:
             opened = self._exchange(messages.Open(self.launch.spec), Limits(*[_OUR_LIMIT] * 3), deadline)
             if opened.version != _VERSION:
@@ -141,16 +155,27 @@ def _ending(death: Death) -> str:
 
 
 def verdict_on(death: Death) -> Verdict:
-    """The verdict on the case that a worker died on. A death outside the backend is no finding."""
-    if death.phase not in (watchdog.BUILD, watchdog.RUN):
+    """The verdict on the case that a worker died on. A death before any kernel has run is no finding."""
+    is_outside = death.phase not in (watchdog.BUILD, watchdog.RUN)
+    if is_outside and (death.timed_out or not death.runs):
         where = "outside the backend: in drawing, in the reference or in the judge"
         raise OwnFault(f"a worker {_ending(death)} {where}\n{death.output}", death.index)
-    if death.phase == watchdog.RUN and (death.timed_out or death.returncode < 0):
+    if death.lost_files:
+        incident = Incident(Kind.CRASH, "the kernel closed file descriptors that it had not opened")
+    elif is_outside:
+        reason = Reason.KILLED if death.returncode == -signal.SIGKILL else Reason.DAMAGE
+        text = f"the process {_ending(death)} after the kernel had returned"
+        incident = Incident(Kind.CRASH, text, site="damage to the process", reason=reason)
+    elif death.phase == watchdog.RUN and (death.timed_out or death.returncode < 0):
         incident = signal_incident(signal.SIGALRM if death.timed_out else -death.returncode)
     else:
         culprit = "kernel" if death.phase == watchdog.RUN else "compiler"
-        incident = Incident(Kind.HANG if death.timed_out else Kind.CRASH, f"the {culprit} {_ending(death)}")
+        incident = Incident(
+            Kind.HANG if death.timed_out else Kind.CRASH,
+            f"the {culprit} {_ending(death)}",
+            reason=Reason.KILLED if death.returncode == -signal.SIGKILL and not death.timed_out else Reason.OTHER,
+        )
     if not death.timed_out and death.output:
         last_words = "".join(f": {line.strip()}" for line in _LAST_WORDS.findall(death.output)[-1:])
-        incident = Incident(incident.kind, f"{incident.text}{last_words}\n{_last_lines(death.output)}")
-    return Verdict.of([incident_symptom(incident)])
+        incident = structs.replace(incident, text=f"{incident.text}{last_words}\n{_last_lines(death.output)}")
+    return Verdict.of([Bug.of(incident_symptom(incident))])

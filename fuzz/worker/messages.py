@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from stridefuzz.oracles.blame.extent import Extent, Features
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.knobs import decode_knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.memory_map import RegionMap
-from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker.coverage import Cell
 
@@ -23,6 +24,7 @@ class Thinning(Struct, frozen=True):
     classes: frozenset[StallClass] = frozenset()
     #: A case that has all of one of these is not even built.
     signatures: frozenset[frozenset[str]] = frozenset()
+    extents: frozenset[Extent] = frozenset()
 
 
 class Message(Struct, tag=True):
@@ -58,6 +60,8 @@ class Fuzz(Message):
     #: On the `monotonic` clock, which the processes of one machine share.
     deadline: float
     thinning: Thinning = Thinning()
+    #: Of the known bugs.
+    extents: list[Extent] = []
 
 
 class Drawn(Message):
@@ -69,14 +73,20 @@ class Drawn(Message):
 class Failure(Struct):
     index: int
     drawn: Drawn
+    #: Its first bug is the one that this is a sample of.
     verdict: Verdict
+    features: Features = frozenset()
+    #: The cases, as (start, stop), that the same process had run before.
+    history: list[tuple[int, int]] = []
+    #: If it timed out, that was under the longer limit.
+    was_patient: bool = False
 
 
 class Stall(Struct):
     """A failure that took long: a hang, or the death of a worker."""
 
     key: str
-    signature: frozenset[str]
+    features: Features
     stall_class: StallClass
     seconds: float
 
@@ -87,8 +97,11 @@ class Progress(Message):
     cells: list[tuple[Cell, int]] = []
     #: Clean refusals, by their message without its numbers.
     refusals: dict[str, int] = {}
-    #: All failures, by key and signature.
-    failures: list[tuple[str, frozenset[str], int]] = []
+    #: Cases in which no result was compared, by the reason.
+    uncompared: dict[str, int] = {}
+    failed: int = 0
+    #: The bugs that those showed, by key and features.
+    failures: list[tuple[str, Features, int]] = []
     #: The first and the smallest of them.
     samples: list[Failure] = []
     stalls: list[Stall] = []
@@ -96,6 +109,8 @@ class Progress(Message):
     skipped: int = 0
     #: Those of the backend that this worker has not sent yet.
     notices: list[str] = []
+    #: The digests of the user's files that it has read since.
+    sources: dict[str, str] = {}
     #: The most memory that the worker has held, in bytes.
     resident: int = 0
 
@@ -107,6 +122,7 @@ class Redraw(Message):
     index: int
     verdict: Verdict
     seconds: float
+    extents: list[Extent]
 
 
 class Prepare(Message):
@@ -121,7 +137,14 @@ class Done(Message):
 
 class Check(Message):
     case: Case
-    #: While shrinking: the smallest failing case so far, whenever that has changed.
+    wants_diff: bool = True
+
+
+class Candidate(Message):
+    """While shrinking: asks whether a case shows the same bug."""
+
+    case: Case
+    #: The smallest failing case so far, whenever that has changed.
     smallest: Drawn | None = None
 
 
@@ -131,13 +154,35 @@ class Checked(Message):
     diff: str = ""
     #: The message of a clean refusal.
     refusal: str = ""
-    signature: frozenset[str] = frozenset()
+    #: How many of its earlier calls had been made when it failed.
+    calls: int = 0
 
 
-class Sign(Message):
-    """Asks for the signature of a case without running it."""
+class Admit(Message):
+    """Vets a stored case without running it, and asks for it as it is `Drawn` today."""
 
     case: Case
+
+
+class Recall(Message):
+    """Asks for the last `Draws` in these ranges of a campaign: one of each shape and data, with how many share it."""
+
+    seed: int
+    ranges: list[tuple[int, int]]
+    most: int
+
+
+class Vary(Message):
+    """Asks for `Draws` that each differ in one choice, and in their data, from one of these lists of choices."""
+
+    seed: int
+    parents: list[list[int]]
+    count: int
+
+
+class Draws(Message):
+    #: Each with its number of calls, or with the position of its parent; -1 for one that was drawn afresh.
+    cases: list[tuple[Drawn, int]]
 
 
 class Document(Message):
@@ -159,7 +204,7 @@ class Mapped(Message):
 
 
 class Shrink(Message):
-    """The worker answers with `Check`s, which the parent answers in turn, and at last with a `Drawn`.
+    """The worker answers with `Candidate`s, which the parent answers in turn, and at last with a `Drawn`.
 
     A `Checked` has a verdict only for the same bug, and `Done` in its place says that time is up.
     """
@@ -176,7 +221,7 @@ class Failed(Message):
 
 _decoder = msgspec.msgpack.Decoder(
     Open | Opened | Fuzz | Drawn | Progress | Redraw | Prepare | Done | Check | Checked | Document | Documented
-    | Sign | Map | Mapped | Shrink | Failed,
+    | Admit | Candidate | Recall | Vary | Draws | Map | Mapped | Shrink | Failed,
     dec_hook=decode_knobs,
 )  # fmt: skip
 

@@ -41,6 +41,9 @@ class Death(Exception):
     returncode: int
     timed_out: bool
     output: str
+    #: How often it had run a kernel, and whether that had closed the worker's files.
+    runs: int = 0
+    lost_files: bool = False
 
 
 @dataclass(frozen=True)
@@ -164,4 +167,6 @@ class Process:
             returncode,
             timed_out or returncode == -signal.SIGALRM,
             output,
+            self._status[watchdog.RUNS],
+            bool(self._status[watchdog.FILES_CLOSED]),
         )

@@ -8,14 +8,18 @@ import resource
 import select
 import signal
 import traceback
+from collections import deque
 from importlib.metadata import version
+from itertools import groupby
 from multiprocessing.connection import Connection
+from random import Random
 
 from stridefuzz.backends import watchdog
+from stridefuzz.draw.neighbours import neighbour
 from stridefuzz.draw.sequence import Sequence
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, unknown
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.targets import registry
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker import messages as m
@@ -35,7 +39,7 @@ def serve(channel: int, status: int, lifeline: int) -> None:
     _keep_freed_memory()
     watchdog.share(status)
     connection = Connection(channel)
-    server = _Server(connection)
+    server = _Server(connection, (channel, lifeline))
     while True:
         try:
             request = m.receive(connection)
@@ -67,8 +71,8 @@ def _keep_freed_memory() -> None:
 
 
 class _Server:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, descriptors: tuple[int, ...]) -> None:
+        self._connection, self._descriptors = connection, descriptors
 
     def answer(self, request: m.Message) -> m.Message:
         watchdog.enter(watchdog.OURS)
@@ -80,14 +84,16 @@ class _Server:
             case m.Redraw():
                 return self._fuzzer.redraw(request)
             case m.Prepare(cases):
-                for case in cases:
-                    self._checker.admit(case)
                 self._checker.prepare(cases)
                 return m.Done()
-            case m.Check(case):
-                return self._checker.check(case)
-            case m.Sign(case):
-                return m.Checked(None, signature=self._checker.target.generator.signature(case))
+            case m.Admit(case):
+                return self._checker.admit(case)
+            case m.Check(case, wants_diff):
+                return self._checker.explain(case) if wants_diff else self._checker.probe(case)
+            case m.Recall():
+                return self._recall(request)
+            case m.Vary():
+                return self._vary(request)
             case m.Document(case):
                 return self._document(case)
             case m.Map(case):
@@ -103,7 +109,7 @@ class _Server:
             if spec.fault is not None and spec.fault not in target.faults:
                 raise BadInput(f"{name}: {unknown('fault', spec.fault, target.faults)}")
             registry.require_installed(name, target)
-        self._checker = Checker(target, spec.fault)
+        self._checker = Checker(target, spec.fault, self._descriptors)
         self._fuzzer = Fuzzer(self._checker)
         sequence = Sequence(target.generator, 0)
         return m.Opened(
@@ -117,15 +123,39 @@ class _Server:
             sequence.per_batch,
         )
 
+    def _recall(self, request: m.Recall) -> m.Draws:
+        generator = self._checker.target.generator
+        sequence, recalled = Sequence(generator, request.seed), deque[tuple[m.Drawn, int]](maxlen=request.most)
+        for start, stop in request.ranges:
+            for shape in sequence.shapes(max(start, stop - request.most * max(generator.placements, 1)), stop):
+                numbers = range(max(start, shape.start), min(stop, shape.start + len(shape.cases)))
+                for _, alike in groupby(numbers, lambda index: shape.cases[index - shape.start].seed):  # noqa: B023
+                    first, *others = alike
+                    case, choices = shape.cases[first - shape.start], [index for index, _ in shape.choices(first)]
+                    recalled.append((m.Drawn(case, choices, generator.signature(case)), 1 + len(others)))
+        return m.Draws(list(recalled))
+
+    def _vary(self, request: m.Vary) -> m.Draws:
+        generator, dice, varied = self._checker.target.generator, Random(request.seed), []
+        for _ in range(request.count):
+            case, choices, parent = neighbour(generator, request.parents, dice)
+            varied.append((m.Drawn(case, choices, generator.signature(case)), parent))
+        return m.Draws(varied)
+
     def _document(self, case: Case) -> m.Documented:
         backend = self._checker.backend
         ours = {name: version(name) for name in ("stridefuzz", "numpy", "ml_dtypes")}
         host = {"python": platform.python_version(), "machine": platform.machine()}
         versions, remarks = backend.versions() | ours | host, backend.remarks(case)
+        if case.earlier:
+            remarks = [
+                *remarks,
+                "the standalone reproducer makes the last call alone; the seed makes the earlier ones too",
+            ]
         if case.nbytes > _MOST_REPRODUCED:
             remark = f"there is no standalone reproducer for buffers of over {_MOST_REPRODUCED >> 20} MiB; use the seed"
             return m.Documented({}, versions, [*remarks, remark])
-        expectation = self._checker.target.oracle.expect(case)
+        expectation = self._checker.target.meaning.expect(case)
         return m.Documented(backend.reproducer(case, expectation), versions, remarks)
 
     def _shrink(self, case: Case, choices: list[int]) -> m.Drawn:
@@ -139,7 +169,7 @@ class _Server:
 
         def fails(candidate: Case) -> Verdict | None:
             nonlocal told
-            m.send(self._connection, m.Check(candidate, smallest() if shrinker.case is not told else None))
+            m.send(self._connection, m.Candidate(candidate, smallest() if shrinker.case is not told else None))
             told = shrinker.case
             answer = m.receive(self._connection)
             if isinstance(answer, m.Done):

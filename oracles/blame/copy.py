@@ -1,6 +1,6 @@
 """Recognises a copy that took strided elements for contiguous ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from math import prod
 
@@ -8,12 +8,14 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stridefuzz.oracles.blame.base import WRONG_DATA, Blame
+from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Kind, Region
 from stridefuzz.oracles.case.layout import View
+from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.oracles.meaning.layouts import enabled, offsets
 
 # It names no kind and no side: one bug shows on either, as whatever the stray elements happen to hit.
@@ -21,7 +23,7 @@ _KEY = "a stride was ignored"
 
 # Each explanation that is tried costs several passes over the case. Generators draw far smaller ones.
 _MOST_ELEMENTS = 1 << 20
-MEMORY_KINDS = {Kind.OVERRUN, Kind.OVERREAD, Kind.UNINITIALISED, Kind.MISMATCH, Kind.UNWRITTEN}
+MEMORY_KINDS = (Kind.OVERRUN, *WRONG_DATA)
 _VECTOR_LANES = (2, 4, 8, 16, 32, 64, 128)
 
 
@@ -70,11 +72,18 @@ class _Evidence:
         return bool(explained[at].all())
 
 
-def explain_ignored_stride(trial: Trial, verdict: Verdict) -> Verdict | None:
-    """The verdict with its cause, if ignoring a stride accounts for all of the destination's memory."""
+class CopyBlame(Blame):
+    def name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
+        of_memory = [symptom for symptom in symptoms if symptom.kind in MEMORY_KINDS]
+        if of_memory and (bug := _ignored_stride(trial, of_memory)):
+            return [bug, *super().name(trial, [symptom for symptom in symptoms if symptom.kind not in MEMORY_KINDS])]
+        return super().name(trial, symptoms)
+
+
+def _ignored_stride(trial: Trial, symptoms: Sequence[Symptom]) -> Bug | None:
+    """The bug, if ignoring a stride accounts for all of the destination's memory."""
     copy = trial.case.op
-    assert isinstance(copy, Copy)
-    if verdict.kind not in MEMORY_KINDS or trial.outcome.stopped or not 1 < copy.src.layout.size <= _MOST_ELEMENTS:
+    if trial.outcome.stopped or trial.outcome.refusal or not 1 < copy.src.layout.size <= _MOST_ELEMENTS:
         return None
     dtype = DTYPES[trial.case.buffer(copy.src.buffer).dtype]
     mask, evidence = enabled(copy.predicate, copy.src.layout.size), _Evidence(trial, copy, dtype)
@@ -89,9 +98,9 @@ def explain_ignored_stride(trial: Trial, verdict: Verdict) -> Verdict | None:
                 for side, walk in (("source was read", read), ("destination was written", written))
                 if walk.is_wrong
             ]
-            first, *rest = verdict.symptoms
+            first, *rest = symptoms
             text = f"{first.text}; {' and '.join(clauses)}: the stride was ignored"
-            return Verdict((replace(first, text=text), *rest), _KEY)
+            return Bug(_KEY, (replace(first, text=text), *rest), is_precise=True)
     return None
 
 

@@ -1,44 +1,59 @@
 """Restates a failed reshard by the first step that went wrong, its core and its row."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec.structs import replace
 
+from stridefuzz.oracles.blame.base import Blame
+from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case.exchange import Image, Kind
 from stridefuzz.oracles.case.reshard import Stage
+from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Symptom, Verdict
+from stridefuzz.oracles.meaning.reshard.meaning import ReshardMeaning
 from stridefuzz.oracles.meaning.reshard.pages import Pages
 
 # One read from the wrong address shows as any of these, by what happens to lie there.
 _MISREADS = (Kind.OVERREAD, Kind.UNINITIALISED, Kind.MISMATCH)
 
 
-def by_step(trial: Trial, verdict: Verdict, placed: list[tuple[Stage, Pages]]) -> Verdict:
+class ReshardBlame(Blame):
+    def __init__(self, meaning: ReshardMeaning) -> None:
+        self._meaning = meaning
+
+    def name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
+        refusals = [Bug.of(symptom) for symptom in symptoms if symptom.kind == Kind.REFUSED]
+        others = [symptom for symptom in symptoms if symptom.kind != Kind.REFUSED]
+        return (_by_step(trial, others, self._meaning.placed(trial.case)) if others else []) + refusals
+
+
+def _by_step(trial: Trial, symptoms: Sequence[Symptom], placed: list[tuple[Stage, Pages]]) -> list[Bug]:
     """Later steps only pass the damage on, so their symptoms are left out."""
     names = [*(stage.name for stage, _ in placed), "dst"]
     steps = _steps_by_region(trial, names)
-    index = min(steps.get(symptom.buffer, 0) for symptom in verdict.symptoms)
+    index = min(steps.get(symptom.buffer, 0) for symptom in symptoms)
     # A shrink drops steps, and turns a pad into a move where either will do.
     phase = "write" if index == 0 else "read back" if index == len(placed) else "reshard"
     action = placed[index][0].step.verb if phase == "reshard" else phase
     involved = placed[max(index - 1, 0) : index + 1]
     sizes = " and ".join(f"{stage.name} has {pages}" for stage, pages in involved)
-    lines = {event.where for event in trial.outcome.events}
 
     def restate(symptom: Symptom) -> Symptom:
         image, place = trial.expectation.images.get(symptom.buffer), ""
         line, newline, rest = symptom.text.partition("\n")
-        cause = symptom.cause if symptom.cause in lines else ""
         if image and symptom.element is not None and symptom.buffer in names:
             place = _place(symptom.element, image, involved[-1][1], symptom.buffer)
             if symptom.kind == Kind.OVERRUN:
-                line = line.partition(" to elements of ")[0] + f" where {symptom.buffer} has no page"
-        return replace(symptom, text=f"step {index + 1} ({action}){place}: {line}; {sizes}{newline}{rest}", cause=cause)
+                line = f"{line}, where {symptom.buffer} has no page"
+        return replace(symptom, text=f"step {index + 1} ({action}){place}: {line}; {sizes}{newline}{rest}")
 
-    symptoms = tuple(restate(symptom) for symptom in verdict.symptoms if steps.get(symptom.buffer, 0) == index)
-    first = symptoms[0]
-    what = "wrong data" if first.kind in _MISREADS and not first.cause else first.kind.value
-    return Verdict(symptoms, ": ".join(filter(None, (what, phase, first.cause))))
+    bugs = []
+    for bug in Blame().name(trial, [symptom for symptom in symptoms if steps.get(symptom.buffer, 0) == index]):
+        site = bug.symptoms[0].site
+        what = "wrong data" if bug.kind in _MISREADS and not site else bug.kind.value
+        bugs.append(Bug(": ".join(filter(None, (what, phase, site))), tuple(map(restate, bug.symptoms))))
+    return bugs
 
 
 def _steps_by_region(trial: Trial, names: list[str]) -> dict[str, int]:

@@ -85,6 +85,17 @@ class Call(Operation, frozen=True, tag="call"):
         if self.returns and self.returns[0] not in DTYPES:
             raise unknown("dtype", self.returns[0], DTYPES)
 
+    def measures(self, buffers: Sequence[Buffer]) -> dict[str, int | str]:
+        """A buffer's own length is none of them, since it grows with its allowances."""
+        measures: dict[str, int | str] = {}
+        for position, argument in enumerate(self.arguments, 1):
+            if isinstance(argument, Constant):
+                value = argument.value
+                measures[f"argument {position}"] = value if type(value) is int else str(value)
+        for contract in self.contracts:
+            measures |= contract.view.measures()
+        return measures | {name: value if type(value) is int else str(value) for name, value in self.defines.items()}
+
     def describe(self) -> str:
         defines = ", ".join(f"{name}={value}" for name, value in self.defines.items())
         return f"call with ({', '.join(map(str, self.arguments))})" + (f", built with {defines}" if defines else "")

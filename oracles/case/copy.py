@@ -38,6 +38,9 @@ class Copy(Operation, frozen=True, tag="copy"):
         for _, derivation in self.derived:
             derivation.validate()
 
+    def measures(self, buffers: Sequence[Buffer]) -> dict[str, int | str]:
+        return {**self.src.measures(), **self.dst.measures(), "predicated": str(bool(self.predicate))}
+
     def describe(self) -> str:
         line = f"copy {self.src} to {self.dst}" + (f" where {self.predicate}" if self.predicate else "")
         return "\n".join([line, *(f"the layout of {view.buffer} is {steps}" for view, steps in self.derived)])

@@ -4,12 +4,16 @@ Stored cases rest on every bit that these give. They belong to the case format a
 """
 
 from functools import cache
+from typing import Literal
 
 import ml_dtypes
 import numpy as np
 
 from stridefuzz.oracles.case.buffer import Between, Buffer
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
+
+#: What float inputs hold: any bit pattern, or ordinary numbers, on which arithmetic gives no NaN to hide behind.
+Style = Literal["patterns", "ordinary"]
 
 # Each stream is endless and made in blocks. A seed picks a start below _STARTS, and the first block is
 # kept, which makes the data of a small case one slice.
@@ -94,6 +98,12 @@ def _elements(dtype: DType, flavour: int, block: int) -> np.ndarray:
     return patterns
 
 
+def _ordinary(dtype: DType, block: int) -> np.ndarray:
+    # Multiples of 1/32 from -2 to 6. Long sums of them are exact in f32, so the order of summing raises no alarm.
+    steps = (_dice(9) >> np.uint32(block % 24)) % np.uint32(256)
+    return ((np.arange(256) - 64) / 32).astype(dtype.numpy).view(dtype.pattern)[steps]
+
+
 @cache
 def _residues(variant: int) -> np.ndarray:
     # The two variants differ at every position.
@@ -157,11 +167,13 @@ def elements(dtype: DType, seed: int, slot: int, count: int) -> np.ndarray:
     return _window((_elements, dtype, seed // _STARTS % 4), start, count)
 
 
-def input_elements(buffer: Buffer, seed: int, slot: int) -> np.ndarray:
+def input_elements(buffer: Buffer, seed: int, slot: int, style: Style = "patterns") -> np.ndarray:
     """The bit patterns that an input starts with: its explicit values, or else those of the seed."""
     dtype = DTYPES[buffer.dtype]
     if buffer.values:
         return np.resize(np.array(buffer.values, dtype.pattern), buffer.length)
+    if style == "ordinary" and dtype.is_float and not isinstance(buffer.domain, Between):
+        return _window((_ordinary, dtype), _start(seed, slot), buffer.length)
     patterns = elements(dtype, seed, slot, buffer.length)
     if buffer.domain is None:
         return patterns

@@ -122,7 +122,7 @@ class Access(Struct, frozen=True):
     site: str = ""
 
 
-class Reason(Enum):
+class Reason(StrEnum):
     """Why an incident happened, as far as any code needs to know. People read its text."""
 
     OTHER = auto()
@@ -134,6 +134,10 @@ class Reason(Enum):
     KILLED = auto()
     #: A compiler's back end has no instructions for what it was given.
     CODE_GENERATION = auto()
+    #: A case was refused with a message that names one cause.
+    DIAGNOSTIC = auto()
+    #: The worker died, or lost its files, after the kernel had returned.
+    DAMAGE = auto()
     WRONG_SHAPE = auto()
 
 
@@ -199,6 +203,11 @@ class Outcome(Struct):
         return any(isinstance(event, Access) and event.size == 0 for event in self.events)
 
     @property
+    def is_unfinished(self) -> bool:
+        """The run ended early, so its outputs say nothing."""
+        return self.refusal is not None or self.stopped or self.hit_guard
+
+    @property
     def stopped(self) -> bool:
-        """It crashed or hung, so its outputs say nothing and it is not run again."""
+        """It crashed or hung, so it is not run again."""
         return any(isinstance(event, Incident) and event.kind in (Kind.CRASH, Kind.HANG) for event in self.events)

@@ -4,30 +4,71 @@ import base64
 import re
 import zlib
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.knobs import decode_knobs
 from stridefuzz.oracles.case.model import Case
 
-#: Covers the fields below and every bit that `data` derives from a seed.
-FORMAT = 1
+#: Covers the fields below and every bit that `data` derives from a seed. Format 2 only adds fields to format 1.
+FORMAT = 2
 MAX_FILE_BYTES = 64 << 20
-_VOCABULARY = ("status", "family", "dtype", "role", "placements")
+_VOCABULARY = ("status", "family", "dtype", "role", "placements", "data")
+# Lists of bit patterns may fill a file. All the rest is small, and takes some hundred times its size as objects.
+_LONG_VALUES = re.compile(rb'"values"\s*:\s*\[[\d\s,]{65536,}+\]')
+_MOST_PARTS = 250_000
 _SEED = re.compile(r"sf(\d{1,9})_([\w-]*)", re.ASCII)
 
 
-class Bug(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """How a case failed."""
+class Condition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """On one measure of a case or of its symptoms."""
+
+    of: str
+    at_least: int | None = None
+    at_most: int | None = None
+    #: Its remainder must be among `remainders`.
+    modulo: Annotated[int, Meta(ge=1)] = 1
+    remainders: tuple[int, ...] = (0,)
+    none_of: tuple[str, ...] = ()
+
+    def holds(self, value: int | str | frozenset[str]) -> bool:
+        if not isinstance(value, int):
+            return value not in self.none_of if isinstance(value, str) else value.isdisjoint(self.none_of)
+        is_low = self.at_least is not None and value < self.at_least
+        is_high = self.at_most is not None and value > self.at_most
+        return not (is_low or is_high) and value % self.modulo in self.remainders
+
+    def __str__(self) -> str:
+        if self.at_least is not None and self.at_least == self.at_most:
+            return f"{self.of} = {self.at_least}"
+        parts = [
+            f"{self.of} {sign} {bound}"
+            for sign, bound in ((">=", self.at_least), ("<=", self.at_most))
+            if bound is not None
+        ]
+        if self.modulo > 1:
+            is_tail = len(self.remainders) == self.modulo - 1 > 1 and 0 not in self.remainders
+            parts.append(
+                f"{self.of} % {self.modulo} " + ("!= 0" if is_tail else f"= {' or '.join(map(str, self.remainders))}")
+            )
+        if self.none_of:
+            parts.append(f"{self.of} not {' or '.join(self.none_of)}")
+        return ", ".join(parts)
+
+
+class Recorded(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A bug that a case showed when it was stored."""
 
     kind: Kind
     summary: str
     key: str
     signature: tuple[str, ...] = ()
+    #: What held wherever it showed among the cases nearby. None if those have not been tried.
+    only_if: tuple[Condition, ...] | None = None
 
 
 class CaseFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -40,8 +81,16 @@ class CaseFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
     status: Literal["open", "fixed"] | None = None
     note: str = ""
     link: str = ""
-    bug: Bug | None = None
+    bug: Recorded | None = None
+    #: Further bugs that the case showed.
+    also: tuple[Recorded, ...] = ()
+    #: The seeds of some cases near an open entry that showed no other bug. A replay runs them too.
+    nearby: tuple[str, ...] = ()
     case: Case
+
+    @property
+    def bugs(self) -> tuple[Recorded, ...]:
+        return (self.bug, *self.also) if self.bug else ()
 
 
 class Versioned(Struct):
@@ -55,7 +104,21 @@ def encode(value: object) -> bytes:
     return (numbers.sub(lambda found: f"[{' '.join(found[0][1:-1].split())}]", text) + "\n").encode()
 
 
-def decode(text: str | bytes) -> CaseFile:
+def decode(text: bytes) -> CaseFile:
+    """What is wrong with a large file is found before its long lists are read."""
+    outline = _LONG_VALUES.sub(b'"values":[0]', text)
+    if sum(map(outline.count, (b",", b"[", b"{"))) > _MOST_PARTS:
+        raise BadInput(f"not a valid case: it has more than {_MOST_PARTS:,} parts, besides the values of its buffers")
+    file = _decode(outline)
+    if len(outline) == len(text):
+        return file
+    cases = [file.case, *(earlier.case for earlier in file.case.earlier if earlier.case)]
+    if text.count(b",") > _MOST_PARTS + sum(buffer.length for case in cases for buffer in case.buffers):
+        raise BadInput("not a valid case: it has more values than its buffers have elements")
+    return _decode(text)
+
+
+def _decode(text: bytes) -> CaseFile:
     try:
         check_format(msgspec.json.decode(text, type=Versioned).format)
         folded = msgspec.json.encode(_fold_case(msgspec.json.decode(text)))
@@ -91,7 +154,7 @@ def read_text(path: Path) -> str:
 def read(path: Path) -> CaseFile:
     text = read_text(path)
     try:
-        return decode(text)
+        return decode(text.encode())
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
 

@@ -113,3 +113,11 @@ class View(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
     def __str__(self) -> str:
         return f"{self.buffer}{f'+{self.offset}' if self.offset else ''} as {self.layout}"
+
+    def measures(self) -> dict[str, int | str]:
+        layout, name = self.layout, self.buffer
+        return {
+            f"{name}.size": layout.size,
+            **{f"{name}.shape[{axis}]": size for axis, size in enumerate(layout.sizes)},
+            **{f"{name}.strides[{axis}]": stride for axis, stride in enumerate(layout.strides)},
+        }

@@ -3,11 +3,13 @@
 from typing import Generic, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from stridefuzz.oracles.case.buffer import MAX_BYTES, PAGE, Buffer, Placement, find_buffer
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.copy import Copy
+from stridefuzz.oracles.case.data import Style, input_elements
 from stridefuzz.oracles.case.dma import Dma
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.knobs import Knobs
@@ -19,6 +21,18 @@ AnyOperation = Copy | Call | Program | Dma | Reshard
 Op = TypeVar("Op", bound=AnyOperation, covariant=True)
 
 MAX_BUFFERS = 64
+MOST_EARLIER_CALLS = 1 << 24
+#: Ends the name of a measure that is an address within a page, of which only remainders matter.
+ADDRESS = ".address"
+_MOST_DESCRIBED = 8
+
+
+class Earlier(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Calls that must come first, in the same process, for a case to fail."""
+
+    times: int
+    #: None for the case itself.
+    case: "Case | None" = None
 
 
 class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -32,6 +46,8 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
     seed: int = 0
     #: One for each buffer. With none, each buffer starts right after a guard page.
     placements: tuple[Placement, ...] = ()
+    data: Style = "patterns"
+    earlier: tuple[Earlier, ...] = ()
 
     @property
     def nbytes(self) -> int:
@@ -43,7 +59,32 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
     def placed(self) -> list[tuple[Buffer, Placement]]:
         return list(zip(self.buffers, self.placements or (0,) * len(self.buffers), strict=True))
 
+    def input_elements(self, slot: int) -> np.ndarray:
+        """The bit patterns that an input starts with."""
+        return input_elements(self.buffers[slot], self.seed, slot, self.data)
+
+    @property
+    def earlier_calls(self) -> int:
+        return sum(earlier.times for earlier in self.earlier)
+
+    def measures(self) -> dict[str, int | str]:
+        """Its sizes, types, settings and addresses by name, in which to say when a bug shows."""
+        placed = self.placed() if self.placements else []
+        return {
+            **self.op.measures(self.buffers),
+            **{f"{buffer.name}.dtype": buffer.dtype for buffer in self.buffers},
+            **{name: str(value) for name, value in self.knobs.items()},
+            **{f"{buffer.name}{ADDRESS}": buffer.page_offset(placement) for buffer, placement in placed},
+        }
+
     def validate(self) -> None:
+        if self.earlier_calls > MOST_EARLIER_CALLS:
+            raise BadInput(f"the case has {self.earlier_calls:,} earlier calls; the limit is {MOST_EARLIER_CALLS:,}")
+        for earlier in self.earlier:
+            if earlier.times < 1 or (earlier.case and earlier.case.earlier):
+                raise BadInput("an earlier call is made once or more, and has no earlier calls of its own")
+            if earlier.case:
+                earlier.case.validate()
         if len(self.buffers) > MAX_BUFFERS:
             raise BadInput(f"the case has {len(self.buffers)} buffers; the limit is {MAX_BUFFERS}")
         if len({buffer.name for buffer in self.buffers}) < len(self.buffers):
@@ -73,6 +114,13 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
             lines.append(line)
         if self.knobs:
             lines.append("knobs: " + ", ".join(f"{name}={value}" for name, value in self.knobs.items()))
+        if self.data == "ordinary":
+            lines.append("float inputs hold ordinary numbers")
+        for earlier in self.earlier[:_MOST_DESCRIBED]:
+            what = earlier.case.op.describe().partition("\n")[0] if earlier.case else "the same case"
+            lines.append(f"before it, in the same process, {earlier.times:,} x {what}")
+        if len(self.earlier) > _MOST_DESCRIBED:
+            lines.append(f"and more, to {self.earlier_calls:,} earlier calls in all")
         if self.may_refuse:
             lines.append("the backend may refuse this case, but must otherwise get it right")
         return "\n".join(lines)

@@ -14,6 +14,10 @@ class Operation(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
         """Raises `BadInput` unless the operation is well formed. Run on files, not on drawn cases."""
         raise NotImplementedError
 
+    def measures(self, buffers: Sequence[Buffer]) -> dict[str, int | str]:
+        """Its part of `Case.measures`. Corpus entries store the names."""
+        return {f"{buffer.name}.length": buffer.length for buffer in buffers}
+
     def describe(self) -> str:
         """The operation in the user's terms."""
         raise NotImplementedError

@@ -1,100 +1,109 @@
-"""The judge: the one place that decides whether a run failed, and of what kind the failure is."""
+"""The judge: the one place that decides whether a run failed, and lists all that is wrong with it."""
+
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from stridefuzz.oracles.case.exchange import Access, Expectation, Grounds, Incident, Kind, Outcome, Refusal
+from stridefuzz.oracles.case.exchange import Access, Expectation, Grounds, Incident, Kind, Outcome, Reason, Region
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.elements import wrong_mask
 from stridefuzz.oracles.judge.outputs import wrong_outputs
 from stridefuzz.oracles.judge.returns import wrong_returns
 from stridefuzz.oracles.judge.strays import stray_access, stray_writes
-from stridefuzz.oracles.judge.trial import Run, Trial
-from stridefuzz.oracles.judge.verdict import Symptom, Verdict, line_as_cause, without_numbers
-from stridefuzz.oracles.meaning.base import Oracle
+from stridefuzz.oracles.judge.symptom import Symptom, site_of, without_numbers
+from stridefuzz.oracles.judge.trial import Trial
+
+_KINDS = list(Kind)
 
 
-def judge(case: Case, expectation: Expectation, outcome: Outcome, oracle: Oracle, run: Run) -> Verdict | None:
-    """Why the case failed, or None. A failed case is run again through `run` to tell its kind."""
-    if outcome.refusal:
-        grounds = outcome.refusal.grounds
-        if grounds is Grounds.UNUSED or (grounds is Grounds.DECLINED and (case.may_refuse or expectation.illegal)):
-            return None
-        return _refused(outcome.refusal)
-    if expectation.illegal:
-        text = f"the case was accepted although {expectation.illegal}"
-        return Verdict.of([Symptom(Kind.ACCEPTED, text, without_numbers(expectation.illegal))])
-    wrong_return = wrong_returns(expectation.returned, outcome) if expectation.returned else []
-    if not outcome.events and _memory_is_right(expectation, outcome) and not wrong_return:
-        return None
-    trial = Trial(case, expectation, outcome, oracle, run)
-    events = outcome.events
-    if trial.outcome.hit_guard and not trial.outcome.stopped:
-        trial = trial.widened()
-        events = trial.outcome.events + events
-    return oracle.explain(trial, Verdict.of(_symptoms(trial, events) + wrong_return))
-
-
-def incident_symptom(incident: Incident) -> Symptom:
-    line, newline, rest = incident.text.partition("\n")
-    text = f"{line}, at {incident.where}{newline}{rest}" if incident.where else incident.text
-    return Symptom(incident.kind, text, line_as_cause(incident.where) or without_numbers(line), incident.buffer)
-
-
-def _refused(refusal: Refusal) -> Verdict:
-    text = f"a valid case was refused: {refusal.message.strip()}"
-    verdict, by_line = (
-        Verdict.of([Symptom(Kind.REFUSED, text, without_numbers(cause))])
-        for cause in (refusal.cause or refusal.message, refusal.message)
-    )
-    return replace(verdict, is_precise=not refusal.is_vague, other_keys=(by_line.key,) if refusal.cause else ())
-
-
-def _memory_is_right(expectation: Expectation, outcome: Outcome) -> bool:
-    images = expectation.images
-    for region in outcome.regions:
-        before, after, start = region.before, region.after, region.start
-        image = images.get(region.name)
-        if image is None or (image.is_input and image.outputs is None and image.unjudged is None):
-            if after != before:
-                return False
-            continue
-        end = start + len(image.expected)
-        if after[:start] != before[:start] or after[end:] != before[end:]:
-            return False
-        if not after.startswith(image.expected, start) and wrong_mask(image, region).any():
-            return False
+def is_plainly_right(expectation: Expectation, outcome: Outcome) -> bool:
+    """The quick test that most runs pass. One that does not may be right all the same: `judge` says."""
+    if outcome.events or outcome.refusal or expectation.illegal:
+        return False
+    if expectation.returned and wrong_returns(expectation.returned, outcome):
+        return False
+    if not all(_region_is_right(expectation, region) for region in outcome.regions):
+        return False
     returned = [region.name for region in outcome.regions]
-    for name, image in images.items():
+    for name, image in expectation.images.items():
         if image.outputs is not None and name not in returned:
             raise RuntimeError(f"the backend returned no memory for the output {name}")
     return True
 
 
-def _symptoms(trial: Trial, events: list[Access | Incident]) -> list[Symptom]:
+def judge(trial: Trial) -> tuple[Trial, list[Symptom]]:
+    """All symptoms of a run, in the order of `Kind`, and the trial that shows them best.
+
+    A failed case is run again to tell what went wrong.
+    """
+    case, expectation, outcome = trial.case, trial.expectation, trial.outcome
+    if is_plainly_right(expectation, outcome):
+        return trial, []
+    if expectation.illegal and not outcome.refusal:
+        text = f"the case was accepted although {expectation.illegal}"
+        return trial, [Symptom(Kind.ACCEPTED, text, without_numbers(expectation.illegal))]
+    events = outcome.events
+    if outcome.hit_guard and not outcome.stopped:
+        trial = trial.widened()
+        events = trial.outcome.events + events
+    symptoms = [*_of_memory_and_events(trial, events), *_of_refusal(case, expectation, outcome)]
+    if expectation.returned:
+        symptoms += wrong_returns(expectation.returned, trial.outcome)
+    if not symptoms and not outcome.refusal:
+        raise RuntimeError("a run is wrong, but the judge cannot say how")
+    return trial, sorted(symptoms, key=lambda symptom: _KINDS.index(symptom.kind))
+
+
+def incident_symptom(incident: Incident) -> Symptom:
+    line, newline, rest = incident.text.partition("\n")
+    text = f"{line}, at {incident.where}{newline}{rest}" if incident.where else incident.text
+    site = site_of(incident.where, incident.site)
+    return Symptom(incident.kind, text, without_numbers(line), incident.buffer, site=site, reason=incident.reason)
+
+
+def _of_refusal(case: Case, expectation: Expectation, outcome: Outcome) -> Iterator[Symptom]:
+    refusal = outcome.refusal
+    if refusal is None or refusal.grounds is Grounds.UNUSED:
+        return
+    if refusal.grounds is Grounds.ERROR or not (case.may_refuse or expectation.illegal):
+        text = f"a valid case was refused: {refusal.message.strip()}"
+        reason = Reason.OTHER if refusal.is_vague else Reason.DIAGNOSTIC
+        yield Symptom(Kind.REFUSED, text, without_numbers(refusal.cause or refusal.message), reason=reason)
+
+
+def _region_is_right(expectation: Expectation, region: Region) -> bool:
+    before, after, start = region.before, region.after, region.start
+    image = expectation.images.get(region.name)
+    if image is None or (image.is_input and image.outputs is None and image.unjudged is None):
+        return after == before
+    end = start + len(image.expected)
+    if after[:start] != before[:start] or after[end:] != before[end:]:
+        return False
+    return after.startswith(image.expected, start) or not wrong_mask(image, region).any()
+
+
+def _of_memory_and_events(trial: Trial, events: list[Access | Incident]) -> list[Symptom]:
     seen: list[Symptom] = []
     regions = trial.outcome.regions
     for position, region in enumerate(regions):
         # Two builds that left the same have the same to tell.
-        if region in regions[:position]:
-            continue
-        seen += stray_writes(trial, position)
-        # A run that was cut short has left its outputs unfinished through no further fault.
-        if not (trial.outcome.stopped or trial.outcome.hit_guard):
-            seen += wrong_outputs(trial, position)
+        if region not in regions[:position] and not _region_is_right(trial.expectation, region):
+            seen += stray_writes(trial, position)
+            seen += () if trial.outcome.is_unfinished else wrong_outputs(trial, position)
     caught = [stray_access(trial, event) if isinstance(event, Access) else incident_symptom(event) for event in events]
-    # Memory shows how much strayed, and an access check shows which line did it: the line is the cause.
-    lines: dict[tuple[Kind, str], str] = {}
+    # Memory shows how much strayed, and an access check shows which line did it.
+    located: dict[tuple[Kind, str], Access | Incident] = {}
     for event, symptom in zip(events, caught, strict=True):
         if event.where:
-            lines.setdefault((symptom.kind, symptom.buffer), event.where)
+            located.setdefault((symptom.kind, symptom.buffer), event)
     measured = [
-        replace(symptom, text=f"{symptom.text}, at {line}", cause=line_as_cause(line))
-        if (line := lines.get((symptom.kind, symptom.buffer)))
+        replace(symptom, text=f"{symptom.text}, at {line.where}", site=site_of(line.where, line.site))
+        if (line := located.get((symptom.kind, symptom.buffer)))
         else symptom
         for symptom in seen
     ]
     # A guard page tells less than memory or an access check, and so speaks only where they do not.
-    told = {(symptom.kind, symptom.buffer) for symptom in seen} | lines.keys()
+    told = {(symptom.kind, symptom.buffer) for symptom in seen} | located.keys()
     checked = [
         symptom
         for event, symptom in zip(events, caught, strict=True)

@@ -3,12 +3,18 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from stridefuzz.oracles.case.exchange import Image, Kind, Region
 from stridefuzz.oracles.judge.elements import count, element_name, held, output_mask, wrong_mask
-from stridefuzz.oracles.judge.strays import image_size, locate
+from stridefuzz.oracles.judge.strays import BEFORE, image_size, locate
+from stridefuzz.oracles.judge.symptom import Measure, Symptom
 from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Symptom
+from stridefuzz.oracles.meaning.numbers import ranks
+
+_CONTROL_RUNS = 12
+# Errors are measured on this many of the wrong elements, which bounds the memory that a large case takes.
+_MOST_MEASURED = 1 << 16
 
 
 def wrong_outputs(trial: Trial, position: int) -> Iterator[Symptom]:
@@ -26,14 +32,22 @@ def wrong_outputs(trial: Trial, position: int) -> Iterator[Symptom]:
     if not wrong.any():
         return
     outputs = _Outputs(trial, position, region, image)
-    refilled, repoisoned = (
-        other.counterpart(position, region) or region for other in (trial.again(prefill=1), trial.again(poison=1))
-    )
     actual = held(image, region, region.after)
+    from_poison = wrong & (actual != outputs.in_rerun(trial.again(poison=1))[1])
+    before, after = outputs.in_rerun(trial.again(prefill=1))
+    from_prefill = wrong & (actual != after)
     unwritten = wrong & (actual == held(image, region, region.before))
-    unwritten &= held(image, refilled, refilled.after) == held(image, refilled, refilled.before)
-    from_poison = wrong & ~unwritten & (actual != held(image, repoisoned, repoisoned.after))
-    from_prefill = wrong & ~unwritten & ~from_poison & (actual != held(image, refilled, refilled.after))
+    is_never_written = unwritten & (after == before)
+    del before, after
+    if (varied := (from_poison | from_prefill) & ~is_never_written).any():
+        # A failure that comes and goes differs in any rerun, whatever was changed for it.
+        unsteady = outputs.unsteady(varied)
+        is_never_written |= unwritten & unsteady
+        from_poison &= ~unsteady
+        from_prefill &= ~unsteady
+    unwritten = is_never_written
+    from_poison &= ~unwritten
+    from_prefill &= ~(unwritten | from_poison)
     for mask, symptom in (
         (from_poison, outputs.from_poison),
         (from_prefill, outputs.from_prefill),
@@ -53,6 +67,27 @@ class _Outputs:
         #: The offsets of the outputs, first to last. A range spares a large buffer eight bytes for each element.
         self.order = outputs.ravel("F") if isinstance(outputs, np.ndarray) else image.output_range()
 
+    def in_rerun(self, rerun: Trial) -> tuple[np.ndarray, np.ndarray]:
+        """The elements before and after it."""
+        twin = rerun.counterpart(self.position, self.region) or self.region
+        return held(self.image, twin, twin.before), held(self.image, twin, twin.after)
+
+    def unsteady(self, mask: np.ndarray) -> np.ndarray:
+        """Which of these elements differ between runs under the same conditions."""
+        actual, expected = (
+            held(self.image, self.region, self.region.after),
+            self.image.dtype.unpack(self.image.expected),
+        )
+        # Poison seldom makes an element right. A failure that has gone away does, so that takes more runs to rule out.
+        reruns = (self.in_rerun(self.trial.again(**{changed: 1}))[1] for changed in ("poison", "prefill"))
+        has_gone = any(not (mask & (after != expected)).any() for after in reruns)
+        differs = np.zeros_like(mask)
+        for _ in range(_CONTROL_RUNS if has_gone else 1):
+            differs |= mask & (actual != self.in_rerun(self.trial.unchanged())[1])
+            if differs.any():
+                break
+        return differs
+
     def unwritten(self, mask: np.ndarray) -> Symptom:
         return self._symptom(Kind.UNWRITTEN, mask, "was never written")
 
@@ -64,9 +99,11 @@ class _Outputs:
         if found := self._red_zone_origin(self._first(mask)):
             name, offset = found
             text = f"was read from {locate(name, image_size(self.trial, name), offset)}"
-            symptom = self._symptom(Kind.OVERREAD, mask, text)
-            return Symptom(Kind.OVERREAD, symptom.text, "before the start" if offset < 0 else "", name)
-        return self._symptom(Kind.UNINITIALISED, mask, "is made from bytes that nothing wrote")
+            text = self._symptom(Kind.OVERREAD, mask, text).text
+            return Symptom(Kind.OVERREAD, text, BEFORE if offset < 0 else "", name, is_poisoned=True)
+        return replace(
+            self._symptom(Kind.UNINITIALISED, mask, "is made from bytes that nothing wrote"), is_poisoned=True
+        )
 
     def mismatch(self, mask: np.ndarray) -> Symptom:
         element = self._first(mask)
@@ -75,21 +112,41 @@ class _Outputs:
         got = show(held(self.image, self.region, self.region.after)[element])
         want = show(self.image.dtype.unpack(self.image.expected)[element])
         if origin is None:
-            return self._symptom(Kind.MISMATCH, mask, f"is {got}, expected {want}", "wrong value")
+            symptom = self._symptom(Kind.MISMATCH, mask, f"is {got}, expected {want}", "wrong value")
+            return replace(symptom, evidence=f"is {got},", measures=symptom.measures + self._errors(mask))
         if source := self._input_origin(element, lambda image, _: image.dtype.unpack(image.expected)):
             want = f"{'' if source[0] == origin[0] else source[0] + ' '}element {source[1]}"
-        return self._symptom(
+        symptom = self._symptom(
             Kind.MISMATCH, mask, f"holds {origin[0]} element {origin[1]}, expected {want}", "misplaced"
         )
+        return replace(symptom, evidence=f"element {origin[1]}, expected")
 
     def _first(self, mask: np.ndarray) -> int:
-        # A mask has outputs alone.
-        return int(np.argmax(mask) if isinstance(self.order, range) else self.order[np.argmax(mask[self.order])])
+        return int(self.order[int(np.argmax(self._in_order(mask)))])
+
+    def _in_order(self, mask: np.ndarray) -> np.ndarray:
+        order = self.order
+        return mask[order.start : order.stop : order.step] if isinstance(order, range) else mask[order]
 
     def _symptom(self, kind: Kind, mask: np.ndarray, text: str, cause: str = "") -> Symptom:
         name, element, others = self.region.name, self._first(mask), int(np.count_nonzero(mask)) - 1
         more = f" (and {count(others, 'more element')} of {len(self.order):,})" if others else ""
-        return Symptom(kind, f"{element_name(name, self.image, element)} {text}{more}", cause, name, element)
+        ordered = self._in_order(mask)
+        measures = (
+            (Measure.FROM_START, ordered.size - int(np.argmax(ordered[::-1]))),
+            (Measure.FROM_END, ordered.size - int(np.argmax(ordered))),
+        )
+        text = f"{element_name(name, self.image, element)} {text}{more}"
+        return Symptom(kind, text, cause, name, element, measures=measures)
+
+    def _errors(self, mask: np.ndarray) -> tuple[tuple[Measure, int], ...]:
+        dtype, start = self.image.dtype, int(np.argmax(mask))
+        at = start + np.flatnonzero(mask[start : start + _MOST_MEASURED])
+        actual, expected = held(self.image, self.region, self.region.after)[at], dtype.unpack(self.image.expected)[at]
+        bits = np.unpackbits((actual ^ expected).view(np.uint8)).reshape(at.size, -1).sum(axis=1)
+        one, other, wrap = ranks(dtype, actual), ranks(dtype, expected), np.uint64((1 << dtype.bits) - 1)
+        steps = np.minimum((one - other) & wrap, (other - one) & wrap)
+        return (Measure.WRONG_BITS, int(bits.max())), (Measure.ERROR, int(steps.max()))
 
     def _input_origin(self, element: int, side: Callable[[Image, Region], np.ndarray]) -> tuple[str, int] | None:
         """The input element that `side` of an output element follows, whatever the data is."""

@@ -5,16 +5,16 @@ import numpy as np
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind, Outcome, Returned
 from stridefuzz.oracles.judge.compare import within
-from stridefuzz.oracles.judge.verdict import Symptom
+from stridefuzz.oracles.judge.symptom import Symptom
 
 
 def wrong_returns(expected: Returned, outcome: Outcome) -> list[Symptom]:
-    for actual in () if outcome.stopped or outcome.hit_guard else outcome.returned:
+    for actual in () if outcome.is_unfinished else outcome.returned:
         if actual is None:
             raise BadInput("the reference returns a value, but the kernel returns none")
         if not _is_right(actual, expected):
             text = f"the kernel returned {actual}, expected {expected.value}"
-            return [Symptom(Kind.MISMATCH, text, "returned value")]
+            return [Symptom(Kind.MISMATCH, text, "returned value", evidence=f"returned {actual},")]
     return []
 
 

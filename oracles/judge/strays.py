@@ -6,11 +6,13 @@ import numpy as np
 
 from stridefuzz.oracles.case.exchange import Access, Image, Kind, Region
 from stridefuzz.oracles.judge.elements import count, held, output_mask, wrong_mask
+from stridefuzz.oracles.judge.symptom import Measure, Symptom, site_of
 from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Symptom, line_as_cause
 
 # Fewer bytes than this turn up in poison by chance.
 _TRACEABLE_BYTES = 4
+#: The cause of a stray access below its buffer, which is seldom the same bug as one above.
+BEFORE = "before the start"
 
 
 def image_size(trial: Trial, name: str) -> int:
@@ -20,7 +22,7 @@ def image_size(trial: Trial, name: str) -> int:
 
 def stray_bytes(image: Image | None, region: Region) -> np.ndarray:
     """Which bytes of the region changed although they are no output."""
-    stray = np.frombuffer(region.after, np.uint8) != np.frombuffer(region.before, np.uint8)
+    stray = _differing(region.after, region.before)
     if image:
         wrong = wrong_mask(image, region)
         wrong &= ~output_mask(image, wrong.size)
@@ -32,6 +34,10 @@ def stray_bytes(image: Image | None, region: Region) -> np.ndarray:
     return stray
 
 
+def _differing(one: bytes, other: bytes) -> np.ndarray:
+    return np.frombuffer(one, np.uint8) != np.frombuffer(other, np.uint8)
+
+
 def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
     """What the region at `position` shows of writes outside the outputs."""
     region = trial.outcome.regions[position]
@@ -39,9 +45,13 @@ def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
     if region.after is region.before or not (stray := stray_bytes(image, region)).any():
         return
     # A stray byte can equal the one it lands on, but hardly under both poisons and both prefills.
-    for other in () if trial.outcome.stopped else (trial.again(poison=1), trial.again(prefill=1)):
+    is_poisoned = False
+    for poison, prefill in () if trial.outcome.stopped else ((1, 0), (0, 1)):
+        other = trial.again(poison=poison, prefill=prefill)
         if twin := other.counterpart(position, region):
-            stray |= stray_bytes(other.expectation.images.get(name), twin)
+            again = stray_bytes(other.expectation.images.get(name), twin)
+            is_poisoned |= bool(poison) and bool((stray & again & _differing(region.after, twin.after)).any())
+            stray |= again
     at = np.flatnonzero(stray) - region.start
 
     def written(offsets: np.ndarray, where: str) -> str:
@@ -51,18 +61,23 @@ def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
         is_whole = origin and len(span) - offsets.size <= len(span) // 256
         return f"{count(len(span) if is_whole else offsets.size, 'byte')} written {where}{origin}"
 
+    def symptom(kind: Kind, text: str, offsets: np.ndarray, element: int | None = None) -> Symptom:
+        measures = reach(int(offsets[0]), int(offsets[-1]) + 1, image_size(trial, name))
+        cause = BEFORE if offsets[0] < 0 else ""
+        return Symptom(kind, text, cause, name, element, is_poisoned=is_poisoned, measures=measures)
+
     if image is None:
-        yield Symptom(Kind.OVERRUN, written(at, f"in {name}, from byte {at[0]}, where nothing belongs"), "", name)
+        yield symptom(Kind.OVERRUN, written(at, f"in {name}, from byte {at[0]}, where nothing belongs"), at)
         return
     size = len(image.expected)
     before, inside, beyond = at[at < 0], at[(at >= 0) & (at < size)], at[at >= size]
     if before.size:
         gap = f", {count(-1 - before[-1], 'byte')} away" if before[-1] < -1 else ""
-        yield Symptom(Kind.OVERRUN, written(before, f"before the start of {name}{gap}"), "before the start", name)
+        yield symptom(Kind.OVERRUN, written(before, f"before the start of {name}{gap}"), before)
     if beyond.size:
         gap = f", {count(beyond[0] - size, 'byte')} away" if beyond[0] > size else ""
         where = f"past the end of {name} ({count(size, 'byte')} long){gap}"
-        yield Symptom(Kind.OVERRUN, written(beyond, where), "", name)
+        yield symptom(Kind.OVERRUN, written(beyond, where), beyond)
     if inside.size:
         wrong = wrong_mask(image, region)
         wrong &= ~output_mask(image, wrong.size)
@@ -72,10 +87,10 @@ def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
                 image.dtype.show(held(image, region, memory)[element]) for memory in (region.before, region.after)
             )
             text = f"{count(inside.size, 'byte')} of the input {name} changed; element {element} was {was}, now {now}"
-            yield Symptom(Kind.CLOBBER, text, "", name, element)
+            yield symptom(Kind.CLOBBER, text, inside, element)
         else:
             where = f"to elements of {name} that are not outputs, first element {element}"
-            yield Symptom(Kind.OVERRUN, written(inside, where), "", name, element)
+            yield symptom(Kind.OVERRUN, written(inside, where), inside, element)
 
 
 def _origin(trial: Trial, victim: Region, span: bytes) -> str:
@@ -93,6 +108,13 @@ def _origin(trial: Trial, victim: Region, span: bytes) -> str:
             return f"; they are the {bytes_} that precede {region.name}"
         return f"; they come from {locate(region.name, size, offset)}"
     return ""
+
+
+def reach(start: int, stop: int, size: int) -> tuple[tuple[Measure, int], ...]:
+    """The measures of stray bytes from `start` to `stop`, in a buffer of `size` bytes."""
+    if start < 0:
+        return ((Measure.BYTES_BEFORE, -start),)
+    return ((Measure.BYTES_BEYOND, stop - size),) if stop > size else ((Measure.INSIDE, 1),)
 
 
 def locate(name: str, size: int, offset: int) -> str:
@@ -122,6 +144,7 @@ def stray_access(trial: Trial, access: Access) -> Symptom:
         text += f" at byte {access.offset} runs past the end of {access.buffer} ({count(size, 'byte')} long)"
     else:
         text += f", {locate(access.buffer, size, access.offset)}"
-    if access.where:
-        return Symptom(kind, f"{text}, at {access.where}", line_as_cause(access.where), access.buffer)
-    return Symptom(kind, text, "before the start" if access.offset < 0 else "", access.buffer)
+    text += f", at {access.where}" if access.where else ""
+    measures = reach(access.offset, access.offset + max(access.size, 1), size) if access.buffer else ()
+    cause, site = BEFORE if access.offset < 0 else "", site_of(access.where, access.site)
+    return Symptom(kind, text, cause, access.buffer, site=site, measures=measures)

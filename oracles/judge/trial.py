@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.meaning.base import Oracle
+from stridefuzz.oracles.meaning.base import Meaning
 
 Run = Callable[[Case, Setup], Outcome]
 
 # How many bits of data must agree before a wrong element is said to come from somewhere.
 _EVIDENCE_BITS = 32
+# The reruns of a larger case are not kept, since each holds several copies of its buffers.
+_MOST_KEPT_BYTES = 4 << 20
 
 
 @dataclass
@@ -21,7 +23,7 @@ class Trial:
     case: Case
     expectation: Expectation
     outcome: Outcome
-    oracle: Oracle
+    meaning: Meaning
     run: Run
     wide: bool = False
     _reruns: dict[tuple[int, int, int], "Trial"] = field(default_factory=dict)
@@ -32,13 +34,20 @@ class Trial:
 
     def again(self, *, prefill: int = 0, poison: int = 0, seed: int | None = None) -> "Trial":
         """The same case at the same addresses, with the other prefill, the other poison or other data."""
-        case = self.case if seed is None else replace(self.case, seed=seed)
+        case = self.case if seed is None else replace(self.case, seed=seed, data="patterns")
         conditions = (prefill, poison, case.seed)
-        if conditions not in self._reruns:
-            same = not prefill and seed is None
-            expectation = self.expectation if same else self.oracle.expect(case, prefill)
-            self._reruns[conditions] = self._rerun(case, expectation, poison, wide=self.wide)
-        return self._reruns[conditions]
+        if conditions in self._reruns:
+            return self._reruns[conditions]
+        same = not prefill and seed is None
+        expectation = self.expectation if same else self.meaning.expect(case, prefill)
+        rerun = self._rerun(case, expectation, poison, wide=self.wide)
+        if case.nbytes <= _MOST_KEPT_BYTES:
+            self._reruns[conditions] = rerun
+        return rerun
+
+    def unchanged(self) -> "Trial":
+        """Another run under just the same conditions."""
+        return self._rerun(self.case, self.expectation, 0, wide=self.wide)
 
     def with_other_data(self, bits: int) -> Iterator["Trial"]:
         """Enough further runs that elements of `bits` bits do not agree in all of them by chance."""
@@ -54,4 +63,4 @@ class Trial:
 
     def _rerun(self, case: Case, expectation: Expectation, poison: int, *, wide: bool) -> "Trial":
         outcome = self.run(case, Setup(expectation.initial, poison, wide))
-        return Trial(case, expectation, outcome, self.oracle, self.run, wide)
+        return Trial(case, expectation, outcome, self.meaning, self.run, wide)

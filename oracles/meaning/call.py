@@ -9,7 +9,6 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call, Contract, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
@@ -18,7 +17,7 @@ from stridefuzz.oracles.case.exchange import Expectation, Image, Returned, Toler
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.meaning.base import Oracle
+from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.layouts import offsets
 from stridefuzz.oracles.meaning.numbers import values
@@ -46,7 +45,7 @@ class _Result(Struct):
     returned: object
 
 
-class CallOracle(Oracle):
+class CallMeaning(Meaning):
     def __init__(self, reference: Reference) -> None:
         self._reference = reference
 
@@ -93,7 +92,7 @@ class CallOracle(Oracle):
         for position, buffer in enumerate(case.buffers):
             if buffer.role in ("input", "inout"):
                 own = DTYPES[buffer.dtype]
-                patterns = own.unpack(own.pack(data.input_elements(buffer, case.seed, position)))
+                patterns = own.unpack(own.pack(case.input_elements(position)))
                 if own.bits == dtype.bits:
                     patterns = np.where(np.isnan(values(dtype, patterns)), signalling, patterns)
                 inputs[buffer.name] = patterns

@@ -1,18 +1,15 @@
 """What a copy means."""
 
-from stridefuzz.oracles.blame.copy import explain_ignored_stride
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Verdict
-from stridefuzz.oracles.meaning.base import Oracle
+from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.layouts import enabled, offsets, overlaps
 
 
-class CopyOracle(Oracle):
+class CopyMeaning(Meaning):
     def expect(self, case: Case[Copy], prefill: int = 0) -> Expectation:
         copy = case.op
         if overlaps(copy.dst.layout):
@@ -25,6 +22,3 @@ class CopyOracle(Oracle):
         moved = memory.read(copy.src.buffer)[sources]
         memory.write(copy.dst.buffer, targets, moved.reshape(targets.shape, order="F"))
         return memory.expectation
-
-    def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
-        return explain_ignored_stride(trial, verdict) or verdict

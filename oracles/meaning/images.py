@@ -22,7 +22,7 @@ class Images:
             dtype = DTYPES[buffer.dtype]
             is_input = buffer.role in ("input", "inout")
             if is_input:
-                content = dtype.pack(data.input_elements(buffer, case.seed, slot))
+                content = dtype.pack(case.input_elements(slot))
             else:
                 content = data.poison(case.seed, _INSIDE + slot, buffer.nbytes, prefill).tobytes()
             unjudged = np.ones(len(content) * 8 // dtype.bits, bool) if buffer.role == "scratch" else None

@@ -1,4 +1,4 @@
-"""The far side of a cluster: one Dask task holds one seat, and keeps its workers for as long as it runs.
+"""The far side of a cluster: one Dask task holds one slot, and keeps its workers for as long as it runs.
 
 Calls and answers pass through two Dask queues. Each side hears from the other about once a second,
 so either notices when the other has gone.
@@ -36,7 +36,7 @@ class Hello:
 
 @dataclass
 class Call:
-    """Of a method of the seat's first or second `Worker`."""
+    """Of a method of the slot's first or second `Worker`."""
 
     worker: int
     method: str
@@ -59,7 +59,7 @@ class Answer:
         raise error
 
 
-#: From the seat: the call is still running. To the seat: go on waiting for it, or leave.
+#: From the slot: the call is still running. To the slot: go on waiting for it, or leave.
 BUSY, WAIT, LEAVE = "busy", "wait", "leave"
 
 
@@ -104,7 +104,7 @@ class Channel:
             self._received.put(message)
 
 
-def hold_seat(name: str, spec: TargetSpec, python: str | None, timeout: float | None) -> None:
+def hold_slot(name: str, spec: TargetSpec, python: str | None, timeout: float | None) -> None:
     channel = Channel(get_client(), f"{name}-calls", f"{name}-answers")
     launch = Launch(spec, python or sys.executable, timeout, threading.Event())
     with Worker(launch) as first, Worker(launch) as second, ThreadPoolExecutor(1) as pool:

@@ -16,15 +16,15 @@ from typing import Any
 from distributed import Client, Security, comm
 from msgspec.structs import replace
 
-from stridefuzz.campaign.cluster.far import BUSY, LEAVE, SILENCE, WAIT, Answer, Call, Channel, Hello, hold_seat
-from stridefuzz.campaign.site import Lost, Seat, Site
+from stridefuzz.campaign.cluster.far import BUSY, LEAVE, SILENCE, WAIT, Answer, Call, Channel, Hello, hold_slot
+from stridefuzz.campaign.site import Site
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.model import Case
 from stridefuzz.worker import messages
 from stridefuzz.worker.client import PATIENCE, Launch, Worker
 from stridefuzz.worker.process import Stopped
+from stridefuzz.worker.slot import Lost, Slot
 
-#: The Dask resource of which a seat takes one, if its target is exclusive.
+#: The Dask resource of which a slot takes one, if its target is exclusive.
 BOARD = "board"
 _CONNECT_SECONDS, _POLL = 10, 1.0
 # A cluster may be without workers for this long, while they start or restart.
@@ -62,10 +62,14 @@ class Cluster(Site):
     slice = 1.0
 
     def __init__(self, client: Any, address: str) -> None:
+        super().__init__()
         self.client, self.address = client, address
 
-    def seat(self, launch: Launch) -> Seat:
-        return _RemoteSeat(launch, self)
+    def slot(self, launch: Launch) -> Slot:
+        return _RemoteSlot(launch, self)
+
+    def keep(self, slot: Slot) -> None:
+        slot.close()
 
     def size(self) -> int:
         with self.reaching():
@@ -90,14 +94,14 @@ class Cluster(Site):
             raise
 
 
-class _RemoteSeat(Seat):
+class _RemoteSlot(Slot):
     def __init__(self, launch: Launch, cluster: Cluster) -> None:
         self._launch, self._cluster = launch, cluster
         self.worker = _RemoteWorker(launch, self, 0)
         self._task: Any = None
         self._hello: Hello | None = None
         self._is_exclusive = False
-        #: What to add to our clock to have the seat's.
+        #: What to add to our clock to have the slot's.
         self.clock_offset = 0.0
 
     def take(self, is_wanted: Callable[[], bool], *, exclusive: bool) -> bool:
@@ -111,7 +115,7 @@ class _RemoteSeat(Seat):
         with self._cluster.reaching():
             self._channel = Channel(client, f"{name}-answers", f"{name}-calls")
             resources = {BOARD: 1} if exclusive else None
-            self._task = client.submit(hold_seat, name, launch.spec, python, launch.timeout, resources=resources)
+            self._task = client.submit(hold_slot, name, launch.spec, python, launch.timeout, resources=resources)
             staffed = monotonic()
             while (hello := self._channel.receive(_POLL)) is None:
                 if self._task.done():
@@ -178,27 +182,27 @@ class _RemoteSeat(Seat):
 
 
 class _RemoteWorker(Worker):
-    def __init__(self, launch: Launch, seat: _RemoteSeat, number: int) -> None:
+    def __init__(self, launch: Launch, slot: _RemoteSlot, number: int) -> None:
         super().__init__(launch)
-        self._seat, self._number = seat, number
+        self._slot, self._number = slot, number
 
     @property
     def opened(self) -> messages.Opened:
-        self._opened = self._opened or self._seat.call(Call(self._number, "opened"))
+        self._opened = self._opened or self._slot.call(Call(self._number, "opened"))
         return self._opened
 
     def close(self) -> None:
-        if self._seat.is_held:
-            self._seat.call(Call(self._number, "close"))
+        if self._slot.is_held:
+            self._slot.call(Call(self._number, "close"))
 
     def ask(self, request: messages.Message, *, patience: float = 1, deadline: float = inf) -> Any:
         if isinstance(request, messages.Fuzz):
-            request = replace(request, deadline=request.deadline + self._seat.clock_offset)
+            request = replace(request, deadline=request.deadline + self._slot.clock_offset)
         return self._forward("ask", request, patience, deadline)
 
-    def check(self, case: Case, *, patience: float = PATIENCE, deadline: float = inf) -> messages.Checked:
-        return self._forward("check", case, patience, deadline)
+    def check(self, request: messages.Check, *, patience: float = PATIENCE, deadline: float = inf) -> messages.Checked:
+        return self._forward("check", request, patience, deadline)
 
     def _forward(self, method: str, argument: object, patience: float, deadline: float) -> Any:
-        keywords = (("patience", patience), ("deadline", deadline + self._seat.clock_offset))
-        return self._seat.call(Call(self._number, method, (argument,), keywords), deadline)
+        keywords = (("patience", patience), ("deadline", deadline + self._slot.clock_offset))
+        return self._slot.call(Call(self._number, method, (argument,), keywords), deadline)

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import os
 import re
 import sys
 from collections.abc import Callable
@@ -9,10 +8,11 @@ from typing import Any, TypeVar
 
 import click
 
+#: The exit status after Ctrl-C.
+INTERRUPTED = 130
+
 F = TypeVar("F", bound=Callable[..., None])
 
-MOST_SHARDS = 100_000
-_MOST_DEFAULT_JOBS = 8
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "": 1}
 _PART = re.compile(r"(\d+\.?\d*|\.\d+)\s*(ms|min|[smhd]|$)\s*")
 
@@ -44,15 +44,13 @@ class Shard(click.ParamType):
     name = "I/N"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, int]:
+        from stridefuzz.store.record import MOST_SHARDS
+
         parts = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", value)
         if not parts or not int(parts[1]) <= int(parts[2]) <= MOST_SHARDS or not int(parts[2]):
             self.fail(f"{value!r} is not a shard such as 2/4, with I up to N and N up to {MOST_SHARDS:,}", param, ctx)
         # Shard 0 is shard N, so that a matrix may count from 0 or from 1.
         return int(parts[1]) or int(parts[2]), int(parts[2])
-
-
-def default_jobs() -> int:
-    return min(len(os.sched_getaffinity(0)), _MOST_DEFAULT_JOBS)
 
 
 def reports(command: F) -> F:
@@ -72,6 +70,13 @@ python = click.option(
 )
 timeout = click.option(
     "--timeout", type=Duration(), help="The time that one small case may take.  [default: the target's own]"
+)
+target = click.option(
+    "--target",
+    "target_file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE.py",
+    help="Run stored cases on the kernels in this file. Without it, their file must be in the current project.",
 )
 fault = click.option("--fault", metavar="NAME", help="Plant this fault in an embedded backend.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object to the standard output.")

@@ -15,10 +15,12 @@ from msgspec.structs import replace
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import StridefuzzError
 from stridefuzz.report.summary import exit_status
+from stridefuzz.report.terminal import echo
 from stridefuzz.store.finding import labelled
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.triage.replay import Entry, Replayed, Replayer
-from stridefuzz.worker.client import Launch
+from stridefuzz.worker.client import Launch, Worker
+from stridefuzz.worker.slot import Slot
 
 #: What `git bisect run` takes for a commit that cannot be tested.
 SKIP = 125
@@ -38,7 +40,7 @@ class Replaying:
 
     def error(self, error: StridefuzzError) -> None:
         self._errors.append(error)
-        click.echo(f"error: {error}", err=True)
+        echo(f"error: {error}", err=True)
 
     def run(self, entries: Sequence[Entry], jobs: int = 1) -> int:
         """Replays and reports, and returns the exit status."""
@@ -50,7 +52,7 @@ class Replaying:
         order = {id(entry): position for position, entry in enumerate(entries)}
         self._results.sort(key=lambda result: order[id(result.entry)])
         if len(entries) > 1:
-            click.echo(self._closing(entries), err=self._as_json)
+            echo(self._closing(entries), err=self._as_json)
         if self._as_json:
             click.echo(case_file.encode(self._json()), nl=False)
         return exit_status(self._errors, failed=any(result.is_failure for result in self._results))
@@ -75,7 +77,7 @@ class Replaying:
         return text
 
     def _run_target(self, launch: Launch, entries: list[Entry], jobs: int) -> None:
-        with contextlib.closing(Replayer(launch, entries)) as first:
+        with contextlib.closing(Replayer(Slot(Worker(launch)), entries)) as first:
             try:
                 is_exclusive = first.worker.opened.exclusive
             except StridefuzzError as error:
@@ -85,7 +87,9 @@ class Replaying:
             own, *others = (entries[len(entries) * n // jobs : len(entries) * (n + 1) // jobs] for n in range(jobs))
             with ThreadPoolExecutor(jobs) as pool:
                 try:
-                    helpers = [pool.submit(self._run_part, Replayer(launch, part), part) for part in others]
+                    helpers = [
+                        pool.submit(self._run_part, Replayer(Slot(Worker(launch)), entries), part) for part in others
+                    ]
                     self._run_part(first, own)
                     for helper in helpers:
                         helper.result()
@@ -102,7 +106,7 @@ class Replaying:
                     self.error(_naming(entry, error))
                 else:
                     self._results.append(result)
-                    click.echo(result.describe(), err=self._as_json)
+                    echo(result.describe(), err=self._as_json)
 
     def _json(self) -> dict[str, object]:
         return {
@@ -117,7 +121,7 @@ class Replaying:
                     "summary": labelled(result.entry.spec, verdict.summary),
                 }
                 for result in self._results
-                if result.is_failure and (verdict := result.checked.verdict)
+                if result.is_failure and (verdict := result.verdict)
             ],
             "results": [
                 {"path": result.entry.path and str(result.entry.path), "state": result.state.name.lower()}

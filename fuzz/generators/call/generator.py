@@ -1,8 +1,7 @@
 """Turns a user's draw function into a generator of calls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
-from math import gcd
 from operator import index
 
 import numpy as np
@@ -10,11 +9,11 @@ import numpy as np
 from stridefuzz.api.runners.base import Runner
 from stridefuzz.backends.user_code import users_error
 from stridefuzz.draw.sources import RandomDraw, Swarm
-from stridefuzz.generators.base import Generator, Traits
+from stridefuzz.generators.base import Generator, Redrawn, Traits
 from stridefuzz.generators.call.buffers import Declared, Slice
 from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.generators.call.function import UserFunction
-from stridefuzz.generators.call.stale import still_yields
+from stridefuzz.generators.call.stale import Stale, redraw
 from stridefuzz.generators.layouts import layout_class
 from stridefuzz.oracles.case.buffer import MAX_BYTES
 from stridefuzz.oracles.case.call import Argument, Call, Constant, Pointer, Real
@@ -25,8 +24,6 @@ from stridefuzz.oracles.case.model import Case
 
 DrawFunction = Callable[[KernelDraw], object]
 
-# Before each of these case numbers, a shape runs at this fraction of its placements.
-_RAMP = ((64, 32), (256, 8), (16384, 4))
 _SAMPLES = 48
 # With more variants than this among the samples, nearly every draw costs a build.
 _MANY_VARIANTS = 24
@@ -42,23 +39,18 @@ class CallGenerator(Generator[None]):
 
     @cached_property
     def shapes(self) -> int:  # type: ignore[override]
-        variants = {case.op.defines for case in self.samples if isinstance(case.op, Call)}
+        variants = {case.op.defines for case in self.samples}
         return 1 if len(variants) > _MANY_VARIANTS else 8
 
     @property
     def placements(self) -> int:  # type: ignore[override]
         return self._runner.placements
 
-    def placements_at(self, index: int) -> int:
-        """Most bugs need a shape and few a placement, so a campaign starts wide and only then goes deep."""
-        share = next((share for stop, share in _RAMP if index < stop), 1)
-        return self.placements if self.shapes == 1 else gcd(self.placements, max(self.placements // share, 1))
-
     def kernel(self, draw: Draw) -> None:
         """The user's function draws its defines among all the rest."""
 
     def case(self, draw: Draw, kernel: None) -> Case[Call]:
-        return self._build(KernelDraw(draw), [])
+        return self._build(KernelDraw(draw))
 
     def traits(self, case: Case[Call]) -> Traits:
         if not case.buffers:
@@ -69,17 +61,19 @@ class CallGenerator(Generator[None]):
         sizes = layouts[0].sizes
         return Traits(case.buffers[0].dtype, len(sizes), layout_class(*reversed_layouts), sizes[-1] if sizes else 1)
 
-    def admit(self, case: Case[Call]) -> None:
-        if not still_yields(self._build, case):
+    def admit(self, case: Case[Call]) -> Redrawn:
+        try:
+            return redraw(self._build, case)
+        except Stale as difference:
             # A draw function that fails on every case is broken, not changed.
             self.case(RandomDraw(0, Swarm(0)), None)
             raise Untested(
                 f"stale: the draw function of {self._reference.name} no longer yields this case "
-                f"({case.op.describe()}). If the kernel need not handle it any more, delete it; "
+                f"({case.op.describe()}): {difference}. If the kernel need not handle it any more, delete it; "
                 "otherwise widen the draw function, or run a campaign to find the bug again"
-            )
+            ) from None
 
-    def _build(self, draw: KernelDraw, buffer_names: Sequence[str]) -> Case[Call]:
+    def _build(self, draw: KernelDraw) -> Case[Call]:
         try:
             given = self._function(draw)
         except (Exception, SystemExit) as error:
@@ -93,7 +87,6 @@ class CallGenerator(Generator[None]):
             if isinstance(argument, Slice):
                 passed_as.setdefault(argument.declared, []).append(name)
         names = {declared: "_".join(parameters) for declared, parameters in passed_as.items()}
-        names.update(zip(passed_as, buffer_names, strict=False))
         call = Call(
             tuple([_argument(argument, names) for argument in arguments]),
             tuple([declared.contract(name) for declared, name in names.items()]),

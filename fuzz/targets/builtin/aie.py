@@ -7,10 +7,11 @@ from stridefuzz.backends.aie.faults import fault
 from stridefuzz.backends.aie.split import L2Buffer, Piece, Splitter
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.dma.generator import CommandGenerator, DmaGenerator
+from stridefuzz.oracles.blame.dma import DmaBlame
 from stridefuzz.oracles.case.dma import Dma, Era, require_era
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
-from stridefuzz.oracles.meaning.dma.meaning import DmaOracle
+from stridefuzz.oracles.meaning.dma.meaning import DmaMeaning
 from stridefuzz.targets.target import Target
 
 
@@ -40,7 +41,8 @@ def aie_target(
         description="Padded DMA and FIFOs split over grids of AI Engine cores, on a simulator of npu1 and npu2",
         family=Dma,
         generator=CommandGenerator([era or 2025]) if words else DmaGenerator([era] if era else get_args(Era)),
-        oracle=DmaOracle(),
+        meaning=DmaMeaning(),
+        blame=DmaBlame(),
         backend=backend,
         blind_to=(Kind.PROMISE,),
         faults={} if words else fault.descriptions,

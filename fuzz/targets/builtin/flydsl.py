@@ -1,55 +1,56 @@
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.flydsl.plan import Misfit, misfit
 from stridefuzz.generators.flydsl.generator import FlyDSLGenerator
-from stridefuzz.oracles.blame.copy import MEMORY_KINDS
+from stridefuzz.oracles.blame.copy import MEMORY_KINDS, CopyBlame
+from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import Untested
-from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.exchange import Kind, Reason
+from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Verdict
-from stridefuzz.oracles.meaning.copy import CopyOracle
+from stridefuzz.oracles.meaning.copy import CopyMeaning
 from stridefuzz.targets.target import Target
 
 
-class _OneKeyForEachCause(CopyOracle):
+class FlyDSLBlame(CopyBlame):
     """A compiler's mistake shows as any kind, by where the stray elements fall, so its key names no kind.
 
     An operand that does not fit its atom has one fix whatever follows from it, which is to refuse it.
     """
 
-    def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
-        case, reason = trial.case, misfit(trial.case)
-        if reason is Misfit.SIZE and verdict.kind != Kind.HANG:
-            first, *rest = verdict.symptoms
+    def name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
+        case, reason, bugs = trial.case, misfit(trial.case), super().name(trial, symptoms)
+        if reason is Misfit.SIZE and symptoms[0].kind not in (Kind.HANG, Kind.REFUSED):
+            first, *rest = symptoms
             line, newline, more = first.text.partition("\n")
             text = f"{line}; an operand of another size than its atom was not refused{newline}{more}"
-            return Verdict((replace(first, text=text), *rest), "an atom ignores the size of its operand")
-        if verdict.kind == Kind.CRASH:
-            return _by_stage(verdict)
-        if verdict.kind not in MEMORY_KINDS:
-            return verdict
+            return [Bug("an atom ignores the size of its operand", (replace(first, text=text), *rest), is_precise=True)]
         if reason is Misfit.STRIDED:
             key = "an atom ignores the stride of its operand"
         elif DTYPES[case.buffers[0].dtype].bits == 4:
-            return replace(verdict, key="wrong 4-bit elements")
+            key = "wrong 4-bit elements"
         else:
             key = "wrong elements from a tiled copy" if case.knobs.get("method") == "tiled" else "wrong elements"
-        return replace(super().explain(trial, verdict), key=key)
+        return [
+            replace(bug, key=key, is_precise=reason is Misfit.STRIDED) if bug.kind in MEMORY_KINDS else _by_stage(bug)
+            for bug in bugs
+        ]
 
 
-def _by_stage(crash: Verdict) -> Verdict:
-    call = crash.symptoms[0].text.partition("\nduring the call of ")[2].partition("\n")[0]
-    is_assertion = "Assertion" in crash.summary
-    if "LLVM ERROR" in crash.summary or (call == "generate_amdgpu_code" and not is_assertion):
+def _by_stage(bug: Bug) -> Bug:
+    first = bug.symptoms[0]
+    if first.reason is Reason.CODE_GENERATION:
         # LLVM has many ways to give up on an access that no instruction has.
-        return replace(crash, key="crash: LLVM cannot generate AMDGPU code", other_keys=(crash.key,))
-    if is_assertion and call not in ("", "run_passes", "generate_amdgpu_code"):
+        return replace(bug, key="crash: LLVM cannot generate AMDGPU code")
+    if first.kind == Kind.CRASH and first.site:
         # One assertion in one function of FlyDSL's is one bug, whatever else the kernel holds.
-        return replace(crash, key=f"{crash.key} ({call})", is_precise=True, other_keys=(crash.key,))
-    return crash
+        return replace(bug, key=f"crash: {first.cause} ({first.site})", is_precise=first.reason is Reason.ASSERTION)
+    return bug
 
 
 def _backend(planted: str | None) -> Backend:
@@ -64,7 +65,8 @@ TARGET = Target(
     description="FlyDSL's front end and passes for AMD GPUs, with the resulting LLVM IR run on this CPU",
     family=Copy,
     generator=FlyDSLGenerator(),
-    oracle=_OneKeyForEachCause(),
+    meaning=CopyMeaning(),
+    blame=FlyDSLBlame(),
     backend=_backend,
     blind_to=(Kind.PROMISE, Kind.ACCEPTED),
     extra="flydsl",

@@ -1,9 +1,10 @@
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.program.iree import IreeGenerator
+from stridefuzz.oracles.blame.program.blame import ProgramBlame
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.meaning.casts import Latitude
-from stridefuzz.oracles.meaning.program.meaning import ProgramOracle
+from stridefuzz.oracles.meaning.program.meaning import ProgramMeaning
 from stridefuzz.targets.target import Target
 
 
@@ -13,12 +14,15 @@ def _backend(_: str | None) -> Backend:
     return IreeBackend()
 
 
+# IREE runs its kernels in flush-to-zero mode.
+_MEANING = ProgramMeaning(Latitude(flushes_subnormals=True))
+
 TARGET = Target(
     description="Tensor programs and casts, compiled by IREE for llvm-cpu and vmvx and run on this CPU",
     family=Program,
     generator=IreeGenerator(),
-    # IREE runs its kernels in flush-to-zero mode.
-    oracle=ProgramOracle(Latitude(flushes_subnormals=True)),
+    meaning=_MEANING,
+    blame=ProgramBlame(_MEANING),
     backend=_backend,
     blind_to=(Kind.PROMISE, Kind.ACCEPTED),
     extra="iree",

@@ -1,9 +1,10 @@
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.triton.generator import TritonGenerator
+from stridefuzz.oracles.blame.triton import TritonBlame
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.program.graph import Program
-from stridefuzz.oracles.meaning.triton import TritonOracle
+from stridefuzz.oracles.meaning.triton import TritonMeaning
 from stridefuzz.targets.target import Target
 
 
@@ -17,7 +18,8 @@ TARGET = Target(
     description="Copies, pads and casts in Triton, on its interpreter or on an NVIDIA GPU (not yet run on hardware)",
     family=(Copy, Program),
     generator=TritonGenerator(),
-    oracle=TritonOracle(),
+    meaning=TritonMeaning(),
+    blame=TritonBlame(),
     backend=_backend,
     blind_to=(Kind.PROMISE, Kind.ACCEPTED),
     extra="triton",

@@ -2,18 +2,22 @@ from stridefuzz.backends.ttnn.backend import TtnnBackend
 from stridefuzz.backends.ttnn.device import device
 from stridefuzz.backends.ttnn.mode import Mode
 from stridefuzz.generators.reshard.ttnn import DeviceGenerator, HostGenerator
+from stridefuzz.oracles.blame.reshard import ReshardBlame
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.reshard import Reshard
-from stridefuzz.oracles.meaning.reshard.meaning import WholeShardOracle
+from stridefuzz.oracles.meaning.reshard.meaning import WholeShardMeaning
 from stridefuzz.targets.target import Target
 
 _MODE = Mode.current()
+
+_MEANING = WholeShardMeaning(lambda case: device().chip)
 
 TARGET = Target(
     description=_MODE.value,
     family=Reshard,
     generator=HostGenerator() if _MODE is Mode.HOST else DeviceGenerator(),
-    oracle=WholeShardOracle(lambda case: device().chip),
+    meaning=_MEANING,
+    blame=ReshardBlame(_MEANING),
     backend=TtnnBackend,
     blind_to=(Kind.PROMISE, Kind.OVERREAD, Kind.ACCEPTED, *[Kind.OVERRUN] * (_MODE is Mode.HOST)),
     extra="ttnn",

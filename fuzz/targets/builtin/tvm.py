@@ -1,9 +1,10 @@
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.program.tvm import TvmGenerator
+from stridefuzz.oracles.blame.program.blame import ProgramBlame
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.meaning.casts import Latitude
-from stridefuzz.oracles.meaning.program.meaning import ProgramOracle
+from stridefuzz.oracles.meaning.program.meaning import ProgramMeaning
 from stridefuzz.targets.target import Target
 
 
@@ -13,12 +14,15 @@ def _backend(_: str | None) -> Backend:
     return TvmBackend()
 
 
+# TVM emulates these types, and says that it leaves out infinities and NaNs (apache/tvm pull request 14863).
+_MEANING = ProgramMeaning(Latitude(finite_only=("bf16", "f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz")))
+
 TARGET = Target(
     description="Tensor programs and casts, compiled by TVM from Relax and run on this CPU",
     family=Program,
     generator=TvmGenerator(),
-    # TVM emulates these types, and says that it leaves out infinities and NaNs (apache/tvm pull request 14863).
-    oracle=ProgramOracle(Latitude(finite_only=("bf16", "f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz"))),
+    meaning=_MEANING,
+    blame=ProgramBlame(_MEANING),
     backend=_backend,
     # It allocates its results, where an element that is not written shows as uninitialised.
     blind_to=(Kind.PROMISE, Kind.UNWRITTEN, Kind.ACCEPTED),

@@ -1,57 +1,74 @@
 """Names the cause of a program's failure, so that one bug has one key however large the program is."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
+from stridefuzz.oracles.blame.base import WRONG_DATA, Blame
 from stridefuzz.oracles.blame.program.inquiry import Inquiry
-from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.blame.verdict import Bug
+from stridefuzz.oracles.case.exchange import Kind, Reason
 from stridefuzz.oracles.case.program.graph import Graph
 from stridefuzz.oracles.case.program.indexed import Scatter
 from stridefuzz.oracles.case.program.sizes import common_factor
 from stridefuzz.oracles.case.program.steps import AnyStep, Insert, Pad, Slice, Split
 from stridefuzz.oracles.case.program.types import Type, select
+from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Verdict
+from stridefuzz.oracles.meaning.program.meaning import ProgramMeaning
 from stridefuzz.oracles.meaning.program.values import Values
 
-# A misplaced read shows as any of these, by the luck of what lay there.
-_WRONG_RESULT = (Kind.MISMATCH, Kind.UNWRITTEN, Kind.UNINITIALISED, Kind.OVERREAD)
 _SPLIT_BYTES = "rows of 4-bit elements that start or end within a byte"
 
 
-def blame(trial: Trial, verdict: Verdict, values: Values) -> Verdict:
+class ProgramBlame(Blame):
     """Keys never hold a buffer's name here: a shrink numbers the inputs and results anew."""
-    if trial.outcome.stopped:
-        # A failed assertion names its bug, where a bare signal does not.
-        return replace(verdict, is_precise="Assertion" in verdict.summary)
-    verdict = _past_harmless_clobbers(verdict, values.graph)
-    if trial.outcome.events and verdict.kind == Kind.MISMATCH:
-        return replace(verdict, key="wrong shape")
-    broad = _by_symptoms(trial, verdict)
-    if verdict.kind != Kind.CLOBBER and _splits_bytes(values.graph):
-        broad = replace(broad, key=_SPLIT_BYTES, is_precise=True, other_keys=(broad.key, *broad.other_keys))
-    if verdict.kind == Kind.MISMATCH and (named := Inquiry(trial, values).wrong_value()):
-        others = (*named.other_keys, broad.key, *broad.other_keys)
-        return replace(named, symptoms=(*named.symptoms, *verdict.symptoms), other_keys=others)
-    return broad
+
+    def __init__(self, meaning: ProgramMeaning) -> None:
+        self._latitude = meaning.latitude
+
+    def name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
+        graph = trial.case.op.graph
+        # Changing an input that has just one use spoils no result, so a wrong result is then another bug.
+        is_spoilt = any(each.kind == Kind.CLOBBER and _is_shared(graph, each.buffer) for each in symptoms)
+        groups: dict[str, list[Symptom]] = {}
+        bugs = []
+        for symptom in symptoms:
+            if symptom.kind in (Kind.OVERRUN, Kind.CLOBBER, *WRONG_DATA):
+                groups.setdefault(_key(symptom, symptoms, is_spoilt=is_spoilt), []).append(symptom)
+            else:
+                # A failed assertion names its bug, where a bare signal does not.
+                bugs.append(
+                    replace(Bug.of(symptom), is_precise=symptom.reason in (Reason.ASSERTION, Reason.DIAGNOSTIC))
+                )
+        return [self._sharpened(trial, Bug(key, tuple(group))) for key, group in groups.items()] + bugs
+
+    def _sharpened(self, trial: Trial, bug: Bug) -> Bug:
+        program = trial.case.op
+        if bug.kind == Kind.CLOBBER or bug.symptoms[0].reason is Reason.WRONG_SHAPE:
+            return bug
+        if _splits_bytes(program.graph):
+            bug = replace(bug, key=_SPLIT_BYTES, is_precise=True)
+        if bug.kind == Kind.MISMATCH:
+            values = Values(program, trial.expectation.initial, self._latitude)
+            if named := Inquiry(trial, values).wrong_value():
+                return replace(named, symptoms=(*named.symptoms, *bug.symptoms), rivals=(*named.rivals, bug.key))
+        return bug
 
 
-def _by_symptoms(trial: Trial, verdict: Verdict) -> Verdict:
-    kind = verdict.kind
-    if kind in _WRONG_RESULT and not trial.outcome.events and not trial.wide:
-        return replace(verdict, key="wrong result")
-    if kind == Kind.OVERREAD and "was read from" in verdict.summary:
-        # Whether it met a guard page on the way depends only on where the buffer lay.
-        return replace(verdict, key="wrong result", other_keys=(kind.value,))
-    spoils_result = kind == Kind.CLOBBER and verdict.symptoms[-1].kind in _WRONG_RESULT
-    return replace(verdict, key=kind.value, other_keys=("wrong result",) if spoils_result else ())
-
-
-def _past_harmless_clobbers(verdict: Verdict, graph: Graph) -> Verdict:
-    """Changing an input that has just one use spoils no result, so a wrong result is another bug, and goes first."""
-    clobbers = [symptom for symptom in verdict.symptoms if symptom.kind == Kind.CLOBBER]
-    if verdict.kind != Kind.CLOBBER or any(_is_shared(graph, symptom.buffer) for symptom in clobbers):
-        return verdict
-    return replace(verdict, symptoms=(*verdict.symptoms[len(clobbers) :], *clobbers))
+def _key(symptom: Symptom, symptoms: Sequence[Symptom], *, is_spoilt: bool) -> str:
+    if symptom.reason is Reason.WRONG_SHAPE:
+        return "wrong shape"
+    if symptom.kind in (Kind.OVERRUN, Kind.CLOBBER):
+        return symptom.kind.value
+    # Elements that went to the wrong place are missing from the right one.
+    if is_spoilt or symptoms[0].kind == Kind.OVERRUN:
+        return Kind.CLOBBER.value if is_spoilt else Kind.OVERRUN.value
+    # Whether a misplaced read meets a guard page depends only on where the buffer lay.
+    is_dropped = all(
+        each.kind == Kind.OVERREAD and not each.is_poisoned for each in symptoms if each.kind in WRONG_DATA
+    )
+    return Kind.OVERREAD.value if is_dropped else "wrong result"
 
 
 def _is_shared(graph: Graph, name: str) -> bool:

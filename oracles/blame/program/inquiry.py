@@ -5,14 +5,15 @@ from msgspec.structs import replace
 
 from stridefuzz.oracles.blame.program.cast_keys import family
 from stridefuzz.oracles.blame.program.suspects import Charge, suspects
+from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Kind, Setup
 from stridefuzz.oracles.case.program.indexed import Indexed
 from stridefuzz.oracles.case.program.steps import Cast, Elementwise
 from stridefuzz.oracles.judge.elements import element_name, held, wrong_mask
+from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Symptom, Verdict
 from stridefuzz.oracles.meaning import casts
 from stridefuzz.oracles.meaning.casts import ValueClass
 from stridefuzz.oracles.meaning.program.values import UNDEFINED, Values
@@ -38,7 +39,7 @@ class Inquiry:
             if self._wrong.any():
                 break
 
-    def wrong_value(self) -> Verdict | None:
+    def wrong_value(self) -> Bug | None:
         charges = {suspect.value: suspect.charge() for suspect in suspects(self._values, self._result, self._wrong)}
         floats = [dtype for dtype in self._values.dtypes if dtype.is_float]
         if not charges and not floats:
@@ -49,13 +50,13 @@ class Inquiry:
             return self._wrong_whatever_the_input(self._values.on(memory), wrong, charges)
         if any(self._run_on(_PLAIN_VALUES, run)[1].any() for run in range(_PLAIN_RUNS)):
             return None
-        verdict = self._wrong_on_special_values(charges, floats)
+        bug = self._wrong_on_special_values(charges, floats)
         if not self._is_spoiled_by_neighbours():
-            return verdict
+            return bug
         element = int(np.argmax(self._wrong))
         text = f"{_SPOILS}: {self._place(element)} is {self._contrast(element)}"
-        others = (verdict.key, *verdict.other_keys) if verdict else ()
-        return Verdict((Symptom(Kind.MISMATCH, text, _SPOILS, self._name, element),), _SPOILS, True, others)
+        others = (bug.key, *bug.rivals) if bug else ()
+        return Bug(_SPOILS, (Symptom(Kind.MISMATCH, text, _SPOILS, self._name, element),), True, others)
 
     def _is_spoiled_by_neighbours(self) -> bool:
         """All is right once the values that have no defined cast are gone, though the wrong ones stay as they are."""
@@ -78,7 +79,7 @@ class Inquiry:
         expected = values.on(memory).arrays[self._result].ravel()
         return not wrong.any() and np.array_equal(expected[self._wrong], self._expected[self._wrong])
 
-    def _wrong_on_special_values(self, charges: dict[int, Charge], floats: list[DType]) -> Verdict | None:
+    def _wrong_on_special_values(self, charges: dict[int, Charge], floats: list[DType]) -> Bug | None:
         steps = self._values.graph.steps
         special = [charge for charge in charges.values() if charge.value_class > ValueClass.EXACT or len(steps) == 1]
         only_moves = bool(floats) and not any(isinstance(step, Elementwise) for step in steps)
@@ -89,8 +90,8 @@ class Inquiry:
         keys = [key for charge in (best, *special) for key in charge.keys]
         keys += [by_move.key] if by_move and len(steps) > 1 else []
         if skipped := next(filter(self._was_skipped, special), None):
-            return self._verdict(skipped, [_SKIPPED, *keys])
-        return self._verdict(best, keys + [_SKIPPED] * any(map(self._is_cast_again, special)))
+            return self._bug(skipped, [_SKIPPED, *keys])
+        return self._bug(best, keys + [_SKIPPED] * any(map(self._is_cast_again, special)))
 
     def _is_cast_again(self, charge: Charge) -> bool:
         suspect = charge.suspect
@@ -106,7 +107,7 @@ class Inquiry:
         unrounded = casts.cast(suspect.source, _F32, suspect.patterns[suspect.wrong])
         return np.array_equal(casts.cast(_F32, last, unrounded), self._actual[: suspect.wrong.size][suspect.wrong])
 
-    def _wrong_whatever_the_input(self, plain: Values, wrong: np.ndarray, seen: dict[int, Charge]) -> Verdict | None:
+    def _wrong_whatever_the_input(self, plain: Values, wrong: np.ndarray, seen: dict[int, Charge]) -> Bug | None:
         """The plain run names the cause, and the case's own run is what the user is shown."""
         culprits = [suspect for suspect in suspects(plain, self._result, wrong) if suspect.is_decided_by_value]
         is_explained = np.array_equal(np.any([suspect.wrong for suspect in culprits], 0), wrong)
@@ -115,7 +116,7 @@ class Inquiry:
             return None
         charges = [suspect.charge() for suspect in culprits]
         charges += [replace(charge, value_class=ValueClass.EXACT) for charge in charges]
-        return self._verdict(seen[culprits[0].value], [key for charge in charges for key in charge.keys])
+        return self._bug(seen[culprits[0].value], [key for charge in charges for key in charge.keys])
 
     def _data_slots(self) -> list[int]:
         graph = self._values.graph
@@ -138,14 +139,14 @@ class Inquiry:
             for slot, buffer in enumerate(trial.case.buffers)
         ]
         case = replace(trial.case, buffers=tuple(buffers))
-        expectation = trial.oracle.expect(case)
+        expectation = trial.meaning.expect(case)
         outcome = trial.run(case, Setup(expectation.initial))
         for region in outcome.regions:
             if region.name == self._name:
                 return expectation.initial, wrong_mask(expectation.images[region.name], region)[: self._expected.size]
         return trial.expectation.initial, self._wrong
 
-    def _verdict(self, charge: Charge, keys: list[str]) -> Verdict:
+    def _bug(self, charge: Charge, keys: list[str]) -> Bug:
         suspect, element, pattern = charge.suspect, charge.element, charge.pattern
         source, target, graph = suspect.source, suspect.target, self._values.graph
         is_cast = isinstance(graph.steps[suspect.value - len(graph.inputs)], Cast)
@@ -164,12 +165,12 @@ class Inquiry:
         else:
             text += f"makes {self._place(element)} {self._contrast(element)}"
         key, *others = dict.fromkeys(keys)
-        return Verdict((Symptom(Kind.MISMATCH, text, key, self._name, element),), key, True, tuple(others))
+        return Bug(key, (Symptom(Kind.MISMATCH, text, key, self._name, element),), True, tuple(others))
 
-    def _changed_by_move(self, dtype: DType) -> Verdict:
+    def _changed_by_move(self, dtype: DType) -> Bug:
         element, key = int(np.argmax(self._wrong)), f"a move changes special values of {family(dtype)}"
         text = f"moving {dtype.name} changes special values: {self._place(element)} is {self._contrast(element)}"
-        return Verdict((Symptom(Kind.MISMATCH, text, key, self._name, element),), key, is_precise=True)
+        return Bug(key, (Symptom(Kind.MISMATCH, text, key, self._name, element),), is_precise=True)
 
     def _place(self, element: int) -> str:
         return element_name(self._name, self._trial.expectation.images[self._name], element)

@@ -1,16 +1,13 @@
 """What a case of the dma family means. Nothing here knows of pieces, FIFOs or descriptors."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from stridefuzz.oracles.case.dma import Dims, Dma, Operand, last_element, pattern_length, record_name
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Image
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Symptom, Verdict
-from stridefuzz.oracles.meaning.base import Oracle
+from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.oracles.meaning.dma.rules import broken_rule
 from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.padding import padded
@@ -53,7 +50,7 @@ def at_each_core(blocks: np.ndarray, dma: Dma, operand: Operand) -> np.ndarray:
     return objects.reshape(dma.steps, columns * rows, -1)
 
 
-class DmaOracle(Oracle):
+class DmaMeaning(Meaning):
     def expect(self, case: Case[Dma], prefill: int = 0) -> Expectation:
         dma, memory = case.op, Images(case, prefill)
         memory.expectation.illegal = broken_rule(case)
@@ -68,16 +65,6 @@ class DmaOracle(Oracle):
         targets = indices(dma.host_dims(dma.output), dma.output.host.offset).ravel()
         memory.write(dma.output.host.buffer, targets, streamed(at_cores[0], dma.output).ravel())
         return memory.expectation
-
-    def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
-        dma = trial.case.op
-        symptoms = tuple(_at_its_core(dma, symptom) for symptom in verdict.symptoms)
-        # One wrong descriptor shows in whichever buffer, tile and line it happens to serve.
-        first = symptoms[0]
-        where = (
-            "" if not trial.outcome.regions else "the host" if first.buffer == dma.output.host.buffer else "the array"
-        )
-        return Verdict(symptoms, f"{first.kind}: {where or first.cause.partition(':')[0]}")
 
 
 def require_meaning(case: Case[Dma]) -> None:
@@ -95,13 +82,3 @@ def require_meaning(case: Case[Dma]) -> None:
     targets = indices(dma.host_dims(dma.output))
     if np.unique(targets).size < targets.size:
         raise BadInput("the blocks of the output overlap, so the result would depend on the order")
-
-
-def _at_its_core(dma: Dma, symptom: Symptom) -> Symptom:
-    for operand in dma.inputs:
-        if symptom.buffer == record_name(operand.host.buffer) and symptom.element is not None:
-            shape = (dma.columns, dma.rows, dma.steps, operand.streamed)
-            column, row, step, element = np.unravel_index(symptom.element, shape)
-            where = f"element {element} of what the core in row {row}, column {column} received in step {step}"
-            return replace(symptom, text=f"{symptom.text}; that is {where}", element=None)
-    return symptom

@@ -2,25 +2,22 @@
 
 import numpy as np
 
-from stridefuzz.oracles.blame.program.blame import blame
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
-from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Verdict
-from stridefuzz.oracles.meaning.base import Oracle
+from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.oracles.meaning.casts import Latitude
 from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.program.values import ANY_NAN, UNDEFINED, Values
 
 
-class ProgramOracle(Oracle):
+class ProgramMeaning(Meaning):
     def __init__(self, latitude: Latitude) -> None:
-        self._latitude = latitude
+        self.latitude = latitude
 
     def expect(self, case: Case[Program], prefill: int = 0) -> Expectation:
         graph, memory = case.op.graph, Images(case, prefill)
-        values = Values(case.op, memory.expectation.initial, self._latitude)
+        values = Values(case.op, memory.expectation.initial, self.latitude)
         for buffer, result in zip(case.buffers[len(graph.inputs) :], graph.results, strict=True):
             patterns, doubts = np.atleast_1d(values.arrays[result]), values.doubts.get(result)
             memory.write(buffer.name, slice(patterns.size), patterns.ravel())
@@ -35,6 +32,3 @@ class ProgramOracle(Oracle):
             if doubts is not None and (doubts == ANY_NAN).any():
                 image.find_any_nan = np.pad(doubts.ravel() == ANY_NAN, (0, spare)).copy
         return memory.expectation
-
-    def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
-        return blame(trial, verdict, Values(trial.case.op, trial.expectation.initial, self._latitude))

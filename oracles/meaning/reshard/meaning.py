@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from stridefuzz.oracles.blame.reshard import by_step
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.chips import Chip
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
@@ -13,9 +12,7 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.reshard import Pad, Reshard, Slice, Stage, Step
-from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.verdict import Verdict
-from stridefuzz.oracles.meaning.base import Oracle
+from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.padding import padded
 from stridefuzz.oracles.meaning.reshard.pages import Pages
@@ -30,7 +27,7 @@ def after(step: Step, tensor: np.ndarray, dtype: DType) -> np.ndarray:
     return tensor
 
 
-class ReshardOracle(Oracle):
+class ReshardMeaning(Meaning):
     """Each tensor has an image of its name. The padding of its pages may hold anything; other slots are guarded."""
 
     def __init__(self, chip: Callable[[Case[Reshard]], Chip]) -> None:
@@ -38,7 +35,7 @@ class ReshardOracle(Oracle):
         self._chip = chip
 
     def expect(self, case: Case[Reshard], prefill: int = 0) -> Expectation:
-        dtype, placed = DTYPES[case.buffers[0].dtype], self._placed(case)
+        dtype, placed = DTYPES[case.buffers[0].dtype], self.placed(case)
         tensors = [Buffer(stage.name, dtype.name, pages.size, "output") for stage, pages in placed]
         memory = Images(replace(case, buffers=(*case.buffers, *tensors)), prefill)
         tensor = memory.read("src").reshape(placed[0][0].shape)
@@ -52,13 +49,10 @@ class ReshardOracle(Oracle):
         memory.expectation.images["dst"].outputs = np.arange(tensor.size).reshape(tensor.shape)
         return memory.expectation
 
-    def explain(self, trial: Trial, verdict: Verdict) -> Verdict:
-        return by_step(trial, verdict, self._placed(trial.case))
-
     def _writable(self, pages: Pages) -> np.ndarray:
         return pages.in_pages()
 
-    def _placed(self, case: Case[Reshard]) -> list[tuple[Stage, Pages]]:
+    def placed(self, case: Case[Reshard]) -> list[tuple[Stage, Pages]]:
         reshard, itemsize = case.op, DTYPES[case.buffers[0].dtype].bits // 8
         chip, stages = None if reshard.start.space == "host" else self._chip(case), reshard.stages()
         for stage in stages:
@@ -67,7 +61,7 @@ class ReshardOracle(Oracle):
         return [(stage, Pages(stage.shape, itemsize, stage.step.to, chip)) for stage in stages]
 
 
-class WholeShardOracle(ReshardOracle):
+class WholeShardMeaning(ReshardMeaning):
     """For a runtime that gives a tensor all its slots, so that kernels may write short and empty shards in full."""
 
     def _writable(self, pages: Pages) -> np.ndarray:

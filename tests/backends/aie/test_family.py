@@ -22,7 +22,7 @@ from stridefuzz.targets.builtin.aie import TARGET, aie_target
 
 CASES = drawn_cases(TARGET, 640, seed=5)
 SMALL = [case for case in CASES if case.op.rows * case.op.columns <= 4]
-LEGAL = [case for case in SMALL if not TARGET.oracle.expect(case).illegal]
+LEGAL = [case for case in SMALL if not TARGET.meaning.expect(case).illegal]
 
 
 def first_verdict(target, cases, fault=None):
@@ -45,7 +45,7 @@ def test_draws_reach_every_grid_dtype_and_feature():
     assert {sum(map(any, operand.padding)) for operand in operands} >= {0, 1, 2, 3}
     assert {len(operand.to_stream) for operand in operands} >= {0, 1, 2, 3, 4}
     assert {operand.repeat for operand in operands} == {1, 2, 3}
-    assert len({TARGET.oracle.expect(case).illegal for case in CASES}) > 5
+    assert len({TARGET.meaning.expect(case).illegal for case in CASES}) > 5
 
 
 def test_results_do_not_depend_on_the_order_of_agents():
@@ -66,7 +66,7 @@ def padding_example(**changes):
 
 
 def test_oracle_gives_the_published_padding_example():
-    expected = np.frombuffer(TARGET.oracle.expect(padding_example()).images["out"].expected, np.int32).reshape(7, 8)
+    expected = np.frombuffer(TARGET.meaning.expect(padding_example()).images["out"].expected, np.int32).reshape(7, 8)
     assert expected[2].tolist() == [0, 0, 0, 1, 6, 11, 16, 21]
     assert expected[6].tolist() == [0, 0, 0, 21, 26, 31, 36, 41]
     assert not expected[:2].any()
@@ -156,7 +156,7 @@ def test_a_splitter_that_returns_no_pieces_is_bad_input():
 def command_verdict(*command):
     target = aie_target(command=command)
     cases = [case for case in drawn_cases(target, 200) if case.op.rows * case.op.columns <= 2]
-    return first_verdict(target, [case for case in cases if not target.oracle.expect(case).illegal][:12])
+    return first_verdict(target, [case for case in cases if not target.meaning.expect(case).illegal][:12])
 
 
 def test_the_output_of_a_command_is_what_runs():

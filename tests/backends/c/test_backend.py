@@ -34,6 +34,6 @@ def test_no_fault_gives_no_finding(cli, compiler):
 def test_the_reproducer_of_a_right_kernel_passes(tmp_path):
     for case in drawn_cases(TARGET, 4096)[300::1024]:
         Path(tmp_path, "repro.c").write_text(
-            TARGET.backend(None).reproducer(case, TARGET.oracle.expect(case))["repro.c"]
+            TARGET.backend(None).reproducer(case, TARGET.meaning.expect(case))["repro.c"]
         )
         assert subprocess.check_output("cc repro.c -o repro && ./repro", shell=True, cwd=tmp_path) == b"passed\n"

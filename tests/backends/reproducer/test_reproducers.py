@@ -114,7 +114,7 @@ def test_the_script_fails_until_the_kernel_is_fixed_and_needs_no_stridefuzz(bug,
     target = registry.load_file(home / "kernels.py")["target"]
     running = checker(target)
     case = next(case for case in drawn_cases(target, 200) if running.check(case).verdict)
-    script = running.backend.reproducer(case, target.oracle.expect(case))["repro.py"]
+    script = running.backend.reproducer(case, target.meaning.expect(case))["repro.py"]
     assert ("stand_in" in script) == ("package" not in bug)
     (tmp_path / "repro.py").write_text("import sys; sys.modules['stridefuzz'] = None\n" + script)
 
@@ -159,7 +159,7 @@ def test_the_c_reproducer_too_takes_any_nan_for_a_computed_one_alone(operation, 
         dst[:] = operation(src)
 
     (case,) = drawn_cases(target, 1)
-    for name, text in target.backend(None).reproducer(case, target.oracle.expect(case)).items():
+    for name, text in target.backend(None).reproducer(case, target.meaning.expect(case)).items():
         (tmp_path / name).write_text(text)
     assert bool(checker(target).check(case).verdict) == status
     assert subprocess.run(["sh", tmp_path / "repro.sh"], capture_output=True).returncode == status

@@ -17,7 +17,7 @@ def with_stock_triton(tmp_path):
     """Runs the reproducer of a case."""
 
     def run(target, case):
-        for name, text in checker(target).backend.reproducer(case, target.oracle.expect(case)).items():
+        for name, text in checker(target).backend.reproducer(case, target.meaning.expect(case)).items():
             assert "stridefuzz" not in text
             (tmp_path / name).write_text(text)
         return subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True, text=True, timeout=300)

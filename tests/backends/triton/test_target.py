@@ -88,7 +88,7 @@ def test_generated_kernels_compile_for_an_h100(cases, kind):
     from stridefuzz.backends.triton.front_end import H100, source_for
 
     case = next(case for case in cases if work(case) == kind and not case.may_refuse and case.nbytes)
-    launch = launch_of(case, GuardedMemory(case, Setup(TARGET.oracle.expect(case).initial)))
+    launch = launch_of(case, GuardedMemory(case, Setup(TARGET.meaning.expect(case).initial)))
     source, options = source_for(launch, H100)
     ptx = triton.compile(source, H100, vars(options)).asm["ptx"]
     assert ("cp.async.bulk.tensor" if kind in ("descriptor", "pad") else "st.global") in ptx

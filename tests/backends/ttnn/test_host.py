@@ -61,7 +61,7 @@ def test_a_reproducer_needs_only_ttnn(ttnn_python, tmp_path):
     from stridefuzz.targets.builtin.ttnn import TARGET
 
     case = file.read(ROOT / "corpus/ttnn/host/pad-keeps-shard-padding.json").case
-    for name, text in script(case, TARGET.oracle.expect(case), Mode.HOST).items():
+    for name, text in script(case, TARGET.meaning.expect(case), Mode.HOST).items():
         assert "stridefuzz" not in text
         (tmp_path / name).write_text(text)
     done = subprocess.run([ttnn_python, "repro.py"], cwd=tmp_path, capture_output=True, text=True)

@@ -10,8 +10,9 @@ from inprocess import checker, drawn_cases
 from stridefuzz.campaign.cases import Cases, shard_of
 from stridefuzz.campaign.stalls import Stalls
 from stridefuzz.campaign.tally import Tally
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.exchange import Kind
-from stridefuzz.oracles.judge.verdict import Symptom, Verdict
+from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.store.finding import Finding
 from stridefuzz.targets.builtin.c import TARGET
 from stridefuzz.targets.names import TargetSpec

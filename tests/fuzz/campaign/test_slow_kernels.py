@@ -4,8 +4,9 @@ from time import monotonic
 from inprocess import drawn_cases
 
 from stridefuzz.campaign.tally import Tally
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.exchange import Kind
-from stridefuzz.oracles.judge.verdict import Symptom, Verdict
+from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.store.finding import Finding
 from stridefuzz.targets import registry
 from stridefuzz.targets.names import TargetSpec

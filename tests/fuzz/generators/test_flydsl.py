@@ -24,7 +24,7 @@ def test_drawn_cases_are_valid_and_only_misfits_may_be_refused(cases):
     for case in cases:
         case.validate()
         TARGET.generator.admit(case)
-        TARGET.oracle.expect(case)
+        TARGET.meaning.expect(case)
         assert case.may_refuse == (plan.misfit(case) is not None)
 
 

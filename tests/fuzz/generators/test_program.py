@@ -13,12 +13,13 @@ from stridefuzz.draw.sources import replay
 from stridefuzz.generators.base import Generator
 from stridefuzz.generators.program import features as program_features
 from stridefuzz.generators.program.casts import Sweep
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.program import steps
-from stridefuzz.oracles.judge.verdict import Symptom, Verdict
+from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.oracles.meaning.casts import Latitude
 from stridefuzz.oracles.meaning.program.values import Values
 from stridefuzz.targets import registry
@@ -48,7 +49,7 @@ def test_drawn_programs_are_valid_and_reach_every_kind(target):
         assert case_file.decode(stored(case)).case == case
         assert draw_case(target.generator, replay(choices), case.seed) == case
         graph = case.op.graph
-        arrays = Values(case.op, target.oracle.expect(case).initial, Latitude()).arrays
+        arrays = Values(case.op, target.meaning.expect(case).initial, Latitude()).arrays
         assert [array.shape for array in arrays] == [value.at(case.op.bindings) for value in graph.types]
         kinds.update(map(type, graph.steps))
         features |= target.generator.signature(case)
@@ -73,7 +74,7 @@ def test_any_choices_draw_a_valid_program(dice, target):
     case = draw_case(target.generator, replay([dice.choice((0, 1, 2, 3, 7, 99)) for _ in range(450)]), 0)
     case.validate()
     target.generator.admit(case)
-    target.oracle.expect(case)
+    target.meaning.expect(case)
 
 
 def transposes_a_pad(case):

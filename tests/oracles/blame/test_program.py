@@ -12,7 +12,7 @@ from stridefuzz.oracles.case.program.graph import Graph, Input, Program
 from stridefuzz.oracles.case.program.types import Range
 from stridefuzz.oracles.judge.judge import judge
 from stridefuzz.oracles.meaning.casts import Latitude
-from stridefuzz.oracles.meaning.program.meaning import ProgramOracle
+from stridefuzz.oracles.meaning.program.meaning import ProgramMeaning
 
 NUMBERS = [1.0, 0.015, 3.3, 2.0, 0.002, 100.0]
 FP8 = DTYPES["f8e4m3fn"].numpy
@@ -20,7 +20,7 @@ CAST, REVERSE = steps.Cast((0,), "f8e4m3fn"), steps.Reverse((1,), (0,))
 
 
 def verdict_on(source, program_steps, function, numbers=NUMBERS):
-    dtype, oracle = DTYPES[source], ProgramOracle(Latitude())
+    dtype, oracle = DTYPES[source], ProgramMeaning(Latitude())
     program = Program(Graph((Input(source, (len(numbers),)),), program_steps, (len(program_steps),)))
     case = Case(program, program.buffers(1, [tuple(np.array(numbers, dtype.numpy).view(dtype.pattern).tolist())]))
 
@@ -73,7 +73,7 @@ def test_a_move_that_loses_the_sign_of_zero_is_named():
 def test_a_changed_input_does_not_hide_a_wrong_result():
     program, oracle = (
         Program(Graph((Input("i32", (4,)),), (steps.Reverse((0,), (0,)),), (1,))),
-        ProgramOracle(Latitude()),
+        ProgramMeaning(Latitude()),
     )
     case = Case(program, program.buffers(1))
 
@@ -158,7 +158,7 @@ def test_skipped_rounding_is_one_bug_for_all_types_and_wrong_rounding_is_another
 def test_a_result_that_a_changed_input_spoils_by_way_of_a_view_is_no_bug_of_its_own():
     body = (steps.Reshape((0,), 0, 1, (2,)), steps.Insert((2, 1), (Range(),)))
     program = Program(Graph((Input("i32", (2,)), Input("i32", (2,))), body, (3, 2)))
-    case, oracle = Case(program, program.buffers(1)), ProgramOracle(Latitude())
+    case, oracle = Case(program, program.buffers(1)), ProgramMeaning(Latitude())
 
     def run(_, setup):
         return Outcome([Region(name, before, setup.initial["in1"]) for name, before in setup.initial.items()], [])
@@ -185,7 +185,7 @@ def test_a_literal_that_loses_the_sign_of_zero_is_one_bug_in_any_step():
 @pytest.mark.parametrize(("low", "is_split"), [(1, True), (2, False)])
 def test_a_pad_that_moves_4_bit_rows_by_half_a_byte_is_filed_with_other_split_rows(low, is_split):
     program = Program(Graph((Input("i4", (2,)),), (steps.Pad((0,), (low,), (low,), (0,)),), (1,)))
-    case, oracle = Case(program, program.buffers(1, [(1, 2)])), ProgramOracle(Latitude())
+    case, oracle = Case(program, program.buffers(1, [(1, 2)])), ProgramMeaning(Latitude())
 
     def run(_, setup):
         given, prefill = setup.initial["in0"], setup.initial["out0"]

@@ -28,7 +28,7 @@ def test_files_and_seeds_give_back_the_case():
 
 
 def test_a_stored_case_keeps_its_meaning():
-    expected = TARGET.oracle.expect(case_file.decode(STORED).case).images["dst"].expected
+    expected = TARGET.meaning.expect(case_file.decode(STORED).case).images["dst"].expected
     assert expected == bytes([2, 0, 1, 0, 1, 0, 3, 0])
 
 
@@ -93,4 +93,4 @@ def test_a_damaged_file_is_refused_or_has_a_meaning(place, junk):
     with contextlib.suppress(BadInput):
         case = case_file.decode(json.dumps(document)).case
         if case.nbytes < 1 << 20:
-            assert len(TARGET.oracle.expect(case).images) == len(case.buffers)
+            assert len(TARGET.meaning.expect(case).images) == len(case.buffers)

@@ -11,7 +11,7 @@ from stridefuzz.oracles.case.exchange import Outcome, Refusal, Setup
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.judge import judge
-from stridefuzz.oracles.meaning.copy import CopyOracle
+from stridefuzz.oracles.meaning.copy import CopyMeaning
 
 REACH = 512
 
@@ -37,7 +37,7 @@ def verdict_on(case, kernel):
         ]
         return memory.watch(lambda: kernel(*views))
 
-    oracle = CopyOracle()
+    oracle = CopyMeaning()
     expectation = oracle.expect(case)
     return judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run)
 
@@ -120,13 +120,13 @@ def test_relying_on_a_zeroed_output_is_uninitialised():
 
 
 def test_only_a_case_that_allows_it_may_be_refused():
-    oracle, refusal = CopyOracle(), Outcome.of(Refusal("no atom of 48 bits"))
+    oracle, refusal = CopyMeaning(), Outcome.of(Refusal("no atom of 48 bits"))
     strict, lenient = copy_case(3), copy_case(3, may_refuse=True)
     assert judge(strict, oracle.expect(strict), refusal, oracle, None).key == "refused: no atom of N bits"
     assert judge(lenient, oracle.expect(lenient), refusal, oracle, None) is None
 
 
 def test_a_backend_that_returns_no_memory_does_not_pass():
-    oracle, case = CopyOracle(), copy_case(3)
+    oracle, case = CopyMeaning(), copy_case(3)
     with pytest.raises(RuntimeError, match="no memory for the output dst"):
         judge(case, oracle.expect(case), Outcome([], []), oracle, None)

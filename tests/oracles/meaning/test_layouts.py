@@ -35,7 +35,7 @@ def test_offsets_agree_with_tensor_layouts(layouts):
 
 def test_a_copy_moves_each_enabled_element_and_nothing_else():
     for case in drawn_cases(TARGET, 4096, seed=3)[::40]:
-        copy, expectation = case.op, TARGET.oracle.expect(case)
+        copy, expectation = case.op, TARGET.meaning.expect(case)
         dtype = expectation.images["dst"].dtype
         source, before = (dtype.unpack(expectation.initial[name]) for name in ("src", "dst"))
         after = before.copy()

@@ -12,7 +12,7 @@ from stridefuzz.oracles.case.program.indexed import Gather, Scatter
 from stridefuzz.oracles.case.program.sizes import Symbol, bounds, evaluate, of
 from stridefuzz.oracles.case.program.types import Range, Type, select
 from stridefuzz.oracles.meaning.casts import Latitude
-from stridefuzz.oracles.meaning.program.meaning import ProgramOracle
+from stridefuzz.oracles.meaning.program.meaning import ProgramMeaning
 from stridefuzz.oracles.meaning.program.steps import compute
 
 GRID = [[1, 2, 3], [4, 5, 6]]
@@ -87,7 +87,7 @@ def test_a_symbolic_slice_selects_what_python_does_at_every_size(step):
 
 def result_image(graph, values):
     program = Program(graph)
-    return ProgramOracle(Latitude()).expect(Case(program, program.buffers(1, [values]))).images["out0"]
+    return ProgramMeaning(Latitude()).expect(Case(program, program.buffers(1, [values]))).images["out0"]
 
 
 def test_an_undefined_cast_is_unjudged_wherever_it_moves():

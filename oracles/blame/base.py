@@ -1,0 +1,91 @@
+"""Says which symptoms of a failure are one bug. Two are, only where the run shows that one follows from the other."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stridefuzz.oracles.blame.verdict import Bug, Verdict
+from stridefuzz.oracles.case.exchange import Kind, Region
+from stridefuzz.oracles.judge.elements import held, output_mask, wrong_mask
+from stridefuzz.oracles.judge.judge import judge
+from stridefuzz.oracles.judge.symptom import Measure, Symptom
+from stridefuzz.oracles.judge.trial import Trial
+
+#: A misplaced access shows as any of these, by the luck of what lay there.
+WRONG_DATA = (Kind.OVERREAD, Kind.UNINITIALISED, Kind.MISMATCH, Kind.UNWRITTEN)
+_WRONG_OUTPUT = (Kind.MISMATCH, Kind.UNWRITTEN)
+# Values are compared among this many, which bounds the memory that a large case takes.
+_MOST_COMPARED = 1 << 16
+
+
+class Blame:
+    """This one knows nothing of a family. Subclasses put symptoms in a family's terms, and none drops a bug."""
+
+    def name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
+        """`symptoms` are in the order of `Kind`, in which a cause comes before what follows from it."""
+        groups: list[list[Symptom]] = []
+        for symptom in symptoms:
+            for group in groups:
+                if any(_is_alike(earlier, symptom) or _follows(trial, earlier, symptom, symptoms) for earlier in group):
+                    group.append(symptom)
+                    break
+            else:
+                groups.append([symptom])
+        return [Bug.of(*group) for group in groups]
+
+
+def verdict_on(trial: Trial, blame: Blame) -> Verdict | None:
+    """None if the run is right."""
+    trial, symptoms = judge(trial)
+    if not symptoms:
+        return None
+    if bugs := blame.name(trial, symptoms):
+        return Verdict.of(bugs)
+    raise RuntimeError(f"{type(blame).__name__} names no bug for a failure")
+
+
+def _is_alike(one: Symptom, other: Symptom) -> bool:
+    """The same thing, seen in another build or by another check."""
+    if (one.kind, one.buffer) != (other.kind, other.buffer):
+        return False
+    # Only the build with access checks knows where it crashed.
+    return one.site == other.site if one.site and other.site else one.cause == other.cause or one.kind == Kind.CRASH
+
+
+def _follows(trial: Trial, cause: Symptom, effect: Symptom, symptoms: Sequence[Symptom]) -> bool:
+    if effect.kind in (Kind.CRASH, Kind.HANG):
+        return cause.kind == Kind.PROMISE and effect.site in ("", cause.site)
+    if cause.kind in (Kind.OVERRUN, Kind.CLOBBER) and effect.kind == Kind.OVERREAD:
+        # What was read out of bounds was written out of bounds. Where memory shows no stray byte, one site must do.
+        is_unseen = effect.buffer == cause.buffer or not trial.outcome.regions
+        return cause.is_poisoned or (is_unseen and bool(cause.site) and cause.site == effect.site)
+    if cause.kind == Kind.OVERREAD and effect.kind in (Kind.UNINITIALISED, Kind.MISMATCH):
+        if any(measure is Measure.INSIDE for measure, _ in cause.measures):
+            # Gaps hold data, so a value that was read from one is no poison.
+            return effect.kind == Kind.MISMATCH or effect.is_poisoned
+        is_used = any(each.is_poisoned for each in symptoms if each.kind in WRONG_DATA)
+        return effect.is_poisoned or (effect.kind == Kind.MISMATCH and is_used)
+    if cause.kind in (Kind.OVERRUN, Kind.CLOBBER, Kind.MISMATCH) and effect.kind in _WRONG_OUTPUT:
+        regions = (region for region in trial.outcome.regions if region.name == cause.buffer == effect.buffer)
+        return any(_went_elsewhere(trial, region, cause.kind) for region in regions)
+    return False
+
+
+def _went_elsewhere(trial: Trial, region: Region, kind: Kind) -> bool:
+    """Whether most of what was written in the wrong place, as a symptom of `kind`, is missing from the outputs."""
+    image = trial.expectation.images.get(region.name)
+    if image is None:
+        return False
+    dtype, width = image.dtype, image.dtype.pattern.itemsize
+    wrong = wrong_mask(image, region)
+    outputs, actual = output_mask(image, wrong.size), held(image, region, region.after)
+    missing = dtype.unpack(image.expected)[wrong & outputs]
+    if kind == Kind.MISMATCH:
+        written = actual[wrong & outputs & (actual != held(image, region, region.before))]
+    else:
+        end = region.start + len(image.expected)
+        zones = slice(region.start % width, region.start), slice(end, end + (len(region.after) - end) // width * width)
+        pairs = ([dtype.unpack(memory[zone]) for memory in (region.before, region.after)] for zone in zones)
+        written = np.concatenate([actual[wrong & ~outputs], *(after[after != before] for before, after in pairs)])
+    written = written[:_MOST_COMPARED]
+    return 2 * np.count_nonzero(np.isin(written, missing[:_MOST_COMPARED])) > written.size
