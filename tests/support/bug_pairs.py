@@ -15,7 +15,8 @@ def _line(dtype, c_type, most=200):
         f'n = draw.size(0, {most}); return draw.input("{dtype}", n), draw.output("{dtype}", n), n',
         "def k(src, dst, n): dst[:] = src",
         f"void k({c_type} *s, {c_type} *d, int n) {{\n"
-        f"    {c_type} old[{most} + 1];\n    memcpy(old, d, n * sizeof *d);\n    memcpy(d, s, n * sizeof *d);\nBUGS\n}}\n",
+        f"    {c_type} old[{most} + 1];\n"
+        "    memcpy(old, d, n * sizeof *d);\n    memcpy(d, s, n * sizeof *d);\nBUGS\n}\n",
     )
 
 

@@ -10,7 +10,7 @@ from inprocess import checker, drawn_cases
 from stridefuzz.campaign.cases import Cases, shard_of
 from stridefuzz.campaign.stalls import Stalls
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.oracles.blame.verdict import Verdict
+from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.store.finding import Finding
@@ -42,12 +42,12 @@ def test_cases_that_a_lane_holds_count_as_left():
 
 def finding(key, *signature):
     drawn = Drawn(drawn_cases(TARGET, 1)[0], [], frozenset(signature))
-    return Finding(TargetSpec("c"), drawn, drawn, Verdict((Symptom(Kind.HANG, "it hung"),), key))
+    return Finding(TargetSpec("c"), drawn, drawn, Verdict((Bug(key, (Symptom(Kind.HANG, "it hung"),)),)))
 
 
 def test_ever_new_failures_are_counted_in_bounded_memory():
     groups = Groups()
-    groups["old"].findings.append(bug := finding("old", "slice"))
+    groups.add(bug := finding("old", "slice"))
     for number in range(5000):
         groups.count("old", frozenset({"slice", str(number)}), 1)
         groups.count("old", frozenset({str(number)}), 1)
@@ -58,7 +58,7 @@ def test_ever_new_failures_are_counted_in_bounded_memory():
 
 def test_only_stalls_of_an_old_bug_thin_a_class():
     tally = Tally(TargetSpec("c"))
-    tally.add_bugs([finding("old"), finding("made of", "slice")])
+    tally.add_findings([finding("old"), finding("made of", "slice")])
     stalls = Stalls(tally, jobs=1)
     stalls.record([Stall(key, frozenset({"slice", "pad"}), (key, 4), 5.0) for key in ("old", "made of", "new")])
     assert stalls.thinning() == Thinning({("old", 4)}, {frozenset({"slice"})})
@@ -88,11 +88,11 @@ def test_a_thinned_class_is_sampled_and_the_others_run_in_full():
 
 
 @pytest.mark.parametrize("fault", ["width", "stride", "tail"])
-def test_recognising_old_failures_gives_the_keys_that_the_judge_gives(fault):
+def test_reusing_a_verdict_at_another_address_gives_the_keys_that_the_judge_gives(fault):
     cases, slow = drawn_cases(TARGET, 1200), checker(TARGET, fault)
     slow.prepare(cases)
     verdicts = [slow.judge(case, slow.expect(case))[0] for case in cases]
     counted = Counter()
     for key, _, failures in (each for report in fuzz(fault, 1200) for each in report.failures):
         counted[key] += failures
-    assert counted and counted == Counter(verdict.key for verdict in verdicts if verdict)
+    assert counted and counted == Counter(key for verdict in verdicts if verdict for key in verdict.keys)

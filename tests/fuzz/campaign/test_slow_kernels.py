@@ -4,12 +4,13 @@ from time import monotonic
 from inprocess import drawn_cases
 
 from stridefuzz.campaign.tally import Tally
-from stridefuzz.oracles.blame.verdict import Verdict
+from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.store.finding import Finding
 from stridefuzz.targets import registry
 from stridefuzz.targets.names import TargetSpec
+from stridefuzz.triage.schedule import Schedule
 from stridefuzz.triage.triage import Triage
 from stridefuzz.worker.messages import Drawn, Failure
 
@@ -49,11 +50,11 @@ def test_a_hang_is_waited_out_once_and_gets_its_reproducer(quick, tmp_path):
 
 def test_a_hang_that_there_was_no_time_to_confirm_says_how_to_go_on(tmp_path):
     spec = TargetSpec("slow", str(tmp_path / "slow.py"))
-    triage = Triage(tally := Tally(spec), tmp_path, monotonic(), 1, print)
-    verdict = Verdict.of([Symptom(Kind.HANG, "the kernel did not return in time")])
+    triage = Triage(tally := Tally(spec), tmp_path, 0, Schedule(tally, monotonic(), 1), print)
+    verdict = Verdict.of([Bug.of(Symptom(Kind.HANG, "the kernel did not return in time"))])
     (case,) = drawn_cases(registry.load_backend("c"), 1)
     tally.groups[verdict.key].waiting.append(Failure(0, Drawn(case, [], frozenset()), verdict))
-    triage.close(is_interrupted=False)
+    triage.close()
     (error,) = tally.errors
     assert (error.exit_status, tally.findings) == (3, [])
     assert all(way in str(error) for way in ("--resume", "longer --time", "shorter --timeout"))

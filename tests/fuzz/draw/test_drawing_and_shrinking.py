@@ -7,7 +7,7 @@ from stridefuzz.draw.sequence import Sequence, draw_case
 from stridefuzz.draw.shrink import Shrinker
 from stridefuzz.draw.sources import RandomDraw, Swarm, replay
 from stridefuzz.generators.base import Generator
-from stridefuzz.oracles.blame.verdict import Verdict
+from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
@@ -19,7 +19,7 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.targets.builtin.c import TARGET
 
-FAILED = Verdict.of([Symptom(Kind.MISMATCH, "wrong")])
+FAILED = Verdict.of([Bug.of(Symptom(Kind.MISMATCH, "wrong"))])
 
 
 class Lines(Generator):

@@ -2,15 +2,16 @@
 
 import numpy as np
 import pytest
+from inprocess import verdict_of
 
 from stridefuzz.backends.program.results import deliver
+from stridefuzz.oracles.blame.program.blame import ProgramBlame
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.exchange import Outcome, Region, Setup
+from stridefuzz.oracles.case.exchange import Outcome, Region
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.case.program.graph import Graph, Input, Program
 from stridefuzz.oracles.case.program.types import Range
-from stridefuzz.oracles.judge.judge import judge
 from stridefuzz.oracles.meaning.casts import Latitude
 from stridefuzz.oracles.meaning.program.meaning import ProgramMeaning
 
@@ -20,7 +21,7 @@ CAST, REVERSE = steps.Cast((0,), "f8e4m3fn"), steps.Reverse((1,), (0,))
 
 
 def verdict_on(source, program_steps, function, numbers=NUMBERS):
-    dtype, oracle = DTYPES[source], ProgramMeaning(Latitude())
+    dtype, meaning = DTYPES[source], ProgramMeaning(Latitude())
     program = Program(Graph((Input(source, (len(numbers),)),), program_steps, (len(program_steps),)))
     case = Case(program, program.buffers(1, [tuple(np.array(numbers, dtype.numpy).view(dtype.pattern).tolist())]))
 
@@ -29,8 +30,7 @@ def verdict_on(source, program_steps, function, numbers=NUMBERS):
         deliver(regions[1], function(np.frombuffer(setup.initial["in0"], dtype.numpy)).tobytes())
         return Outcome(regions, [])
 
-    expectation = oracle.expect(case)
-    return judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run)
+    return verdict_of(case, run, meaning, ProgramBlame(meaning))
 
 
 def flush(x):
@@ -71,22 +71,21 @@ def test_a_move_that_loses_the_sign_of_zero_is_named():
 
 
 def test_a_changed_input_does_not_hide_a_wrong_result():
-    program, oracle = (
+    program, meaning = (
         Program(Graph((Input("i32", (4,)),), (steps.Reverse((0,), (0,)),), (1,))),
         ProgramMeaning(Latitude()),
     )
     case = Case(program, program.buffers(1))
 
-    def key(order):
+    def keys(order):
         def run(_, setup):
             given, prefill = setup.initial["in0"], setup.initial["out0"]
             result = np.frombuffer(given, np.int32)[order].tobytes()
             return Outcome([Region("in0", given, bytes(16)), Region("out0", prefill, result)], [])
 
-        expectation = oracle.expect(case)
-        return judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run).key
+        return verdict_of(case, run, meaning, ProgramBlame(meaning)).keys
 
-    assert (key([3, 2, 1, 0]), key([0, 1, 2, 3])) == ("clobber", "wrong result")
+    assert (keys([3, 2, 1, 0]), keys([0, 1, 2, 3])) == (["clobber"], ["clobber", "wrong result"])
 
 
 def test_a_wrong_cast_is_recognised_behind_a_bitcast():
@@ -158,13 +157,12 @@ def test_skipped_rounding_is_one_bug_for_all_types_and_wrong_rounding_is_another
 def test_a_result_that_a_changed_input_spoils_by_way_of_a_view_is_no_bug_of_its_own():
     body = (steps.Reshape((0,), 0, 1, (2,)), steps.Insert((2, 1), (Range(),)))
     program = Program(Graph((Input("i32", (2,)), Input("i32", (2,))), body, (3, 2)))
-    case, oracle = Case(program, program.buffers(1)), ProgramMeaning(Latitude())
+    case, meaning = Case(program, program.buffers(1)), ProgramMeaning(Latitude())
 
     def run(_, setup):
         return Outcome([Region(name, before, setup.initial["in1"]) for name, before in setup.initial.items()], [])
 
-    expectation = oracle.expect(case)
-    assert judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run).key == "clobber"
+    assert verdict_of(case, run, meaning, ProgramBlame(meaning)).key == "clobber"
 
 
 def test_an_undefined_cast_that_spoils_its_neighbour_is_not_filed_under_the_neighbours_value():
@@ -185,12 +183,28 @@ def test_a_literal_that_loses_the_sign_of_zero_is_one_bug_in_any_step():
 @pytest.mark.parametrize(("low", "is_split"), [(1, True), (2, False)])
 def test_a_pad_that_moves_4_bit_rows_by_half_a_byte_is_filed_with_other_split_rows(low, is_split):
     program = Program(Graph((Input("i4", (2,)),), (steps.Pad((0,), (low,), (low,), (0,)),), (1,)))
-    case, oracle = Case(program, program.buffers(1, [(1, 2)])), ProgramMeaning(Latitude())
+    case, meaning = Case(program, program.buffers(1, [(1, 2)])), ProgramMeaning(Latitude())
 
     def run(_, setup):
         given, prefill = setup.initial["in0"], setup.initial["out0"]
         return Outcome([Region("in0", given, given), Region("out0", prefill, given + bytes(low))], [])
 
-    expectation = oracle.expect(case)
-    verdict = judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run)
+    verdict = verdict_of(case, run, meaning, ProgramBlame(meaning))
     assert ("within a byte" in verdict.key) == is_split
+
+
+def test_a_nan_that_is_cast_does_not_excuse_one_that_is_moved():
+    graph = Graph((Input("f32", (1,)), Input("f16", (1,))), (steps.Cast((0,), "f16"), steps.Concat((2, 1), 0)), (3,))
+    program, meaning = Program(graph), ProgramMeaning(Latitude())
+    case = Case(program, program.buffers(1, [(0x7FC00001,), (0x7E55,)]))
+
+    def verdict(*result):
+        def run(_, setup):
+            regions = [Region(name, content, content) for name, content in setup.initial.items()]
+            regions[2].after = np.array(result, np.uint16).tobytes()
+            return Outcome(regions, [])
+
+        return verdict_of(case, run, meaning, ProgramBlame(meaning))
+
+    assert verdict(0xFE01, 0x7E55) is None
+    assert verdict(0xFE01, 0x7E00).kind == verdict(0x7C00, 0x7E55).kind == "mismatch"

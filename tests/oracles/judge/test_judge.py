@@ -1,16 +1,22 @@
 """The judge, on a backend that is a few lines of numpy with a known bug in each test."""
 
+import ctypes
+import itertools
+
 import numpy as np
 import pytest
+from inprocess import verdict_of
+from msgspec.structs import replace
 
 from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.oracles.blame.base import Blame
+from stridefuzz.oracles.blame.copy import CopyBlame
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.exchange import Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Access, Grounds, Outcome, Refusal, Region
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.judge.judge import judge
 from stridefuzz.oracles.meaning.copy import CopyMeaning
 
 REACH = 512
@@ -37,9 +43,7 @@ def verdict_on(case, kernel):
         ]
         return memory.watch(lambda: kernel(*views))
 
-    oracle = CopyMeaning()
-    expectation = oracle.expect(case)
-    return judge(case, expectation, run(case, Setup(expectation.initial)), oracle, run)
+    return verdict_of(case, run, CopyMeaning(), CopyBlame())
 
 
 def moving(count, src_at=0, dst_at=0, src_stride=1, dst_stride=1):
@@ -119,14 +123,107 @@ def test_relying_on_a_zeroed_output_is_uninitialised():
     assert verdict_on(copy_case(4), adding).kind == "uninitialised"
 
 
-def test_only_a_case_that_allows_it_may_be_refused():
-    oracle, refusal = CopyMeaning(), Outcome.of(Refusal("no atom of 48 bits"))
-    strict, lenient = copy_case(3), copy_case(3, may_refuse=True)
-    assert judge(strict, oracle.expect(strict), refusal, oracle, None).key == "refused: no atom of N bits"
-    assert judge(lenient, oracle.expect(lenient), refusal, oracle, None) is None
+def on_outcome(case, make, meaning=None):
+    """`make` turns the memory of a right run into the outcome."""
+    meaning = meaning or CopyMeaning()
+
+    def run(case, setup):
+        memory = GuardedMemory(case, setup)
+        memory.array(1)[:] = memory.array(0)
+        return make(memory)
+
+    return verdict_of(case, run, meaning, Blame())
+
+
+def refusing(grounds, *events):
+    return lambda memory: Outcome(memory.regions(), list(events), refusal=Refusal("no atom of 48 bits", grounds))
+
+
+@pytest.mark.parametrize(
+    ("grounds", "may_refuse", "key"),
+    [
+        (Grounds.DECLINED, False, "refused: no atom of N bits"),
+        (Grounds.DECLINED, True, None),
+        (Grounds.UNUSED, False, None),
+        (Grounds.ERROR, True, "refused: no atom of N bits"),
+    ],
+)
+def test_only_a_deliberate_refusal_of_a_case_that_allows_it_is_clean(grounds, may_refuse, key):
+    verdict = on_outcome(copy_case(3, may_refuse=may_refuse), refusing(grounds))
+    assert (verdict and verdict.key) == key
+
+
+def test_a_refused_case_may_leave_its_outputs_unfinished_but_nothing_else():
+    case = copy_case(3, may_refuse=True)
+
+    def after(slot, at):
+        def make(memory):
+            ctypes.c_ubyte.from_address(memory.addresses[slot] + at).value ^= 1
+            return refusing(Grounds.DECLINED)(memory)
+
+        verdict = on_outcome(case, make)
+        return verdict and verdict.keys
+
+    assert (after(1, 0), after(1, 6), after(0, 0)) == (None, ["overrun: dst"], ["clobber: src"])
+    assert on_outcome(case, refusing(Grounds.DECLINED, Access("src", 6, False, 2))).keys == ["overread: src"]
+
+
+class Illegal(CopyMeaning):
+    def expect(self, case, prefill=0):
+        return replace(super().expect(case, prefill), illegal="a stride of 7 is too long")
+
+
+def test_a_case_that_breaks_a_rule_must_be_refused():
+    verdict = on_outcome(copy_case(3), lambda memory: Outcome(memory.regions(), []), Illegal())
+    assert str(verdict.symptoms[0]) == "accepted: the case was accepted although a stride of 7 is too long"
+    assert on_outcome(copy_case(3), refusing(Grounds.DECLINED), Illegal()) is None
+
+
+@pytest.mark.parametrize(("slot", "name"), [(0, "src"), (1, "dst")])
+@pytest.mark.parametrize(
+    ("at", "text"),
+    [
+        (-1, "1 byte written before the start of {}"),
+        (-64, "1 byte written before the start of {}, 63 bytes away"),
+        (6, "1 byte written past the end of {} (6 bytes long)"),
+        (200, "1 byte written past the end of {} (6 bytes long), 194 bytes away"),
+    ],
+)
+def test_one_changed_bit_on_either_side_of_any_buffer_is_an_overrun(slot, name, at, text):
+    def make(memory):
+        ctypes.c_ubyte.from_address(memory.addresses[slot] + at).value ^= 0x10
+        return Outcome(memory.regions(), [])
+
+    assert list(map(str, on_outcome(copy_case(3), make).symptoms)) == [f"overrun: {text.format(name)}"]
+
+
+def test_memory_that_is_no_buffer_must_not_change():
+    verdict = on_outcome(copy_case(3), lambda memory: Outcome([*memory.regions(), Region("l1", b"abc", b"abd")], []))
+    assert verdict.summary == "1 byte written in l1, from byte 2, where nothing belongs"
+
+
+def test_a_second_build_is_judged_too():
+    def make(memory):
+        right = memory.regions()
+        memory.array(1)[2] ^= 1
+        return Outcome(right + memory.regions(), [])
+
+    assert on_outcome(copy_case(3), make).keys == ["mismatch: dst: wrong value"]
+
+
+@pytest.mark.parametrize("period", [2, 3, 1000])
+@pytest.mark.parametrize(("slip", "key"), [("flips", "mismatch: dst: wrong value"), ("skips", "unwritten: dst")])
+def test_a_failure_that_comes_and_goes_is_not_blamed_on_poison(period, slip, key):
+    calls = itertools.count()
+
+    def now_and_then(src, dst):
+        is_due = next(calls) % period == 0
+        moving(3 if is_due and slip == "skips" else 4)(src, dst)
+        dst[REACH] ^= is_due and slip == "flips"
+
+    assert verdict_on(copy_case(4), now_and_then).keys == [key]
 
 
 def test_a_backend_that_returns_no_memory_does_not_pass():
-    oracle, case = CopyMeaning(), copy_case(3)
     with pytest.raises(RuntimeError, match="no memory for the output dst"):
-        judge(case, oracle.expect(case), Outcome([], []), oracle, None)
+        on_outcome(copy_case(3), lambda memory: Outcome([], []))
