@@ -105,4 +105,6 @@ def night(first_night, tmp_path):
 def quick(tmp_path, monkeypatch):
     """Runs the command in this process, which spares the start of an interpreter."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("stridefuzz.triage.survey._CASES", 500)
+    monkeypatch.setattr("stridefuzz.triage.survey.SECONDS", 600)
     return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)))

@@ -133,7 +133,7 @@ def _with_remainders(table: _Table, failing: list[int], modulo: int, usual: floa
     if modulo > 1 and min(values.values()) < 2:
         # One value says nothing of its remainder.
         return None
-    if modulo > max(_MODULI):
+    if modulo not in _MODULI:
         return Condition(table.name, modulo=modulo, remainders=tuple(values))
     tries: Counter[int] = Counter()
     for value in table.numbers:
@@ -243,5 +243,8 @@ def _around(table: _Table, own: int) -> list[Condition]:
         low = max((value + 1 for value in values if value < own and not table.failures[value]), default=None)
         high = min((value - 1 for value in values if value > own and not table.failures[value]), default=None)
         condition = replace(condition, at_least=low, at_most=high)
-        found[sum(map(condition.holds, values))].append(condition)
+        count = sum(map(condition.holds, values))
+        # Any two values share a remainder.
+        if modulo == 1 or count > 2:
+            found[count].append(condition)
     return [found[count][0] for count in sorted(found, reverse=True)]

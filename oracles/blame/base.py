@@ -56,19 +56,24 @@ def _follows(trial: Trial, cause: Symptom, effect: Symptom, symptoms: Sequence[S
     if effect.kind in (Kind.CRASH, Kind.HANG):
         return cause.kind == Kind.PROMISE and effect.site in ("", cause.site)
     if cause.kind in (Kind.OVERRUN, Kind.CLOBBER) and effect.kind == Kind.OVERREAD:
-        # What was read out of bounds was written out of bounds. Where memory shows no stray byte, one site must do.
-        is_unseen = effect.buffer == cause.buffer or not trial.outcome.regions
+        # What was read out of bounds was written out of bounds. Where no poison can show that, one site must do.
+        is_unseen = effect.buffer == cause.buffer or _is_inside(effect) or not trial.outcome.regions
         return cause.is_poisoned or (is_unseen and bool(cause.site) and cause.site == effect.site)
     if cause.kind == Kind.OVERREAD and effect.kind in (Kind.UNINITIALISED, Kind.MISMATCH):
-        if any(measure is Measure.INSIDE for measure, _ in cause.measures):
+        if _is_inside(cause):
             # Gaps hold data, so a value that was read from one is no poison.
             return effect.kind == Kind.MISMATCH or effect.is_poisoned
         is_used = any(each.is_poisoned for each in symptoms if each.kind in WRONG_DATA)
         return effect.is_poisoned or (effect.kind == Kind.MISMATCH and is_used)
     if cause.kind in (Kind.OVERRUN, Kind.CLOBBER, Kind.MISMATCH) and effect.kind in _WRONG_OUTPUT:
         regions = (region for region in trial.outcome.regions if region.name == cause.buffer == effect.buffer)
-        return any(_went_elsewhere(trial, region, cause.kind) for region in regions)
+        kinds = {cause.kind, effect.kind} - {Kind.UNWRITTEN}
+        return any(all(_went_elsewhere(trial, region, kind) for kind in kinds) for region in regions)
     return False
+
+
+def _is_inside(access: Symptom) -> bool:
+    return any(measure is Measure.INSIDE for measure, _ in access.measures)
 
 
 def _went_elsewhere(trial: Trial, region: Region, kind: Kind) -> bool:

@@ -104,8 +104,9 @@ def encode(value: object) -> bytes:
     return (numbers.sub(lambda found: f"[{' '.join(found[0][1:-1].split())}]", text) + "\n").encode()
 
 
-def decode(text: bytes) -> CaseFile:
+def decode(text: str | bytes) -> CaseFile:
     """What is wrong with a large file is found before its long lists are read."""
+    text = text.encode() if isinstance(text, str) else text
     outline = _LONG_VALUES.sub(b'"values":[0]', text)
     if sum(map(outline.count, (b",", b"[", b"{"))) > _MOST_PARTS:
         raise BadInput(f"not a valid case: it has more than {_MOST_PARTS:,} parts, besides the values of its buffers")
@@ -154,7 +155,7 @@ def read_text(path: Path) -> str:
 def read(path: Path) -> CaseFile:
     text = read_text(path)
     try:
-        return decode(text.encode())
+        return decode(text)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
 

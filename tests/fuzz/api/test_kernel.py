@@ -39,7 +39,7 @@ def first_failure(kernel, cases=400, start=0):
 
 
 def reproduces(kernel, case, folder):
-    for name, text in kernel.backend(None).reproducer(case, kernel.oracle.expect(case)).items():
+    for name, text in kernel.backend(None).reproducer(case, kernel.meaning.expect(case)).items():
         (folder / name).write_text(text)
     done = subprocess.run(["sh", folder / "repro.sh"], capture_output=True, text=True)
     assert done.returncode in (0, 1)

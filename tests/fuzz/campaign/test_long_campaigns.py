@@ -61,7 +61,7 @@ def test_resume_refuses_another_campaign(night, quick, arguments, message):
     assert done.exit_code == 2 and message in done.stderr
 
 
-@pytest.mark.parametrize(("change", "message"), [(('"format":1', '"format":99'), "newer"), (("}", ""), "record")])
+@pytest.mark.parametrize(("change", "message"), [(('"format":2', '"format":99'), "newer"), (("}", ""), "record")])
 def test_a_newer_or_damaged_record_is_named(night, quick, change, message):
     record = night / "out/runs/1/record"
     record.write_text(record.read_text().replace(*change, 1))

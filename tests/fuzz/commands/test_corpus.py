@@ -6,6 +6,9 @@ import sys
 import pytest
 from nights import SEEDED, TARGET, contents
 
+from stridefuzz.store.corpus import is_for, open_entries
+from stridefuzz.targets.names import TargetSpec
+
 OVERRUN, MISMATCH = "out/two_bugs-overrun-1", "out/two_bugs-mismatch-1"
 
 
@@ -77,9 +80,10 @@ def test_a_whole_campaign_folder_replays(night, quick):
     assert (done.exit_code, json.loads(done.stdout)["cases"], done.stderr.count("error")) == (1, 2, 0)
 
 
-def test_a_finding_outside_its_project_replays_but_its_case_holds_no_path(first_night, tmp_path, quick):
+def test_a_finding_of_another_project_runs_only_on_a_target_that_is_named(first_night, tmp_path, quick):
     shutil.copytree(first_night.folder / OVERRUN, tmp_path / "finding")
-    assert quick("replay", "finding").exit_code == 1
+    assert quick("replay", "finding").exit_code == 2
+    assert quick("replay", "finding", "--target", first_night.folder / "kernels.py").exit_code == 1
     assert str(first_night.folder) not in (tmp_path / "finding/case.json").read_text()
 
 
@@ -104,13 +108,10 @@ def test_known_bugs_are_counted_and_do_not_fail(night, first_night, quick):
 
 @pytest.mark.parametrize("change", [('"status": "open"', '"status": "fixed"'), ('"status"', '"fault": "x", "status"')])
 def test_only_an_open_entry_with_the_same_fault_hides_a_bug(night, quick, change):
-    from stridefuzz.store.corpus import known_bugs
-    from stridefuzz.targets.names import TargetSpec
-
     quick("corpus", "add", "out")
     edit(entry(night, "mismatch"), *change)
-    known = known_bugs(night / "corpus", [])[TargetSpec.parse(TARGET)]
-    assert [bug.verdict.kind for bug in known] == ["overrun"]
+    entries = [each for each in open_entries(night / "corpus", []) if is_for(each, TargetSpec.parse(TARGET))]
+    assert [each.file.bug.kind for each in entries] == ["overrun"]
 
 
 def test_a_rare_bug_is_new_beside_a_common_known_one(night, quick):

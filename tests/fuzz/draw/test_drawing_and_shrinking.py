@@ -8,7 +8,6 @@ from stridefuzz.draw.shrink import Shrinker
 from stridefuzz.draw.sources import RandomDraw, Swarm, replay
 from stridefuzz.generators.base import Generator
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
-from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.copy import Copy
@@ -59,7 +58,7 @@ def test_recorded_choices_draw_the_same_valid_case():
     for shape in Sequence(TARGET.generator, 1).shapes(0, 8192):
         case, choices = shape.cases[-1], shape.choices(shape.start + len(shape.cases) - 1)
         case.validate()
-        assert draw_case(TARGET.generator, replay([index for index, _ in choices]), case.seed) == case
+        assert draw_case(TARGET.generator, replay([index for index, _ in choices]), case.seed, case.data) == case
 
 
 def test_sizes_favour_boundaries():
@@ -77,10 +76,10 @@ def test_a_remainder_shrinks_to_its_minimum(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_bug_in_one_value_shrinks_to_one_element(seed):
     def holds_negative_zero(case):
-        return case.buffers[0].dtype == "f32" and 0x80000000 in data.input_elements(case.buffers[0], case.seed, 0)
+        return case.buffers[0].dtype == "f32" and 0x80000000 in case.input_elements(0)
 
     case = shrunk(holds_negative_zero, seed)
-    assert data.input_elements(case.buffers[0], case.seed, 0).tolist() == [0x80000000]
+    assert case.input_elements(0).tolist() == [0x80000000]
 
 
 class TwoSizes(Lines):

@@ -13,7 +13,7 @@ from stridefuzz.draw.sources import replay
 from stridefuzz.generators.base import Generator
 from stridefuzz.generators.program import features as program_features
 from stridefuzz.generators.program.casts import Sweep
-from stridefuzz.oracles.blame.verdict import Verdict
+from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
@@ -25,7 +25,7 @@ from stridefuzz.oracles.meaning.program.values import Values
 from stridefuzz.targets import registry
 
 IREE, TVM = registry.load_backend("iree"), registry.load_backend("tvm")
-FAILED = Verdict.of([Symptom(Kind.MISMATCH, "planted")])
+FAILED = Verdict.of([Bug.of(Symptom(Kind.MISMATCH, "planted"))])
 
 
 def programs(generator, count):
@@ -47,7 +47,7 @@ def test_drawn_programs_are_valid_and_reach_every_kind(target):
     for case, choices in programs(target.generator, 300):
         target.generator.admit(case)
         assert case_file.decode(stored(case)).case == case
-        assert draw_case(target.generator, replay(choices), case.seed) == case
+        assert draw_case(target.generator, replay(choices), case.seed, case.data) == case
         graph = case.op.graph
         arrays = Values(case.op, target.meaning.expect(case).initial, Latitude()).arrays
         assert [array.shape for array in arrays] == [value.at(case.op.bindings) for value in graph.types]
@@ -144,5 +144,5 @@ def test_a_damaged_program_is_refused_or_still_makes_sense(dice):
     with contextlib.suppress(BadInput):
         case = case_file.decode(json.dumps(document)).case
         IREE.generator.admit(case)
-        IREE.oracle.expect(case)
+        IREE.meaning.expect(case)
         assert "evil" not in case.describe()

@@ -71,7 +71,7 @@ def test_compiler_output_and_names_stay_text(night, quick):
     quick("run", "--resume", "--out", "out", "--corpus", "corpus")
     path = night / "out/two_bugs-overrun-1/finding.json"
     details = json.loads(path.read_text())
-    details["verdict"]["symptoms"][0]["text"] = details["diff"] = details["memory"][0]["name"] = HOSTILE
+    details["verdict"]["bugs"][0]["symptoms"][0]["text"] = details["diff"] = details["memory"][0]["name"] = HOSTILE
     path.write_text(json.dumps(details))
     assert quick("report", "out", "--junit", "j.xml", "--markdown", "m.md").exit_code == 0
     assert '<script>alert("x")' in ElementTree.parse(night / "j.xml").find(".//failure").get("message")

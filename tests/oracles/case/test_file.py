@@ -11,7 +11,8 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.targets.builtin.c import TARGET
 
 FILES = [
-    case_file.CaseFile(format=1, target="c", fault="width", case=case) for case in drawn_cases(TARGET, 8192)[::257]
+    case_file.CaseFile(format=case_file.FORMAT, target="c", fault="width", case=case)
+    for case in drawn_cases(TARGET, 8192)[::257]
 ]
 STORED = """{"format": 1, "target": "c", "case": {
   "op": {"family": "copy", "src": {"buffer": "src", "layout": {"shape": [2, [2]], "stride": [8, [-1]]}, "offset": 1},
@@ -54,7 +55,7 @@ def test_a_seed_is_refused_wherever_it_is_cut():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "newer than this stridefuzz"),
+        ('"format": 1', '"format": 99', "newer than this stridefuzz"),
         ('"f16"', '"fp16"', "did you mean 'f16'"),
         ('"length": 10', '"length": 9', "reaches outside"),
         ('"length": 10', '"length": 10000000000', "the limit is"),

@@ -51,7 +51,7 @@ def kinds(kernel, count=3):
 
 def reproduce(kernel, case, folder):
     script = folder / "repro.py"
-    script.write_text(kernel.backend(None).reproducer(case, kernel.oracle.expect(case))["repro.py"])
+    script.write_text(kernel.backend(None).reproducer(case, kernel.meaning.expect(case))["repro.py"])
     return subprocess.run([sys.executable, script], capture_output=True, text=True)
 
 
