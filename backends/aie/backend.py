@@ -5,24 +5,26 @@ import traceback
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from stridefuzz.backends.aie.build import build, l2_buffers, record_buffer
-from stridefuzz.backends.aie.command import Command
+from stridefuzz.backends.aie.command import MlirCommand
 from stridefuzz.backends.aie.compile import compile_design
 from stridefuzz.backends.aie.design import Design
 from stridefuzz.backends.aie.emit import emit
 from stridefuzz.backends.aie.faults import fault
 from stridefuzz.backends.aie.hardware import DEVICES
 from stridefuzz.backends.aie.lowering import lower
-from stridefuzz.backends.aie.plan import DmaKnobs, Plan
+from stridefuzz.backends.aie.plan import DmaKnobs, DmaPlan
 from stridefuzz.backends.aie.problems import RulesBroken
 from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.split import Piece, Splitter, flaw
 from stridefuzz.backends.base import Backend, shape_of
+from stridefuzz.backends.toolchain.process import files_named
 from stridefuzz.oracles.case.dma import Dma, record_name
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Region, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Kind, Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.model import Case
 
 
@@ -42,8 +44,10 @@ class AieBackend(Backend[Dma, Design]):
 
     def __init__(self, planted: str | None, split: Splitter | None = None, command: Sequence[str] = ()) -> None:
         self._planted = planted
-        self._plan = fault.plant(planted, replace(Plan(), split=split) if split else Plan())
-        self._command = Command(command) if command else None
+        self._plan = fault.plant(planted, replace(DmaPlan(), split=split) if split else DmaPlan())
+        self._command = MlirCommand(command) if command else None
+        if command:
+            self.files.update(files_named(command, Path.cwd()))
 
     def kernel_of(self, case: Case[Dma]) -> Hashable:
         return shape_of(case)
@@ -70,18 +74,20 @@ class AieBackend(Backend[Dma, Design]):
 
     def _compile(self, case: Case[Dma]) -> Design | Refusal | Incident:
         splits = self._split(case)
-        flawed = splits if isinstance(splits, Incident) else _flaw(case, splits)
+        flawed: Refusal | Incident | None = splits if isinstance(splits, Incident) else _flaw(case, splits)
         try:
             if flawed is None:
                 assert not isinstance(splits, Incident)
                 design = self._lower(build(case, splits, self._plan))
                 if isinstance(design, str):
                     design = self._read(case, design)
-                if not isinstance(design, Incident):
-                    return design if isinstance(design, Refusal) else compile_design(design)
+                if isinstance(design, Design):
+                    return compile_design(design)
+                if isinstance(design, Refusal) and design.grounds is Grounds.DECLINED:
+                    return design
                 flawed = design
             # A case that must be refused is not held against code that failed on it.
-            compile_design(build(case, [Plan().split(buffer) for buffer in l2_buffers(case)], Plan()))
+            compile_design(build(case, [DmaPlan().split(buffer) for buffer in l2_buffers(case)], DmaPlan()))
         except RulesBroken as error:
             return Refusal(error.problems[0].text)
         return flawed
@@ -126,7 +132,7 @@ class AieBackend(Backend[Dma, Design]):
             return {}
         heading = case.op.describe() + (f"\nIt has the planted fault '{self._planted}'." if self._planted else "")
         design = build(case, splits, self._plan)
-        script = data_script(design, [buffer.name for buffer in case.buffers], expectation)
+        script = data_script(design, [buffer.name for buffer in case.buffers], case, expectation)
         files = {"design.mlir": emit(design, heading), "data.py": script}
         try:
             lowered = None if _flaw(case, splits) else self._lower(design)

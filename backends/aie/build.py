@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from stridefuzz.backends.aie.design import (
+    AieBuffer,
     Await,
-    Buffer,
     Configure,
     Core,
     Demand,
@@ -23,7 +23,7 @@ from stridefuzz.backends.aie.design import (
     Task,
 )
 from stridefuzz.backends.aie.hardware import DEVICES, Tile
-from stridefuzz.backends.aie.plan import DmaKnobs, Plan, continues, fold
+from stridefuzz.backends.aie.plan import DmaKnobs, DmaPlan, continues, fold
 from stridefuzz.backends.aie.relay import Relay
 from stridefuzz.backends.aie.split import L2Buffer, Piece, Users
 from stridefuzz.oracles.case.dma import Dma, Operand, Spread, pattern_length
@@ -62,17 +62,17 @@ def record_buffer(name: str, row: int, column: int) -> str:
     return f"{name}_record_{column}_{row + _FIRST_CORE_ROW}"
 
 
-def build(case: Case[Dma], splits: Sequence[Sequence[Piece]], plan: Plan) -> Design:
+def build(case: Case[Dma], splits: Sequence[Sequence[Piece]], plan: DmaPlan) -> Design:
     """`splits` has the pieces of each of the case's buffers."""
     return _Builder(case, plan).build(splits)
 
 
 class _Builder:
-    def __init__(self, case: Case[Dma], plan: Plan) -> None:
+    def __init__(self, case: Case[Dma], plan: DmaPlan) -> None:
         self._dma, self._plan, self._knobs = case.op, plan, case.knobs.typed(DmaKnobs)
         self._design = Design(DEVICES[case.op.device], self._knobs.era)
         self._design.arguments = [
-            Buffer(buffer.name, None, MemRef(DTYPES[buffer.dtype], (buffer.length,))) for buffer in case.buffers
+            AieBuffer(buffer.name, None, MemRef(DTYPES[buffer.dtype], (buffer.length,))) for buffer in case.buffers
         ]
         steps = case.op.steps
         self._relays: dict[Tile, Relay] = defaultdict(lambda: Relay(steps, [], ""))
@@ -102,7 +102,7 @@ class _Builder:
                 design.cores.append(Core(tile, relay, demands))
         return design
 
-    def _distribute(self, name: str, operand: Operand, argument: Buffer, piece: Piece) -> None:
+    def _distribute(self, name: str, operand: Operand, argument: AieBuffer, piece: Piece) -> None:
         design, dtype, depth, block = self._design, argument.type.dtype, operand.depth, operand.host.block
         shim, memory = Tile(piece.column, _SHIM_ROW), Tile(piece.column, _MEMORY_ROW)
         whole, streamed = MemRef(dtype, (len(piece.users), block)), operand.streamed
@@ -115,14 +115,14 @@ class _Builder:
             for row, column in users:
                 tile = Tile(column, row + _FIRST_CORE_ROW)
                 fifo.consumers.append(End(tile, depth, operand.from_stream))
-                record = Buffer(record_buffer(argument.name, row, column), tile, records)
+                record = AieBuffer(record_buffer(argument.name, row, column), tile, records)
                 design.buffers.append(record)
                 self._relays[tile].inputs.append((fifo.name, record))
             design.fifos.append(fifo)
             link.outputs.append(fifo.name)
         design.links.append(link)
 
-    def _join(self, name: str, operand: Operand, argument: Buffer, piece: Piece) -> None:
+    def _join(self, name: str, operand: Operand, argument: AieBuffer, piece: Piece) -> None:
         design, dtype, depth, block = self._design, argument.type.dtype, operand.depth, operand.host.block
         shim, memory = Tile(piece.column, _SHIM_ROW), Tile(piece.column, _MEMORY_ROW)
         small, link = MemRef(dtype, (block,)), Link([], [name], _offsets(piece, block))
@@ -137,7 +137,7 @@ class _Builder:
         design.fifos.append(Fifo(name, whole, End(memory, depth), [End(shim, depth)], lists_depths=True))
         design.links.append(link)
 
-    def _transfer(self, name: str, operand: Operand, argument: Buffer, piece: Piece, first: int) -> Task:
+    def _transfer(self, name: str, operand: Operand, argument: AieBuffer, piece: Piece, first: int) -> Task:
         host, rounds = operand.host, self._dma.steps // operand.repeat
         are_one = continues if operand is self._dma.output else self._plan.folds
         dims = fold(((len(piece.users), host.block_stride), *host.dims), are_one)

@@ -12,7 +12,7 @@ from stridefuzz.backends.aie.problems import Problem, RulesBroken
 from stridefuzz.backends.aie.python_kernel import PythonKernel, call_python
 from stridefuzz.backends.aie.reader.read import read_design
 from stridefuzz.backends.aie.reproducer import data_script
-from stridefuzz.backends.aie.simulator.array import Kernel
+from stridefuzz.backends.aie.simulator.cores import Kernel
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.simulator.refs import row_major
 from stridefuzz.backends.base import Backend, shape_of
@@ -82,7 +82,7 @@ class DesignBackend(Backend[Call, _Bound]):
         text = self._text_of(case)
         if isinstance(design := self._compile(text), Refusal):
             return {"design.mlir": text}
-        return {"design.mlir": text, "data.py": data_script(design, _buffer_names(design, case), expectation)}
+        return {"design.mlir": text, "data.py": data_script(design, _buffer_names(design, case), case, expectation)}
 
     def versions(self) -> dict[str, str]:
         files = [file for kernel in self._kernels.values() if isinstance(kernel, Sources) for file in kernel.files]

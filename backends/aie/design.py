@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct, field
 
-from stridefuzz.backends.aie.hardware import DEFAULT_STACK, Channel, Device, Tile
+from stridefuzz.backends.aie.hardware import DEFAULT_STACK, AieDevice, Channel, Tile
 from stridefuzz.backends.aie.problems import broken
 from stridefuzz.oracles.case.dma import Dims, Era, Padding
 from stridefuzz.oracles.case.dtypes import DType
@@ -31,7 +31,7 @@ class MemRef(Struct, gc=False):
         self.nbytes = self.length * self.width
 
 
-class Buffer(Struct, eq=False, gc=False):
+class AieBuffer(Struct, eq=False, gc=False):
     name: str
     #: None for the host's memory.
     tile: Tile | None
@@ -65,7 +65,7 @@ class Iteration(NamedTuple):
 
 
 class Descriptor(Struct, eq=False, gc=False):
-    buffer: Buffer
+    buffer: AieBuffer
     offset: int
     length: int
     dims: Dims = ()
@@ -109,7 +109,7 @@ class End(Struct, gc=False):
     depth: int
     dims: Dims = ()
     #: The host's buffers, at an end on a shim tile that no host sequence drives.
-    external: tuple[Buffer, ...] = ()
+    external: tuple[AieBuffer, ...] = ()
 
 
 class Fifo(Struct, eq=False, gc=False):
@@ -143,7 +143,7 @@ class Link(Struct):
 class Port(Struct, gc=False):
     """A core's end of a lowered FIFO. Each object takes `repeat` from one lock and gives it to the other."""
 
-    buffers: list[Buffer]
+    buffers: list[AieBuffer]
     take: Lock | None
     give: Lock | None
     repeat: int
@@ -156,19 +156,19 @@ class Demand(NamedTuple):
     line: int = 0
 
 
-class Program(Protocol):
+class CoreProgram(Protocol):
     def run(self, core: Any) -> Iterator[Any]:
         """Runs on a `simulator.cores.CoreAgent`, and yields what that does."""
 
 
 class Core(Struct):
     tile: Tile
-    program: Program
+    program: CoreProgram
     demands: dict[tuple[str, Role], Demand]
     line: int = 0
     stack: int = DEFAULT_STACK
     #: What the program names directly, each with the line that does so.
-    uses: list[tuple[Buffer | Lock, int]] = field(default_factory=list)
+    uses: list[tuple[AieBuffer | Lock, int]] = field(default_factory=list)
 
 
 class Configure(Struct):
@@ -202,7 +202,7 @@ class SetLock(Struct):
 class WriteWord(Struct):
     """The host sets a run-time parameter."""
 
-    buffer: Buffer
+    buffer: AieBuffer
     index: int
     value: int
     line: int = 0
@@ -212,13 +212,13 @@ Step = Configure | Start | Free | Await | SetLock | WriteWord
 
 
 class Design(Struct):
-    device: Device
+    device: AieDevice
     era: Era
     #: The name of its file, for messages.
     source: str = "design.mlir"
     fifos: list[Fifo] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
-    buffers: list[Buffer] = field(default_factory=list)
+    buffers: list[AieBuffer] = field(default_factory=list)
     locks: list[Lock] = field(default_factory=list)
     flows: list[Flow] = field(default_factory=list)
     #: Those that start with the design. The host's are in the sequence.
@@ -226,7 +226,7 @@ class Design(Struct):
     shims: dict[str, Channel] = field(default_factory=dict)
     ports: dict[tuple[Tile, str, Role], Port] = field(default_factory=dict)
     cores: list[Core] = field(default_factory=list)
-    arguments: list[Buffer] = field(default_factory=list)
+    arguments: list[AieBuffer] = field(default_factory=list)
     sequence: list[Step] | None = None
     #: The functions that cores call and that have no body here, each with the line of a call.
     calls: dict[str, int] = field(default_factory=dict)

@@ -5,8 +5,8 @@ from itertools import count
 from textwrap import indent
 
 from stridefuzz.backends.aie.design import (
+    AieBuffer,
     Await,
-    Buffer,
     Configure,
     Core,
     Descriptor,
@@ -26,7 +26,7 @@ _FLOATS = {"f8e4m3fn": "f8E4M3FN", "f8e4m3fnuz": "f8E4M3FNUZ", "f8e5m2": "f8E5M2
 
 
 def emit(design: Design, heading: str = "") -> str:
-    device = _block(f"aie.device({design.device.name})", _Writer(design).device())
+    device = _block(f"aie.device({design.device.name})", _DesignWriter(design).device())
     return "".join(f"// {line}\n" for line in heading.splitlines()) + _block("module", [device]) + "\n"
 
 
@@ -84,7 +84,7 @@ def _offset_level(descriptor: Descriptor) -> int | None:
     return next((level for level in (3, 2, 1, 0) if 1 in dims[level] or not descriptor.offset), None)
 
 
-class _Writer:
+class _DesignWriter:
     def __init__(self, design: Design) -> None:
         self._design, self._is_2026, self._serial = design, design.era > 2025, count()
 
@@ -178,7 +178,7 @@ class _Writer:
         yield "aie.end"
 
     def _relay_step(self, tile: Tile, relay: Relay, step: int, row: str) -> Iterator[str]:
-        def hold(fifo: str, role: Role, record: Buffer) -> Iterator[str]:
+        def hold(fifo: str, role: Role, record: AieBuffer) -> Iterator[str]:
             type, port = (
                 _type(MemRef(record.type.dtype, record.type.shape[1:])),
                 self._design.ports.get((tile, fifo, role)),

@@ -64,7 +64,7 @@ CORE = TileKind("core tile", 64 << 10, 2, 16, 16, dims=3, wrap=255, step=1 << 13
 
 
 @dataclass(frozen=True, eq=False)
-class Device:
+class AieDevice:
     name: str
     columns: int
     #: The kind of tile in each row.
@@ -93,19 +93,19 @@ class Device:
 _NPU_ROWS = (SHIM, MEMORY, CORE, CORE, CORE, CORE)
 
 
-def _npu2(name: str, columns: int) -> Device:
-    return Device(name, columns, _NPU_ROWS, alignment=64, bursts=(64, 128, 256, 512))
+def _npu2(name: str, columns: int) -> AieDevice:
+    return AieDevice(name, columns, _NPU_ROWS, alignment=64, bursts=(64, 128, 256, 512))
 
 
 DEVICES = {
     device.name: device
     for device in (
-        Device("npu1", 4, _NPU_ROWS),
-        Device("npu", 4, _NPU_ROWS),
-        *(Device(f"npu1_{columns}col", columns, _NPU_ROWS) for columns in range(1, 5)),
+        AieDevice("npu1", 4, _NPU_ROWS),
+        AieDevice("npu", 4, _NPU_ROWS),
+        *(AieDevice(f"npu1_{columns}col", columns, _NPU_ROWS) for columns in range(1, 5)),
         _npu2("npu2", 8),
         *(_npu2(f"npu2_{columns}col", columns) for columns in range(1, 8)),
-        Device("xcve2302", 17, (SHIM, MEMORY, CORE, CORE)),
-        Device("xcve2802", 38, (SHIM, MEMORY, MEMORY, *[CORE] * 8)),
+        AieDevice("xcve2302", 17, (SHIM, MEMORY, CORE, CORE)),
+        AieDevice("xcve2802", 38, (SHIM, MEMORY, MEMORY, *[CORE] * 8)),
     )
 }

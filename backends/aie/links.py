@@ -10,7 +10,7 @@ from stridefuzz.backends.aie.problems import broken
 from stridefuzz.oracles.case.dma import last_element
 
 
-class Slice(Struct):
+class LinkPart(Struct):
     """The part of each buffer that one descriptor moves, and the pair of locks that guards it."""
 
     offset: int
@@ -24,7 +24,7 @@ class Share(Struct):
     end: End
     #: The end whose type and depth the pool has. It may be `end` itself.
     owner: End
-    slices: list[Slice]
+    slices: list[LinkPart]
     pairs: int
     repeat: int
 
@@ -74,10 +74,13 @@ def _one_to_one(design: Design, source: Fifo, filler: End, target: Fifo, repeat:
         )
     if design.device.rows[filler.tile.row] is MEMORY and not keeps_sizes:
         received = sent = sent if owner is drainer else received
-    return [Share(filler, owner, [Slice(0, received)], 1, repeat), Share(drainer, owner, [Slice(0, sent)], 1, repeat)]
+    return [
+        Share(filler, owner, [LinkPart(0, received)], 1, repeat),
+        Share(drainer, owner, [LinkPart(0, sent)], 1, repeat),
+    ]
 
 
-def _cut(design: Design, link: Link, big: Fifo, small: list[Fifo]) -> tuple[list[Slice], list[Slice]]:
+def _cut(design: Design, link: Link, big: Fifo, small: list[Fifo]) -> tuple[list[LinkPart], list[LinkPart]]:
     """The slices of the big FIFO's descriptors, and the slice of each small FIFO."""
     offsets = link.offsets
     if len(offsets) != len(small):
@@ -90,9 +93,9 @@ def _cut(design: Design, link: Link, big: Fifo, small: list[Fifo]) -> tuple[list
         )
         lengths = [fifo.type.length for fifo in small]
         starts = tuple(accumulate(lengths[:-1], initial=0))
-    whole = [Slice(start, length, pair) for pair, (start, length) in enumerate(zip(starts, lengths, strict=True))]
+    whole = [LinkPart(start, length, pair) for pair, (start, length) in enumerate(zip(starts, lengths, strict=True))]
     parts = [
-        Slice(offsets[pair], fifo.type.length if fifo.padding and design.era > 2025 else lengths[pair], pair)
+        LinkPart(offsets[pair], fifo.type.length if fifo.padding and design.era > 2025 else lengths[pair], pair)
         for pair, fifo in enumerate(small)
     ]
     return whole, parts

@@ -7,9 +7,21 @@ from itertools import count, filterfalse
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stridefuzz.backends.aie.design import Buffer, Descriptor, Design, End, Fifo, Flow, Lock, LockUse, Port, Role, Task
+from stridefuzz.backends.aie.design import (
+    AieBuffer,
+    Descriptor,
+    Design,
+    End,
+    Fifo,
+    Flow,
+    Lock,
+    LockUse,
+    Port,
+    Role,
+    Task,
+)
 from stridefuzz.backends.aie.hardware import CORE, MEMORY, SHIM, Channel, Direction, Tile
-from stridefuzz.backends.aie.links import Share, Slice, shares
+from stridefuzz.backends.aie.links import LinkPart, Share, shares
 from stridefuzz.backends.aie.problems import broken
 
 # No tile has as many descriptors, or memory for as many useful objects.
@@ -17,7 +29,7 @@ _MOST_OBJECTS = 1024
 
 
 class _Pool(Struct):
-    buffers: list[Buffer]
+    buffers: list[AieBuffer]
     #: (free, full) for each slice; none if the FIFO is not synchronised.
     pairs: list[tuple[Lock, Lock]]
     repeat: int
@@ -144,7 +156,7 @@ class _Lowering:
         else:
             for number in range(depth):
                 content = initial[number] if number < len(initial) else None
-                buffers.append(Buffer(f"{name}_buff_{number}", tile, fifo.type, line, content))
+                buffers.append(AieBuffer(f"{name}_buff_{number}", tile, fifo.type, line, content))
             if kind is MEMORY:
                 self._spill(buffers, tile, fifo.type.nbytes)
             # mlir-aie declares the pools of later FIFOs first, which decides their addresses.
@@ -156,7 +168,7 @@ class _Lowering:
             self._design.locks += pairs[-1]
         return _Pool(buffers, pairs, repeat)
 
-    def _spill(self, buffers: list[Buffer], tile: Tile, size: int) -> None:
+    def _spill(self, buffers: list[AieBuffer], tile: Tile, size: int) -> None:
         """Moves the buffers that a memory tile has no room for to its west or east."""
         if self._bytes_used[tile] + size * len(buffers) <= MEMORY.memory:
             self._bytes_used[tile] += size * len(buffers)
@@ -200,7 +212,7 @@ def _descriptors(fifo: Fifo, end: End, share: Share | None, pool: _Pool) -> list
     drains = end is fifo.producer
     # A filler accounts for all the repeats of an object at once; a drainer has a descriptor for each.
     copies, units, padding = (pool.repeat, 1, fifo.padding) if drains else (1, pool.repeat, ())
-    slices = (share.slices if share else [Slice(0, fifo.type.length)]) * copies
+    slices = (share.slices if share else [LinkPart(0, fifo.type.length)]) * copies
     descriptors = []
     for buffer in pool.buffers:
         for part in slices:

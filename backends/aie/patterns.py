@@ -22,7 +22,7 @@ def is_contiguous(dims: Dims) -> bool:
 
 
 @dataclass
-class Walk:
+class WordWalk:
     """The words that one descriptor visits, counted from its first."""
 
     words: int
@@ -70,7 +70,7 @@ class Walk:
 
 
 @lru_cache(maxsize=256)
-def walk(dims: Dims, padding: Padding, length: int, width: int, most_dims: int) -> Walk | None:
+def walk(dims: Dims, padding: Padding, length: int, width: int, most_dims: int) -> WordWalk | None:
     """The walk of a legal pattern of `width`-byte elements, or None if it is one run of memory."""
     words = length * width // WORD
     is_padded = any(map(any, padding))
@@ -91,4 +91,4 @@ def walk(dims: Dims, padding: Padding, length: int, width: int, most_dims: int) 
         sizes[0] = frame[0] = -(-words // prod(frame[1:]))
     window = [slice(before, before + size) for size, (before, _) in zip(sizes, pads, strict=True)]
     framing = (tuple(frame), tuple(window)) if is_padded else ((), ())
-    return Walk(words, tuple(sizes), tuple(strides), *framing, is_whole=words == prod(frame), carries=carries)
+    return WordWalk(words, tuple(sizes), tuple(strides), *framing, is_whole=words == prod(frame), carries=carries)

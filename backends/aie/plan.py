@@ -27,7 +27,7 @@ def continues(outer: Dim, inner: Dim) -> bool:
 
 
 @dataclass(frozen=True)
-class Plan:
+class DmaPlan:
     split: Splitter = split_evenly
     #: The block at which the host starts to read a piece of an input, given the piece and its number.
     first_block: Callable[[Piece, int], int] = lambda piece, number: piece.start

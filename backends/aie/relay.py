@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from stridefuzz.backends.aie.design import Buffer
+from stridefuzz.backends.aie.design import AieBuffer
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
 from stridefuzz.backends.aie.simulator.memory import Accessor
 
@@ -15,7 +15,7 @@ class Relay(Struct):
 
     steps: int
     #: (FIFO, record)
-    inputs: list[tuple[str, Buffer]]
+    inputs: list[tuple[str, AieBuffer]]
     output: str
 
     def run(self, core: CoreAgent) -> Iterator[Any]:

@@ -17,15 +17,19 @@ from multiprocessing.connection import Connection
 from typing import Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from stridefuzz.oracles.case.exchange import Incident, Kind, Reason
+from stridefuzz.backends.toolchain.process import Ending, Exceeded, Wording
+from stridefuzz.oracles.case.exchange import Incident, Reason
 
 K = TypeVar("K")
 R = TypeVar("R")
 
 _KERNELS_PER_PROCESS = 2000
 # Without the path and the C++ signature before an assertion, which vary with the build and the caller.
-_LAST_WORDS = re.compile(r"Assertion .*|LLVM ERROR: [^:\n]*|UNREACHABLE executed|terminate called.*")
+_COMPILER = Wording(
+    "the compiler", re.compile(r"Assertion .*|LLVM ERROR: [^:\n]*|UNREACHABLE executed|terminate called.*")
+)
 # Methods of `Frontend`. Any other public function in a stack is FlyDSL's.
 _PASSES, _CODE_GENERATION = "run_passes", "generate_amdgpu_code"
 _PUBLIC_FRAME = re.compile(r", line \d+ in ([a-z]\w*)$", re.MULTILINE)
@@ -94,20 +98,17 @@ class _Child:
             output.seek(0)
             stack.seek(0)
             text, calls = output.read().strip(), _PUBLIC_FRAME.findall(stack.read())
-        if status == -signal.SIGPROF:
-            return Incident(Kind.HANG, "the compiler did not finish in time")
-        ending = f"died of {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
-        last_words, call = _LAST_WORDS.findall(text)[-1:], next(iter(calls), "")
-        lines = [": ".join([f"the compiler {ending}", *last_words]), *[f"during the call of {call}"] * bool(call)]
-        said = "".join(last_words)
-        if said.startswith("Assertion"):
-            reason = Reason.ASSERTION
-        elif said.startswith("LLVM ERROR") or call == _CODE_GENERATION:
-            reason = Reason.CODE_GENERATION
-        else:
-            reason = Reason.OTHER
-        site = "" if call in (_PASSES, _CODE_GENERATION) else call
-        return Incident(Kind.CRASH, "\n".join([*lines, *text.splitlines()[-20:]]), site=site, reason=reason)
+        incident = Ending(status, text, Exceeded.TIME if status == -signal.SIGPROF else None).incident(_COMPILER)
+        if not calls:
+            return incident
+        call, (headline, *log) = calls[0], incident.text.split("\n")
+        is_code_generation = call == _CODE_GENERATION and incident.reason is not Reason.ASSERTION
+        return replace(
+            incident,
+            text="\n".join([headline, f"during the call of {call}", *log]),
+            site="" if call in (_PASSES, _CODE_GENERATION) else call,
+            reason=Reason.CODE_GENERATION if is_code_generation else incident.reason,
+        )
 
 
 def _serve(connection: Connection, start: Callable[[], Callable], cpu_seconds: float) -> None:

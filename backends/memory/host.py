@@ -2,27 +2,29 @@
 
 import ctypes
 import mmap
+from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
+from weakref import WeakValueDictionary
 
 import numpy as np
 from msgspec import Struct
 
 from stridefuzz.backends.memory.incidents import record_incident
+from stridefuzz.backends.memory.layout import between_guards
 from stridefuzz.backends.memory.runtime import Logged, Record, records, runtime
-from stridefuzz.oracles.case import data
-from stridefuzz.oracles.case.buffer import PAGE
 from stridefuzz.oracles.case.exchange import Access, Incident, Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
 
 #: Address space only. A fault within it is charged to the buffer; one beyond it is a crash.
 #: It is no power of two, so that a store which is off by one does not land next to another buffer.
 GUARD = 75 << 20
-# The least red zone on the side that does not lie against a guard page.
-_RED_ZONE = 256
 # A wide red zone has this and the size of all buffers, times enough for an element 8 times too large.
-_WIDE, _WIDE_FACTOR, _MOST_WIDE = 16 << 10, 8, 64 << 20
-_SMALL = 1 << 20
+_WIDE, _WIDE_FACTOR = 16 << 10, 8
+# Shared out among the buffers. An access beyond it is still caught, by the guard page.
+_MOST_WIDE = 16 << 20
+# The sizes from which few arenas are kept for later cases, and from which none is.
+_SMALL, _HUGE = 1 << 20, 8 << 20
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
@@ -50,13 +52,17 @@ class Arena:
                 raise OSError(ctypes.get_errno(), "cannot protect a guard page")
 
 
-_small_arena, _large_arena = lru_cache(maxsize=512)(Arena), lru_cache(maxsize=8)(Arena)
+_small_arena = lru_cache(maxsize=512)(Arena)
+_in_use: WeakValueDictionary[tuple[int, int], Arena] = WeakValueDictionary()
+_kept: deque[Arena] = deque(maxlen=8)
 
 
-def _whole_pages(size: int) -> int:
-    """Rounds up to one of few sizes, so that arenas are used again."""
-    unit = max(mmap.PAGESIZE, 1 << size.bit_length() >> 4)
-    return -(-size // unit) * unit
+def _large_arena(slot: int, size: int) -> Arena:
+    if (arena := _in_use.get((slot, size))) is None:
+        arena = _in_use[slot, size] = Arena(slot, size)
+        if size < _HUGE:
+            _kept.append(arena)
+    return arena
 
 
 class Room(Struct):
@@ -83,23 +89,18 @@ class Room(Struct):
 
 def _rooms(case: Case, setup: Setup) -> list[Room]:
     rooms = []
-    margin = _whole_pages(min(_WIDE + _WIDE_FACTOR * case.nbytes, _MOST_WIDE)) if setup.wide else 0
+    margin = min(_WIDE + _WIDE_FACTOR * case.nbytes, _MOST_WIDE // max(len(case.buffers), 1)) if setup.wide else 0
     for slot, buffer in enumerate(case.buffers):
         content = setup.initial[buffer.name]
-        length = len(content)
-        # There is room for any placement, so that they all share one arena.
-        size = _whole_pages(PAGE + length + _RED_ZONE) + 2 * margin
-        arena = _small_arena(slot, size) if size < _SMALL else _large_arena(slot, size)
-        placement = case.placements[slot] if case.placements else 0
-        start = arena.last_start(length, buffer.align) - margin if placement == "end" else placement + margin
-        poison = data.poison(case.seed, slot, size - length, setup.poison).data
-        before = b"".join((poison[:start], content, poison[start:]))
-        rooms.append(Room(buffer.name, arena, start, content, before))
+        block = between_guards(len(content), buffer.align, case.placements[slot] if case.placements else 0, margin)
+        arena = (_small_arena if block.size < _SMALL else _large_arena)(slot, block.size)
+        before = block.filled(content, case.seed, slot, setup.poison)
+        rooms.append(Room(buffer.name, arena, block.start, content, before))
     return rooms
 
 
 class GuardedMemory:
-    """The buffers of one case, placed and filled. Making another takes over this one's pages."""
+    """The buffers of one case, placed and filled. Making another may take over this one's pages."""
 
     def __init__(self, case: Case, setup: Setup) -> None:
         self.rooms = _rooms(case, setup)

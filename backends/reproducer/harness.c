@@ -1,53 +1,111 @@
+#include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PAGES = 1 << 16, GUARD = 1 << 20 };
-static unsigned char *zone[64];
-static long zone_size[64];
-static int failed;
+enum { GUARD = 16 << 20, SECONDS = 60 };
 
-static unsigned char poison(int slot, long at) { return (unsigned char)(1 + (at * 37 + slot * 101) % 251); }
+/* The elements from `start` up to `stop` may hold any bit pattern from `low` to `high`. A list ends with {0}. */
+struct span {
+    long start, stop;
+    uint64_t low, high;
+};
 
-static void on_fault(int number)
+/* `length` bytes at byte `start` of `size` bytes of poison, between guard pages. */
+struct buffer {
+    const char *name;
+    long bits, size, start, length;
+    const unsigned char *before, *after;
+    const struct span *also_right, *right_after_refusal;
+    unsigned char *memory;
+    int slot;
+};
+
+static int failed, may_refuse, refused;
+static sigjmp_buf refusal;
+/* For what the call itself would have checked, had the kernel returned. */
+static void (*on_refusal)(void);
+
+static void on_signal(int number)
 {
-    puts("FAILED: an access hit a guard page, or no memory at all");
+    if (may_refuse && (number == SIGABRT || number == SIGILL || number == SIGTRAP)) {
+        puts("the case was refused, as it may be");
+        refused = 1;
+        if (on_refusal)
+            on_refusal();
+        siglongjmp(refusal, 1);
+    }
+    printf("FAILED: %s\n", number == SIGSEGV   ? "an access hit a guard page, or no memory at all"
+                           : number == SIGALRM ? "the kernel did not return"
+                                               : strsignal(number));
     fflush(stdout);
     _exit(1);
 }
 
-/* Puts a buffer among poison, `offset` bytes after a guard page; or, for -1, just before one. */
-static unsigned char *place(int slot, const unsigned char *content, long size, long offset, long align)
+static void watch_signals(void)
 {
-    long room = zone_size[slot] = (size / PAGES + 2) * PAGES;
-    zone[slot] = (unsigned char *)mmap(0, room + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + GUARD;
-    mprotect(zone[slot], room, PROT_READ | PROT_WRITE);
-    signal(SIGSEGV, on_fault);
-    for (long at = 0; at < room; at++)
-        zone[slot][at] = poison(slot, at);
-    return (unsigned char *)memcpy(zone[slot] + (offset < 0 ? (room - size) & -align : offset), content, size);
+    static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGILL, SIGTRAP, SIGALRM};
+    for (unsigned i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        signal(numbers[i], on_signal);
+    alarm(SECONDS);
 }
 
-/* Compares a buffer and all the poison around it. With `exact`, only the bits that it has are compared. */
-static void compare(int slot, const char *name, const unsigned char *buffer, const unsigned char *expected,
-                    const unsigned char *exact, long size)
+static unsigned char poison(const struct buffer *buffer, long at) { return 1 + (at * 37 + buffer->slot * 101) % 251; }
+
+static unsigned char *place(struct buffer *buffer)
 {
-    long wrong = 0;
-    for (long at = 0; at < zone_size[slot]; at++) {
-        long offset = zone[slot] + at - buffer;
-        int inside = offset >= 0 && offset < size;
-        unsigned char want = inside ? expected[offset] : poison(slot, at);
-        if ((zone[slot][at] ^ want) & (inside && exact ? exact[offset] : 0xff) && wrong++ < 8)
-            printf("%s: byte %ld%s is 0x%02x, expected 0x%02x\n", name, offset, inside ? "" : " (outside the buffer)",
-                   zone[slot][at], want);
-    }
-    if (wrong)
-        printf("%s: %ld wrong bytes\n", name, wrong);
-    failed |= wrong > 0;
+    static int placed;
+    buffer->slot = placed++;
+    unsigned char *guarded = mmap(0, buffer->size + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(buffer->memory = guarded + GUARD, buffer->size, PROT_READ | PROT_WRITE);
+    for (long at = 0; at < buffer->size; at++)
+        buffer->memory[at] = poison(buffer, at);
+    return memcpy(buffer->memory + buffer->start, buffer->before, buffer->length);
 }
+
+static uint64_t pattern_at(const unsigned char *content, long bits, long element)
+{
+    uint64_t pattern = 0;
+    memcpy(&pattern, content + element * bits / 8, (bits + 7) / 8);
+    return bits == 4 ? pattern >> element % 2 * 4 & 15 : pattern;
+}
+
+static void excuse(const struct buffer *buffer, const struct span *span, char *is_right)
+{
+    for (; span && span->stop; span++)
+        for (long element = span->start; element < span->stop; element++) {
+            uint64_t got = pattern_at(buffer->memory + buffer->start, buffer->bits, element);
+            is_right[element] |= span->low <= got && got <= span->high;
+        }
+}
+
+static void compare(const struct buffer *buffer)
+{
+    long count = buffer->length * 8 / buffer->bits, strays = 0, wrong = 0;
+    for (long at = 0, offset = -buffer->start; at < buffer->size; at++, offset++)
+        if ((offset < 0 || offset >= buffer->length) && buffer->memory[at] != poison(buffer, at) && strays++ < 8)
+            printf("%s: byte %ld (outside the buffer) became 0x%02x\n", buffer->name, offset, buffer->memory[at]);
+    char *is_right = calloc(count + 1, 1);
+    excuse(buffer, buffer->also_right, is_right);
+    excuse(buffer, refused ? buffer->right_after_refusal : 0, is_right);
+    for (long element = 0; element < count; element++) {
+        unsigned long long got = pattern_at(buffer->memory + buffer->start, buffer->bits, element),
+                           want = pattern_at(buffer->after, buffer->bits, element);
+        if (got != want && !is_right[element] && wrong++ < 8)
+            printf("%s: element %ld is %#llx, expected %#llx\n", buffer->name, element, got, want);
+    }
+    free(is_right);
+    if (strays || wrong)
+        printf("%s: %ld bytes changed outside it, and %ld elements are wrong\n", buffer->name, strays, wrong), failed = 1;
+}
+
+/* For a returned value. The expected one is first rounded to the kernel's type, if that is a float. */
+#define EQUALS(got, want) ((__typeof__(got))0.5 ? (got) == (__typeof__(got))(want) : (got) == (want))
+#define DOUBLE_BITS(got) (union { double value; uint64_t bits; }){got}.bits
 
 void sf_broken_promise(const char *text, int64_t promised, int64_t actual, const char *file, int line)
 {

@@ -1,4 +1,4 @@
-"""Buffers between red zones, and their comparison. Python reproducers begin with a copy of what follows."""
+"""Buffers between red zones, and their comparison. Python reproducers hold a copy of what follows."""
 
 import ctypes
 import mmap
@@ -11,134 +11,128 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-PAGE, GUARD = 4096, 16 << 20
+GUARD = 16 << 20
 #: The exit status where something is missing, which says nothing of the bug.
 NOT_RUN = 3
-Ranges = Sequence[tuple[int, int]]
-#: (ulps, atol, rtol)
-Tolerance = tuple[int, float, float]
+#: (start, stop, low, high): the elements from `start` up to `stop` may hold any bit pattern from `low` to `high`.
+Spans = Sequence[tuple[int, int, int, int]]
 
 
-def is_close(got: np.ndarray, want: np.ndarray, bits: int, tolerance: Tolerance) -> np.ndarray:
-    """Any NaN equals any NaN, and a finite value may be off by any one of the bounds."""
-    ulps, atol, rtol = tolerance
-    sign = 1 << bits - 1
-    patterns = [side.view(f"u{side.itemsize}").astype(object) for side in (got, want)]
-    if "float" in got.dtype.name:
-        ranks = [np.where(side >= sign, sign - side, side) for side in patterns]
-    else:
-        ranks = [side if "uint" in got.dtype.name else side ^ sign for side in patterns]
-    with np.errstate(all="ignore"):
-        left, right = got.astype(np.float64), want.astype(np.float64)
-        near = (abs(ranks[0] - ranks[1]) <= ulps) & (ulps > 0)
-        near |= (abs(left - right) <= atol + rtol * abs(right)) & (atol + rtol > 0)
-    finite = np.isfinite(left) & np.isfinite(right)
-    return (patterns[0] == patterns[1]) | (np.isnan(left) & np.isnan(right)) | (near & finite)
+class Refused(Exception):
+    """The case was turned down on purpose."""
 
 
-class Buffer:
-    """Elements, given as bit patterns in hex, at `start` in `memory`. The rest of `memory` is red zones.
-
-    `placement` is the offset after a guard page, or None for just before one; `margin` adds whole pages on
-    both sides. The elements in `outputs` are compared within `tolerance`; those in `unjudged` may hold anything.
-    """
+class GuardedBuffer:
+    """Elements, given as bit patterns in hex, at byte `start` of `size` bytes of poison between guard pages."""
 
     def __init__(
         self,
         name: str,
-        dtype: Any,
+        dtype: str,
         bits: int,
         *,
-        align: int,
-        placement: int | None,
-        margin: int = 0,
+        size: int,
+        start: int,
         before: str,
-        after: str | None = None,
-        unjudged: Ranges = (),
-        outputs: Ranges = (),
-        tolerance: Tolerance | None = None,
+        after: str = "",
+        also_right: Spans = (),
+        right_after_refusal: Spans = (),
     ) -> None:
-        self.name, self.dtype, self.bits = name, np.dtype(dtype), bits
-        self._unjudged, self._outputs, self._tolerance = unjudged, outputs, tolerance
-        self._pattern = np.dtype(f"u{self.dtype.itemsize}")
+        self.name, self.start, self._dtype, self._bits = name, start, dtype, bits
+        self.also_right, self.right_after_refusal = list(also_right), right_after_refusal
+        self._pattern = np.dtype(f"u{max(bits // 8, 1)}")
         initial, self._expected = (
-            np.array([int(word, 16) for word in text.split()], self._pattern) for text in (before, after or before)
+            np.frombuffer(bytes.fromhex(text), self._pattern).byteswap() for text in (before, after or before)
         )
         content = (initial[::2] | initial[1::2] << 4 if bits == 4 else initial).view(np.uint8)
-        size = (content.size // PAGE + 3) * PAGE + 2 * margin
-        self.memory = np.frombuffer(mmap.mmap(-1, size + 2 * GUARD), np.uint8)[GUARD:-GUARD]
-        for guard in (self.memory.ctypes.data - GUARD, self.memory.ctypes.data + size):
-            ctypes.CDLL(None).mprotect(ctypes.c_size_t(guard), ctypes.c_size_t(GUARD), 0)
-        self.start = (size - margin - content.size) & -align if placement is None else margin + placement
-        self.stop = self.start + content.size
+        self.memory = np.frombuffer(mmap.mmap(-1, size + 2 * GUARD), np.uint8)[GUARD:][:size]
+        for guard in (-GUARD, size):
+            ctypes.CDLL(None).mprotect(ctypes.c_size_t(self.memory.ctypes.data + guard), ctypes.c_size_t(GUARD), 0)
         self.memory[:] = np.frombuffer(random.Random(name).randbytes(size), np.uint8) % 254 + 1
-        self.memory[self.start : self.stop] = content
+        #: The bytes of the buffer itself, and where they start.
+        self.content, self.address = self.memory[start : start + content.size], self.memory.ctypes.data + start
+        self.content[:] = content
         self._before = self.memory.copy()
 
     def view(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> np.ndarray:
         """Strides and offset count elements."""
-        width = self.dtype.itemsize
-        return np.ndarray(shape, self.dtype, self.memory, self.start + offset * width, [s * width for s in strides])
+        if self._dtype not in np.sctypeDict:
+            import ml_dtypes  # noqa: F401 (it makes its types known to numpy)
+        width = self._pattern.itemsize
+        return np.ndarray(shape, self._dtype, self.memory, self.start + offset * width, [s * width for s in strides])
 
-    def packed(self, start: int, stop: int) -> np.ndarray:
-        """Bytes, for 4-bit elements."""
-        return self.memory[self.start + start : self.start + stop]
+    def fill(self, result: bytes) -> None:
+        """Takes a finished result that was made somewhere else."""
+        if len(result) != self.content.size:
+            sys.exit(f"{self.name} has {len(result)} bytes, expected {self.content.size}")
+        self.content[:], self.right_after_refusal = np.frombuffer(result, np.uint8), ()
 
     def faults(self) -> list[str]:
         found = []
         strays = np.flatnonzero(self.memory != self._before) - self.start
-        strays = strays[(strays < 0) | (strays >= self.stop - self.start)]
-        if strays.size:
+        if (strays := strays[(strays < 0) | (strays >= self.content.size)]).size:
             found.append(f"{strays.size} bytes changed outside {self.name}, from offset {strays[0]} to {strays[-1]}")
-        got, want = self.memory[self.start : self.stop].view(self._pattern), self._expected
-        if self.bits == 4:
+        got = self.content.view(self._pattern)
+        if self._bits == 4:
             got = np.stack([got & 15, got >> 4], axis=1).ravel()
-        wrong = got != want
-        for part in (slice(*pair) for pair in self._outputs):
-            if self._tolerance:
-                sides = got[part].view(self.dtype), want[part].view(self.dtype)
-                wrong[part] = ~is_close(*sides, self.bits, self._tolerance)
-        for pair in self._unjudged:
-            wrong[slice(*pair)] = False
+        wrong = got != self._expected
+        for start, stop, *bounds in self.also_right:
+            low, high = np.array(bounds, self._pattern)
+            wrong[start:stop] &= (got[start:stop] < low) | (got[start:stop] > high)
         for at in np.flatnonzero(wrong)[:1]:
-            values = [f"{side.view(self.dtype)[at]} ({side[at]:#x})" for side in (got, want)]
-            found.append(f"element {at} of {self.name} is {values[0]}, expected {values[1]}; {wrong.sum()} wrong")
+            shown = [self._show(side[at]) for side in (got, self._expected)]
+            found.append(f"element {at} of {self.name} is {shown[0]}, expected {shown[1]}; {wrong.sum()} wrong")
         return found
 
+    def _show(self, pattern: np.generic) -> str:
+        return f"{pattern.view(self._dtype)} ({pattern:#x})" if self._dtype in np.sctypeDict else f"{pattern:#x}"
 
-def return_faults(got: Any, want: float, rule: tuple[Any, int, Tolerance] | None = None) -> list[str]:
-    """`rule` has the dtype to compare in, its bits and a tolerance. Without it the values must be equal."""
+
+def is_returned(got: Any, want: float, right: Sequence[tuple[int, int]] = (), bits: int = 0) -> bool:
+    """`right` has ranges of an integer's low `bits`, or of a double's pattern. Without it the values must be equal."""
+    if right:
+        pattern = int(got) % (1 << bits) if bits else int(np.float64(got).view(np.uint64))
+        return any(low <= pattern <= high for low, high in right)
+    if np.asarray(got).dtype.kind in "biuO":
+        return int(got) == want
     with np.errstate(all="ignore"):
-        if got is None:
-            is_right = False
-        elif rule:
-            left, right = (np.array([value]).astype(rule[0]) for value in (got, want))
-            is_right = is_close(left, right, rule[1], rule[2])[0]
-        elif np.asarray(got).dtype.kind in "biuO":
-            is_right = int(got) == want
-        else:
-            pair = np.array([got, want], np.float64).astype(np.asarray(got).dtype)
-            is_right = pair[0] == pair[1] or np.isnan(pair).all()
-    return [] if is_right else [f"the kernel returned {got}, expected {want}"]
+        pair = np.array([got, want], np.float64).astype(np.asarray(got).dtype)
+    return pair[0] == pair[1] or np.isnan(pair).all()
+
+
+def faults_of(call: Callable, buffers: dict[str, GuardedBuffer], may_refuse: bool, returns: tuple = ()) -> list[str]:
+    """`returns` has the arguments of `is_returned`, from `want` on."""
+    faults = []
+    try:
+        got = call(buffers)
+        if returns and (got is None or not is_returned(got, *returns)):
+            faults.append(f"the kernel returned {got}, expected {returns[0]}")
+    except Refused as refusal:
+        if not may_refuse:
+            return [f"a valid case was refused: {refusal}"]
+        print(f"the case was refused, as it may be: {refusal}")
+        for buffer in buffers.values():
+            buffer.also_right += buffer.right_after_refusal
+    return faults + [fault for buffer in buffers.values() for fault in buffer.faults()]
 
 
 def report(test: Callable[[], list[str]], seconds: int) -> NoReturn:
-    """Exits 1 if `test` finds faults, raises, dies or hangs. It runs in a child, since guard pages kill."""
+    """Exits 1 if `test` finds faults, raises, exits, dies or hangs. It runs in a child, since guard pages kill."""
+    status = mmap.mmap(-1, 1)
+    status[0] = 1
     if (child := os.fork()) == 0:
         signal.alarm(seconds)
         try:
             faults = test()
+            print("".join(f"{fault}\n" for fault in faults), end="")
+            status[0] = bool(faults)
         except (ImportError, FileNotFoundError) as error:
             print(f"the kernel cannot be run here: {error}")
-            sys.exit(NOT_RUN)
-        print("\n".join(faults), end="\n" if faults else "")
-        sys.exit(bool(faults))
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if status == NOT_RUN:
-        sys.exit(NOT_RUN)
-    if status == -signal.SIGALRM:
-        print(f"the kernel did not return within {seconds} seconds")
-    elif status < 0:
-        print(f"the kernel died of {signal.Signals(-status).name}")
-    print("FAILED" if status else "passed")
-    sys.exit(bool(status))
+            status[0] = NOT_RUN
+        sys.exit()
+    if (number := -os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) > 0:
+        print(f"no end after {seconds} seconds" if number == signal.SIGALRM else f"died: {signal.strsignal(number)}")
+        status[0] = 1
+    if status[0] != NOT_RUN:
+        print("FAILED" if status[0] else "passed")
+    sys.exit(status[0])

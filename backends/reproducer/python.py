@@ -1,57 +1,86 @@
 """Standalone Python scripts that make one call between red zones and compare every byte."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 
-from stridefuzz.oracles.case.buffer import PAGE, Buffer, Placement
+from stridefuzz.backends.memory.layout import MemoryBlock, between_guards
+from stridefuzz.backends.reproducer.leniency import also_right, right_after_refusal, right_returns
 from stridefuzz.oracles.case.call import Argument, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
-from stridefuzz.oracles.case.exchange import Expectation, Returned, Tolerance
+from stridefuzz.oracles.case.exchange import Expectation, Returned
 from stridefuzz.oracles.case.model import Case
 
-_INDENT = "    "
+_SCRIPT = """\
+{comment}
+
+def call(buffers):
+{body}
+
+
+def make_buffers():
+    return {{buffer.name: buffer for buffer in [
+{buffers}    ]}}
+
+
+def test(call=call):
+    return faults_of(call, make_buffers(), may_refuse={may_refuse}{returns})
+
+
+# What follows is the same in all such scripts.
+{harness}
+{definitions}
+if __name__ == "__main__":
+    report(test, seconds={seconds})
+"""
 
 
 def python_script(
-    case: Case, expectation: Expectation, heading: str, body: str, seconds: float = 60, margin: int = 0
+    case: Case,
+    expectation: Expectation,
+    heading: str,
+    body: str,
+    *,
+    blocks: Mapping[str, MemoryBlock] | None = None,
+    definitions: str = "",
+    seconds: float = 60,
 ) -> str:
-    """A script that needs numpy, and ml_dtypes for its types. It exits 1 on a bug.
+    """A script that needs numpy, and ml_dtypes for views of its types. It exits 1 on a bug.
 
-    `body` is the inside of a function that gets `buffers`, the `harness.Buffer` of each name, makes the call and
-    returns what that does. If it runs the kernel on copies, it must copy each buffer's `memory` back, and since
-    no guard page goes with a copy, ask for red zones of at least `margin` bytes.
+    `body` is the inside of a function that gets `buffers`, the `harness.GuardedBuffer` of each name. It makes the
+    call and returns what that does, or raises `Refused`. `definitions` go at the top level. `blocks` names the images
+    that become buffers; by default those are the case's, placed as in guarded memory.
     """
-    buffers = "".join(
-        f"{buffer.name!r}: Buffer(\n{_indent(_buffer(buffer, placement, margin, expectation))}),\n"
-        for buffer, placement in case.placed()
+    if blocks is None:
+        blocks = {each.name: between_guards(each.nbytes, each.align, placement) for each, placement in case.placed()}
+    buffers = (f"GuardedBuffer(\n{indent(_buffer(case, expectation, *each))}),\n" for each in blocks.items())
+    return _SCRIPT.format(
+        comment="".join(f"# {line}".rstrip() + "\n" for line in f"{heading}\n\n{case.describe()}".splitlines()),
+        body=indent(body.rstrip()),
+        buffers=indent(indent("".join(buffers))),
+        may_refuse=case.may_refuse,
+        returns=f", returns=({_returns(expectation.returned)})" if expectation.returned else "",
+        harness=copy_of(Path(__file__).with_name("harness.py")),
+        definitions=f"\n{definitions}\n" if definitions else "",
+        seconds=ceil(seconds),
     )
-    returned = expectation.returned
-    test = [
-        f"buffers = {{\n{_indent(buffers)}}}",
-        "returned = call(buffers)" if returned else "call(buffers)",
-        "faults = [fault for buffer in buffers.values() for fault in buffer.faults()]",
-        f"return faults + {_return_check(returned)}" if returned else "return faults",
-    ]
-    dtypes = [DTYPES[buffer.dtype] for buffer in case.buffers] + ([returned.dtype] if returned else [])
-    harness = Path(__file__).with_name("harness.py").read_text().partition("\n\n")[2].rstrip()
-    if any(dtype and spelling(dtype).startswith("ml_dtypes") for dtype in dtypes):
-        harness = harness.replace("import numpy", "import ml_dtypes\nimport numpy", 1)
-    comment = "".join(f"# {line}".rstrip() + "\n" for line in f"{heading}\n\n{case.describe()}".splitlines())
-    parts = [
-        f"{comment}\n{harness}",
-        f"def call(buffers):\n{_indent(body.rstrip())}",
-        "def test():\n" + _indent("\n".join(test)),
-        f'if __name__ == "__main__":\n{_INDENT}report(test, seconds={max(round(seconds), 1)})\n',
-    ]
-    return "\n\n\n".join(parts)
 
 
-def spelling(dtype: DType) -> str:
-    """The scalar type in a script."""
-    return f"{'np' if dtype.numpy.type.__module__ == 'numpy' else 'ml_dtypes'}.{dtype.numpy.name}"
+def without_red_zones(expectation: Expectation, names: Iterable[str]) -> dict[str, MemoryBlock]:
+    """For images that the code under test never gets the address of."""
+    return {name: MemoryBlock(len(expectation.initial[name]), 0) for name in names}
+
+
+def copy_of(module: Path) -> str:
+    """The source of a module that imports nothing of ours, less its docstring."""
+    return module.read_text().partition("\n\n")[2]
+
+
+def indent(text: str) -> str:
+    return textwrap.indent(text, "    ")
 
 
 def literal(value: object) -> str:
@@ -67,57 +96,39 @@ def numpy_argument(case: Case, argument: Argument) -> str:
     dtype, layout = DTYPES[case.buffer(view.buffer).dtype], view.layout
     if dtype.bits == 4:
         start = dtype.nbytes(view.offset)
-        return f"buffers[{view.buffer!r}].packed({start}, {start + dtype.nbytes(layout.reach()[1])})"
+        return f"buffers[{view.buffer!r}].content[{start}:{start + dtype.nbytes(layout.reach()[1])}]"
     offset = f", offset={view.offset}" if view.offset else ""
     return f"buffers[{view.buffer!r}].view(shape={layout.sizes}, strides={layout.strides}{offset})"
 
 
-def _buffer(buffer: Buffer, placement: Placement, margin: int, expectation: Expectation) -> str:
-    dtype, image, initial = DTYPES[buffer.dtype], expectation.images[buffer.name], expectation.initial[buffer.name]
+def _buffer(case: Case, expectation: Expectation, name: str, block: MemoryBlock) -> str:
+    image, initial = expectation.images[name], expectation.initial[name]
     lines = [
-        f"{buffer.name!r}, {spelling(dtype)}, {dtype.bits}",
-        f"align={buffer.align}, placement={None if placement == 'end' else placement}",
-        f"before={_patterns(dtype, initial)}",
+        f"{name!r}, {image.dtype.numpy.name!r}, {image.dtype.bits}, size={block.size}, start={block.start},",
+        f"before={_patterns(image.dtype, initial)},",
     ]
-    if margin:
-        lines[1] += f", margin={-(-margin // PAGE) * PAGE}"
     if image.expected != initial:
-        lines.append(f"after={_patterns(dtype, image.expected)}")
-    if image.unjudged is not None:
-        lines.append(f"unjudged={list(ranges(np.flatnonzero(image.unjudged)))}")
+        lines.append(f"after={_patterns(image.dtype, image.expected)},")
     if image.tolerance is not None:
-        lines.append(f"outputs={list(ranges(np.unique(image.output_offsets())))}")
-        lines.append(f"tolerance={_bounds(image.tolerance)}")
-    elif image.any_nan is not None and image.any_nan.any():
-        lines.append(f"outputs={list(ranges(np.flatnonzero(image.any_nan)))}")
-        lines.append(f"tolerance={_bounds(Tolerance())}")
-    return "".join(f"{line},\n" for line in lines)
+        lines.append(f"# Any NaN will do for a NaN, and a number has {image.tolerance}.")
+    for keyword, spans in (
+        ("also_right", also_right(image)),
+        ("right_after_refusal", right_after_refusal(image) if case.may_refuse else []),
+    ):
+        if spans:
+            rows = "".join(f"    ({start}, {stop}, {low:#x}, {high:#x}),\n" for start, stop, low, high in spans)
+            lines.append(f"{keyword}=[\n{rows}],")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _patterns(dtype: DType, content: bytes) -> str:
-    digits = dtype.bits // 4
-    words = [f"{pattern:0{digits}x}" for pattern in dtype.unpack(content).tolist()]
-    per_row = min(32, 64 // digits)
-    rows = [" ".join(words[at : at + per_row]) for at in range(0, len(words), per_row)]
-    return '"""\n' + _indent("\n".join(rows)) + '\n"""' if len(rows) > 1 else f'"{"".join(rows)}"'
+    digits, width = dtype.unpack(content).byteswap().tobytes(), dtype.pattern.itemsize
+    rows = [digits[at : at + 32].hex(" ", width) for at in range(0, len(digits), 32)]
+    return '"""\n' + indent("\n".join(rows)) + '\n"""' if len(rows) > 1 else f'"{"".join(rows)}"'
 
 
-def ranges(ascending: np.ndarray) -> Iterator[tuple[int, int]]:
-    """The start and the stop of each run of consecutive numbers."""
-    for run in np.split(ascending, np.flatnonzero(np.diff(ascending) > 1) + 1):
-        if run.size:
-            yield int(run[0]), int(run[-1]) + 1
-
-
-def _bounds(tolerance: Tolerance) -> tuple[int, float, float]:
-    return tolerance.ulps, tolerance.atol, tolerance.rtol
-
-
-def _return_check(returned: Returned) -> str:
-    dtype = returned.dtype
-    rule = f", ({spelling(dtype)}, {dtype.bits}, {_bounds(returned.tolerance)})" if dtype else ""
-    return f"return_faults(returned, {literal(returned.value)}{rule})"
-
-
-def _indent(text: str) -> str:
-    return textwrap.indent(text, _INDENT)
+def _returns(returned: Returned) -> str:
+    if not (dtype := returned.dtype):
+        return f"{literal(returned.value)},"
+    right = ", ".join(f"({low:#x}, {high:#x})" for low, high in right_returns(returned, dtype))
+    return f"{literal(returned.value)}, [{right}], {0 if dtype.is_float else dtype.bits}"

@@ -10,10 +10,10 @@ from stridefuzz.backends.base import Direct
 from stridefuzz.backends.tensix import host, reproducer
 from stridefuzz.backends.tensix.faults import fault
 from stridefuzz.backends.tensix.job import Job
-from stridefuzz.backends.tensix.memory import Memory
+from stridefuzz.backends.tensix.memory import StepMemory
 from stridefuzz.backends.tensix.planner import Planner, plan
 from stridefuzz.backends.tensix.stack import Stack
-from stridefuzz.backends.tensix.tensor import Tensor
+from stridefuzz.backends.tensix.tensor import ChipTensor
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.chips import CHIPS, Chip
 from stridefuzz.oracles.case.dtypes import DTYPES
@@ -51,56 +51,62 @@ class TensixBackend(Direct[Reshard]):
         self._planted, self._stack = planted, fault.plant(planted, Stack(planner))
 
     def run(self, built: None, case: Case[Reshard], setup: Setup) -> Outcome:
-        return self._run(case, setup, Memory)
+        return self._run(case, setup, StepMemory)
 
     def reproducer(self, case: Case[Reshard], expectation: Expectation) -> dict[str, str]:
         steps: list[reproducer.Recording] = []
 
-        def recording(*arguments: Any) -> Memory:
+        def recording(*arguments: Any) -> StepMemory:
             steps.append(reproducer.Recording(*arguments))
             return steps[-1]
 
         outcome = self._run(case, Setup(expectation.initial), recording)
-        heading = case.describe() + (f"\nwith the planted fault '{self._planted}'" if self._planted else "")
-        files = {"transfers.txt": reproducer.listing(heading, steps)}
-        if not (outcome.refusal or outcome.stopped) and reproducer.can_replay(steps, expectation):
-            last = None if steps[-1].incidents else self._stack.as_read_back(steps[-1].dst)
-            files["repro.py"] = reproducer.script(heading, steps, last, expectation)
+        planted = f"\nwith the planted fault '{self._planted}'" if self._planted else ""
+        files = {"transfers.txt": reproducer.listing(case.describe() + planted, steps)}
+        if not outcome.stopped and reproducer.can_replay(steps, expectation):
+            if outcome.refusal:
+                ending = f"raise Refused({outcome.refusal.message!r})"
+            else:
+                ending = "" if steps[-1].incidents else reproducer.read_back(self._stack.as_read_back(steps[-1].dst))
+            files["repro.py"] = reproducer.script(planted, steps, ending, case, expectation)
         return files
 
     def versions(self) -> dict[str, str]:
         return {"tensix model": version("stridefuzz")}
 
-    def _run(self, case: Case[Reshard], setup: Setup, make_memory: Callable[..., Memory]) -> Outcome:
+    def _run(self, case: Case[Reshard], setup: Setup, make_memory: Callable[..., StepMemory]) -> Outcome:
         reshard, chip, dtype = case.op, chip_of(case), DTYPES[case.buffers[0].dtype]
         if reshard.start.space == "host":
             raise BadInput("tensix models a device, so its tensors must lie in dram or l1")
         itemsize, poison = dtype.bits // 8, data.poison(case.seed, 0, _POISON_PERIOD, setup.poison)
         first, *stages = reshard.stages()
-        src = _place(Tensor(first.name, first.shape, itemsize, reshard.start, chip), chip, first.number)
+        src = _place(ChipTensor(first.name, first.shape, itemsize, reshard.start, chip), chip, first.number)
         _free_l1(chip, src)
         image = host.write(src, setup.initial["src"], setup.initial[src.name])
         regions = [Region(src.name, setup.initial[src.name], image)]
         for stage in stages:
-            dst = _place(Tensor(stage.name, stage.shape, itemsize, stage.step.to, chip), chip, stage.number)
+            dst = _place(ChipTensor(stage.name, stage.shape, itemsize, stage.step.to, chip), chip, stage.number)
             memory = make_memory(chip, src, dst, (image, setup.initial[dst.name]), poison)
             noc = self._stack.noc(memory, _free_l1(chip, src, dst))
+            refusal = None
             try:
                 self._stack.planner(Job.of(stage.step, src, dst, dtype), noc)
                 noc.barrier()
             except PlannerDeclined as error:
-                return Outcome(regions, list(memory.incidents.values()), refusal=Refusal(str(error)))
+                # What it has sent already still arrives.
+                noc.barrier()
+                refusal = Refusal(str(error))
             except PlannerFailed as error:
                 memory.report(Kind.CRASH, *error.args)
             src, image = dst, memory.result
             regions.append(Region(dst.name, setup.initial[dst.name], image))
-            if memory.incidents:
-                return Outcome(regions, list(memory.incidents.values()))
+            if refusal or memory.incidents:
+                return Outcome(regions, list(memory.incidents.values()), refusal=refusal)
         elements, incidents = host.read(self._stack.as_read_back(src), image, poison)
         return Outcome([*regions, Region("dst", setup.initial["dst"], elements)], list(incidents))
 
 
-def _place(tensor: Tensor, chip: Chip, number: int) -> Tensor:
+def _place(tensor: ChipTensor, chip: Chip, number: int) -> ChipTensor:
     """Puts each tensor at the other end of memory from the one before."""
     if tensor.storage.space != "l1":
         tensor.put_at(_DRAM_BASES[number % 2])
@@ -109,7 +115,7 @@ def _place(tensor: Tensor, chip: Chip, number: int) -> Tensor:
     return tensor
 
 
-def _free_l1(chip: Chip, *tensors: Tensor) -> range:
+def _free_l1(chip: Chip, *tensors: ChipTensor) -> range:
     """What is left between the tensors."""
     low = high = 0
     for tensor in tensors:

@@ -11,7 +11,7 @@ from stridefuzz.backends.tensix.job import Job
 from stridefuzz.backends.tensix.memory import Load
 from stridefuzz.backends.tensix.noc import Noc
 from stridefuzz.backends.tensix.stack import Stack
-from stridefuzz.backends.tensix.tensor import NODE, Tensor
+from stridefuzz.backends.tensix.tensor import NODE, ChipTensor
 from stridefuzz.oracles.case.reshard import round_up
 
 fault = Faults[Stack]()
@@ -33,7 +33,7 @@ def round_reads_down(stack: Stack) -> Stack:
 def pad_l1_pages_to_32(stack: Stack) -> Stack:
     """The planner packs a shard's rows 16 bytes apart, but the host reads them as if padded to 32 (overread)."""
 
-    def padded(tensor: Tensor) -> Tensor:
+    def padded(tensor: ChipTensor) -> ChipTensor:
         tensor = copy(tensor)
         if tensor.storage.sharding:
             tensor.stride = round_up(tensor.stride, 32)

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from stridefuzz.backends.tensix.tensor import Tensor, item, windows
+from stridefuzz.backends.tensix.tensor import ChipTensor, item, windows
 from stridefuzz.oracles.case.exchange import Incident, Kind
 
 
-def run_addresses(tensor: Tensor) -> np.ndarray:
+def run_addresses(tensor: ChipTensor) -> np.ndarray:
     """Where each run of each row starts."""
     return tensor.addresses(np.arange(tensor.rows), np.arange(0, tensor.width, tensor.run))
 
 
-def write(tensor: Tensor, elements: bytes, before: bytes) -> bytes:
+def write(tensor: ChipTensor, elements: bytes, before: bytes) -> bytes:
     """The image of a tensor, once the host has written its elements."""
     image, (places, _) = bytearray(before), tensor.locate(run_addresses(tensor))
     for columns, runs in _runs(tensor, elements):
@@ -19,7 +19,7 @@ def write(tensor: Tensor, elements: bytes, before: bytes) -> bytes:
     return bytes(image)
 
 
-def read(tensor: Tensor, image: bytes, poison: np.ndarray) -> tuple[bytes, list[Incident]]:
+def read(tensor: ChipTensor, image: bytes, poison: np.ndarray) -> tuple[bytes, list[Incident]]:
     """The elements of a tensor. A read that leaves its bank gives poison."""
     elements, incidents = bytearray(tensor.rows * tensor.width * tensor.itemsize), list[Incident]()
     addresses = run_addresses(tensor)
@@ -36,7 +36,7 @@ def read(tensor: Tensor, image: bytes, poison: np.ndarray) -> tuple[bytes, list[
     return bytes(elements), incidents[:1]
 
 
-def _runs(tensor: Tensor, elements: bytes | bytearray) -> list[tuple[slice, np.ndarray]]:
+def _runs(tensor: ChipTensor, elements: bytes | bytearray) -> list[tuple[slice, np.ndarray]]:
     """The whole runs of each row, and any short last one: which they are, and views of them in `elements`."""
     size, row = tensor.run * tensor.itemsize, tensor.width * tensor.itemsize
     whole, rest = divmod(row, size)

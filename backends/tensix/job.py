@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stridefuzz.backends.tensix.tensor import Tensor
+from stridefuzz.backends.tensix.tensor import ChipTensor
 from stridefuzz.oracles.case.dtypes import DType
 from stridefuzz.oracles.case.reshard import Pad, Slice, Step
 
@@ -18,15 +18,15 @@ _PIECES_AT_ONCE = 1 << 15
 class Job:
     """Element (r, c) of `dst` must become element (rows[r], columns[c]) of `src`, or `fill` where either is -1."""
 
-    src: Tensor
-    dst: Tensor
+    src: ChipTensor
+    dst: ChipTensor
     rows: np.ndarray
     columns: np.ndarray
     #: The bytes of one element of padding; empty unless the step is a pad.
     fill: bytes = b""
 
     @classmethod
-    def of(cls, step: Step, src: Tensor, dst: Tensor, dtype: DType) -> "Job":
+    def of(cls, step: Step, src: ChipTensor, dst: ChipTensor, dtype: DType) -> "Job":
         if not isinstance(step, Pad | Slice):
             return cls(src, dst, np.arange(src.rows), np.arange(src.width))
         if isinstance(step, Slice):

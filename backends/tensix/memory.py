@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 import numpy as np
 
-from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, Tensor, node_name, windows
+from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, ChipTensor, node_name, windows
 from stridefuzz.oracles.case.chips import Chip
 from stridefuzz.oracles.case.exchange import Incident, Kind
 
@@ -15,10 +15,12 @@ Load = tuple[np.ndarray, np.ndarray]
 _NOWHERE = np.array([0])
 
 
-class Memory:
+class StepMemory:
     """Holds the banks of the source, those of the destination, and any scratch, end to end in one array."""
 
-    def __init__(self, chip: Chip, src: Tensor, dst: Tensor, contents: tuple[bytes, bytes], poison: np.ndarray) -> None:
+    def __init__(
+        self, chip: Chip, src: ChipTensor, dst: ChipTensor, contents: tuple[bytes, bytes], poison: np.ndarray
+    ) -> None:
         self.chip, self.src, self.dst, self._poison = chip, src, dst, poison
         self._bytes = bytearray().join(contents)
         self._dst_start, self._dst_end = len(contents[0]), len(self._bytes)

@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from stridefuzz.backends.source_lines import source_line
-from stridefuzz.backends.tensix.memory import Load, Memory
+from stridefuzz.backends.tensix.memory import Load, StepMemory
 from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, Ints
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.reshard import round_up
@@ -36,7 +36,7 @@ def _callers_line() -> str:
 class Noc:
     """Addresses and sizes are in bytes. Each may be an array, which makes one call many transfers."""
 
-    def __init__(self, memory: Memory, free_l1: range) -> None:
+    def __init__(self, memory: StepMemory, free_l1: range) -> None:
         self.chip = memory.chip
         self._memory, self._free_l1 = memory, free_l1
         self._next_free: dict[int, int] = {}

@@ -1,59 +1,52 @@
-"""A byte-by-byte model for reproducers, which hold a copy of this file. It imports nothing of ours."""
+"""A model of the chip for reproducers, which hold a copy of this file. It imports nothing of ours."""
 
+import random
 import sys
-from collections.abc import Sequence
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
+
+import numpy as np
 
 
-class Place(NamedTuple):
+class Address(NamedTuple):
     space: str
     #: A DRAM bank, or a core. Cores are numbered row by row.
     node: int
-    address: int
-
-    def span(self, size: int) -> list["Place"]:
-        return [self._replace(address=self.address + offset) for offset in range(size)]
+    offset: int
 
     def __str__(self) -> str:
-        return f"{self.space}({self.node}, {self.address:#x})"
+        return f"{self.space}({self.node}, {self.offset:#x})"
 
 
-def l1(core: int, address: int) -> Place:
-    return Place("l1", core, address)
+def l1(core: int, offset: int) -> Address:
+    return Address("l1", core, offset)
 
 
-def dram(bank: int, address: int) -> Place:
-    return Place("dram", bank, address)
-
-
-def fail(text: str) -> NoReturn:
-    sys.exit(f"FAILED: {text}")
+def dram(bank: int, offset: int) -> Address:
+    return Address("dram", bank, offset)
 
 
 class Model:
     def __init__(self, packet: int, l1_align: int, dram_align: int) -> None:
         self.packet, self.align = packet, {"l1": l1_align, "dram": dram_align}
-        #: Bytes that nothing wrote are missing, or None where they have been copied.
-        self.memory: dict[Place, int | None] = {}
-        self.in_flight: list[tuple[Place, Place, int]] = []
-        self.source: list[tuple[Place, int]] = []
-        self.target: list[tuple[Place, int]] = []
-        self.writable: list[tuple[Place, int]] = []
+        self.in_flight: list[tuple[Address, Address, int]] = []
+        #: Each stretch of memory, by its start.
+        self.source: dict[Address, np.ndarray] = {}
+        self.target: dict[Address, np.ndarray] = {}
+        self.writable: dict[Address, np.ndarray] = {}
 
-    def next_tensor(self, size: int, *starts: Place) -> None:
+    def next_tensor(self, content: np.ndarray, *starts: Address) -> None:
         """The tensor before becomes the source, and all other memory is freed."""
-        self.source, self.target = self.target, [(start, size) for start in starts]
-        self.memory = {place: byte for place, byte in self.memory.items() if holds(self.source, place, 1)}
-        self.writable = list(self.target)
+        self.source, self.target = self.target, dict(zip(starts, np.split(content, len(starts)), strict=True))
+        self.writable = dict(self.target)
 
-    def scratch(self, start: Place, size: int) -> None:
-        self.writable.append((start, size))
+    def scratch(self, start: Address, size: int) -> None:
+        self.writable[start] = np.frombuffer(random.Random(str(start)).randbytes(size), np.uint8).copy()
 
-    def send(self, src: Place, dst: Place, size: int) -> None:
+    def send(self, src: Address, dst: Address, size: int) -> None:
         if size > self.packet or src.space == dst.space == "dram":
-            fail(f"{size} bytes from {src} to {dst} are no packet with an end in L1")
-        if size and (src.address - dst.address) % self.align[src.space]:
-            fail(f"{src} and {dst} differ modulo {self.align[src.space]}")
+            sys.exit(f"{size} bytes from {src} to {dst} are no packet with an end in L1")
+        if size and (src.offset - dst.offset) % self.align[src.space]:
+            sys.exit(f"{src} and {dst} differ modulo {self.align[src.space]}")
         self.in_flight.append((src, dst, size))
 
     def barrier(self) -> None:
@@ -61,41 +54,26 @@ class Model:
             self.write(dst, content)
         self.in_flight.clear()
 
-    def copy(self, src: Place, dst: Place, size: int) -> None:
+    def copy(self, src: Address, dst: Address, size: int) -> None:
         if size and (src[:2] != dst[:2] or src.space != "l1"):
-            fail(f"no core can copy from {src} to {dst}")
+            sys.exit(f"no core can copy from {src} to {dst}")
         self.write(dst, self.read(src, size))
 
-    def store(self, dst: Place, content: str) -> None:
+    def store(self, dst: Address, content: str) -> None:
         if dst.space != "l1":
-            fail(f"no core can store to {dst}")
-        self.put(dst, content)
-
-    def put(self, dst: Place, content: str) -> None:
+            sys.exit(f"no core can store to {dst}")
         self.write(dst, bytes.fromhex(content))
 
-    def expect(self, src: Place, content: str) -> None:
-        found = "".join("??" if byte is None else f"{byte:02x}" for byte in self.read(src, len(content) // 2))
-        if found != content:
-            fail(f"{src} holds\n  {found}\nbut should hold\n  {content}")
+    def read(self, src: Address, size: int) -> bytes:
+        return window(self.source | self.writable, src, size, "read").tobytes() if size else b""
 
-    def expect_untouched(self, start: Place, size: int) -> None:
-        for place in filter(self.memory.__contains__, start.span(size)):
-            fail(f"{place} was written, where the tensor has no page")
-
-    def read(self, src: Place, size: int) -> list[int | None]:
-        if size and not holds(self.source + self.writable, src, size):
-            fail(f"a read of {size} bytes at {src} leaves the tensors and the scratch")
-        return [self.memory.get(place) for place in src.span(size)]
-
-    def write(self, dst: Place, content: Sequence[int | None]) -> None:
-        if content and not holds(self.writable, dst, len(content)):
-            fail(f"a write of {len(content)} bytes at {dst} leaves the destination and the scratch")
-        self.memory.update(zip(dst.span(len(content)), content, strict=True))
+    def write(self, dst: Address, content: bytes) -> None:
+        if content:
+            window(self.writable, dst, len(content), "write")[:] = np.frombuffer(content, np.uint8)
 
 
-def holds(extents: list[tuple[Place, int]], place: Place, size: int) -> bool:
-    return any(
-        start[:2] == place[:2] and start.address <= place.address < place.address + size <= start.address + length
-        for start, length in extents
-    )
+def window(stretches: dict[Address, np.ndarray], at: Address, size: int, verb: str) -> np.ndarray:
+    for start, memory in stretches.items():
+        if start[:2] == at[:2] and start.offset <= at.offset < at.offset + size <= start.offset + memory.size:
+            return memory[at.offset - start.offset :][:size]
+    sys.exit(f"a {verb} of {size} bytes at {at} leaves the memory that this step may {verb}")

@@ -1,25 +1,28 @@
-"""Writes down a run: as a listing of its transfers, and as a script that replays them with Python alone."""
+"""Writes down a run: as a listing of its transfers, and as a script that replays them with numpy alone."""
 
-import textwrap
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
+from stridefuzz.backends.reproducer.python import copy_of, python_script, without_red_zones
 from stridefuzz.backends.tensix import host
-from stridefuzz.backends.tensix.memory import Load, Memory
-from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, Tensor
+from stridefuzz.backends.tensix.memory import Load, StepMemory
+from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, NODE, ChipTensor
 from stridefuzz.oracles.case.chips import Chip
-from stridefuzz.oracles.case.exchange import Expectation, Image
+from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.model import Case
 
 _MOST_TRANSFERS = 2000
-_MOST_BYTES = 1 << 16
+_MOST_BYTES = 4 << 20
 
 
-class Recording(Memory):
+class Recording(StepMemory):
     """Keeps each call that a step makes."""
 
-    def __init__(self, chip: Chip, src: Tensor, dst: Tensor, contents: tuple[bytes, bytes], poison: np.ndarray) -> None:
+    def __init__(
+        self, chip: Chip, src: ChipTensor, dst: ChipTensor, contents: tuple[bytes, bytes], poison: np.ndarray
+    ) -> None:
         super().__init__(chip, src, dst, contents, poison)
         self.calls: list[str] = []
         self.listing = [f"\nfrom {src.name} at {src.base:#x} to {dst.name} at {dst.base:#x}"]
@@ -64,29 +67,38 @@ def listing(heading: str, steps: list[Recording]) -> str:
 
 def can_replay(steps: list[Recording], expectation: Expectation) -> bool:
     """A script has every transfer and every byte, so only a small case gets one."""
-    return bool(steps) and all(step.is_whole for step in steps) and len(expectation.initial["src"]) <= _MOST_BYTES
+    is_small = sum(map(len, expectation.initial.values())) <= _MOST_BYTES
+    return bool(steps) and all(step.is_whole for step in steps) and is_small
 
 
-def script(heading: str, steps: list[Recording], read_back: Tensor | None, expectation: Expectation) -> str:
-    """`read_back` is the last tensor as the host sees it, if the run came so far."""
-    chip, first, images = steps[0].chip, steps[0].src, expectation.images
+def script(heading: str, steps: list[Recording], ending: str, case: Case, expectation: Expectation) -> str:
+    """`ending` is the code after the last step."""
+    chip, first = steps[0].chip, steps[0].src
     lines = [f"chip = Model(packet={chip.packet_bytes}, l1_align={chip.l1_align}, dram_align={chip.dram_align})"]
-    lines += ["", f"# The host writes {first.name}.", _allocation(first), *_contents("put", first, images[first.name])]
+    lines += ["", f"# The host has written {first.name}.", _allocation(first)]
     for step in steps:
-        dst, image = step.dst, images[step.dst.name]
-        lines += ["", f"# From {step.src.name} to {dst.name}.", _allocation(dst), *step.calls]
-        lines += _contents("expect", dst, image)
-        guarded = ~_outputs(image) if image.unjudged is None else ~(_outputs(image) | image.unjudged)
-        lines += [f"chip.expect_untouched({place}, {stop - start})" for place, start, stop in _spans(dst, guarded)]
-    if read_back:
-        lines += ["", f"# The host reads {read_back.name} back."]
-        rows = np.frombuffer(images["dst"].expected, np.uint8).reshape(read_back.rows, -1)
-        size = read_back.run * read_back.itemsize
-        for (row, run), address in np.ndenumerate(host.run_addresses(read_back)):
-            lines.append(f'chip.expect({_place(int(address))}, "{rows[row, run * size :][:size].tobytes().hex()}")')
-    heading = textwrap.indent(f"Run: python repro.py\nIt replays the transfers that were made.\n\n{heading}", "# ")
-    model = Path(__file__).with_name("prelude.py").read_text().partition("\n\n")[2]
-    return "\n".join([heading, "", model, "", *lines, 'print("passed")', ""])
+        lines += ["", f"# From {step.src.name} to {step.dst.name}.", _allocation(step.dst), *step.calls]
+    names = [first.name, *(step.dst.name for step in steps), "dst"]
+    # Until the host reads back, nothing is expected of `dst`.
+    initial = expectation.initial | {name: expectation.images[name].expected for name in (first.name, "dst")}
+    return python_script(
+        case,
+        replace(expectation, initial=initial),
+        f"Replays the transfers that were made, on a model of the chip. Exits 1 on the bug.{heading}",
+        "\n".join([*lines, "", ending]),
+        blocks=without_red_zones(expectation, names),
+        definitions=copy_of(Path(__file__).with_name("prelude.py")),
+    )
+
+
+def read_back(tensor: ChipTensor) -> str:
+    """`tensor` is the last one, as the host sees it."""
+    size, row = tensor.run * tensor.itemsize, tensor.width * tensor.itemsize
+    reads = [
+        f"    chip.read({_place(int(address))}, {min(size, row - run * size)}),\n"
+        for (_, run), address in np.ndenumerate(host.run_addresses(tensor))
+    ]
+    return f"""# The host reads {tensor.name} back.\nbuffers["dst"].fill(b"".join([\n{"".join(reads)}]))"""
 
 
 def _place(address: int) -> str:
@@ -94,25 +106,5 @@ def _place(address: int) -> str:
     return f"l1({node}, {offset:#x})" if node < FIRST_DRAM_BANK else f"dram({node - FIRST_DRAM_BANK}, {offset:#x})"
 
 
-def _allocation(tensor: Tensor) -> str:
-    return f"chip.next_tensor({tensor.bank_bytes}, {', '.join(map(_place, tensor.starts.tolist()))})"
-
-
-def _outputs(image: Image) -> np.ndarray:
-    mask = np.zeros(len(image.expected) * 8 // image.dtype.bits, bool)
-    mask[image.output_offsets()] = True
-    return mask
-
-
-def _contents(verb: str, tensor: Tensor, image: Image) -> Iterator[str]:
-    for place, start, stop in _spans(tensor, _outputs(image)):
-        yield f'chip.{verb}({place}, "{image.expected[start:stop].hex()}")'
-
-
-def _spans(tensor: Tensor, mask: np.ndarray) -> Iterator[tuple[str, int, int]]:
-    """Each run of chosen elements in a bank: its place, and the bytes of the image at which it starts and stops."""
-    for bank, chosen in enumerate(mask.reshape(tensor.starts.size, -1)):
-        edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)) * tensor.itemsize
-        for start, stop in edges.reshape(-1, 2).tolist():
-            before = bank * tensor.bank_bytes
-            yield _place(int(tensor.starts[bank]) + start), before + start, before + stop
+def _allocation(tensor: ChipTensor) -> str:
+    return f'chip.next_tensor(buffers["{tensor.name}"].content, {", ".join(map(_place, tensor.starts.tolist()))})'

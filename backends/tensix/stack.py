@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stridefuzz.backends.tensix.noc import Noc
 from stridefuzz.backends.tensix.planner import Planner, plan
-from stridefuzz.backends.tensix.tensor import Tensor
+from stridefuzz.backends.tensix.tensor import ChipTensor
 
 
 @dataclass(frozen=True)
@@ -13,4 +13,4 @@ class Stack:
     planner: Planner = plan
     noc: type[Noc] = Noc
     #: Where the host's runtime looks for a tensor when it reads it back.
-    as_read_back: Callable[[Tensor], Tensor] = lambda tensor: tensor
+    as_read_back: Callable[[ChipTensor], ChipTensor] = lambda tensor: tensor

@@ -53,7 +53,7 @@ def _rectangle(
     return nodes.ravel(), dealt[:, 0], dealt[0]
 
 
-class Tensor:
+class ChipTensor:
     """A tensor on a chip, as `rows` rows of `width` elements: all its axes but the last count as rows.
 
     Its image is the `bank_bytes` of each of its `nodes`, one after another.

@@ -13,18 +13,19 @@ from typing import Any, NoReturn
 
 import numpy as np
 import triton
+from msgspec.structs import replace
 
+from stridefuzz.backends.memory.layout import MemoryBlock, between_red_zones
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, Memory
-from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import PAGE
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
 
-#: On each side of each buffer. A block that lacks its mask rarely reaches further.
-RED_ZONE = 16 * PAGE
+# On each side of each buffer. A block that lacks its mask rarely reaches further.
+_RED_ZONE = 16 * PAGE
 
 
 def is_present() -> bool:
@@ -71,33 +72,31 @@ class _Allocation:
         return -(-self._address.value // PAGE) * PAGE
 
 
+def device_blocks(case: Case) -> dict[str, MemoryBlock]:
+    """Each address is the same modulo a page as on the interpreter."""
+    return {each.name: between_red_zones(each, at, _RED_ZONE, _RED_ZONE, PAGE) for each, at in case.placed()}
+
+
 class DeviceMemory:
-    """The host's image of the allocation. Each address is the same modulo a page as on the interpreter."""
+    """The host's image of the allocation."""
 
     def __init__(self, case: Case, setup: Setup, allocation: _Allocation) -> None:
-        #: Name, where its part of the image starts and stops, and where its buffer does.
-        self._parts: list[tuple[str, slice, slice]] = []
-        pieces, stop = [], 0
-        for slot, (buffer, placement) in enumerate(case.placed()):
-            content, lead = setup.initial[buffer.name], RED_ZONE + buffer.page_offset(placement)
-            size = -(-(lead + len(content) + RED_ZONE) // PAGE) * PAGE
-            poison = data.poison(case.seed, slot, size - len(content), setup.poison).data
-            pieces += [poison[:lead], memoryview(content), poison[lead:]]
-            self._parts.append((buffer.name, slice(stop, stop + size), slice(stop + lead, stop + lead + len(content))))
-            stop += size
-        self._before = b"".join(pieces)
-        self.image = np.frombuffer(self._before, np.uint8).copy()
-        self.address = allocation.reserve(stop)
-        self.addresses = [self.address + content.start for *_, content in self._parts]
+        #: For each buffer: where its block starts in the image, and what that starts as.
+        self._parts: list[tuple[int, Region]] = []
+        self._buffers, size = case.buffers, 0
+        for slot, (name, block) in enumerate(device_blocks(case).items()):
+            before = block.filled(setup.initial[name], case.seed, slot, setup.poison)
+            self._parts.append((size, Region(name, before, before, block.start)))
+            size += block.size
+        self.image = np.frombuffer(bytearray().join(region.before for _, region in self._parts), np.uint8)
+        self.address = allocation.reserve(size)
+        self.addresses = [self.address + at + region.start for at, region in self._parts]
 
     def array(self, slot: int) -> np.ndarray:
-        return self.image[self._parts[slot][2]]
+        return self.image[self.addresses[slot] - self.address :][: self._buffers[slot].nbytes]
 
     def regions(self) -> list[Region]:
-        return [
-            Region(name, self._before[part], self.image[part].tobytes(), content.start - part.start)
-            for name, part, content in self._parts
-        ]
+        return [replace(each, after=self.image[at : at + len(each.before)].tobytes()) for at, each in self._parts]
 
 
 class Gpu(Device):

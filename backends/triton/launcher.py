@@ -5,17 +5,18 @@ import sys
 
 import numpy as np
 import triton
+from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.interpreter import InterpreterBuilder
 
 
-class Pointer:
+class TensorStandIn:
     """Stands in for a torch tensor. It is its own storage, so the interpreter's copies to the host do nothing."""
 
     def __init__(self, buffer, dtype, offset=0):
         self.buffer, self.dtype, self.offset = buffer, dtype, offset
 
     def data_ptr(self):
-        return self.buffer.address + self.buffer.start + self.offset
+        return self.buffer.address + self.offset
 
     def itself(self, *arguments, **keywords):
         return self
@@ -23,11 +24,14 @@ class Pointer:
     untyped_storage = cpu = new_empty = set_ = copy_ = storage_offset = size = stride = itself
 
 
+def is_assertion(error):
+    """Triton wraps an error once for each function that it passes through."""
+    return error and (isinstance(error, AssertionError | CompileTimeAssertionFailure) or is_assertion(error.__cause__))
+
+
 def on_interpreter(launch, buffers, readable):
     """`readable` has the ranges of bytes, in each buffer, that a load may touch."""
-    for buffer in buffers.values():
-        buffer.address = buffer.memory.ctypes.data
-    ranges = [np.add(pair, b.address + b.start) for name, b in buffers.items() for pair in readable[name]]
+    ranges = [np.add(pair, buffer.address) for name, buffer in buffers.items() for pair in readable[name]]
     load = InterpreterBuilder.create_masked_load
 
     def checked_load(self, pointers, mask, *arguments, **keywords):
@@ -48,7 +52,7 @@ def on_gpu(launch, buffers):
     triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.uint8, device="cuda"))
     copies = {buffer: torch.from_numpy(buffer.memory).cuda() for buffer in buffers.values()}
     for buffer, copy in copies.items():
-        buffer.address = copy.data_ptr()
+        buffer.address = copy.data_ptr() + buffer.start
     launch()
     for buffer, copy in copies.items():
         buffer.memory[:] = copy.cpu().numpy()

@@ -8,8 +8,9 @@ import numpy as np
 import triton
 
 from stridefuzz.backends.memory.permissions import READ, Permission
-from stridefuzz.backends.reproducer.python import numpy_argument, python_script, ranges
-from stridefuzz.backends.triton.gpu import RED_ZONE
+from stridefuzz.backends.reproducer.leniency import runs
+from stridefuzz.backends.reproducer.python import copy_of, numpy_argument, python_script
+from stridefuzz.backends.triton.gpu import device_blocks
 from stridefuzz.backends.triton.launch import Launch, Tensor
 from stridefuzz.backends.triton.quote import Module, Unquotable, expression
 from stridefuzz.oracles.case.call import Pointer
@@ -30,10 +31,15 @@ def launch():
     kernel.{name}[{grid}](
 {arguments}    )
 
-{zeroed}if "--gpu" in sys.argv:
-    launcher.on_gpu(launch, buffers)
-else:
-    launcher.on_interpreter(launch, buffers, readable={readable})
+{zeroed}try:
+    if "--gpu" in sys.argv:
+        launcher.on_gpu(launch, buffers)
+    else:
+        launcher.on_interpreter(launch, buffers, readable={readable})
+except Exception as error:
+    if launcher.is_assertion(error):
+        raise Refused(error)
+    raise
 """
 
 
@@ -45,7 +51,7 @@ def reproducer(
     def argument(value: Any) -> str:
         if isinstance(value, Tensor):
             offset = f", offset={value.start}" if value.start else ""
-            return f"launcher.Pointer(buffers[{value.view.buffer!r}], {expression(value.dtype)}{offset})"
+            return f"launcher.TensorStandIn(buffers[{value.view.buffer!r}], {expression(value.dtype)}{offset})"
         if hasattr(value, "fn"):
             module.define(value.__name__, value)
             return f"kernel.{value.__name__}"
@@ -66,13 +72,13 @@ def reproducer(
     )
     heading = _HEADING.format(name=name, release=triton.__version__)
     return {
-        "repro.py": python_script(case, expectation, heading, body, margin=RED_ZONE),
+        "repro.py": python_script(case, expectation, heading, body, blocks=device_blocks(case)),
         "kernel.py": str(module),
-        "launcher.py": Path(__file__).with_name("launcher.py").read_text().partition("\n\n")[2],
+        "launcher.py": copy_of(Path(__file__).with_name("launcher.py")),
     }
 
 
 def _readable(permission: Permission) -> list[tuple[int, int]]:
     if permission.mask is None:
         return [(0, permission.size)]
-    return list(ranges(np.flatnonzero(permission.mask & READ)))
+    return runs(np.flatnonzero(permission.mask & READ))

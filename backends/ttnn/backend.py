@@ -1,13 +1,15 @@
 """Makes a case's calls to ttnn, and returns the raw bytes of each tensor."""
 
 import importlib
+import traceback
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from stridefuzz.backends.base import Direct
-from stridefuzz.backends.tensix.tensor import Tensor, windows
+from stridefuzz.backends.tensix import host
+from stridefuzz.backends.tensix.tensor import ChipTensor, windows
 from stridefuzz.backends.ttnn import library
 from stridefuzz.backends.ttnn.calls import calls, memory_config
 from stridefuzz.backends.ttnn.device import device
@@ -16,13 +18,13 @@ from stridefuzz.backends.ttnn.mode import Mode
 from stridefuzz.backends.ttnn.reproducer import script
 from stridefuzz.oracles.case.chips import TILE
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Region, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Kind, Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.reshard import Reshard, Stage, dimensions, matrix_shape
 
 
-class _Declined(Exception):
-    """ttnn raised an error, or made a tensor in another way than the case asks for."""
+class _TurnedDown(Exception):
+    """ttnn raised an error, or made a tensor in another way than the case asks for. It holds a `Refusal`."""
 
 
 class TtnnBackend(Direct[Reshard]):
@@ -34,12 +36,7 @@ class TtnnBackend(Direct[Reshard]):
             device()
 
     def run(self, built: None, case: Case[Reshard], setup: Setup) -> Outcome:
-        run = (_HostRun if _is_on_host(case) else _DeviceRun)(case, setup, self._prelude)
-        try:
-            run.run()
-        except _Declined as error:
-            run.outcome.refusal = Refusal(str(error))
-        return run.outcome
+        return (_HostRun if _is_on_host(case) else _DeviceRun)(case, setup, self._prelude).run()
 
     def reproducer(self, case: Case[Reshard], expectation: Expectation) -> dict[str, str]:
         return script(case, expectation, Mode.HOST if _is_on_host(case) else self._mode)
@@ -70,7 +67,15 @@ class _HostRun:
         src = np.frombuffer(setup.initial["src"], dtype.pattern if dtype.name == "bf16" else dtype.numpy)
         self._names: dict[str, Any] = prelude | {"src": src.reshape(case.op.shape).copy()}
 
-    def run(self) -> None:
+    def run(self) -> Outcome:
+        try:
+            self._run_steps()
+        except _TurnedDown as ending:
+            (self.outcome.refusal,) = ending.args
+        self._record("src", self._names["src"].tobytes())
+        return self.outcome
+
+    def _run_steps(self) -> None:
         for stage, call in zip(self._stages, calls(self._case), strict=True):
             self._step(stage, call)
             if self.outcome.events:
@@ -79,7 +84,6 @@ class _HostRun:
             self._wrong_shape("dst", result.shape, stage)
         else:
             self._record("dst", result.tobytes())
-        self._record("src", self._names["src"].tobytes())
 
     def _step(self, stage: Stage, call: str) -> None:
         tensor = self._make(stage, call)
@@ -90,27 +94,26 @@ class _HostRun:
             # A result may keep the padding that the shards of its source had.
             padded = content.view(f"u{self._itemsize}").reshape(tuple(tensor.padded_shape))
             content = padded[(0,) * (padded.ndim - len(stage.shape)) + tuple(map(slice, stage.shape))]
-        elif stage.number > 1:
-            self._require_padding(stage, tensor, TILE)
+        elif stage.number > 1 and _has_more_padding(stage, tensor, TILE):
+            raise _TurnedDown(Refusal("ttnn gave the result more padding than its placement needs"))
         self._record(stage.name, content.tobytes())
 
     def _make(self, stage: Stage, call: str) -> Any:
-        tensor = self._names[stage.name] = self._evaluate(call)
+        tensor = self._names[stage.name] = self._evaluate(call, Grounds.DECLINED)
         if tuple(tensor.shape) != stage.shape:
             self._wrong_shape(stage.name, tuple(tensor.shape), stage)
         return tensor
 
-    def _evaluate(self, call: str) -> Any:
+    def _evaluate(self, call: str, grounds: Grounds = Grounds.ERROR) -> Any:
+        """`grounds` are those of a check of ttnn's that fails. Only a step may be declined."""
         # The text is ours. Only validated numbers and names from our own tables go into it.
         try:
             return eval(call, self._names)
         except (RuntimeError, ValueError, IndexError) as error:
-            raise _Declined(library.gist(error)) from None
-
-    def _require_padding(self, stage: Stage, tensor: Any, page_width: int) -> None:
-        shapes = (matrix_shape(shape, stage.step.to.layout) for shape in (stage.shape, tuple(tensor.padded_shape)))
-        if len({(height, -(-width // page_width)) for height, width in shapes}) > 1:
-            raise _Declined("ttnn gave the result more padding than its placement needs")
+            if not _is_from_ttnn(error):
+                raise
+            is_check = self._names["is_refusal"](error)
+            raise _TurnedDown(Refusal(library.gist(error), grounds if is_check else Grounds.ERROR)) from None
 
     def _record(self, name: str, content: bytes) -> None:
         before = self._initial[name]
@@ -134,36 +137,44 @@ class _DeviceRun(_HostRun):
         self._device.forget_old_kernels()
         self._names["device"] = self._device.handle
         self._guards = Guards(self._device, case.seed, setup.poison)
-        self._before: tuple[Tensor, bytes] | None = None
+        self._before: tuple[ChipTensor, bytes] | None = None
 
     def _step(self, stage: Stage, call: str) -> None:
-        storage = stage.step.to
-        model = Tensor(stage.name, stage.shape, self._itemsize, storage, self._device.chip)
+        model = ChipTensor(stage.name, stage.shape, self._itemsize, stage.step.to, self._device.chip)
         self._guards.make_room(model, self._initial[stage.name])
         try:
             tensor = self._make(stage, call)
         finally:
             # A call that raises may have started kernels, which would write into the next case's memory.
             self._evaluate("ttnn.synchronize_device(device)")
-        if self.outcome.events:
+            self.outcome.regions += self._guards.changed()
+            if self._before:
+                self._check_source(*self._before, stage)
+        if tuple(tensor.shape) != stage.shape:
             return
-        if _placement(tensor.memory_config()) != _placement(self._evaluate(memory_config(storage))):
-            raise _Declined("ttnn gave the result another placement than it was asked for")
-        if stage.number > 1:
-            self._require_padding(stage, tensor, model.page_width)
-        if tensor.buffer_page_size() != model.page_bytes:
-            raise _Declined("ttnn gave the result wider pages than its placement needs")
         model.put_at(tensor.buffer_address())
-        self.outcome.regions += self._guards.changed()
-        if self._before:
-            self._check_source(*self._before, stage)
-        self._before = model, self._read(model)
-        self._record(stage.name, self._before[1])
+        if not (surprise := self._surprise(stage, tensor, model)):
+            self._before = model, self._read(model)
+            self._record(stage.name, self._before[1])
+        elif stage.number == 1:
+            raise _TurnedDown(Refusal(f"ttnn gave the result {surprise}"))
+        else:
+            # An operation may lay its result out in a way of its own. Its elements must be right all the same.
+            self._before, elements = None, self._evaluate(f"read_back({stage.name})").tobytes()
+            self._record(stage.name, host.write(model, elements, self._initial[stage.name]))
 
-    def _read(self, model: Tensor) -> bytes:
+    def _surprise(self, stage: Stage, tensor: Any, model: ChipTensor) -> str:
+        """How a tensor differs from its model, so that its raw bytes cannot be found."""
+        if _placement(tensor.memory_config()) != _placement(self._evaluate(memory_config(stage.step.to))):
+            return "another placement than it was asked for"
+        if stage.number > 1 and _has_more_padding(stage, tensor, model.page_width):
+            return "more padding than its placement needs"
+        return "wider pages than its placement needs" if tensor.buffer_page_size() != model.page_bytes else ""
+
+    def _read(self, model: ChipTensor) -> bytes:
         return self._device.read(self._device.nodes(model), model.base, model.bank_bytes)
 
-    def _check_source(self, source: Tensor, before: bytes, stage: Stage) -> None:
+    def _check_source(self, source: ChipTensor, before: bytes, stage: Stage) -> None:
         """An operation may fill the padding of its source, but must leave the elements."""
         if (now := self._read(source)) == before:
             return
@@ -172,6 +183,17 @@ class _DeviceRun(_HostRun):
         if (changed := np.argwhere(was != is_now)).size:
             text = f"the source {source.name} changed, first in row {changed[0, 0]}, column {changed[0, 1]}"
             self._report(Kind.CLOBBER, stage.name, text)
+
+
+def _has_more_padding(stage: Stage, tensor: Any, page_width: int) -> bool:
+    shapes = (matrix_shape(shape, stage.step.to.layout) for shape in (stage.shape, tuple(tensor.padded_shape)))
+    return len({(height, -(-width // page_width)) for height, width in shapes}) > 1
+
+
+def _is_from_ttnn(error: Exception) -> bool:
+    """Its C++ code raises `RuntimeError`, which ours never does. Its operations are called through its Python code."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+    return type(error) is RuntimeError or any(module.partition(".")[0] == "ttnn" for module in modules)
 
 
 def _placement(config: Any) -> tuple:

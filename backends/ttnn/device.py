@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, Tensor
+from stridefuzz.backends.tensix.tensor import FIRST_DRAM_BANK, ChipTensor
 from stridefuzz.backends.ttnn import library
 from stridefuzz.backends.ttnn.mode import Mode
 from stridefuzz.oracles.case.chips import CHIPS
@@ -16,7 +16,7 @@ _ARCHITECTURES = {"WORMHOLE_B0": "wormhole", "BLACKHOLE": "blackhole"}
 _MOST_PROGRAMS = 500
 
 
-class Device:
+class TtnnDevice:
     """Nodes are numbered as the `tensix` model numbers them."""
 
     def __init__(self, mode: Mode) -> None:
@@ -53,7 +53,7 @@ class Device:
             for folder in library.kernel_cache().glob("*/kernels"):
                 shutil.rmtree(folder)
 
-    def nodes(self, tensor: Tensor) -> list[int]:
+    def nodes(self, tensor: ChipTensor) -> list[int]:
         """The banks of a tensor, in the order of its image."""
         storage = tensor.storage
         return tensor.nodes.tolist() if storage.sharding else self.banks[storage.space][: tensor.nodes.size]
@@ -79,5 +79,5 @@ class Device:
 
 
 @cache
-def device() -> Device:
-    return Device(Mode.current())
+def device() -> TtnnDevice:
+    return TtnnDevice(Mode.current())

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stridefuzz.backends.tensix.tensor import NODE, Tensor, node_name
-from stridefuzz.backends.ttnn.device import Device
+from stridefuzz.backends.tensix.tensor import NODE, ChipTensor, node_name
+from stridefuzz.backends.ttnn.device import TtnnDevice
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.exchange import Region
 
@@ -27,11 +27,11 @@ class _Guard(NamedTuple):
 class Guards:
     """The guards of one run."""
 
-    def __init__(self, device: Device, seed: int, variant: int) -> None:
+    def __init__(self, device: TtnnDevice, seed: int, variant: int) -> None:
         self._device, self._seed, self._variant = device, seed, variant
         self._guards: list[_Guard] = []
 
-    def make_room(self, tensor: Tensor, prefill: bytes) -> None:
+    def make_room(self, tensor: ChipTensor, prefill: bytes) -> None:
         """Leaves a hole of the tensor's size between two guards, which is where the allocator will put it."""
         device, space = self._device, tensor.storage.space
         first, hole, last = (device.reserve(space, size) for size in (_GUARD_BYTES, tensor.bank_bytes, _GUARD_BYTES))

@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import re
-import subprocess
 import sys
 import tempfile
 from functools import cache
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from stridefuzz.backends.toolchain.cache import cache_folder
+from stridefuzz.backends.toolchain.process import ResourceLimits, Wording, run
 from stridefuzz.backends.ttnn.mode import HOST_ONLY, SIMULATOR, Mode
 from stridefuzz.oracles.case.errors import Untested
 
@@ -125,13 +125,11 @@ def _probe_simulator() -> None:
     opened = cache_folder("ttnn") / f"opened-{times}"
     if opened.exists():
         return
-    try:
-        done = subprocess.run([sys.executable, "-Pc", _PROBE], capture_output=True, text=True, timeout=_PROBE_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise _will_not_open(Mode.SIMULATED, f"no answer in {_PROBE_SECONDS} seconds") from None
-    if done.returncode:
-        said = (done.stdout + done.stderr).rpartition("Error: ")[2]
-        raise _will_not_open(Mode.SIMULATED, gist(said)[-400:] or f"exit status {done.returncode}")
+    ending = run([sys.executable, "-Pc", _PROBE], limits=ResourceLimits(wall_seconds=_PROBE_SECONDS))
+    if ending.status:
+        said = (ending.output.decode(errors="replace") + ending.log).rpartition("Error: ")[2]
+        how = ending.in_words(Wording("a process that tried"))
+        raise _will_not_open(Mode.SIMULATED, how if ending.exceeded else gist(said)[-400:] or how)
     opened.touch()
 
 

@@ -14,6 +14,13 @@ _capsule_address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
+def is_refusal(error: Exception) -> bool:
+    """ttnn says no with TT_FATAL, TT_THROW or a ValueError. A kernel of its own that does not build is no refusal."""
+    head = str(error).partition("backtrace:")[0]
+    is_check = ("TT_FATAL" in head or "TT_THROW" in head) and "jit_build" not in head
+    return is_check or isinstance(error, ValueError)
+
+
 def sharded(space: str, strategy: str, first: tuple, last: tuple, shard: tuple, orientation: str) -> Any:
     cores = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(*first), ttnn.CoreCoord(*last))])
     spec = ttnn.ShardSpec(cores, shard, getattr(ttnn.ShardOrientation, orientation))

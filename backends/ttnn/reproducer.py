@@ -1,62 +1,66 @@
 """A script that makes a case's calls with ttnn and numpy alone."""
 
-import textwrap
 from pathlib import Path
 
-import numpy as np
-
+from stridefuzz.backends.reproducer.python import copy_of, python_script, without_red_zones
 from stridefuzz.backends.ttnn import library
 from stridefuzz.backends.ttnn.calls import calls
 from stridefuzz.backends.ttnn.mode import SIMULATOR, Mode
-from stridefuzz.oracles.case.dtypes import DTYPES, DType
-from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.exchange import Expectation, Image
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.reshard import Pad, Reshard, Slice, Step
+from stridefuzz.oracles.case.reshard import Reshard
 
-_CHECK = """
-def check(name, tensor, expected):
-    actual = read_back(tensor)
-    if not np.array_equal(actual, expected):
-        raise SystemExit(f"FAILED: the bits of {name} read back as\\n{actual}\\nbut should be\\n{expected}")
+# A device compiles for each new shape.
+_SECONDS = 1200
+_HEADING = """\
+Run: python repro.py{how}
+It compares what reads back after each step, and not the memory around it. Exits 1 on the bug."""
+_STEP = """\
+def step(name, shape, make):
+    try:
+        tensor = make()
+    except Exception as error:
+        if is_refusal(error):
+            raise Refused(error)
+        raise
+    if tuple(tensor.shape) != shape:
+        sys.exit(f"{name} has the shape {tensor.shape}, expected {shape}")
+    buffers[name].fill(read_back(tensor).tobytes())
+    return tensor
 """
 
 
 def script(case: Case[Reshard], expectation: Expectation, mode: Mode) -> dict[str, str]:
-    reshard, dtype = case.op, DTYPES[case.buffers[0].dtype]
     settings = library.NO_PORTS | (library.FOR_SIMULATOR if mode is Mode.SIMULATED else {})
-    files, heading = {}, "Run: python repro.py"
+    lines, files = [f'os.environ["{name}"] = "{value}"' for name, value in settings.items()], {}
     if mode is Mode.HOST:
-        settings = settings | {"TT_METAL_MOCK_CLUSTER_DESC_PATH": library.MOCK_CLUSTER.name}
-        files[library.MOCK_CLUSTER.name] = library.MOCK_CLUSTER.read_text()
-        heading += ", in this folder"
-    elif mode is Mode.SIMULATED:
-        heading += f", with {SIMULATOR} set"
-    heading += f"\nIt compares what reads back after each step, and not the memory around it.\n\n{case.describe()}"
-    view = "" if dtype.name == "bf16" else f".view(np.{dtype.numpy.name})"
-    lines = [] if mode is Mode.HOST else ["device = ttnn.open_device(device_id=0)"]
-    bits = textwrap.fill(", ".join(map(hex, dtype.unpack(expectation.initial["src"]).tolist())), 100)
-    bits = f"\n{textwrap.indent(bits, '    ')}\n" if "\n" in bits else bits
-    lines.append(f"expected = np.array([{bits}], np.{dtype.pattern.name}).reshape({reshard.shape})")
-    lines.append(f"src = expected.copy(){view}")
-    for stage, call in zip(reshard.stages(), calls(case), strict=True):
-        lines += ["", f"{stage.name} = {call}", *_in_numpy(stage.step, dtype)]
-        lines.append(f'check("{stage.name}", {stage.name}, expected)')
-    environment = [f'os.environ["{name}"] = "{value}"' for name, value in settings.items()]
-    if mode is Mode.HOST:
-        environment.append(f'os.environ.pop("{SIMULATOR}", None)')
-    parts = [
-        textwrap.indent(heading, "# ", lambda _: True).replace("# \n", "#\n"),
-        "import os\n\n" + "\n".join(environment),
-        Path(__file__).with_name("prelude.py").read_text().partition("\n\n")[2] + "\n" + _CHECK,
-        "\n".join([*lines, 'print("passed")\n']),
-    ]
-    return {"repro.py": "\n\n".join(parts)} | files
+        cluster = library.MOCK_CLUSTER
+        files[cluster.name] = cluster.read_text()
+        lines += [
+            f'os.environ["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = os.path.join(sys.path[0], "{cluster.name}")',
+            f'os.environ.pop("{SIMULATOR}", None)',
+        ]
+    lines += ["", copy_of(Path(__file__).with_name("prelude.py")), _STEP]
+    if mode is not Mode.HOST:
+        lines.append("device = ttnn.open_device(device_id=0)")
+    dtype, stages = expectation.images["src"].dtype, case.op.stages()
+    given = dtype.pattern if dtype.name == "bf16" else dtype.numpy
+    lines.append(f'src = buffers["src"].content.view(np.{given.name}).reshape({case.op.shape})')
+    for stage, call in zip(stages, calls(case), strict=True):
+        lines.append(f'{stage.name} = step("{stage.name}", {stage.shape}, lambda: {call})')
+    elements = _elements_alone(expectation, [stage.name for stage in stages])
+    heading = _HEADING.format(how=f", with {SIMULATOR} set" if mode is Mode.SIMULATED else "")
+    blocks = without_red_zones(elements, elements.images)
+    return {
+        "repro.py": python_script(case, elements, heading, "\n".join(lines), blocks=blocks, seconds=_SECONDS)
+    } | files
 
 
-def _in_numpy(step: Step, dtype: DType) -> list[str]:
-    if isinstance(step, Pad):
-        value = int(np.array(step.value, dtype.numpy).view(dtype.pattern))
-        return [f"expected = np.pad(expected, {step.widths}, constant_values={value:#x})"]
-    if isinstance(step, Slice):
-        return [f"expected = expected{str(step).removeprefix('slice ')}"]
-    return []
+def _elements_alone(expectation: Expectation, tensors: list[str]) -> Expectation:
+    """The source, and each tensor as it reads back: in row-major order and without padding."""
+    elements = Expectation({"src": expectation.initial["src"]}, {"src": expectation.images["src"]})
+    for name in tensors:
+        image = expectation.images[name]
+        elements.initial[name] = content = image.dtype.unpack(image.expected)[image.output_offsets()].tobytes()
+        elements.images[name] = Image(image.dtype, content)
+    return elements

@@ -12,7 +12,7 @@
 
 enum { MOST = 64 };
 enum { NONE, SIGNED, UNSIGNED, F64, F32, POINTER };
-enum { RAN, REFUSED, CRASHED, HUNG, UNAVAILABLE };
+enum { RAN, REFUSED, CRASHED, HUNG, UNAVAILABLE, STOPPED, FAILED };
 
 struct call {
     uint64_t number, defines, images, arguments;
@@ -140,6 +140,8 @@ static void put_answer(const struct call *call, int status)
     if (status == RAN) {
         put_word(call->returned_type);
         put_word(call->returned);
+    }
+    if (status == RAN || status == STOPPED) {
         /* Every image goes back whole, inputs too: that is how stray writes are seen. */
         for (uint64_t i = 0; i < call->images; i++) {
             device_download(call->image[i].host, call->image[i].device, call->image[i].size);

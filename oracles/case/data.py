@@ -132,8 +132,10 @@ def _window(stream: tuple, start: int, count: int) -> np.ndarray:
     stop = start + count
     if stop <= _BLOCK:
         return _first_block(stream)[start:stop]
-    later = (stream[0](*stream[1:], block) for block in range(1, -(-stop // _BLOCK)))
-    return np.concatenate([_first_block(stream), *later])[start:stop]
+    blocks = np.empty((-(-stop // _BLOCK), _BLOCK), _first_block(stream).dtype)
+    for block in range(len(blocks)):
+        blocks[block] = stream[0](*stream[1:], block) if block else _first_block(stream)
+    return blocks.ravel()[start:stop]
 
 
 def _start(seed: int, slot: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from stridefuzz.backends.aie.design import Buffer, Descriptor, Iteration, Lock, LockUse, Task
+from stridefuzz.backends.aie.design import AieBuffer, Descriptor, Iteration, Lock, LockUse, Task
 from stridefuzz.backends.aie.hardware import CORE, MEMORY, SHIM, Channel, Direction, Tile
 from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.declarations import END, is_declaration
@@ -45,7 +45,7 @@ class _Next(Struct):
     block: Block
 
 
-class _Start(Struct):
+class _DmaStart(Struct):
     direction: Direction
     number: int
     runs: int
@@ -163,7 +163,7 @@ def _start(parser: DesignParser) -> Statement:
     loops = bool(attributes.take("loop", int, True))
     attributes.finish("sym_name")
     regions = [] if first else parser.listed("[]", parser.parse_region)
-    return statement(_Start(direction, number, runs, fill, first or regions, loops), [INDEX], regions)
+    return statement(_DmaStart(direction, number, runs, fill, first or regions, loops), [INDEX], regions)
 
 
 @handles("aie.mem", "aie.memtile_dma", "aie.shim_dma")
@@ -180,7 +180,7 @@ def _tile_dma(parser: DesignParser) -> Statement:
     built: dict[Block, Descriptor | None] = {}
     for op in (op for block in body.blocks for op in block.ops):
         start = getattr(op, "meaning", None)
-        if isinstance(start, _Start):
+        if isinstance(start, _DmaStart):
             task = Task(Channel(tile, start.direction, start.number), [], None, parser.lines[op], start.runs)
             task.fill = start.fill
             if isinstance(start.chain, Block):
@@ -231,7 +231,7 @@ def _build(parser: DesignParser, block: Block, resolve: Resolve) -> Descriptor |
         raise broken("a block of a chain holds exactly one aie.dma_bd", meanings[0][1])
     (transfer,) = transfers
     buffer = resolve(transfer.buffer)
-    if not isinstance(buffer, Buffer):
+    if not isinstance(buffer, AieBuffer):
         raise Unreadable("a descriptor needs a buffer or an argument of the sequence", transfer.line)
     dims: Dims = tuple(zip(map(resolve, transfer.sizes), map(resolve, transfer.strides), strict=True))
     # The host's descriptors, which alone are resolved otherwise, take their length from their pattern.

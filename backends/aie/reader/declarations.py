@@ -3,7 +3,7 @@
 from xdsl.dialects import arith, builtin, func
 from xdsl.ir import Operation
 
-from stridefuzz.backends.aie.design import Buffer, Design, Flow, Lock
+from stridefuzz.backends.aie.design import AieBuffer, Design, Flow, Lock
 from stridefuzz.backends.aie.hardware import CORE, DEFAULT_STACK, DEVICES, SHIM, Channel, Direction, Tile
 from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.programs import compile_core
@@ -91,7 +91,7 @@ def _buffer(parser: DesignParser) -> Statement:
     attributes.finish("mem_bank", "aligned")
     parser.expects(":")
     type = parser.parse_type()
-    buffer = Buffer(name, tile, parser.memref(type), parser.line, address=address)
+    buffer = AieBuffer(name, tile, parser.memref(type), parser.line, address=address)
     if parser.skips("="):
         buffer.initial = parser.dense(type)
     parser.design.buffers.append(buffer)
@@ -101,7 +101,7 @@ def _buffer(parser: DesignParser) -> Statement:
 
 @handles("aie.get_buffer")
 def _get_buffer(parser: DesignParser) -> Statement:
-    buffer = parser.named(Buffer)
+    buffer = parser.named(AieBuffer)
     parser.expects(":")
     return parser.declare(buffer, parser.parse_type())
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from stridefuzz.backends.aie.design import Buffer, End, Fifo, Link, Role
+from stridefuzz.backends.aie.design import AieBuffer, End, Fifo, Link, Role
 from stridefuzz.backends.aie.hardware import Tile
 from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.frames import Action, Frame
@@ -110,7 +110,7 @@ def _external_buffers(parser: DesignParser) -> Statement:
     parser.expects("(")
     tile = parser.named(Tile)
     parser.expects(",")
-    buffers = tuple(parser.listed("{}", lambda: parser.named(Buffer)))
+    buffers = tuple(parser.listed("{}", lambda: parser.named(AieBuffer)))
     parser.expects(")", ":")
     parser.listed("()", parser.parse_type)
 

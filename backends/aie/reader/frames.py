@@ -7,7 +7,7 @@ from msgspec import Struct
 from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
-from stridefuzz.backends.aie.design import Buffer, Lock, Role, Step
+from stridefuzz.backends.aie.design import AieBuffer, Lock, Role, Step
 from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.reader.arithmetic import constant
 from stridefuzz.backends.aie.reader.syntax import Number
@@ -54,7 +54,7 @@ class Frame(dict[SSAValue, Any]):
             raise Unreadable(f"%{value.name_hint or ''} is used on a path that does not define it", 0)
         else:
             found = self._declared[value]
-            if self._is_core and isinstance(found, Buffer):
+            if self._is_core and isinstance(found, AieBuffer):
                 found = self.ref(self.core.memories.places[found])
         self[value] = found
         return found
@@ -67,7 +67,7 @@ class Frame(dict[SSAValue, Any]):
     def resolve(self, number: Number) -> Any:
         """A number, or the buffer that a value of the host stands for."""
         found = number if isinstance(number, int) else self[number]
-        return found if isinstance(found, Buffer) else int(found)
+        return found if isinstance(found, AieBuffer) else int(found)
 
     def ref(self, place: Place) -> Ref:
         if place not in self._refs:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from xdsl.dialects import affine, builtin, memref
 from xdsl.ir import Operation, SSAValue
 
-from stridefuzz.backends.aie.design import Buffer, MemRef
+from stridefuzz.backends.aie.design import AieBuffer, MemRef
 from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.reader.frames import Action, Frame, Run
 from stridefuzz.backends.aie.reader.syntax import DesignParser, Statement, handles, statement
@@ -74,7 +74,7 @@ def _mixed(frame: Frame, static: builtin.DenseArrayBase[builtin.I64], dynamic: I
 def _private(name: str, type: MemRef, line: int, initial: bytes | None) -> Ref:
     """Memory whose address is the linker's business, and which so has no known neighbours."""
     written = bytearray([initial is not None]) * type.nbytes
-    return Ref.of(Place(Buffer(name, None, type, line), bytearray(initial or type.nbytes), written, 0, type.nbytes))
+    return Ref.of(Place(AieBuffer(name, None, type, line), bytearray(initial or type.nbytes), written, 0, type.nbytes))
 
 
 def _maker(parser: DesignParser, op: Any) -> Callable[[Frame], Any]:
@@ -85,7 +85,7 @@ def _maker(parser: DesignParser, op: Any) -> Callable[[Frame], Any]:
         return lambda frame: _restride(frame, op)
     if isinstance(op, memref.GetGlobalOp):
         name = op.name_.root_reference.data
-        if not isinstance(known := parser.symbols.get(f"global {name}"), Buffer):
+        if not isinstance(known := parser.symbols.get(f"global {name}"), AieBuffer):
             parser.fail(f"@{name} is no global")
         return lambda frame: (
             frame.globals.get(name) or frame.globals.setdefault(name, _private(name, known.type, line, known.initial))
@@ -203,7 +203,7 @@ def _global(parser: DesignParser) -> Statement:
     name = parser.symbol()
     parser.expects(":")
     type = parser.parse_type()
-    buffer = Buffer(name, None, parser.memref(type), parser.line)
+    buffer = AieBuffer(name, None, parser.memref(type), parser.line)
     if parser.skips("=") and not parser.skips("uninitialized"):
         buffer.initial = parser.dense(type)
     parser.attributes().finish("alignment")

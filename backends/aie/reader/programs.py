@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.dialects import affine, arith, builtin, cf, func, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from stridefuzz.backends.aie.design import Buffer, Core, Demand, Lock, Role
+from stridefuzz.backends.aie.design import AieBuffer, Core, Demand, Lock, Role
 from stridefuzz.backends.aie.hardware import Tile
 from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.reader import arithmetic, memrefs
@@ -42,7 +42,7 @@ _BATCHED = range(6, 1 << 20)
 Body = Callable[..., Generator[Any, None, list[Any]]]
 
 
-class _Program:
+class _ParsedProgram:
     def __init__(self, parser: DesignParser, body: Body) -> None:
         self._declared, self._body = parser.declared, body
 
@@ -51,16 +51,16 @@ class _Program:
 
 
 def compile_core(parser: DesignParser, tile: Tile, body: Region, stack: int, line: int) -> Core:
-    compiler = Compiler(parser, "core")
-    program = _Program(parser, compiler.region(body))
+    compiler = BodyCompiler(parser, "core")
+    program = _ParsedProgram(parser, compiler.region(body))
     return Core(tile, program, compiler.demands, line, stack, compiler.uses)
 
 
-class Compiler:
+class BodyCompiler:
     def __init__(self, parser: DesignParser, scope: Scope) -> None:
         self._parser, self._scope = parser, scope
         self.demands: dict[tuple[str, Role], Demand] = {}
-        self.uses: list[tuple[Buffer | Lock, int]] = []
+        self.uses: list[tuple[AieBuffer | Lock, int]] = []
         #: How many operations so far use a lock or a FIFO.
         self._signals = 0
         self._functions: dict[str, tuple[Body, int] | None] = {}
@@ -100,7 +100,7 @@ class Compiler:
         parser = self._parser
         line = parser.line = parser.lines.get(op, parser.line)
         for operand in op.operands:
-            if isinstance(used := parser.declared.get(operand), Buffer):
+            if isinstance(used := parser.declared.get(operand), AieBuffer):
                 self.uses.append((used, line))
             elif used or (isinstance(operand.owner, arith.ConstantOp) and not _is_scalar(operand)):
                 parser.not_modelled(f"this use of a value of type {operand.type}")
@@ -212,7 +212,7 @@ class Compiler:
                 parser.not_modelled("an external function that returns memory")
 
             def call_kernel(frame: Frame) -> None:
-                results = frame.core.array.kernels[name](frame.core, _values(frame, op.operands), line)
+                results = frame.core.kernels[name](frame.core, _values(frame, op.operands), line)
                 if len(results) < len(types):
                     raise Unreadable(f"the kernel for @{name} returns nothing", line)
                 frame.update(zip(op.results, (np.array(n).astype(t)[()] for n, t in zip(results, types)), strict=False))  # noqa: B905

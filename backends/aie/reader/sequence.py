@@ -7,8 +7,8 @@ from xdsl.ir import Region, SSAValue
 from xdsl.parser import Parser
 
 from stridefuzz.backends.aie.design import (
+    AieBuffer,
     Await,
-    Buffer,
     Configure,
     Descriptor,
     Free,
@@ -26,7 +26,7 @@ from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.chains import follow_chain, is_part_of_descriptor
 from stridefuzz.backends.aie.reader.declarations import tile_at
 from stridefuzz.backends.aie.reader.frames import Action, Frame
-from stridefuzz.backends.aie.reader.programs import Compiler
+from stridefuzz.backends.aie.reader.programs import BodyCompiler
 from stridefuzz.backends.aie.reader.syntax import INDEX, DesignParser, Statement, handles, statement
 from stridefuzz.oracles.case.buffer import MAX_BYTES
 from stridefuzz.oracles.case.dma import last_element
@@ -52,7 +52,7 @@ def _sequence(parser: DesignParser) -> Statement:
     def run() -> None:
         frame = Frame(parser.declared, None)
         frame.steps = steps
-        for turns, _ in enumerate(Compiler(parser, "host").region(body)(frame)):
+        for turns, _ in enumerate(BodyCompiler(parser, "host").region(body)(frame)):
             if max(turns, len(steps)) > MOST_STEPS:
                 raise Unreadable(f"the sequence is longer than the limit of {MOST_STEPS:,} steps", line)
         for buffer in design.arguments:
@@ -65,16 +65,16 @@ def _sequence(parser: DesignParser) -> Statement:
     return statement(regions=[body])
 
 
-def _argument(parser: DesignParser, argument: Parser.Argument) -> Buffer:
+def _argument(parser: DesignParser, argument: Parser.Argument) -> AieBuffer:
     type = argument.type
     if not isinstance(type, builtin.MemRefType):
         parser.not_modelled(f"an argument of type {type}")
     is_open = type.get_shape() == (builtin.DYNAMIC_INDEX,)
     memref = MemRef(parser.dtype(type.element_type), _OPEN) if is_open else parser.memref(type)
-    return Buffer(argument.name.text, None, memref, parser.line)
+    return AieBuffer(argument.name.text, None, memref, parser.line)
 
 
-def _elements_used(buffer: Buffer, steps: list[Step]) -> int:
+def _elements_used(buffer: AieBuffer, steps: list[Step]) -> int:
     """The size that is given to a `memref<?xT>`."""
     ends = [0]
     for used in (used for step in steps if isinstance(step, Configure) for used in step.task.descriptors):
@@ -113,7 +113,7 @@ def _memcpy(parser: DesignParser) -> Statement:
 
     def steps(frame: Frame) -> list[Step]:
         offsets, sizes, strides = ([frame.number(number) for number in numbers] for numbers in lists)
-        if not isinstance(buffer := frame[memory], Buffer):
+        if not isinstance(buffer := frame[memory], AieBuffer):
             raise Unreadable("dma_memcpy_nd needs an argument of the sequence", line)
         offset = sum(index * stride for index, stride in zip(offsets, strides, strict=True))
         dims = tuple(zip(sizes, strides, strict=True))
@@ -181,7 +181,7 @@ def _parameter(parser: DesignParser) -> Statement:
     _skip_types(parser)
 
     def steps(frame: Frame) -> list[Step]:
-        if not isinstance(buffer := parser.symbols.get(name), Buffer):
+        if not isinstance(buffer := parser.symbols.get(name), AieBuffer):
             raise Unreadable(f"@{name} is no buffer", line)
         return [WriteWord(buffer, frame.number(index), frame.number(value), line)]
 
@@ -238,7 +238,7 @@ def _configure(parser: DesignParser) -> Statement:
 def _arithmetic(parser: DesignParser, body: Region) -> list[Any]:
     """The steps that compute the numbers in a task's descriptors."""
     ops = [op for block in body.blocks for op in block.ops if not is_part_of_descriptor(op)]
-    return [step for op in ops if (step := Compiler(parser, "host").step(op))]
+    return [step for op in ops if (step := BodyCompiler(parser, "host").step(op))]
 
 
 @handles("aiex.dma_start_task", "aiex.dma_await_task", "aiex.dma_free_task")

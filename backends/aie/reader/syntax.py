@@ -9,7 +9,7 @@ from xdsl.dialects import arith, builtin, func
 from xdsl.ir import Attribute, Operation, OpTraits, Region, SSAValue
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from stridefuzz.backends.aie.design import Buffer, Design, Lock, MemRef
+from stridefuzz.backends.aie.design import AieBuffer, Design, Lock, MemRef
 from stridefuzz.backends.aie.hardware import Direction, Tile
 from stridefuzz.backends.aie.reader.tokens import LineParser
 from stridefuzz.oracles.case.buffer import MAX_BYTES
@@ -75,8 +75,8 @@ class DesignParser(LineParser):
     def __init__(self, context: Context, text: str, source: str) -> None:
         super().__init__(context, text, source)
         self.device: Design | None = None
-        self.declared: dict[SSAValue, Tile | Buffer | Lock] = {}
-        self.symbols: dict[str, Buffer | Lock] = {}
+        self.declared: dict[SSAValue, Tile | AieBuffer | Lock] = {}
+        self.symbols: dict[str, AieBuffer | Lock] = {}
         #: What must wait until the whole device has been read.
         self.deferred: list[Callable[[], None]] = []
         self.tiles_taken: Counter[Tile] = Counter()
@@ -103,7 +103,7 @@ class DesignParser(LineParser):
         found = self.symbols.get(self.symbol()) if self.sees("@") else self.declared.get(self.value())
         return found if isinstance(found, kind) else self.fail(f"expected a {kind.__name__.lower()}")
 
-    def declare(self, thing: Tile | Buffer | Lock, type: Attribute = INDEX) -> Statement:
+    def declare(self, thing: Tile | AieBuffer | Lock, type: Attribute = INDEX) -> Statement:
         op = statement(results=[type])
         self.declared[op.results[0]] = thing
         return op

@@ -2,24 +2,21 @@
 
 from collections.abc import Iterator
 from itertools import chain, cycle, repeat
-from typing import TYPE_CHECKING
 
 from stridefuzz.backends.aie.design import Descriptor, Task
 from stridefuzz.backends.aie.hardware import Channel
-from stridefuzz.backends.aie.patterns import Walk, walk
+from stridefuzz.backends.aie.patterns import WordWalk, walk
 from stridefuzz.backends.aie.problems import Unreadable
+from stridefuzz.backends.aie.simulator.array import Array
 from stridefuzz.backends.aie.simulator.memory import Accessor
 from stridefuzz.backends.aie.simulator.signals import Agent, Inlet, Stream
-
-if TYPE_CHECKING:
-    from stridefuzz.backends.aie.simulator.array import Array
 
 
 class ChannelAgent(Agent):
     #: The offset and the walk of a descriptor that is waiting for data.
-    _unfinished: tuple[int, Walk | None]
+    _unfinished: tuple[int, WordWalk | None]
 
-    def __init__(self, channel: Channel, array: "Array") -> None:
+    def __init__(self, channel: Channel, array: Array) -> None:
         self.channel, self._array = channel, array
         self.queue: list[Task] = []
         #: What it is working on, and the task that it began last, which may be done.

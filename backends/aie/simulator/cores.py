@@ -1,16 +1,17 @@
 """Cores: what a program can do to locks, FIFOs and memory."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
 
 from stridefuzz.backends.aie.design import Core, LockUse, Port, Role
+from stridefuzz.backends.aie.simulator.array import Array
 from stridefuzz.backends.aie.simulator.memory import Place
 from stridefuzz.backends.aie.simulator.signals import Agent
 
-if TYPE_CHECKING:
-    from stridefuzz.backends.aie.simulator.array import Array
+#: Runs an external function for a core, on the values of its arguments, and gives its results.
+Kernel = Callable[["CoreAgent", list[Any], int], Sequence[Any]]
 
 
 class Cursor(Struct, gc=False):
@@ -29,8 +30,8 @@ class CoreAgent(Agent):
     #: It is in a loop that never ends and uses no lock, so nothing more can come of it.
     is_spinning = False
 
-    def __init__(self, core: Core, array: "Array") -> None:
-        self.tile, self.array, self.memories = core.tile, array, array.memories
+    def __init__(self, core: Core, array: Array, kernels: Mapping[str, Kernel]) -> None:
+        self.tile, self.array, self.memories, self.kernels = core.tile, array, array.memories, kernels
         ports, places = array.design.ports, array.memories.places
         self.cursors: dict[tuple[str, Role], Cursor] = {}
         for fifo, role in core.demands:

@@ -12,9 +12,11 @@ from msgspec import Struct
 from stridefuzz.backends.aie.design import Await, Configure, Design, LockUse, SetLock, Start, Task, WriteWord
 from stridefuzz.backends.aie.hardware import QUEUE_DEPTH, SHIM, WORD
 from stridefuzz.backends.aie.problems import KernelFailed, Problem, Unreadable
-from stridefuzz.backends.aie.simulator.array import Array, Kernel
+from stridefuzz.backends.aie.simulator.array import Array
 from stridefuzz.backends.aie.simulator.channels import ChannelAgent
+from stridefuzz.backends.aie.simulator.cores import Kernel
 from stridefuzz.backends.aie.simulator.memory import Accessor, Memories
+from stridefuzz.backends.aie.simulator.scheduler import Scheduler
 from stridefuzz.backends.aie.simulator.stalls import deadlock, short_transfers
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.errors import BadInput, Untested
@@ -26,7 +28,7 @@ _SPELL = 1024
 _BRIEFLY, _AT_LENGTH = 4, 2048
 
 
-class Result(Struct):
+class Simulation(Struct):
     problems: list[Problem]
     memories: Memories
     #: False if a kernel cut the run short.
@@ -44,7 +46,7 @@ def simulate(
     poison: Callable[[int], bytes],
     order: int = 0,
     kernels: Mapping[str, Kernel] | None = None,
-) -> Result:
+) -> Simulation:
     """Runs a lowered design that keeps the rules. `poison` gives that many bytes for memory that nothing wrote."""
     for name, line in design.calls.items():
         if name not in (kernels or {}):
@@ -52,27 +54,28 @@ def simulate(
     # A core's arithmetic wraps and overflows in silence.
     with np.errstate(all="ignore"):
         try:
-            array = Array(design, arguments, poison, order, kernels or {})
-            stalls = _Host(array).run()
+            array = Array(design, arguments, poison)
+            scheduler = Scheduler(array, order, kernels or {})
+            stalls = _Host(scheduler).run()
         except KernelFailed:
             stalls = None
         except Unreadable as error:
             raise error.at(design.source) from None
-    if stalls and array.doubt and array.problems:
+    if stalls and array.assumption and array.problems:
         stalls = []
-    elif stalls and array.doubt:
-        raise Untested(f"{design.source}: no verdict, since {array.doubt}. If that is right: {stalls[0].text}")
-    for agent in array.channels.values():
+    elif stalls and array.assumption:
+        raise Untested(f"{design.source}: no verdict, since {array.assumption}. If that is right: {stalls[0].text}")
+    for agent in scheduler.channels.values():
         if agent.inlet and agent.moved:
             agent.land_partial()
-    result = Result([*array.problems.values(), *(stalls or ())], array.memories, stalls is not None)
-    array.dismantle()
+    result = Simulation([*array.problems.values(), *(stalls or ())], array.memories, stalls is not None)
+    scheduler.dismantle()
     return result
 
 
 class _Host:
-    def __init__(self, array: Array) -> None:
-        self._array, self._design = array, array.design
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler, self._array, self._design = scheduler, scheduler.array, scheduler.array.design
         self._driven: dict[ChannelAgent, None] = {}
 
     def run(self) -> list[Problem]:
@@ -84,9 +87,9 @@ class _Host:
             elif isinstance(step, Start):
                 self._start(step)
             elif isinstance(step, Await):
-                agent = array.channels[design.channel(step.channel, step.line)]
+                agent = self._scheduler.channels[design.channel(step.channel, step.line)]
                 if not self._wait(lambda: agent.tokens > 0, step.line):  # noqa: B023
-                    return [deadlock(array, agent, step.line)]
+                    return [deadlock(self._scheduler, agent, step.line)]
                 agent.tokens -= 1
             elif isinstance(step, SetLock):
                 self._rest(_BRIEFLY)
@@ -96,7 +99,7 @@ class _Host:
                 place = array.memories.places[step.buffer]
                 array.memories.write(place, step.index * WORD, word, Accessor("the host", step.line))
         self._wait(lambda: not any(map(self._has_work, self._driven)), 0)
-        return list(short_transfers(array)) if self._rest(_BRIEFLY) else []
+        return list(short_transfers(self._scheduler)) if self._rest(_BRIEFLY) else []
 
     def _configure(self, task: Task) -> None:
         tile = self._design.channel(task.channel, task.line).tile
@@ -111,7 +114,7 @@ class _Host:
                     self._array.report(Problem(Kind.CLOBBER, text, descriptor.line))
 
     def _start(self, start: Start) -> None:
-        agent = self._array.channels[self._design.channel(start.task.channel, start.line)]
+        agent = self._scheduler.channels[self._design.channel(start.task.channel, start.line)]
         self._driven[agent] = None
         if self._wait(lambda: len(agent.queue) < QUEUE_DEPTH, start.line):
             agent.push(start.task)
@@ -141,7 +144,7 @@ class _Host:
     def _rest(self, patience: int) -> bool:
         """True if the array has come to rest, False if it goes on without the host."""
         traffic, still = -1, 0
-        while not self._array.step(_SPELL):
+        while not self._scheduler.step(_SPELL):
             before, traffic = traffic, self._traffic()
             still = still + 1 if traffic == before else 0
             if still >= patience:

@@ -7,9 +7,9 @@ from operator import attrgetter
 import numpy as np
 from msgspec import Struct
 
-from stridefuzz.backends.aie.design import Buffer, Design
+from stridefuzz.backends.aie.design import AieBuffer, Design
 from stridefuzz.backends.aie.hardware import WORD, Tile
-from stridefuzz.backends.aie.patterns import PADDED, Walk
+from stridefuzz.backends.aie.patterns import PADDED, WordWalk
 from stridefuzz.backends.aie.problems import Problem
 from stridefuzz.backends.aie.simulator.signals import Bytes
 from stridefuzz.oracles.case.exchange import Kind
@@ -22,7 +22,7 @@ _SIZE = attrgetter("type.nbytes")
 class Place(Struct, eq=False, gc=False):
     """Where a buffer lies in `data`. `written` has a 1 for each byte that something wrote."""
 
-    buffer: Buffer
+    buffer: AieBuffer
     data: bytearray
     written: bytearray
     start: int
@@ -61,8 +61,8 @@ class Memories:
         report: Callable[[Problem], None],
     ) -> None:
         self._report = report
-        self.places: dict[Buffer, Place] = {}
-        self.by_tile: dict[Tile | None, list[Buffer]] = defaultdict(list)
+        self.places: dict[AieBuffer, Place] = {}
+        self.by_tile: dict[Tile | None, list[AieBuffer]] = defaultdict(list)
         for buffer in design.buffers:
             self.by_tile[buffer.tile].append(buffer)
         for buffer in self.by_tile.pop(None, ()):
@@ -83,7 +83,7 @@ class Memories:
                 if buffer.initial is not None:
                     self.write(place, 0, buffer.initial, Accessor("", buffer.line))
 
-    def _add_host_buffer(self, buffer: Buffer, content: bytes) -> None:
+    def _add_host_buffer(self, buffer: AieBuffer, content: bytes) -> None:
         self.places[buffer] = Place(buffer, bytearray(content), _WRITTEN * len(content), 0, len(content), content)
 
     def read(self, place: Place, offset: int, size: int, by: Accessor) -> bytes | bytearray:
@@ -105,7 +105,7 @@ class Memories:
         place.data[start : start + size] = content
         place.written[start : start + size] = _WRITTEN * size
 
-    def gather(self, place: Place, offset: int, walk: Walk, fill: int, by: Accessor) -> bytes:
+    def gather(self, place: Place, offset: int, walk: WordWalk, fill: int, by: Accessor) -> bytes:
         start = place.start + offset
         is_inside = offset + walk.reach <= place.size
         if is_inside and walk.is_whole and place.written.find(0, start, start + walk.reach) < 0:
@@ -127,7 +127,7 @@ class Memories:
         words[chosen] = _words(place.data)[at]
         return words.tobytes()
 
-    def scatter(self, place: Place, offset: int, walk: Walk, content: Bytes, by: Accessor) -> None:
+    def scatter(self, place: Place, offset: int, walk: WordWalk, content: Bytes, by: Accessor) -> None:
         """Writes as much of the walk as there is content for."""
         start = place.start + offset
         is_inside = offset + walk.reach <= place.size
@@ -152,7 +152,7 @@ class Memories:
         place.written[place.start : place.start + place.size] = _WRITTEN * place.size
 
     @staticmethod
-    def _reachable(place: Place, start: int, walk: Walk) -> tuple[np.ndarray, np.ndarray]:
+    def _reachable(place: Place, start: int, walk: WordWalk) -> tuple[np.ndarray, np.ndarray]:
         """Which words of the walk touch memory that is kept, and which words of that memory they are."""
         stop = place.start + place.size if walk.carries else len(place.data)
         chosen = np.flatnonzero((walk.offsets != PADDED) & (walk.offsets < (stop - start) // WORD))
@@ -191,7 +191,7 @@ def _words(memory: bytearray) -> np.ndarray:
     return np.frombuffer(memory, np.uint32, len(memory) // WORD)
 
 
-def _lay_out(buffers: list[Buffer], stack: int, alignment: int) -> tuple[list[tuple[Buffer, int, int]], int]:
+def _lay_out(buffers: list[AieBuffer], stack: int, alignment: int) -> tuple[list[tuple[AieBuffer, int, int]], int]:
     """(buffer, start, size) for each of a tile's buffers, and the bytes that they span."""
     fixed = [(buffer.address, buffer.type.nbytes) for buffer in buffers if buffer.address is not None]
     fixed.sort()

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from stridefuzz.backends.aie.design import Lock
 from stridefuzz.backends.aie.hardware import SHIM, WORD
 from stridefuzz.backends.aie.problems import Problem
-from stridefuzz.backends.aie.simulator.array import Array
 from stridefuzz.backends.aie.simulator.channels import ChannelAgent, issues_token
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
+from stridefuzz.backends.aie.simulator.scheduler import Scheduler
 from stridefuzz.oracles.case.exchange import Kind
 
 Waiter = ChannelAgent | CoreAgent
 
 
-def deadlock(array: Array, awaited: ChannelAgent, line: int) -> Problem:
+def deadlock(scheduler: Scheduler, awaited: ChannelAgent, line: int) -> Problem:
     """The host waits in vain for a token from `awaited`. Follows the waits from there, to their end or their cycle."""
     text = f"deadlock: the host waits for {awaited}"
     tasks = [task for task in (awaited.task, *awaited.queue) if task]
@@ -22,21 +22,21 @@ def deadlock(array: Array, awaited: ChannelAgent, line: int) -> Problem:
     lines = [f"{text}, whose transfer ends short: {_progress(awaited)}" if awaited.stream else text]
     involved: list[Waiter] = [awaited]
     for agent in involved:
-        state, at, others = _wait(array, agent)
+        state, at, others = _wait(scheduler, agent)
         lines.append(f"{agent} {state}" + (f" (line {at})" if at else ""))
         involved += [other for other in others if other not in involved]
     return Problem(Kind.HANG, "\n  ".join(lines), line)
 
 
-def short_transfers(array: Array) -> Iterator[Problem]:
+def short_transfers(scheduler: Scheduler) -> Iterator[Problem]:
     """Once the sequence has ended and nothing can move: the transfers from and to the host that did not finish."""
-    rows = array.design.device.rows
-    for agent in array.channels.values():
+    rows = scheduler.array.design.device.rows
+    for agent in scheduler.channels.values():
         task, descriptor = agent.task, agent.descriptor
         if not (task and descriptor):
             continue
         source = agent.inlet.stream.source if agent.inlet else None
-        is_hosts = task.loop_to is None and descriptor.buffer in array.design.arguments
+        is_hosts = task.loop_to is None and descriptor.buffer in scheduler.array.design.arguments
         if is_hosts or (agent.moved and source and rows[source.tile.row] is SHIM):
             text = f"the transfer on {agent} ends short: {_progress(agent)}"
             yield Problem(Kind.UNWRITTEN, text, descriptor.line, descriptor.buffer.name)
@@ -53,11 +53,11 @@ def _progress(agent: ChannelAgent) -> str:
     return text
 
 
-def _wait(array: Array, agent: Waiter) -> tuple[str, int, list[Waiter]]:
+def _wait(scheduler: Scheduler, agent: Waiter) -> tuple[str, int, list[Waiter]]:
     """What an agent is doing, on which line, and who could let it go on."""
     if use := agent.wanted:
-        needs, value = "exactly" if use.exact else "at least", array.locks[use.lock].value
-        others = [other for other in _releasers(array, use.lock) if other is not agent]
+        needs, value = "exactly" if use.exact else "at least", scheduler.array.locks[use.lock].value
+        others = [other for other in _releasers(scheduler, use.lock) if other is not agent]
         text = f"waits for the lock {use.lock.name}, which is {value} and must be {needs} {use.value}"
         return text + ("" if others else "; nothing else releases it"), agent.line, others
     if isinstance(agent, CoreAgent):
@@ -72,14 +72,14 @@ def _wait(array: Array, agent: Waiter) -> tuple[str, int, list[Waiter]]:
     else:
         peers = [inlet.target for inlet in stream.inlets if stream.asked[inlet.number] == min(stream.asked)]
         text = f"{' and '.join(map(str, peers))} to take more"
-    return f"waits for {text}; {_progress(agent)}", agent.descriptor.line, [array.channels[peer] for peer in peers]
+    return f"waits for {text}; {_progress(agent)}", agent.descriptor.line, [scheduler.channels[peer] for peer in peers]
 
 
-def _releasers(array: Array, lock: Lock) -> Iterator[Waiter]:
-    for agent in array.channels.values():
+def _releasers(scheduler: Scheduler, lock: Lock) -> Iterator[Waiter]:
+    for agent in scheduler.channels.values():
         tasks = [task for task in (agent.latest, *agent.queue) if task]
         if any(each.release and each.release.lock is lock for task in tasks for each in task.descriptors):
             yield agent
-    for core, described in zip(array.cores, array.design.cores, strict=True):
+    for core, described in zip(scheduler.cores, scheduler.array.design.cores, strict=True):
         if lock in [cursor.port.give for cursor in core.cursors.values()] + [used for used, _ in described.uses]:
             yield core

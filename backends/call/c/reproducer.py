@@ -11,11 +11,11 @@ from stridefuzz.backends.call.c.build import as_input, exporting_source, likely_
 from stridefuzz.backends.call.c.signature import FLOAT, SIGNED, CType, Signature
 from stridefuzz.backends.call.c.sources import Sources, compiler_for
 from stridefuzz.backends.memory.permissions import permission
-from stridefuzz.backends.reproducer.c import byte_array, c_program, close_enough, double
+from stridefuzz.backends.reproducer.c import byte_array, c_program, double
 from stridefuzz.backends.toolchain.compiler import BuildError, host_compiler
 from stridefuzz.oracles.case.call import Argument, Call, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.exchange import Expectation, Returned
+from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 
 _OURS = INCLUDE.parent
@@ -40,7 +40,7 @@ void sf_leave(void) {{ end_checks(), exit(1); }}
     struct sf_area areas[] = {{__VA_ARGS__}};                                                   \\
     struct sf_rules *given = calloc(1, sizeof *given + sizeof areas);                         \\
     memcpy(given->areas, areas, sizeof areas), given->count = sizeof areas / sizeof *areas;   \\
-    signal(SIGSEGV, (void (*)(int))sf_leave);                                                 \\
+    signal(SIGSEGV, (void (*)(int))sf_leave), on_refusal = end_checks;                        \\
     rules = given, stack_top = (uintptr_t)__builtin_frame_address(0)
 #else
 #define begin_checks(...)
@@ -126,7 +126,6 @@ def _main(signature: Signature, case: Case[Call], call: Call, expectation: Expec
         f"begin_checks({', '.join(areas)});",
         f"{f'{signature.returns.spelling} returned = ' if expectation.returned else ''}sf_kernel({arguments});",
         "end_checks();",
-        *([_check_returned(signature.returns, expectation.returned)] if expectation.returned else []),
     ]
     heading = f"Calls {signature}. Build and run: sh repro.sh"
     return c_program(case, expectation, heading, "\n\n".join(declarations), "\n".join(statements))
@@ -141,12 +140,3 @@ def _argument(case: Case[Call], argument: Argument, parameter: CType) -> str:
         assert isinstance(argument.value, int | float)
         return double(argument.value)
     return f"{value}{'' if parameter.form == SIGNED else 'u'}"
-
-
-def _check_returned(returns: CType, expected: Returned) -> str:
-    if isinstance(expected.value, int) and returns.form != FLOAT and not expected.dtype:
-        wanted = f"{expected.value}{'ll' if expected.value < 0 else 'ull'}"
-        return f'if (returned != {wanted})\n    puts("the wrong value was returned, not {expected.value}"), failed = 1;'
-    statement = close_enough("returned", 0, "returned", float(expected.value), expected.dtype, expected.tolerance)
-    # The reference's value is first rounded to the kernel's type.
-    return statement.replace("returned, ", f"returned, ({returns.spelling})", 1) if returns.form == FLOAT else statement

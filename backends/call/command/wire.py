@@ -18,7 +18,7 @@ _WORD = struct.Struct("<Q")
 Read = Callable[[int], bytes]
 
 
-class Type(IntEnum):
+class ValueType(IntEnum):
     """Of an argument or a returned value."""
 
     NONE = 0
@@ -37,14 +37,17 @@ class Status(IntEnum):
     CRASHED = 2
     HUNG = 3
     UNAVAILABLE = 4
+    #: Refused by the kernel itself, so the images come back.
+    STOPPED = 5
+    FAILED = 6
 
 
 class Garbage(Exception):
     """The program's output breaks the protocol."""
 
 
-class Value(Struct, frozen=True):
-    type: Type
+class Parameter(Struct, frozen=True):
+    type: ValueType
     #: For a pointer, its offset in bytes from the start of its image.
     word: int = 0
     image: int = 0
@@ -54,22 +57,22 @@ class Request(Struct):
     defines: Knobs
     #: The alignment and the bytes of each.
     images: list[tuple[int, bytes]]
-    arguments: list[Value]
+    arguments: list[Parameter]
 
 
-class Answer(Struct):
+class RunnerAnswer(Struct):
     status: Status
     message: str
     returned: int | np.generic | None = None
     images: list[bytes] = []
 
 
-def scalar(value: float | None) -> Value:
+def scalar(value: float | None) -> Parameter:
     if value is None:
-        return Value(Type.NONE)
+        return Parameter(ValueType.NONE)
     if isinstance(value, float):
-        return Value(Type.F64, int.from_bytes(struct.pack("<d", value), "little"))
-    return Value(Type.SIGNED if value < 1 << 63 else Type.UNSIGNED, value % (1 << 64))
+        return Parameter(ValueType.F64, int.from_bytes(struct.pack("<d", value), "little"))
+    return Parameter(ValueType.SIGNED if value < 1 << 63 else ValueType.UNSIGNED, value % (1 << 64))
 
 
 def spelt(defines: Knobs) -> dict[str, str]:
@@ -99,14 +102,15 @@ def read_greeting(read: Read) -> str:
     return _text(read)
 
 
-def read_answer(read: Read, number: int, sizes: Sequence[int]) -> Answer:
+def read_answer(read: Read, number: int, sizes: Sequence[int]) -> RunnerAnswer:
     """The answer to request `number`, whose images had those sizes."""
     _expect(read, ANSWER, "an answer")
     if (code := _word(read)) > max(Status):
         raise Garbage(f"it answered with the unknown status {code}")
-    answer = Answer(Status(code), _text(read))
+    answer = RunnerAnswer(Status(code), _text(read))
     if answer.status == Status.RAN:
         answer.returned = _returned(_word(read), read(8))
+    if answer.status in (Status.RAN, Status.STOPPED):
         for position, size in enumerate(sizes):
             if (length := _word(read)) != size:
                 raise Garbage(f"it gave image {position} a length of {length:,} bytes, but was sent {size:,}")
@@ -133,12 +137,12 @@ def _text(read: Read) -> str:
 
 
 def _returned(code: int, word: bytes) -> int | np.generic | None:
-    if code in (Type.SIGNED, Type.UNSIGNED):
-        return int.from_bytes(word, "little", signed=code == Type.SIGNED)
-    if code in (Type.F64, Type.F32):
+    if code in (ValueType.SIGNED, ValueType.UNSIGNED):
+        return int.from_bytes(word, "little", signed=code == ValueType.SIGNED)
+    if code in (ValueType.F64, ValueType.F32):
         number = np.frombuffer(word, "<f8")[0]
         with np.errstate(all="ignore"):
-            return number.astype(np.float32) if code == Type.F32 else number
-    if code != Type.NONE:
+            return number.astype(np.float32) if code == ValueType.F32 else number
+    if code != ValueType.NONE:
         raise Garbage(f"it returned a value of the unknown type {code}")
     return None

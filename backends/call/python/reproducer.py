@@ -1,10 +1,9 @@
 """The standalone reproducer of a call to a Python function."""
 
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from stridefuzz.backends.reproducer.python import literal, numpy_argument, python_script
+from stridefuzz.backends.reproducer.python import indent, literal, numpy_argument, python_script
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
@@ -28,8 +27,7 @@ _REFUSABLE = """\
 try:
 {call}
 except Exception as error:
-    print(f"the kernel refused the case, as it may: {{error!r}}")
-    sys.exit(0)
+    raise Refused(repr(error))
 """
 
 
@@ -50,5 +48,5 @@ def python_reproducer(load: str, keywords: Sequence[str], case: Case[Call], expe
     arguments += [f"{name}={literal(case.op.defines[name])}" for name in keywords]
     call = "return kernel(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
     if case.may_refuse:
-        call = _REFUSABLE.format(call=textwrap.indent(call, "    "))
+        call = _REFUSABLE.format(call=indent(call))
     return python_script(case, expectation, _HEADING, f"{load}\n{call}")

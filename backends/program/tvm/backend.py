@@ -13,9 +13,10 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.program.results import deliver, wrong_shape
 from stridefuzz.backends.program.tvm import storage
-from stridefuzz.backends.program.tvm.emit import build_script, reproducer
+from stridefuzz.backends.program.tvm.emit import build_script
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
 from stridefuzz.backends.program.tvm.relax import dtype_name
+from stridefuzz.backends.program.tvm.reproducer import reproducer
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
@@ -66,7 +67,7 @@ class TvmBackend(Backend[Program, Callable[..., Any]]):
         return outcome
 
     def reproducer(self, case: Case[Program], expectation: Expectation) -> dict[str, str]:
-        return {"repro.py": reproducer(case, expectation, case.knobs.typed(TvmKnobs)), "memory.py": storage.SCRIPT}
+        return reproducer(case, expectation, case.knobs.typed(TvmKnobs))
 
     def versions(self) -> dict[str, str]:
         return {"tvm": tvm.__version__}

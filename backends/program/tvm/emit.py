@@ -1,12 +1,8 @@
 """A graph as a Python script. The backend runs the very text that a reproducer shows."""
 
-from stridefuzz.backends.program.results import any_nans, judged_bits
 from stridefuzz.backends.program.tvm.knobs import PASSES, TvmKnobs
-from stridefuzz.backends.program.tvm.relax import array, dtype_name, expression
-from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.exchange import Expectation
-from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.program.graph import Graph, Program
+from stridefuzz.backends.program.tvm.relax import dtype_name, expression
+from stridefuzz.oracles.case.program.graph import Graph
 
 _IMPORTS = """\
 import ml_dtypes  # noqa: F401
@@ -15,21 +11,6 @@ import tvm
 from tvm import relax
 from tvm.relax import op
 """
-_PLAIN = "tensors = [tvm.runtime.tensor(array) for array in inputs]"
-_GUARDED = '''
-
-def before_guard_page(array):
-    """A copy that a read past its end cannot survive."""
-    import ctypes, mmap
-    size = (array.nbytes // mmap.PAGESIZE + 1) * mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, size + (1 << 20)), np.uint8)
-    ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + size), 1 << 20, 0)
-    window = memory[(size - array.nbytes) & -64 :][: array.nbytes]
-    window[:] = np.frombuffer(array.tobytes(), np.uint8)
-    return tvm.runtime.from_dlpack(window)._create_view(array.shape, str(array.dtype))
-
-
-tensors = [before_guard_page(array) for array in inputs]'''
 _TARGETS = {"generic": '"llvm"', "host": '{"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()}'}
 
 
@@ -67,33 +48,3 @@ def build_script(graph: Graph, knobs: TvmKnobs) -> str:
             "main = lambda *tensors, once=main: (once(*[t.copyto(t.device) for t in tensors]), once(*tensors))[1]",
         ]
     return "\n".join([_IMPORTS, *lines, ""])
-
-
-def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -> str:
-    graph, inputs, checks = case.op.graph, [], []
-    for slot, (buffer, shape) in enumerate(zip(case.buffers, case.op.shapes, strict=True)):
-        image, dtype = expectation.images[buffer.name], DTYPES[buffer.dtype]
-        content = array(buffer.dtype, dtype.unpack(image.expected).tolist(), shape)
-        if image.is_input:
-            inputs.append(f"    {content},")
-            continue
-        masks, difference = judged_bits(image), f'(actual.view("{dtype.pattern}") ^ expected.view("{dtype.pattern}"))'
-        if (~masks).any():
-            difference = f'({difference}.ravel() & np.array({masks.tolist()}, "{dtype.pattern}"))'
-        checks += [
-            f"actual, expected = outputs[{slot - len(graph.inputs)}].numpy(), {content}",
-            f'print("{buffer.name}:", actual, "expected:", expected, sep="\\n")',
-            f"assert actual.shape == expected.shape and not {difference}.any()",
-        ]
-        if nans := any_nans(image):
-            checks.append(f"assert np.isnan(actual.ravel()[{nans}]).all()")
-    lines = [
-        "inputs = [",
-        *inputs,
-        "]",
-        _GUARDED if any(case.placements) else _PLAIN,
-        "outputs = main(*tensors)",
-        *checks,
-        'assert all(t.numpy().tobytes() == a.tobytes() for t, a in zip(tensors, inputs)), "an input was changed"',
-    ]
-    return "\n".join([build_script(graph, knobs), *lines, ""])

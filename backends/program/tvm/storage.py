@@ -14,41 +14,6 @@ _RED_ZONE, _ALIGN = 4096, 64
 # Keeps this poison apart from that of the case's buffers.
 _FIRST_SLOT = 300
 
-#: For a reproducer: the same, with nothing of ours.
-SCRIPT = f'''\
-"""Runs repro.py with red zones round each tensor that the virtual machine allocates, and checks them."""
-import runpy
-from pathlib import Path
-
-import numpy as np
-import tvm
-
-MARGIN, blocks = np.resize(np.arange(1, 252, dtype=np.uint8), {_RED_ZONE}), []
-
-
-def alloc_storage(vm, shape, device, dtype, *scope):
-    size = int(np.prod(shape)) * tvm.DataType(dtype).itemsize
-    block = np.full(size + 2 * MARGIN.size + {_ALIGN}, 0xA5, np.uint8)
-    block = block[-block.ctypes.data % {_ALIGN} :][: size + 2 * MARGIN.size]
-    block[: MARGIN.size] = block[-MARGIN.size :] = MARGIN
-    blocks.append(block)
-    return tvm.runtime.from_dlpack(block[MARGIN.size : -MARGIN.size])
-
-
-def alloc_tensor(storage, offset, shape, dtype, *scope):
-    return storage._create_view(shape, dtype, offset)
-
-
-tvm.register_global_func("vm.builtin.alloc_storage", alloc_storage, override=True)
-tvm.register_global_func("vm.builtin.alloc_tensor", alloc_tensor, override=True)
-try:
-    runpy.run_path(str(Path(__file__).with_name("repro.py")))
-finally:
-    for block in blocks:
-        assert (block[: MARGIN.size] == MARGIN).all(), "bytes before a tensor were overwritten"
-        assert (block[-MARGIN.size :] == MARGIN).all(), "bytes after a tensor were overwritten"
-'''
-
 
 class Storage:
     """Serves the virtual machines that are made after it. Tensors share memory just as TVM has planned."""

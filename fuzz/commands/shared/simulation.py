@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from stridefuzz.backends.aie.compile import compile_design
-from stridefuzz.backends.aie.design import Buffer, Design
+from stridefuzz.backends.aie.design import AieBuffer, Design
 from stridefuzz.backends.aie.problems import Problem, RulesBroken
 from stridefuzz.backends.aie.reader.read import read_design
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
@@ -95,7 +95,7 @@ def _arguments(design: Design, inputs: Files, seed: int) -> list[bytes]:
     ]
 
 
-def _load(file: Path, number: int, buffer: Buffer) -> bytes:
+def _load(file: Path, number: int, buffer: AieBuffer) -> bytes:
     """Any shape will do that has the right number of elements."""
     try:
         # Mapped, so that a file of the wrong size is refused without being read.
@@ -115,7 +115,7 @@ def _load(file: Path, number: int, buffer: Buffer) -> bytes:
     return (array if array.dtype.isnative else array.byteswap()).tobytes()
 
 
-def _save(file: Path, buffer: Buffer, content: bytes) -> None:
+def _save(file: Path, buffer: AieBuffer, content: bytes) -> None:
     dtype, saved = buffer.type.dtype.numpy, io.BytesIO()
     np.save(
         saved,

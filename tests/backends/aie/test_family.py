@@ -15,7 +15,7 @@ from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dma import Dma, HostView, Operand
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Kind, Setup
+from stridefuzz.oracles.case.exchange import Grounds, Kind, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.targets.builtin.aie import TARGET, aie_target
@@ -99,6 +99,18 @@ def test_emitted_designs_read_back_to_the_same_result(tmp_path, case):
         assert np.load(tmp_path / "out.npy").tobytes() == expectation.images["out"].expected
 
 
+def test_the_data_script_checks_outputs_and_any_inputs_that_it_is_given(tmp_path, monkeypatch):
+    check, case = checker(TARGET), LEGAL[0]
+    expectation, last = check.expect(case), len(case.buffers) - 1
+    exec(check.backend.reproducer(case, expectation)["data.py"], script := {"__name__": __name__})
+    monkeypatch.chdir(tmp_path)
+    for content, count in ((expectation.initial["out"], 1), (expectation.images["out"].expected, 0)):
+        np.save(f"out{last}.npy", np.frombuffer(content, np.uint8))
+        assert len(script["test"]()) == count
+    np.save("out0.npy", np.zeros(case.buffers[0].nbytes, np.uint8))
+    assert f"of {case.buffers[0].name} is" in script["test"]()[0]
+
+
 @pytest.mark.parametrize(
     ("fault", "kind"),
     [
@@ -167,6 +179,23 @@ def test_the_output_of_a_command_is_what_runs():
 def test_a_command_that_fails_or_crashes_is_a_finding():
     assert command_verdict("false").kind == Kind.REFUSED
     assert command_verdict("sh", "-c", "kill -ABRT $$").kind == Kind.CRASH
+
+
+@pytest.mark.parametrize(
+    ("command", "grounds"),
+    [
+        (["sh", "-c", "echo '<stdin>:3: error: no padding' >&2; exit 1"], Grounds.DECLINED),
+        ([sys.executable, "-ISc", "raise NotImplementedError('no padding')"], Grounds.DECLINED),
+        ([sys.executable, "-ISc", "lowr()"], Grounds.ERROR),
+        (["sh", "-c", "./no-such-tool"], Grounds.ERROR),
+        (["false"], Grounds.ERROR),
+    ],
+)
+def test_only_a_command_that_means_to_refuse_may_do_so(command, grounds):
+    backend = aie_target(command=command).backend(None)
+    illegal = next(case for case in SMALL if case not in LEGAL)
+    assert [refusal.grounds for refusal in backend.build([LEGAL[0], illegal])] == [grounds, Grounds.DECLINED]
+    assert Path(command[0]).name in {file.name for file in backend.files}
 
 
 @pytest.mark.parametrize("command", [("echo", "nonsense"), (str(Path("no", "such", "aie-opt")),)])

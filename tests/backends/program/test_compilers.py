@@ -143,7 +143,7 @@ def test_a_tvm_kernel_that_misses_the_end_of_its_result_is_seen(extent, kind, mo
         assert verdict.summary == "8 bytes written past the end of a tensor that TVM allocated (20 bytes long)"
         reproduce("tvm", reverse(5), tmp_path, wrong=False)
         done = subprocess.run([sys.executable, tmp_path / "memory.py"], capture_output=True, text=True)
-        assert "bytes after a tensor were overwritten" in done.stderr
+        assert done.returncode == 1 and "8 bytes changed outside allocation 2, from offset 20" in done.stdout
 
 
 @iree
@@ -238,7 +238,7 @@ def run_reproducer(files, folder):
 @pytest.mark.parametrize("target", [pytest.param("iree", marks=iree), pytest.param("tvm", marks=tvm)])
 def test_a_reproducer_fails_only_where_the_result_differs(target, wrong, tmp_path):
     done = reproduce(target, reverse(5, **({"in_place": True} if target == "iree" else {})), tmp_path, wrong)
-    assert (done.returncode, "out0" in done.stdout) == (wrong, True), done.stderr
+    assert (done.returncode, "of out0 is" in done.stdout) == (wrong, wrong), done.stderr
 
 
 @pytest.mark.parametrize(("given", "status"), [(0x7FC00001, 0), (0x7F800000, 1)])

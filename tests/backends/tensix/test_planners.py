@@ -1,11 +1,13 @@
 import pytest
 from checkout import ROOT
 from inprocess import checker, drawn_cases
+from msgspec.structs import replace
 
 import stridefuzz as sf
 from stridefuzz.backends.tensix.planner import plan
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.reshard import Move, Reshard, Sharding, Storage
@@ -24,6 +26,14 @@ def case_of(*storages, chip="wormhole", shape=(2, 9)):
 
 def check(planner, *storages, **options):
     return checker(sf.Tensix(planner)).check(case_of(*storages, **options))
+
+
+def faults_of(script):
+    exec(script, names := {"__name__": __name__})
+    try:
+        return names["test"]()
+    except SystemExit as broken_rule:
+        return [broken_rule.code]
 
 
 def and_then(extra):
@@ -85,8 +95,7 @@ def test_a_planners_mistake_is_named(extra, storages, kind, words):
     if kind == "crash":
         assert "repro.py" not in files
     else:
-        with pytest.raises(SystemExit, match="FAILED"):
-            exec(files["repro.py"], {"__name__": __name__})
+        assert faults_of(files["repro.py"])
 
 
 def test_page_padding_is_free_but_the_rest_of_a_short_shard_is_guarded():
@@ -123,6 +132,27 @@ def test_a_planner_may_decline():
 
     checked = check(planner, DRAM, L1)
     assert (checked.verdict, checked.refusal) == (None, "no DRAM")
+
+
+def test_what_a_planner_did_before_it_declined_is_kept():
+    short = Storage("l1", sharding=Sharding("height", (1, 1), (3, 9)))
+
+    def declining(offset):
+        def planner(job, noc):
+            noc.send(job.src.address(0, 0), job.dst.address(0, 0) + offset, 16)
+            raise NotImplementedError("too late")
+
+        running, case = checker(sf.Tensix(planner)), replace(case_of(L1, short), may_refuse=True)
+        expectation = running.expect(case)
+        outcome = running.run(case, Setup(expectation.initial))
+        assert outcome.refusal.message == "too late"
+        src, dst = outcome.regions
+        assert outcome.events or dst.after[offset:][:16] == src.after[:16]
+        return faults_of(running.backend.reproducer(case, expectation)["repro.py"])
+
+    assert declining(0) == []
+    assert "of t2 is" in declining(96)[0]
+    assert "leaves the memory" in declining(144)[0]
 
 
 def test_keywords_narrow_what_is_drawn():

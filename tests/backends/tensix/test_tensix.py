@@ -42,13 +42,13 @@ def test_a_planted_fault_is_one_small_finding(cli, tmp_path, fault):
     folder = tmp_path / finding["path"]
     assert max(buffer["length"] for buffer in json.loads((folder / "case.json").read_text())["case"]["buffers"]) <= 16
     assert " bytes from " in (folder / "transfers.txt").read_text()
-    done = subprocess.run([sys.executable, "-IS", folder / "repro.py"], capture_output=True, text=True)
-    assert done.stderr.startswith("FAILED: ")
+    done = subprocess.run([sys.executable, folder / "repro.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()[-1], "Traceback" in done.stderr) == (1, "FAILED", False)
 
 
-def test_the_reproducer_of_a_right_plan_passes(capsys):
+def test_the_reproducer_of_a_right_plan_passes():
     tensix, cases = checker(TARGET), [case for case in drawn_cases(TARGET, 200) if case.nbytes < 600]
     for case in cases:
-        exec(tensix.backend.reproducer(case, tensix.expect(case))["repro.py"], {"__name__": __name__})
+        exec(tensix.backend.reproducer(case, tensix.expect(case))["repro.py"], script := {"__name__": __name__})
+        assert script["test"]() == []
     assert len(cases) > 20
-    assert capsys.readouterr().out == "passed\n" * len(cases)

@@ -12,7 +12,7 @@ SABOTAGED = """
 import dataclasses, os
 from stridefuzz.backends.ttnn import backend
 from stridefuzz.backends.ttnn.device import device
-from stridefuzz.targets import ttnn
+from stridefuzz.targets.builtin import ttnn
 
 make = backend._DeviceRun._make
 

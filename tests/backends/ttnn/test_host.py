@@ -65,7 +65,7 @@ def test_a_reproducer_needs_only_ttnn(ttnn_python, tmp_path):
         assert "stridefuzz" not in text
         (tmp_path / name).write_text(text)
     done = subprocess.run([ttnn_python, "repro.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert "FAILED: the bits of t2" in done.stderr or "passed" in done.stdout, done.stderr
+    assert done.returncode == 1 and "of t2 is" in done.stdout, done.stderr
 
 
 def test_a_device_case_is_untested_on_the_host(cli, ttnn_python):

@@ -36,12 +36,18 @@ def hold_the_board():
 def answer(number, defines, images, arguments):
     (_, src_image, src), (_, dst_image, dst), (_, _, n) = arguments[:3]
     now = mood if n >= 3 else "well"
-    statuses = {"refuses": 1, "reports-crash": 2, "reports-hang": 3, "unplugged": 4, "odd-status": 9}
+    statuses = {"refuses": 1, "reports-crash": 2, "reports-hang": 3, "unplugged": 4, "no-build": 6, "odd-status": 9}
     if now in statuses:
         return b"SFZ:DONE" + words(statuses[now]) + blob(b"too long for me") + words(number)
     if now == "aborts":
         print("assertion failed: n < 3", file=sys.stderr, flush=True)
         os.abort()
+    if now == "damages":
+        print("free(): invalid next size (fast)", file=sys.stderr, flush=True)
+        os.abort()
+    if now in ("stops", "stops-late"):
+        images[dst_image][dst : dst + n + (now == "stops-late")] = bytes(n + (now == "stops-late"))
+        return b"SFZ:DONE" + words(5) + blob(b"no tail") + b"".join(map(blob, images)) + words(number)
     if now in ("quits", "fails"):
         sys.exit(now == "fails")
     if now == "hangs":

@@ -14,6 +14,7 @@ from inprocess import checker, drawn_cases
 import stridefuzz as sf
 from stridefuzz.backends.call.command import wire
 from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.oracles.case.exchange import Setup
 
 HERE = Path(__file__).parent
 
@@ -90,11 +91,31 @@ def test_what_the_kernel_does_is_judged(moody, mood, kind):
     assert kinds(moody(mood)) == {kind}
 
 
-@pytest.mark.parametrize(("mood", "kind"), [("refuses", "declined"), ("aborts", "declined"), ("fails", "crash")])
+@pytest.mark.parametrize(
+    ("mood", "kind"),
+    [
+        ("refuses", "declined"),
+        ("stops", "declined"),
+        ("aborts", "declined"),
+        ("fails", "crash"),
+        ("damages", "crash"),
+        ("no-build", "refused"),
+    ],
+)
 def test_a_refusal_or_an_assertion_is_clean_where_the_draw_allows_it(moody, mood, kind, tmp_path):
     kernel = moody(mood, refusable_line)
     assert kinds(kernel, 2) == {kind}
-    assert reproduce(kernel, drawn_cases(kernel, 1)[0], tmp_path).returncode == (kind == "crash")
+    assert reproduce(kernel, drawn_cases(kernel, 1)[0], tmp_path).returncode == (kind != "declined")
+
+
+def test_a_kernel_that_stops_halfway_gives_its_memory_back(moody, tmp_path):
+    kernel = moody("stops-late", refusable_line)
+    running, (case,) = checker(kernel), drawn_cases(kernel, 1)
+    outcome = running.run(case, Setup(running.expect(case).initial))
+    dst = outcome.regions[1]
+    assert (outcome.refusal.message, dst.after[dst.start + case.buffers[1].nbytes]) == ("no tail", 0)
+    assert "1 bytes changed outside dst" in reproduce(kernel, case, tmp_path).stdout
+    assert HERE / "moody_runner.py" in running.backend.files
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,65 @@
+"""The agents of a run, and the order in which they step."""
+
+from collections.abc import Mapping
+from itertools import cycle
+
+from stridefuzz.backends.aie.hardware import Channel
+from stridefuzz.backends.aie.simulator.array import Array
+from stridefuzz.backends.aie.simulator.channels import ChannelAgent
+from stridefuzz.backends.aie.simulator.cores import CoreAgent, Kernel
+from stridefuzz.backends.aie.simulator.signals import Agent, Stream
+
+# Prime, so that the dice do not fall into step with a design's own period.
+_DICE = 31
+
+
+class _Channels(dict[Channel, ChannelAgent]):
+    """Makes a channel's agent when it is first asked for."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+
+    def __missing__(self, channel: Channel) -> ChannelAgent:
+        agent = self[channel] = ChannelAgent(channel, self.array)
+        return agent
+
+
+class Scheduler:
+    def __init__(self, array: Array, order: int, kernels: Mapping[str, Kernel]) -> None:
+        """`order` 0 steps agents in turn; any other number shuffles them in a way of its own."""
+        self.array, design, ready = array, array.design, array.ready
+        self._dice = cycle([hash((order, turn)) >> 8 for turn in range(_DICE)] if order else [0])
+        self.channels = _Channels(array)
+        for flow in design.flows:
+            outlets, receiver = self.channels[flow.source].outlets, self.channels[flow.target]
+            if flow.packet not in outlets:
+                outlets[flow.packet] = Stream(flow.source, ready)
+            receiver.inlet = receiver.inlet or outlets[flow.packet].connect(flow.target)
+        for task in design.tasks:
+            self.channels[design.channel(task.channel, task.line)].push(task)
+        # On the hardware every channel has asked for its first lock before any has moved a word.
+        starting = ready[:]
+        ready.clear()
+        for agent in starting:
+            next(agent.steps).append(agent)
+        self.cores = [CoreAgent(core, array, kernels) for core in design.cores]
+        ready += self.cores
+
+    def step(self, steps: int) -> bool:
+        """Gives at most `steps` turns. True if no agent can move any more."""
+        ready, dice = self.array.ready, self._dice
+        ended: list[Agent] = []
+        for _ in range(steps):
+            if not ready:
+                break
+            agent = ready.pop(next(dice) % len(ready))
+            next(agent.steps, ended).append(agent)
+        return not ready
+
+    def dismantle(self) -> None:
+        """Cuts the cycles among the agents, so that they are freed at once."""
+        for agent in self.channels.values():
+            agent.dismantle()
+        for core in self.cores:
+            del core.steps
+        self.array.__dict__.clear()

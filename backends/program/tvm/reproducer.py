@@ -1,0 +1,69 @@
+"""Scripts that show a case with TVM alone."""
+
+from stridefuzz.backends.program.tvm.emit import build_script
+from stridefuzz.backends.program.tvm.knobs import TvmKnobs
+from stridefuzz.backends.program.tvm.relax import dtype_name
+from stridefuzz.backends.reproducer.python import indent, python_script
+from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.program.graph import Program
+
+_SECONDS = 120
+_HEADING = """\
+Builds a program with TVM, runs it on inputs between guard pages, and exits with status 1 on the bug.
+memory.py does the same with red zones round each tensor that TVM allocates."""
+_REFUSABLE = """\
+try:
+{build}
+except (ImportError, NameError, AttributeError, MemoryError):
+    raise
+except Exception as error:
+    raise Refused(error)
+"""
+_RUN = """
+inputs, results = {inputs}, {results}
+tensors = [tvm.runtime.from_dlpack(buffers[name].content)._create_view(shape, dtype) for name, shape, dtype in inputs]
+for (name, shape, dtype), result in zip(results, main(*tensors)):
+    if tuple(result.shape) != shape:
+        sys.exit(f"{{name}} has the shape {{result.shape}}, expected {{shape}}")
+    buffers[name].fill(result.numpy().tobytes())
+"""
+_MEMORY = f'''\
+"""Runs repro.py with red zones round each tensor that the virtual machine allocates, and checks them."""
+
+from math import prod
+
+import repro
+
+
+def call(buffers):
+    import tvm
+
+    def alloc_storage(vm, shape, device, dtype, *scope):
+        name, length = f"allocation {{len(buffers)}}", prod(shape) * tvm.DataType(dtype).itemsize
+        buffers[name] = repro.GuardedBuffer(
+            name, "uint8", 8, size=length + 8192, start=4096, before="a5" * length, also_right=[(0, length, 0, 255)]
+        )
+        return tvm.runtime.from_dlpack(buffers[name].content)
+
+    def alloc_tensor(storage, offset, shape, dtype, *scope):
+        return storage._create_view(shape, dtype, offset)
+
+    for hook in (alloc_storage, alloc_tensor):
+        tvm.register_global_func(f"vm.builtin.{{hook.__name__}}", hook, override=True)
+    repro.call(buffers)
+
+
+repro.report(lambda: repro.test(call), seconds={_SECONDS})
+'''
+
+
+def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -> dict[str, str]:
+    build, count = build_script(case.op.graph, knobs), len(case.op.graph.inputs)
+    if case.may_refuse:
+        build = _REFUSABLE.format(build=indent(build.rstrip()))
+    ports = [
+        (each.name, shape, dtype_name(each.dtype)) for each, shape in zip(case.buffers, case.op.shapes, strict=True)
+    ]
+    body = build + _RUN.format(inputs=ports[:count], results=ports[count:])
+    return {"repro.py": python_script(case, expectation, _HEADING, body, seconds=_SECONDS), "memory.py": _MEMORY}
