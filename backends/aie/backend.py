@@ -74,23 +74,24 @@ class AieBackend(Backend[Dma, Design]):
 
     def _compile(self, case: Case[Dma]) -> Design | Refusal | Incident:
         splits = self._split(case)
-        flawed: Refusal | Incident | None = splits if isinstance(splits, Incident) else _flaw(case, splits)
         try:
-            if flawed is None:
-                assert not isinstance(splits, Incident)
-                design = self._lower(build(case, splits, self._plan))
-                if isinstance(design, str):
-                    design = self._read(case, design)
-                if isinstance(design, Design):
-                    return compile_design(design)
-                if isinstance(design, Refusal) and design.grounds is Grounds.DECLINED:
-                    return design
-                flawed = design
-            # A case that must be refused is not held against code that failed on it.
-            compile_design(build(case, [DmaPlan().split(buffer) for buffer in l2_buffers(case)], DmaPlan()))
+            result = splits if isinstance(splits, Incident) else _flaw(case, splits) or self._lowered(case, splits)
+            if isinstance(result, Incident) or (isinstance(result, Refusal) and result.grounds is Grounds.ERROR):
+                # A case that must be refused is not held against code that failed on it.
+                compile_design(build(case, [DmaPlan().split(buffer) for buffer in l2_buffers(case)], DmaPlan()))
         except RulesBroken as error:
             return Refusal(error.problems[0].text)
-        return flawed
+        return result
+
+    def _lowered(self, case: Case[Dma], splits: Sequence[Sequence[Piece]]) -> Design | Refusal | Incident:
+        design = self._lower(build(case, splits, self._plan))
+        if not isinstance(design, str):
+            return compile_design(design) if isinstance(design, Design) else design
+        try:
+            return compile_design(self._read(case, design))
+        except RulesBroken as error:
+            # The command has accepted the design, and made one that the hardware cannot run.
+            return Refusal(error.problems[0].text, Grounds.ERROR)
 
     def _split(self, case: Case[Dma]) -> list[Sequence[Piece]] | Incident:
         try:

@@ -26,6 +26,8 @@ kernel = runpy.run_path({file!r})[{name!r}]
 _REFUSABLE = """\
 try:
 {call}
+except (NameError, AttributeError, LookupError, ArithmeticError, ImportError, SyntaxError):
+    raise
 except Exception as error:
     raise Refused(repr(error))
 """

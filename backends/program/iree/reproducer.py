@@ -16,6 +16,11 @@ from stridefuzz.oracles.case.program.graph import Program
 _MOST_SHOWN = 64
 # For each of the two tools.
 _SECONDS = 120
+# How IREE says that it lacks something.
+_LACKS = (
+    r"failed to legalize operation|unsupported|not supported|failed to emulate bit width"
+    r"|failed to calculate total byte count|conversion to vm\.module failed"
+)
 _SCRIPT = """\
 #!/bin/sh
 # Ends with status 0 only if the program compiles, runs, and is right. Needs numpy.
@@ -24,6 +29,7 @@ if [ -s repro.vmfb ] && python3 -c 'import iree.runtime' 2> /dev/null; then pyth
 """
 _HEADING = "Writes the inputs, runs IREE's tools on repro.mlir, and compares the results. Exits 1 on the bug."
 _BODY = """\
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -32,7 +38,8 @@ os.chdir(Path(__file__).parent)
 for name, buffer in buffers.items():
     buffer.content.tofile(f"{{name}}.bin")
 compiled = subprocess.run(shlex.split({compile!r}), stderr=subprocess.PIPE, text=True, timeout={seconds})
-if compiled.returncode == 1 and "error: " in compiled.stderr:
+first_error = compiled.stderr.partition("error: ")[2].partition("\\n")[0]
+if compiled.returncode == 1 and re.search({lacks!r}, first_error, re.IGNORECASE):
     raise Refused(compiled.stderr)
 if compiled.returncode:
     sys.exit(f"{{compiled.stderr}}iree-compile ended with status {{compiled.returncode}}")
@@ -103,7 +110,7 @@ def reproducer(case: Case[Program], expectation: Expectation, knobs: IreeKnobs, 
     run = shlex.join(["iree-run-module", "--device=local-sync", "--module=repro.vmfb", "--function=main", *options])
     heading = ["`sh repro.sh` writes the inputs, runs these commands and compares the results.", compile, run, *values]
     comment = "".join(f"// {line}\n" for line in "\n".join(heading).splitlines())
-    body = _BODY.format(compile=compile, run=run, results=[name for name, _ in results], seconds=_SECONDS)
+    body = _BODY.format(compile=compile, run=run, lacks=_LACKS, results=[name for name, _ in results], seconds=_SECONDS)
     return {
         "repro.mlir": comment + function_source("main", case.op.graph, knobs),
         "repro.sh": _SCRIPT,

@@ -9,16 +9,19 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
 
 _SECONDS = 120
+# How TVM says that it lacks something.
+_LACKS = "^NotImplementedError|unsupported|not (?:yet )?support|cannot handle"
 _HEADING = """\
 Builds a program with TVM, runs it on inputs between guard pages, and exits with status 1 on the bug.
 memory.py does the same with red zones round each tensor that TVM allocates."""
 _REFUSABLE = """\
 try:
 {build}
-except (ImportError, NameError, AttributeError, MemoryError):
-    raise
 except Exception as error:
-    raise Refused(error)
+    import re
+    if re.search({lacks!r}, f"{{type(error).__name__}}: {{error}}".splitlines()[0], re.IGNORECASE):
+        raise Refused(error)
+    raise
 """
 _RUN = """
 inputs, results = {inputs}, {results}
@@ -61,7 +64,7 @@ repro.report(lambda: repro.test(call), seconds={_SECONDS})
 def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -> dict[str, str]:
     build, count = build_script(case.op.graph, knobs), len(case.op.graph.inputs)
     if case.may_refuse:
-        build = _REFUSABLE.format(build=indent(build.rstrip()))
+        build = _REFUSABLE.format(build=indent(build.rstrip()), lacks=_LACKS)
     ports = [
         (each.name, shape, dtype_name(each.dtype)) for each, shape in zip(case.buffers, case.op.shapes, strict=True)
     ]

@@ -189,6 +189,7 @@ def test_a_command_that_fails_or_crashes_is_a_finding():
         ([sys.executable, "-ISc", "lowr()"], Grounds.ERROR),
         (["sh", "-c", "./no-such-tool"], Grounds.ERROR),
         (["false"], Grounds.ERROR),
+        (["sed", "-E", r"/objectfifo @/s/\}, [^)]*\)/}, 60 : i32)/"], Grounds.ERROR),
     ],
 )
 def test_only_a_command_that_means_to_refuse_may_do_so(command, grounds):
