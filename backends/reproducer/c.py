@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 from stridefuzz.backends.memory.layout import between_guards
-from stridefuzz.backends.reproducer.leniency import also_right, right_after_refusal, right_returns
+from stridefuzz.backends.reproducer.leniency import right_returns, spans_of
 from stridefuzz.oracles.case.buffer import Buffer, Placement
 from stridefuzz.oracles.case.exchange import Expectation, Returned
 from stridefuzz.oracles.case.model import Case
@@ -67,14 +67,10 @@ def _buffer(case: Case, expectation: Expectation, buffer: Buffer, placement: Pla
     ]
     if image.tolerance is not None:
         lines.append(f"/* Any NaN will do for a NaN, and a number has {image.tolerance}. */")
-    for field, spans in (
-        ("also_right", also_right(image)),
-        ("right_after_refusal", right_after_refusal(image) if case.may_refuse else []),
-    ):
-        if spans:
-            rows = "".join(f"    {{{start}, {stop}, {low:#x}, {high:#x}}},\n" for start, stop, low, high in spans)
-            lines.append(f"static const struct span {name}_{field}[] = {{\n{rows}    {{0}},\n}};")
-            fields.append(f".{field} = {name}_{field}")
+    for field, spans in spans_of(case, image).items():
+        rows = "".join(f"    {{{start}, {stop}, {low:#x}, {high:#x}}},\n" for start, stop, low, high in spans)
+        lines.append(f"static const struct span {name}_{field}[] = {{\n{rows}    {{0}},\n}};")
+        fields.append(f".{field} = {name}_{field}")
     rows = "".join(f"    {field},\n" for field in fields)
     return "\n".join([*lines, f"static struct buffer {name}_buffer = {{\n{rows}}};"])
 

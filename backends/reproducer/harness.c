@@ -27,16 +27,12 @@ struct buffer {
 
 static int failed, may_refuse, refused;
 static sigjmp_buf refusal;
-/* For what the call itself would have checked, had the kernel returned. */
-static void (*on_refusal)(void);
 
 static void on_signal(int number)
 {
     if (may_refuse && (number == SIGABRT || number == SIGILL || number == SIGTRAP)) {
         puts("the case was refused, as it may be");
         refused = 1;
-        if (on_refusal)
-            on_refusal();
         siglongjmp(refusal, 1);
     }
     printf("FAILED: %s\n", number == SIGSEGV   ? "an access hit a guard page, or no memory at all"

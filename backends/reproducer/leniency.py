@@ -8,6 +8,7 @@ import numpy as np
 
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Image, Returned, Tolerance
+from stridefuzz.oracles.case.model import Case
 
 #: (start, stop, low, high): the elements from `start` up to `stop` may hold any pattern from `low` to `high`.
 Span = tuple[int, int, int, int]
@@ -15,7 +16,14 @@ Span = tuple[int, int, int, int]
 _Test = Callable[[np.ndarray], np.ndarray]
 
 
-def also_right(image: Image) -> list[Span]:
+def spans_of(case: Case, image: Image) -> dict[str, list[Span]]:
+    """By their names in both harnesses. A kernel that refuses a case may leave its outputs unfinished."""
+    unfinished = _anything(image.dtype, np.unique(image.output_offsets())) if case.may_refuse else []
+    both = {"also_right": _also_right(image), "right_after_refusal": unfinished}
+    return {name: spans for name, spans in both.items() if spans}
+
+
+def _also_right(image: Image) -> list[Span]:
     dtype, tolerance, expected = image.dtype, image.tolerance, image.dtype.unpack(image.expected)
     spans = [] if image.unjudged is None else _anything(dtype, np.flatnonzero(image.unjudged))
     by_value = np.zeros(expected.size, bool)
@@ -30,11 +38,6 @@ def also_right(image: Image) -> list[Span]:
         for found, low, high in _near(dtype, want, lambda got: _is_close(dtype, got, want, tolerance)):
             spans += _joined(at[found], low[found], high[found])
     return sorted(spans)
-
-
-def right_after_refusal(image: Image) -> list[Span]:
-    """A kernel that refuses a case may leave its outputs unfinished, but nothing else may change."""
-    return _anything(image.dtype, np.unique(image.output_offsets()))
 
 
 def right_returns(returned: Returned, dtype: DType) -> list[tuple[int, int]]:

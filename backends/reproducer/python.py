@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from stridefuzz.backends.memory.layout import MemoryBlock, between_guards
-from stridefuzz.backends.reproducer.leniency import also_right, right_after_refusal, right_returns
+from stridefuzz.backends.reproducer.leniency import right_returns, spans_of
 from stridefuzz.oracles.case.call import Argument, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Expectation, Returned
@@ -111,13 +111,9 @@ def _buffer(case: Case, expectation: Expectation, name: str, block: MemoryBlock)
         lines.append(f"after={_patterns(image.dtype, image.expected)},")
     if image.tolerance is not None:
         lines.append(f"# Any NaN will do for a NaN, and a number has {image.tolerance}.")
-    for keyword, spans in (
-        ("also_right", also_right(image)),
-        ("right_after_refusal", right_after_refusal(image) if case.may_refuse else []),
-    ):
-        if spans:
-            rows = "".join(f"    ({start}, {stop}, {low:#x}, {high:#x}),\n" for start, stop, low, high in spans)
-            lines.append(f"{keyword}=[\n{rows}],")
+    for keyword, spans in spans_of(case, image).items():
+        rows = "".join(f"    ({start}, {stop}, {low:#x}, {high:#x}),\n" for start, stop, low, high in spans)
+        lines.append(f"{keyword}=[\n{rows}],")
     return "".join(f"{line}\n" for line in lines)
 
 

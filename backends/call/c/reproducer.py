@@ -40,7 +40,7 @@ void sf_leave(void) {{ end_checks(), exit(1); }}
     struct sf_area areas[] = {{__VA_ARGS__}};                                                   \\
     struct sf_rules *given = calloc(1, sizeof *given + sizeof areas);                         \\
     memcpy(given->areas, areas, sizeof areas), given->count = sizeof areas / sizeof *areas;   \\
-    signal(SIGSEGV, (void (*)(int))sf_leave), on_refusal = end_checks;                        \\
+    signal(SIGSEGV, (void (*)(int))sf_leave);                                                 \\
     rules = given, stack_top = (uintptr_t)__builtin_frame_address(0)
 #else
 #define begin_checks(...)

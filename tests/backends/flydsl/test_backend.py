@@ -45,7 +45,7 @@ def flydsl():
 
 def standalone(script):
     """Runs a reproducer where stridefuzz cannot be imported."""
-    run = f"import runpy, sys; sys.modules.update(stridefuzz=None); runpy.run_path({str(script)!r})"
+    run = f"import runpy, sys; sys.modules.update(stridefuzz=None); runpy.run_path({str(script)!r}, None, '__main__')"
     return subprocess.run([sys.executable, "-c", run], capture_output=True, text=True)
 
 
