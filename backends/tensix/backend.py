@@ -101,7 +101,8 @@ class TensixBackend(Direct[Reshard]):
             src, image = dst, memory.result
             regions.append(Region(dst.name, setup.initial[dst.name], image))
             if refusal or memory.incidents:
-                return Outcome(regions, list(memory.incidents.values()), refusal=refusal)
+                finished = frozenset(region.name for region in regions if refusal and region.name != dst.name)
+                return Outcome(regions, list(memory.incidents.values()), refusal=refusal, finished=finished)
         elements, incidents = host.read(self._stack.as_read_back(src), image, poison)
         return Outcome([*regions, Region("dst", setup.initial["dst"], elements)], list(incidents))
 

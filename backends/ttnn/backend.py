@@ -72,6 +72,7 @@ class _HostRun:
             self._run_steps()
         except _TurnedDown as ending:
             (self.outcome.refusal,) = ending.args
+            self.outcome.finished = frozenset(region.name for region in self.outcome.regions)
         self._record("src", self._names["src"].tobytes())
         return self.outcome
 

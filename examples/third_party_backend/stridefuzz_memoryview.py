@@ -2,19 +2,29 @@
 
 import platform
 
-from stridefuzz.backends.base import Direct
-from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.generators import layouts
-from stridefuzz.generators.base import Generator, Traits
-from stridefuzz.oracles.case.buffer import Buffer
-from stridefuzz.oracles.case.copy import Copy
-from stridefuzz.oracles.case.draw import Draw
-from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Setup
-from stridefuzz.oracles.case.layout import Layout, View
-from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.meaning.copy import CopyMeaning
-from stridefuzz.targets.target import Target
+from stridefuzz.api.backend import (
+    BadInput,
+    Buffer,
+    Case,
+    Copy,
+    CopyBlame,
+    CopyMeaning,
+    Direct,
+    Draw,
+    Expectation,
+    Generator,
+    GuardedMemory,
+    Kind,
+    Layout,
+    Outcome,
+    Setup,
+    Target,
+    Traits,
+    View,
+    draw_strides,
+    draw_view,
+    layout_class,
+)
 
 FORMATS = {"u32": "I", "u8": "B", "u16": "H", "u64": "Q"}
 
@@ -28,15 +38,15 @@ class Slices(Generator[str]):
     def case(self, draw: Draw, kernel: str) -> Case:
         count, views, buffers = draw.size(1, 1000), [], []
         for name, role in (("src", "input"), ("dst", "output")):
-            (stride,) = layouts.draw_strides(draw, [count], negative=True, broadcast=False)
-            view, length = layouts.draw_view(draw, name, Layout(count, stride))
+            (stride,) = draw_strides(draw, [count], negative=True, broadcast=False)
+            view, length = draw_view(draw, name, Layout(count, stride))
             views.append(view)
             buffers.append(Buffer(name, kernel, length, role))
         return Case(Copy(*views), tuple(buffers))
 
     def traits(self, case: Case) -> Traits:
         src, dst = case.op.src.layout, case.op.dst.layout
-        return Traits(case.buffers[0].dtype, 1, layouts.layout_class(src, dst), src.size)
+        return Traits(case.buffers[0].dtype, 1, layout_class(src, dst), src.size)
 
     def admit(self, case: Case) -> None:
         plain = all(
@@ -85,6 +95,7 @@ TARGET = Target(
     family=Copy,
     generator=Slices(),
     meaning=CopyMeaning(),
+    blame=CopyBlame(),
     backend=MemoryViews,
     blind_to=(Kind.PROMISE, Kind.ACCEPTED),
     faults={"sign": "A negative source stride is walked forwards (mismatch)."},

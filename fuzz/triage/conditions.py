@@ -71,8 +71,7 @@ def learn(samples: Sequence[Sample], *, splits_on_triggers: bool) -> tuple[Condi
     Two bugs with one key may both be there. They are told apart if their cases and their symptoms differ, or with
     `splits_on_triggers` if their cases alone do.
     """
-    others = _other_bug(samples, splits_on_triggers=splits_on_triggers)
-    samples = [replace(sample, bug=None) if at in others else sample for at, sample in enumerate(samples)]
+    samples = _without_another_bug(samples, splits_on_triggers=splits_on_triggers)
     if sum(sample.bug is not None for sample in samples) < _LEAST_FAILURES:
         return ()
     # What the first half suggests and the second refutes is not settled, and would soon be refuted again.
@@ -202,36 +201,24 @@ def _on_symptoms(samples: Sequence[Sample]) -> Iterator[Condition]:
             yield Condition(name, at_most=ceiling)
 
 
-def _other_bug(samples: Sequence[Sample], *, splits_on_triggers: bool) -> set[int]:
-    """The failing samples that are not the first one's bug, if one measure divides them cleanly."""
-    if _usual_rate(samples) < _ALWAYS:
-        return set()
-    for name, own in samples[0].case.items():
+def _without_another_bug(samples: Sequence[Sample], *, splits_on_triggers: bool) -> Sequence[Sample]:
+    """If one measure divides the failures cleanly in two, those on the far side from the first count as passes."""
+    for name, own in samples[0].case.items() if _usual_rate(samples) >= _ALWAYS else ():
         table = _Table(name, samples)
-        if (
-            not isinstance(own, int)
-            or name.endswith(ADDRESS)
-            or len(table.numbers) < len(table.tries)
-            or _exact(table, 1)
-        ):
-            continue
-        for near in _around(table, own):
-            far = {
-                at
-                for at, each in enumerate(samples)
-                if each.bug is not None and not near.holds(each.case.get(name, own))
-            }
-            mine = [replace(each, bug=None) if at in far else each for at, each in enumerate(samples)]
-            theirs = [each if at in far else replace(each, bug=None) for at, each in enumerate(samples)]
-            if len(far) < _EXPECTED or not _exact(
-                _Table(name, [each for each in theirs if not near.holds(each.case.get(name, own))]), 1
-            ):
+        is_a_size = not name.endswith(ADDRESS) and len(table.numbers) == len(table.tries)
+        for near in _around(table, own) if isinstance(own, int) and is_a_size and not _exact(table, 1) else ():
+            far = [each for each in samples if not are_met([near], each.case)]
+            failures = [each for each in far if each.bug is not None]
+            if len(failures) < _EXPECTED or not _exact(_Table(name, far), 1):
                 continue
+            mine = [
+                each if are_met([near], each.case) else Sample(each.case, frozenset([name]), each.nbytes)
+                for each in samples
+            ]
             ceilings = list(_on_symptoms(mine))
-            unlike = sum(not samples[at].meets(*ceilings) for at in far)
-            if splits_on_triggers or unlike >= 0.9 * len(far):
-                return far
-    return set()
+            if splits_on_triggers or fmean(not each.meets(*ceilings) for each in failures) >= _ALWAYS:
+                return mine
+    return samples
 
 
 def _around(table: _Table, own: int) -> list[Condition]:

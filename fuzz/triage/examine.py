@@ -63,7 +63,7 @@ def document(finding: Finding, worker: Worker, deadline: float = inf) -> None:
     try:
         finding.documents = worker.ask(messages.Document(case), deadline=deadline)
     except Death as death:
-        remark = f"there is no standalone reproducer, since writing it ended the worker:\n{death.output}"
+        remark = f"there is no standalone reproducer, since writing it ended the worker:\n{death.ending.log}"
         finding.documents = messages.Documented(remarks=[remark])
     if finding.verdict.kind not in _LEAVE_NO_MEMORY and not case.earlier:
         with contextlib.suppress(Death, Stopped):

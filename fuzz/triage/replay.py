@@ -229,7 +229,7 @@ class Replayer:
         try:
             return self.worker.ask(request, deadline=self._deadline)
         except Death as death:
-            raise OwnFault(f"a worker died while drawing a stored case again\n{death.output}") from None
+            raise OwnFault(f"a worker died while drawing a stored case again\n{death.ending.log}") from None
 
 
 def _explains(known: Sequence[KnownBug], drawn: Drawn, verdict: Verdict) -> bool:

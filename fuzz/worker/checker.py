@@ -24,6 +24,9 @@ from stridefuzz.targets.target import Target
 from stridefuzz.worker.builds import Builds
 from stridefuzz.worker.messages import Checked, Drawn
 
+# A map takes some twenty times the memory of its case.
+_MOST_MAPPED = 8 << 20
+
 
 class Checker:
     def __init__(self, target: Target, fault: str | None, descriptors: Sequence[int] = ()) -> None:
@@ -109,6 +112,8 @@ class Checker:
 
     def map(self, case: Case) -> list[RegionMap]:
         """Runs a case, and says what became of each element."""
+        if case.nbytes > _MOST_MAPPED:
+            return []
         expectation = self.expect(case)
         outcome = self.run(case, Setup(expectation.initial))
         if outcome.refusal or outcome.stopped:

@@ -1,7 +1,6 @@
 """A worker for one target, which is replaced whenever it dies."""
 
 import re
-import signal
 import sys
 import threading
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from typing import Any, Self
 from msgspec import structs
 
 from stridefuzz.backends import watchdog
-from stridefuzz.backends.memory.incidents import signal_incident
+from stridefuzz.backends.toolchain.process import Wording, excerpt
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
 from stridefuzz.oracles.case.exchange import Incident, Kind, Reason
@@ -28,6 +27,12 @@ IMPATIENCE = 0.1
 # For loading a target, and for its draw function and reference.
 _OUR_LIMIT = 300.0
 _LAST_WORDS = re.compile(r"^.*(?:assert|error|fatal|panic|terminate|unreachable|corrupt|invalid).*$", re.I | re.M)
+_EXITED = "ended the process with status {status}"
+_CULPRITS = {
+    watchdog.RUN: Wording("the kernel", _LAST_WORDS, exited=_EXITED, timed_out="did not return in time"),
+    watchdog.BUILD: Wording("the compiler", _LAST_WORDS, exited=_EXITED),
+}
+_WORKER, _AFTERWARDS = Wording("a worker"), Wording("after the kernel had returned, the process", _LAST_WORDS)
 _VERSION = version("stridefuzz")
 
 
@@ -93,7 +98,7 @@ class Worker:
         self._has_checked = True
         if checked.verdict and checked.verdict.kind == Kind.CRASH and self._process and self._process.output:
             # The worker survived the crash, and has not seen what the kernel printed.
-            checked.diff = _last_lines(self._process.output)
+            checked.diff = "\n".join(excerpt(self._process.output))
         if has_earlier_calls:
             self.close()
         return checked
@@ -123,7 +128,7 @@ class Worker:
             if opened.version != _VERSION:
                 raise Untested(f"{python} has stridefuzz {opened.version}; install {_VERSION} there too")
         except Death as death:
-            last_line = death.output.rpartition("\n")[2] or _ending(death)
+            last_line = death.ending.log.rpartition("\n")[2] or death.ending.in_words(_WORKER)
             needs = "it needs Python 3.11 or later with stridefuzz installed"
             raise Untested(f"no worker starts under {python} ({needs}): {last_line}") from None
         except StridefuzzError:
@@ -142,40 +147,18 @@ def expand(launch: Launch) -> list[Launch]:
         return [replace(launch, spec=TargetSpec(name, spec.file, spec.fault)) for name in worker.opened.names]
 
 
-def _last_lines(output: str) -> str:
-    return "\n".join(output.splitlines()[-20:])
-
-
-def _ending(death: Death) -> str:
-    if death.timed_out:
-        return "did not finish in time"
-    if death.returncode < 0:
-        return f"died of {signal.Signals(-death.returncode).name}"
-    return f"ended the process with status {death.returncode}"
-
-
 def verdict_on(death: Death) -> Verdict:
     """The verdict on the case that a worker died on. A death before any kernel has run is no finding."""
-    is_outside = death.phase not in (watchdog.BUILD, watchdog.RUN)
-    if is_outside and (death.timed_out or not death.runs):
-        where = "outside the backend: in drawing, in the reference or in the judge"
-        raise OwnFault(f"a worker {_ending(death)} {where}\n{death.output}", death.index)
+    ending = death.ending
     if death.lost_files:
         incident = Incident(Kind.CRASH, "the kernel closed file descriptors that it had not opened")
-    elif is_outside:
-        reason = Reason.KILLED if death.returncode == -signal.SIGKILL else Reason.DAMAGE
-        text = f"the process {_ending(death)} after the kernel had returned"
-        incident = Incident(Kind.CRASH, text, site="damage to the process", reason=reason)
-    elif death.phase == watchdog.RUN and (death.timed_out or death.returncode < 0):
-        incident = signal_incident(signal.SIGALRM if death.timed_out else -death.returncode)
+    elif death.phase in _CULPRITS:
+        incident = ending.incident(_CULPRITS[death.phase])
+    elif death.runs and not ending.exceeded:
+        incident = ending.incident(_AFTERWARDS)
+        reason = incident.reason if incident.reason is Reason.KILLED else Reason.DAMAGE
+        incident = structs.replace(incident, site="damage to the process", reason=reason)
     else:
-        culprit = "kernel" if death.phase == watchdog.RUN else "compiler"
-        incident = Incident(
-            Kind.HANG if death.timed_out else Kind.CRASH,
-            f"the {culprit} {_ending(death)}",
-            reason=Reason.KILLED if death.returncode == -signal.SIGKILL and not death.timed_out else Reason.OTHER,
-        )
-    if not death.timed_out and death.output:
-        last_words = "".join(f": {line.strip()}" for line in _LAST_WORDS.findall(death.output)[-1:])
-        incident = structs.replace(incident, text=f"{incident.text}{last_words}\n{_last_lines(death.output)}")
+        where = "outside the backend: in drawing, in the reference or in the judge"
+        raise OwnFault(f"{ending.in_words(_WORKER)} {where}\n{ending.log}", death.index)
     return Verdict.of([Bug.of(incident_symptom(incident))])

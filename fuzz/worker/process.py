@@ -13,6 +13,7 @@ from time import monotonic
 from typing import Any
 
 from stridefuzz.backends import watchdog
+from stridefuzz.backends.toolchain.process import Ending, Exceeded, Tail
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.worker import messages
 from stridefuzz.worker.scratch import scratch_folder
@@ -21,7 +22,6 @@ from stridefuzz.worker.scratch import scratch_folder
 _SHORTEST_POLL, _LONGEST_POLL = 0.01, 0.1
 # How long a worker has, once told that time is up, to leave the kernel before it is killed.
 _GRACE = 0.5
-_KEPT_OUTPUT = 16 << 10
 # A case gets its time limit once more for each of these in its buffers.
 _BYTES_PER_LIMIT = 1 << 20
 
@@ -37,10 +37,7 @@ class Death(Exception):
     phase: int
     index: int
     stop: int
-    #: As `subprocess` gives it.
-    returncode: int
-    timed_out: bool
-    output: str
+    ending: Ending
     #: How often it had run a kernel, and whether that had closed the worker's files.
     runs: int = 0
     lost_files: bool = False
@@ -58,21 +55,20 @@ class Limits:
 class Process:
     def __init__(self, python: str, interrupted: threading.Event) -> None:
         self._interrupted = interrupted
-        self._output = b""
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
             folder = str(ours.enter_context(scratch_folder()))
             near, far = (end.detach() for end in socket.socketpair())
             self._connection = ours.enter_context(Connection(near))
             lifeline, held = os.pipe()
-            self._printed, prints = os.pipe()
+            printed, prints = os.pipe()
             shared = os.memfd_create("stridefuzz-status")
-            for stack, descriptors in ((ours, (held, self._printed)), (theirs, (far, shared, lifeline, prints))):
+            for stack, descriptors in ((ours, (held, printed)), (theirs, (far, shared, lifeline, prints))):
                 for descriptor in descriptors:
                     stack.callback(os.close, descriptor)
             os.ftruncate(shared, watchdog.SIZE)
-            os.set_blocking(self._printed, False)
+            self._printed = Tail(printed)
             self._poll = select.poll()
-            for descriptor in (near, self._printed):
+            for descriptor in (near, printed):
                 self._poll.register(descriptor, select.POLLIN)
             self._status = watchdog.open_status(shared)
             # Thread pools would fight the other workers for the cores.
@@ -100,13 +96,11 @@ class Process:
     @property
     def output(self) -> str:
         """The end of what the worker has printed since the latest message to it."""
-        self._drain()
-        return self._output.decode(errors="replace").strip()
+        return self._printed.text
 
     def ask(self, message: messages.Message, limits: Limits, deadline: float) -> Any:
         """Sends a message and waits for the next one back. After `Death` or `Stopped`, the process is gone."""
-        self._drain()
-        self._output = b""
+        self._printed.clear()
         timed_out = False
         try:
             messages.send(self._connection, message)
@@ -144,13 +138,9 @@ class Process:
     def _wait(self, seconds: float) -> bool:
         """Whether a message, or the end of them, has come."""
         ready = [descriptor for descriptor, _ in self._poll.poll(seconds * 1000)]
-        if self._printed in ready:
-            self._drain()
+        if self._printed.descriptor in ready:
+            self._printed.drain()
         return self._connection.fileno() in ready
-
-    def _drain(self) -> None:
-        with contextlib.suppress(BlockingIOError):
-            self._output = (self._output + os.read(self._printed, 1 << 20))[-_KEPT_OUTPUT:]
 
     def _death(self, *, timed_out: bool) -> Death:
         # The connection closes a moment before the process ends, and killing it then would hide why.
@@ -164,9 +154,7 @@ class Process:
             self._status[watchdog.PHASE],
             self.position,
             self._status[watchdog.STOP],
-            returncode,
-            timed_out or returncode == -signal.SIGALRM,
-            output,
+            Ending(returncode, output, Exceeded.TIME if timed_out or returncode == -signal.SIGALRM else None),
             self._status[watchdog.RUNS],
             bool(self._status[watchdog.FILES_CLOSED]),
         )

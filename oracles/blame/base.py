@@ -6,7 +6,7 @@ import numpy as np
 
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.exchange import Kind, Region
-from stridefuzz.oracles.judge.elements import held, output_mask, wrong_mask
+from stridefuzz.oracles.judge.elements import first_true, held, output_mask, wrong_mask
 from stridefuzz.oracles.judge.judge import judge
 from stridefuzz.oracles.judge.symptom import Measure, Symptom
 from stridefuzz.oracles.judge.trial import Trial
@@ -82,15 +82,14 @@ def _went_elsewhere(trial: Trial, region: Region, kind: Kind) -> bool:
     if image is None:
         return False
     dtype, width = image.dtype, image.dtype.pattern.itemsize
-    wrong = wrong_mask(image, region)
-    outputs, actual = output_mask(image, wrong.size), held(image, region, region.after)
-    missing = dtype.unpack(image.expected)[wrong & outputs]
+    wrong, actual = wrong_mask(image, region), held(image, region, region.after)
+    is_output = output_mask(image, wrong.size)
+    outputs, gaps = first_true(wrong & is_output, _MOST_COMPARED), first_true(wrong > is_output, _MOST_COMPARED)
     if kind == Kind.MISMATCH:
-        written = actual[wrong & outputs & (actual != held(image, region, region.before))]
+        written = actual[outputs][actual[outputs] != held(image, region, region.before)[outputs]]
     else:
         end = region.start + len(image.expected)
         zones = slice(region.start % width, region.start), slice(end, end + (len(region.after) - end) // width * width)
         pairs = ([dtype.unpack(memory[zone]) for memory in (region.before, region.after)] for zone in zones)
-        written = np.concatenate([actual[wrong & ~outputs], *(after[after != before] for before, after in pairs)])
-    written = written[:_MOST_COMPARED]
-    return 2 * np.count_nonzero(np.isin(written, missing[:_MOST_COMPARED])) > written.size
+        written = np.concatenate([actual[gaps], *(after[after != before][:_MOST_COMPARED] for before, after in pairs)])
+    return 2 * np.count_nonzero(np.isin(written, dtype.unpack(image.expected)[outputs])) > written.size

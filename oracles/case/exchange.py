@@ -190,6 +190,8 @@ class Outcome(Struct):
     returned: tuple[int | float | np.generic | None, ...] = ()
     #: With this, outputs may be unfinished. All other memory, and the events, are still judged.
     refusal: Refusal | None = None
+    #: The outputs that were finished before the refusal, and so are judged all the same.
+    finished: frozenset[str] = frozenset()
     #: A faster way to run other placements, which holds until the backend next runs.
     repeat: Repeat | None = None
 

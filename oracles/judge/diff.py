@@ -19,15 +19,23 @@ def byte_diff(expectation: Expectation, outcome: Outcome) -> str:
 
 
 def _region_diff(expectation: Expectation, region: Region) -> str:
-    actual, expected = np.frombuffer(region.after, np.uint8), np.frombuffer(region.before, np.uint8).copy()
-    size = 0
-    if image := expectation.images.get(region.name):
-        size, dtype = len(image.expected), image.dtype
-        inside = slice(region.start, region.start + size)
+    image = expectation.images.get(region.name)
+    actual, size = np.frombuffer(region.after, np.uint8), len(image.expected) if image else 0
+    if region.after == region.before and not (image and image.outputs is not None):
+        return ""
+    expected = np.frombuffer(region.before, np.uint8).copy()
+    if image:
+        inside, is_wrong = slice(region.start, region.start + size), wrong_mask(image, region)
         # An element that is tolerated or not judged is shown as right.
-        right = np.where(wrong_mask(image, region), dtype.unpack(image.expected), dtype.unpack(region.after[inside]))
-        expected[inside] = np.frombuffer(dtype.pack(right), np.uint8)
-    rows = np.unique((np.flatnonzero(actual != expected) - region.start) // _ROW)
+        is_wrong = is_wrong[::2] | is_wrong[1::2] if image.dtype.bits == 4 else is_wrong
+        pattern = image.dtype.pattern
+        expected[inside] = actual[inside]
+        np.copyto(expected[inside].view(pattern), np.frombuffer(image.expected, pattern), where=is_wrong)
+        del is_wrong
+    lead = -region.start % _ROW
+    differs = np.zeros(-(-(lead + actual.size) // _ROW) * _ROW, bool)
+    np.not_equal(actual, expected, out=differs[lead : lead + actual.size])
+    rows = np.flatnonzero(differs.reshape(-1, _ROW).any(axis=1)) - (lead + region.start) // _ROW
     if not rows.size:
         return ""
     lines = [f"{region.name} ({size} bytes; | marks its ends)" if image else region.name]

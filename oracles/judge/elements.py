@@ -6,6 +6,8 @@ from stridefuzz.oracles.case.exchange import Image, Region
 from stridefuzz.oracles.judge.compare import within
 from stridefuzz.oracles.meaning.numbers import is_nan
 
+_CHUNK = 1 << 20
+
 
 def held(image: Image, region: Region, memory: bytes) -> np.ndarray:
     """The bit patterns of the image's elements in `memory`, which is the region before or after."""
@@ -34,6 +36,17 @@ def wrong_mask(image: Image, region: Region) -> np.ndarray:
         if nans.any() and image.any_nan is not None:
             wrong[at] &= ~(nans & image.any_nan[at])
     return wrong
+
+
+def first_true(mask: np.ndarray, most: int) -> np.ndarray:
+    """The first positions in a mask. All of them would take eight bytes each."""
+    if mask.size <= most:
+        return np.flatnonzero(mask)
+    found = np.zeros(0, np.intp)
+    for start in range(0, mask.size, _CHUNK):
+        if found.size < most:
+            found = np.concatenate([found, start + np.flatnonzero(mask[start : start + _CHUNK])])
+    return found[:most]
 
 
 def element_name(name: str, image: Image, element: int) -> str:

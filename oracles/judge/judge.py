@@ -89,7 +89,8 @@ def _of_memory_and_events(trial: Trial, events: list[Access | Incident]) -> list
         # Two builds that left the same have the same to tell.
         if region not in regions[:position] and not _region_is_right(trial.expectation, region):
             seen += stray_writes(trial, position)
-            seen += () if trial.outcome.is_unfinished else wrong_outputs(trial, position)
+            if not trial.outcome.is_unfinished or region.name in trial.outcome.finished:
+                seen += wrong_outputs(trial, position)
     caught = [stray_access(trial, event) if isinstance(event, Access) else incident_symptom(event) for event in events]
     # Memory shows how much strayed, and an access check shows which line did it.
     located: dict[tuple[Kind, str], Access | Incident] = {}

@@ -142,7 +142,7 @@ class _Tracer:
 
     def __init__(self, trial: Trial, grids: list[_Grid]) -> None:
         self._trial, self._grids = trial, grids
-        self._is_feasible = sum(len(grid.region.after) for grid in grids) <= _MOST_TRACED_BYTES
+        self._is_feasible = not trial.is_large and sum(len(grid.region.after) for grid in grids) <= _MOST_TRACED_BYTES
 
     def origins(self, grid: _Grid, positions: np.ndarray) -> tuple[list[str], list[str]]:
         """For each position: where its content came from, and where it should have."""

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from stridefuzz.oracles.case.exchange import Image, Kind, Region
-from stridefuzz.oracles.judge.elements import count, element_name, held, output_mask, wrong_mask
+from stridefuzz.oracles.case.exchange import Image, Kind
+from stridefuzz.oracles.judge.elements import count, element_name, first_true, held, wrong_mask
 from stridefuzz.oracles.judge.strays import BEFORE, image_size, locate
 from stridefuzz.oracles.judge.symptom import Measure, Symptom
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.meaning.numbers import ranks
 
 _CONTROL_RUNS = 12
-# Errors are measured on this many of the wrong elements, which bounds the memory that a large case takes.
-_MOST_MEASURED = 1 << 16
+# Of more wrong elements than twice this, the first and the last so many are told apart. That bounds the memory.
+_MOST_STUDIED = 1 << 17
 
 
 def wrong_outputs(trial: Trial, position: int) -> Iterator[Symptom]:
@@ -25,66 +25,64 @@ def wrong_outputs(trial: Trial, position: int) -> Iterator[Symptom]:
     """
     region = trial.outcome.regions[position]
     image = trial.expectation.images.get(region.name)
-    if image is None:
+    if image is None or image.outputs is None:
         return
-    wrong = wrong_mask(image, region)
-    wrong &= output_mask(image, wrong.size)
-    if not wrong.any():
+    wrong = _Wrong(trial, position, image)
+    if not wrong.total:
         return
-    outputs = _Outputs(trial, position, region, image)
-    actual = held(image, region, region.after)
-    from_poison = wrong & (actual != outputs.in_rerun(trial.again(poison=1))[1])
-    before, after = outputs.in_rerun(trial.again(prefill=1))
-    from_prefill = wrong & (actual != after)
-    unwritten = wrong & (actual == held(image, region, region.before))
-    is_never_written = unwritten & (after == before)
-    del before, after
-    if (varied := (from_poison | from_prefill) & ~is_never_written).any():
-        # A failure that comes and goes differs in any rerun, whatever was changed for it.
-        unsteady = outputs.unsteady(varied)
-        is_never_written |= unwritten & unsteady
-        from_poison &= ~unsteady
-        from_prefill &= ~unsteady
-    unwritten = is_never_written
-    from_poison &= ~unwritten
-    from_prefill &= ~(unwritten | from_poison)
+    repoisoned = wrong.in_run(trial.again(poison=1))[1]
+    other_prefill, refilled = wrong.in_run(trial.again(prefill=1))
+    is_kept = wrong.actual == wrong.in_run(trial)[0]
+    unwritten = is_kept & (refilled == other_prefill)
+    from_poison = ~unwritten & (wrong.actual != repoisoned)
+    from_prefill = ~unwritten & ~from_poison & (wrong.actual != refilled)
+    if (varied := from_poison | from_prefill).any():
+        # Poison seldom makes an element right. A failure that has gone away does, and takes more runs to rule out.
+        has_gone = any((again == wrong.expected)[varied].all() for again in (repoisoned, refilled))
+        unsteady = varied & wrong.unsteady(_CONTROL_RUNS if has_gone else 1)
+        unwritten, from_poison, from_prefill = (
+            unwritten | is_kept & unsteady,
+            from_poison & ~unsteady,
+            from_prefill & ~unsteady,
+        )
     for mask, symptom in (
-        (from_poison, outputs.from_poison),
-        (from_prefill, outputs.from_prefill),
-        (wrong & ~(unwritten | from_poison | from_prefill), outputs.mismatch),
-        (unwritten, outputs.unwritten),
+        (from_poison, wrong.from_poison),
+        (from_prefill, wrong.from_prefill),
+        (~(unwritten | from_poison | from_prefill), wrong.mismatch),
+        (unwritten, wrong.unwritten),
     ):
         if mask.any():
             yield symptom(mask)
 
 
-class _Outputs:
-    """Words for the wrong elements of one region. Each symptom tells of the first in its mask."""
+class _Wrong:
+    """The wrong outputs of one region, in order. Masks have an entry for each, and a symptom tells of its first."""
 
-    def __init__(self, trial: Trial, position: int, region: Region, image: Image) -> None:
-        self.trial, self.position, self.region, self.image = trial, position, region, image
+    def __init__(self, trial: Trial, position: int, image: Image) -> None:
+        self.trial, self.position, self.region, self.image = trial, position, trial.outcome.regions[position], image
         outputs = image.outputs
-        #: The offsets of the outputs, first to last. A range spares a large buffer eight bytes for each element.
-        self.order = outputs.ravel("F") if isinstance(outputs, np.ndarray) else image.output_range()
+        # A range spares a large buffer eight bytes for each element.
+        order = outputs.ravel("F") if isinstance(outputs, np.ndarray) else image.output_range()
+        wrong = wrong_mask(image, self.region)[order if isinstance(order, np.ndarray) else outputs]
+        self.outputs, self.total = len(order), int(np.count_nonzero(wrong))
+        #: Their numbers among the outputs, and their offsets in the buffer.
+        self.numbers = first_true(wrong, _MOST_STUDIED)
+        if self.total > _MOST_STUDIED:
+            self.numbers = np.union1d(self.numbers, wrong.size - 1 - first_true(wrong[::-1], _MOST_STUDIED))
+        self.offsets = order[self.numbers] if isinstance(order, np.ndarray) else order.start + self.numbers * order.step
+        self.actual, self.expected = self.in_run(trial)[1], image.dtype.unpack(image.expected)[self.offsets]
 
-    def in_rerun(self, rerun: Trial) -> tuple[np.ndarray, np.ndarray]:
-        """The elements before and after it."""
-        twin = rerun.counterpart(self.position, self.region) or self.region
-        return held(self.image, twin, twin.before), held(self.image, twin, twin.after)
+    def in_run(self, trial: Trial) -> tuple[np.ndarray, np.ndarray]:
+        """What they held before it, and after."""
+        region = trial.counterpart(self.position, self.region) or self.region
+        return held(self.image, region, region.before)[self.offsets], held(self.image, region, region.after)[
+            self.offsets
+        ]
 
-    def unsteady(self, mask: np.ndarray) -> np.ndarray:
-        """Which of these elements differ between runs under the same conditions."""
-        actual, expected = (
-            held(self.image, self.region, self.region.after),
-            self.image.dtype.unpack(self.image.expected),
-        )
-        # Poison seldom makes an element right. A failure that has gone away does, so that takes more runs to rule out.
-        reruns = (self.in_rerun(self.trial.again(**{changed: 1}))[1] for changed in ("poison", "prefill"))
-        has_gone = any(not (mask & (after != expected)).any() for after in reruns)
-        differs = np.zeros_like(mask)
-        for _ in range(_CONTROL_RUNS if has_gone else 1):
-            differs |= mask & (actual != self.in_rerun(self.trial.unchanged())[1])
-            if differs.any():
+    def unsteady(self, runs: int) -> np.ndarray:
+        """Which differ between runs under the same conditions, and so would in any rerun."""
+        for _ in range(runs):
+            if (differs := self.actual != self.in_run(self.trial.unchanged())[1]).any():
                 break
         return differs
 
@@ -96,96 +94,74 @@ class _Outputs:
         return self._symptom(Kind.UNINITIALISED, mask, text)
 
     def from_poison(self, mask: np.ndarray) -> Symptom:
-        if found := self._red_zone_origin(self._first(mask)):
+        if found := self._red_zone_origin(int(np.argmax(mask))):
             name, offset = found
             text = f"was read from {locate(name, image_size(self.trial, name), offset)}"
             text = self._symptom(Kind.OVERREAD, mask, text).text
             return Symptom(Kind.OVERREAD, text, BEFORE if offset < 0 else "", name, is_poisoned=True)
-        return replace(
-            self._symptom(Kind.UNINITIALISED, mask, "is made from bytes that nothing wrote"), is_poisoned=True
-        )
+        symptom = self._symptom(Kind.UNINITIALISED, mask, "is made from bytes that nothing wrote")
+        return replace(symptom, is_poisoned=True)
 
     def mismatch(self, mask: np.ndarray) -> Symptom:
-        element = self._first(mask)
-        origin = self._input_origin(element, lambda image, region: held(image, region, region.after))
-        show = self.image.dtype.show
-        got = show(held(self.image, self.region, self.region.after)[element])
-        want = show(self.image.dtype.unpack(self.image.expected)[element])
+        first, dtype = int(np.argmax(mask)), self.image.dtype
+        element, name = int(self.offsets[first]), self.region.name
+        got, want = dtype.show(self.actual[first]), dtype.show(self.expected[first])
+        origin = self._input_origin(lambda trial: self.in_run(trial)[1][first])
         if origin is None:
             symptom = self._symptom(Kind.MISMATCH, mask, f"is {got}, expected {want}", "wrong value")
             return replace(symptom, evidence=f"is {got},", measures=symptom.measures + self._errors(mask))
-        if source := self._input_origin(element, lambda image, _: image.dtype.unpack(image.expected)):
+        if not self.trial.is_large and (
+            source := self._input_origin(lambda trial: dtype.unpack(trial.expectation.images[name].expected)[element])
+        ):
             want = f"{'' if source[0] == origin[0] else source[0] + ' '}element {source[1]}"
-        symptom = self._symptom(
-            Kind.MISMATCH, mask, f"holds {origin[0]} element {origin[1]}, expected {want}", "misplaced"
-        )
-        return replace(symptom, evidence=f"element {origin[1]}, expected")
-
-    def _first(self, mask: np.ndarray) -> int:
-        return int(self.order[int(np.argmax(self._in_order(mask)))])
-
-    def _in_order(self, mask: np.ndarray) -> np.ndarray:
-        order = self.order
-        return mask[order.start : order.stop : order.step] if isinstance(order, range) else mask[order]
+        text = f"holds {origin[0]} element {origin[1]}, expected {want}"
+        return replace(self._symptom(Kind.MISMATCH, mask, text, "misplaced"), evidence=f"element {origin[1]}, expected")
 
     def _symptom(self, kind: Kind, mask: np.ndarray, text: str, cause: str = "") -> Symptom:
-        name, element, others = self.region.name, self._first(mask), int(np.count_nonzero(mask)) - 1
-        more = f" (and {count(others, 'more element')} of {len(self.order):,})" if others else ""
-        ordered = self._in_order(mask)
-        measures = (
-            (Measure.FROM_START, ordered.size - int(np.argmax(ordered[::-1]))),
-            (Measure.FROM_END, ordered.size - int(np.argmax(ordered))),
-        )
+        name, element, numbers = self.region.name, int(self.offsets[mask][0]), self.numbers[mask]
+        others = (self.total if mask.all() else numbers.size) - 1
+        more = f" (and {count(others, 'more element')} of {self.outputs:,})" if others else ""
+        measures = (Measure.FROM_START, int(numbers[-1]) + 1), (Measure.FROM_END, self.outputs - int(numbers[0]))
         text = f"{element_name(name, self.image, element)} {text}{more}"
         return Symptom(kind, text, cause, name, element, measures=measures)
 
     def _errors(self, mask: np.ndarray) -> tuple[tuple[Measure, int], ...]:
-        dtype, start = self.image.dtype, int(np.argmax(mask))
-        at = start + np.flatnonzero(mask[start : start + _MOST_MEASURED])
-        actual, expected = held(self.image, self.region, self.region.after)[at], dtype.unpack(self.image.expected)[at]
-        bits = np.unpackbits((actual ^ expected).view(np.uint8)).reshape(at.size, -1).sum(axis=1)
+        dtype, actual, expected = self.image.dtype, self.actual[mask], self.expected[mask]
+        bits = np.unpackbits((actual ^ expected).view(np.uint8)).reshape(actual.size, -1).sum(axis=1)
         one, other, wrap = ranks(dtype, actual), ranks(dtype, expected), np.uint64((1 << dtype.bits) - 1)
         steps = np.minimum((one - other) & wrap, (other - one) & wrap)
         return (Measure.WRONG_BITS, int(bits.max())), (Measure.ERROR, int(steps.max()))
 
-    def _input_origin(self, element: int, side: Callable[[Image, Region], np.ndarray]) -> tuple[str, int] | None:
-        """The input element that `side` of an output element follows, whatever the data is."""
-        dtype = self.image.dtype
-        candidates: dict[str, np.ndarray] = {
-            name: np.ones((), bool)
-            for name, image in self.trial.expectation.images.items()
-            if image.is_input and image.dtype.bits == dtype.bits and name in self.trial.expectation.initial
+    def _input_origin(self, value_in: Callable[[Trial], np.generic]) -> tuple[str, int] | None:
+        """The input element that a value follows, whatever the data is."""
+        dtype, expectation = self.image.dtype, self.trial.expectation
+        candidates = {
+            name: first_true(dtype.unpack(expectation.initial[name]) == value_in(self.trial), 8 * _MOST_STUDIED)
+            for name, image in expectation.images.items()
+            if image.is_input and image.dtype.bits == dtype.bits and name in expectation.initial
         }
 
-        def narrow(trial: Trial) -> None:
-            region = trial.counterpart(self.position, self.region)
-            for name in list(candidates):
-                if region:
-                    value = side(trial.expectation.images[region.name], region)[element]
-                    candidates[name] = candidates[name] & (dtype.unpack(trial.expectation.initial[name]) == value)
-                if not region or not candidates[name].any():
-                    del candidates[name]
+        def narrowed(other: Trial) -> dict[str, np.ndarray]:
+            if other.counterpart(self.position, self.region) is None:
+                return {}
+            value, initial = value_in(other), other.expectation.initial
+            return {name: at[dtype.unpack(initial[name])[at] == value] for name, at in candidates.items()}
 
-        narrow(self.trial)
-        others = self.trial.with_other_data(dtype.bits)
-        while candidates and (other := next(others, None)):
-            narrow(other)
-        return next(((name, int(np.argmax(found))) for name, found in candidates.items()), None)
+        for seed in self.trial.other_seeds(dtype.bits):
+            if any(at.size for at in candidates.values()):
+                candidates = narrowed(self.trial.again(seed=seed))
+        return next(((name, int(at[0])) for name, at in candidates.items() if at.size), None)
 
-    def _red_zone_origin(self, element: int) -> tuple[str, int] | None:
-        """The nearest place outside a buffer whose poison the element follows, as (buffer, byte offset)."""
+    def _red_zone_origin(self, which: int) -> tuple[str, int] | None:
+        """The nearest place outside a buffer whose poison an element follows, as (buffer, byte offset)."""
         dtype, other = self.image.dtype, self.trial.again(poison=1)
-        twin = other.counterpart(self.position, self.region) or self.region
-        values = [held(self.image, region, region.after)[element] for region in (self.region, twin)]
-        found = []
+        values, width, found = (self.actual[which], self.in_run(other)[1][which]), dtype.pattern.itemsize, []
         for position, source in enumerate(self.trial.outcome.regions):
-            size, source_twin = image_size(self.trial, source.name), other.counterpart(position, source)
-            if not size or source_twin is None:
-                continue
-            for skew in range(dtype.pattern.itemsize):
-                stop = len(source.before) - (len(source.before) - skew) % dtype.pattern.itemsize
-                first, second = (dtype.unpack(region.before[skew:stop]) for region in (source, source_twin))
-                at = np.flatnonzero((first == values[0]) & (second == values[1])) * dtype.bits // 8
-                for offset in (at + skew - source.start).tolist():
+            size, twin = image_size(self.trial, source.name), other.counterpart(position, source)
+            for skew in range(width) if size and twin else ():
+                stop = len(source.before) - (len(source.before) - skew) % width
+                first, second = (dtype.unpack(memoryview(each.before)[skew:stop]) for each in (source, twin or source))
+                at = first_true(first == values[0], _MOST_STUDIED)
+                for offset in (at[second[at] == values[1]] * dtype.bits // 8 + skew - source.start).tolist():
                     found.append((max(-offset, offset - size), source.name, offset))
         return min(found)[1:] if found else None

@@ -1,16 +1,18 @@
 """Symptoms of accesses where none may be: overruns, clobbers and overreads."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from stridefuzz.oracles.case.exchange import Access, Image, Kind, Region
-from stridefuzz.oracles.judge.elements import count, held, output_mask, wrong_mask
+from stridefuzz.oracles.judge.elements import count, first_true, held, output_mask, wrong_mask
 from stridefuzz.oracles.judge.symptom import Measure, Symptom, site_of
 from stridefuzz.oracles.judge.trial import Trial
 
 # Fewer bytes than this turn up in poison by chance.
 _TRACEABLE_BYTES = 4
+_MOST_TRACED = 1 << 16
 #: The cause of a stray access below its buffer, which is seldom the same bug as one above.
 BEFORE = "before the start"
 
@@ -25,7 +27,8 @@ def stray_bytes(image: Image | None, region: Region) -> np.ndarray:
     stray = _differing(region.after, region.before)
     if image:
         wrong = wrong_mask(image, region)
-        wrong &= ~output_mask(image, wrong.size)
+        if image.outputs is not None:
+            wrong[image.outputs] = False
         inside = stray[region.start : region.start + len(image.expected)]
         if image.dtype.bits == 4:
             inside[:] = wrong[::2] | wrong[1::2]
@@ -38,59 +41,79 @@ def _differing(one: bytes, other: bytes) -> np.ndarray:
     return np.frombuffer(one, np.uint8) != np.frombuffer(other, np.uint8)
 
 
+class _Span(NamedTuple):
+    """Some stray bytes, by their offsets from the start of their buffer."""
+
+    first: int
+    last: int
+    number: int
+
+
+def _span(stray: np.ndarray, region: Region, start: int, stop: int) -> _Span | None:
+    part = stray[region.start + start : region.start + stop]
+    if not (number := int(np.count_nonzero(part))):
+        return None
+    return _Span(start + int(np.argmax(part)), start + part.size - 1 - int(np.argmax(part[::-1])), number)
+
+
 def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
     """What the region at `position` shows of writes outside the outputs."""
     region = trial.outcome.regions[position]
     name, image = region.name, trial.expectation.images.get(region.name)
-    if region.after is region.before or not (stray := stray_bytes(image, region)).any():
+    if not (stray := stray_bytes(image, region)).any():
         return
     # A stray byte can equal the one it lands on, but hardly under both poisons and both prefills.
-    is_poisoned = False
-    for poison, prefill in () if trial.outcome.stopped else ((1, 0), (0, 1)):
-        other = trial.again(poison=poison, prefill=prefill)
-        if twin := other.counterpart(position, region):
-            again = stray_bytes(other.expectation.images.get(name), twin)
-            is_poisoned |= bool(poison) and bool((stray & again & _differing(region.after, twin.after)).any())
-            stray |= again
-    at = np.flatnonzero(stray) - region.start
+    is_poisoned = not trial.outcome.stopped and _add_strays(stray, trial.again(poison=1), position, region)
+    if not (trial.outcome.stopped or trial.is_large):
+        _add_strays(stray, trial.again(prefill=1), position, region)
+    size = image_size(trial, name)
 
-    def written(offsets: np.ndarray, where: str) -> str:
-        span = region.after[region.start + offsets[0] : region.start + offsets[-1] + 1]
-        origin = _origin(trial, region, span)
+    def written(span: _Span, where: str) -> str:
+        content = region.after[region.start + span.first : region.start + span.last + 1]
+        origin = _origin(trial, region, content)
         # In a long stray copy a byte or two equals the poison after all.
-        is_whole = origin and len(span) - offsets.size <= len(span) // 256
-        return f"{count(len(span) if is_whole else offsets.size, 'byte')} written {where}{origin}"
+        is_whole = origin and len(content) - span.number <= len(content) // 256
+        return f"{count(len(content) if is_whole else span.number, 'byte')} written {where}{origin}"
 
-    def symptom(kind: Kind, text: str, offsets: np.ndarray, element: int | None = None) -> Symptom:
-        measures = reach(int(offsets[0]), int(offsets[-1]) + 1, image_size(trial, name))
-        cause = BEFORE if offsets[0] < 0 else ""
+    def symptom(kind: Kind, text: str, span: _Span, element: int | None = None) -> Symptom:
+        cause, measures = BEFORE if span.first < 0 else "", reach(span.first, span.last + 1, size)
         return Symptom(kind, text, cause, name, element, is_poisoned=is_poisoned, measures=measures)
 
     if image is None:
-        yield symptom(Kind.OVERRUN, written(at, f"in {name}, from byte {at[0]}, where nothing belongs"), at)
+        span = _span(stray, region, -region.start, stray.size)
+        assert span
+        yield symptom(Kind.OVERRUN, written(span, f"in {name}, from byte {span.first}, where nothing belongs"), span)
         return
-    size = len(image.expected)
-    before, inside, beyond = at[at < 0], at[(at >= 0) & (at < size)], at[at >= size]
-    if before.size:
-        gap = f", {count(-1 - before[-1], 'byte')} away" if before[-1] < -1 else ""
-        yield symptom(Kind.OVERRUN, written(before, f"before the start of {name}{gap}"), before)
-    if beyond.size:
-        gap = f", {count(beyond[0] - size, 'byte')} away" if beyond[0] > size else ""
-        where = f"past the end of {name} ({count(size, 'byte')} long){gap}"
-        yield symptom(Kind.OVERRUN, written(beyond, where), beyond)
-    if inside.size:
+    if span := _span(stray, region, -region.start, 0):
+        gap = f", {count(-1 - span.last, 'byte')} away" if span.last < -1 else ""
+        yield symptom(Kind.OVERRUN, written(span, f"before the start of {name}{gap}"), span)
+    if span := _span(stray, region, size, stray.size):
+        gap = f", {count(span.first - size, 'byte')} away" if span.first > size else ""
+        yield symptom(Kind.OVERRUN, written(span, f"past the end of {name} ({count(size, 'byte')} long){gap}"), span)
+    if span := _span(stray, region, 0, size):
         wrong = wrong_mask(image, region)
         wrong &= ~output_mask(image, wrong.size)
-        element = int(np.argmax(wrong)) if wrong.any() else int(inside[0]) * 8 // image.dtype.bits
+        element = int(np.argmax(wrong)) if wrong.any() else span.first * 8 // image.dtype.bits
         if image.is_input:
-            was, now = (
-                image.dtype.show(held(image, region, memory)[element]) for memory in (region.before, region.after)
-            )
-            text = f"{count(inside.size, 'byte')} of the input {name} changed; element {element} was {was}, now {now}"
-            yield symptom(Kind.CLOBBER, text, inside, element)
+            was, now = (image.dtype.show(held(image, region, each)[element]) for each in (region.before, region.after))
+            text = f"{count(span.number, 'byte')} of the input {name} changed; element {element} was {was}, now {now}"
+            yield symptom(Kind.CLOBBER, text, span, element)
         else:
             where = f"to elements of {name} that are not outputs, first element {element}"
-            yield symptom(Kind.OVERRUN, written(inside, where), inside, element)
+            yield symptom(Kind.OVERRUN, written(span, where), span, element)
+
+
+def _add_strays(stray: np.ndarray, rerun: Trial, position: int, region: Region) -> bool:
+    """Adds those of a rerun, and says whether any of the first ones got another value in it."""
+    twin = rerun.counterpart(position, region)
+    if twin is None:
+        return False
+    again = stray_bytes(rerun.expectation.images.get(region.name), twin)
+    at = first_true(stray, _MOST_TRACED)
+    stray |= again
+    return bool(
+        (again[at] & (np.frombuffer(region.after, np.uint8)[at] != np.frombuffer(twin.after, np.uint8)[at])).any()
+    )
 
 
 def _origin(trial: Trial, victim: Region, span: bytes) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from stridefuzz.oracles.case import data
+from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.meaning.base import Meaning
@@ -14,8 +15,8 @@ Run = Callable[[Case, Setup], Outcome]
 
 # How many bits of data must agree before a wrong element is said to come from somewhere.
 _EVIDENCE_BITS = 32
-# The reruns of a larger case are not kept, since each holds several copies of its buffers.
-_MOST_KEPT_BYTES = 4 << 20
+_LARGE = 4 << 20
+_OTHER_BYTES = bytes(byte ^ 0x5A for byte in range(256))
 
 
 @dataclass
@@ -28,6 +29,11 @@ class Trial:
     wide: bool = False
     _reruns: dict[tuple[int, int, int], "Trial"] = field(default_factory=dict)
 
+    @property
+    def is_large(self) -> bool:
+        """To save memory, reruns are not kept, and those with other data or prefill have no images."""
+        return self.case.nbytes > _LARGE
+
     def widened(self) -> "Trial":
         """The same run between wide red zones."""
         return self._rerun(self.case, self.expectation, 0, wide=True)
@@ -38,10 +44,14 @@ class Trial:
         conditions = (prefill, poison, case.seed)
         if conditions in self._reruns:
             return self._reruns[conditions]
-        same = not prefill and seed is None
-        expectation = self.expectation if same else self.meaning.expect(case, prefill)
+        if not prefill and seed is None:
+            expectation = self.expectation
+        elif self.is_large:
+            expectation = Expectation(self._other_start(case, prefill), {})
+        else:
+            expectation = self.meaning.expect(case, prefill)
         rerun = self._rerun(case, expectation, poison, wide=self.wide)
-        if case.nbytes <= _MOST_KEPT_BYTES:
+        if not self.is_large:
             self._reruns[conditions] = rerun
         return rerun
 
@@ -49,10 +59,12 @@ class Trial:
         """Another run under just the same conditions."""
         return self._rerun(self.case, self.expectation, 0, wide=self.wide)
 
+    def other_seeds(self, bits: int) -> list[int]:
+        """Enough that elements of `bits` bits do not agree under all of them by chance."""
+        return [data.plain_seed(data.mix(self.case.seed, sample)) for sample in range(max(1, _EVIDENCE_BITS // bits))]
+
     def with_other_data(self, bits: int) -> Iterator["Trial"]:
-        """Enough further runs that elements of `bits` bits do not agree in all of them by chance."""
-        for sample in range(max(1, _EVIDENCE_BITS // bits)):
-            yield self.again(seed=data.plain_seed(data.mix(self.case.seed, sample)))
+        return (self.again(seed=seed) for seed in self.other_seeds(bits))
 
     def counterpart(self, position: int, region: Region) -> Region | None:
         """This run's version of another run's region, unless this run went another way."""
@@ -60,6 +72,15 @@ class Trial:
         if mine and (mine[0].name, mine[0].start, len(mine[0].after)) == (region.name, region.start, len(region.after)):
             return mine[0]
         return None
+
+    def _other_start(self, case: Case, prefill: int) -> dict[str, bytes]:
+        initial = dict(self.expectation.initial)
+        for slot, buffer in enumerate(case.buffers):
+            if buffer.role not in ("input", "inout") and prefill:
+                initial[buffer.name] = initial[buffer.name].translate(_OTHER_BYTES)
+            elif buffer.role in ("input", "inout") and case is not self.case:
+                initial[buffer.name] = DTYPES[buffer.dtype].pack(case.input_elements(slot))
+        return initial
 
     def _rerun(self, case: Case, expectation: Expectation, poison: int, *, wide: bool) -> "Trial":
         outcome = self.run(case, Setup(expectation.initial, poison, wide))

@@ -66,6 +66,8 @@ class CallMeaning(Meaning):
                 elements = _passed_elements(call, contract)
             elif buffer.role == "output":
                 elements = _written(buffer, elements, first.patterns[slot], second.patterns[slot], unjudged)
+                # Of a large case, no more copies are held than must be.
+                second.patterns[slot] = first.patterns[slot]
             if buffer.role != "scratch":
                 memory.write(buffer.name, elements, first.patterns[slot][elements], _tolerance(case, buffer, contract))
                 if image.dtype.is_float and image.tolerance is None:
@@ -147,7 +149,7 @@ def _written(
 ) -> np.ndarray | slice:
     """Those of an output's `elements` that the reference wrote."""
     one, other = first[elements], second[elements]
-    if one.tobytes() == other.tobytes():
+    if (one == other).all():
         return elements
     fills = [first.dtype.type(fill >> 64 - DTYPES[buffer.dtype].bits) for fill in _FILLS]
     accounted = (one == other) | ((one == fills[0]) & (other == fills[1]))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stridefuzz.oracles.case import data
-from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation, Image, Tolerance
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.meaning.numbers import far_from
@@ -45,13 +45,15 @@ class Images:
         elements = self.read(name).copy()
         elements[outputs] = patterns
         image.expected, image.outputs, image.tolerance = dtype.pack(elements), outputs, tolerance
-        if not image.is_input:
-            elements[outputs] = self._unlike(dtype, patterns, tolerance)
-            self.expectation.initial[name] = dtype.pack(elements)
-
-    def _unlike(self, dtype: DType, patterns: np.ndarray, tolerance: Tolerance | None) -> np.ndarray:
-        if tolerance is not None:
+        if image.is_input:
+            return
+        # This frees the poison before its replacement is made.
+        self.expectation.initial[name] = b""
+        if tolerance is None:
+            flips = data.flips(self._seed, 0, patterns.nbytes, self._prefill).view(dtype.pattern)
+            elements[outputs] ^= flips.reshape(patterns.shape)
+            del flips
+        else:
             # A pattern with some bits flipped could still be close enough, or be another NaN.
-            return far_from(dtype, patterns, self._prefill)
-        flips = data.flips(self._seed, 0, patterns.nbytes, self._prefill).view(dtype.pattern)
-        return patterns ^ flips.reshape(patterns.shape)
+            elements[outputs] = far_from(dtype, patterns, self._prefill)
+        self.expectation.initial[name] = dtype.pack(elements)
