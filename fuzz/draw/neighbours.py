@@ -1,4 +1,4 @@
-"""Draws the cases near a given one, by changing one of its choices."""
+"""Draws the cases near a given one, by changing one or two of its choices."""
 
 from collections.abc import Sequence
 from random import Random
@@ -8,12 +8,12 @@ from stridefuzz.draw.sources import RandomDraw, Swarm, replay
 from stridefuzz.generators.base import Generator
 from stridefuzz.oracles.case.model import Case
 
-# The shares of cases that are drawn afresh, and that change their data alone.
-_FRESH, _SAME = 0.15, 0.1
+# The shares of cases that are drawn afresh, that change their data alone, and that change two choices in step.
+_FRESH, _SAME, _IN_STEP = 0.15, 0.1, 0.3
 
 
 def neighbour(generator: Generator, parents: Sequence[list[int]], dice: Random) -> tuple[Case, list[int], int]:
-    """A case, its choices, and the position of its parent, which is -1 for one that is drawn afresh."""
+    """A case, its choices, and the position of its parent, or -1 if it is more than one change from any."""
     seed = dice.getrandbits(48)
     if not parents or dice.random() < _FRESH:
         fresh = RandomDraw(seed, Swarm(seed))
@@ -30,7 +30,13 @@ def neighbour(generator: Generator, parents: Sequence[list[int]], dice: Random) 
     if any(weights) and dice.random() >= _SAME:
         (at,) = dice.choices(range(len(indices)), weights)
         other = dice.choice(parents)
-        indices[at] = _changed(*original.choices[at], other[at] if at < len(other) else 0, dice)
+        was, (follower,) = indices[at], dice.choices(range(len(indices)), weights)
+        indices[at] = now = _changed(*original.choices[at], other[at] if at < len(other) else 0, dice)
+        if follower != at and dice.random() < _IN_STEP:
+            # A bug may need two sizes to keep their difference, their sum or their ratio.
+            kept = indices[follower]
+            indices[follower] = max(dice.choice((kept + now - was, kept - now + was, kept * now // max(was, 1))), 0)
+            parent = -1
     draw = replay(indices)
     return draw_case(generator, draw, seed), [index for index, _ in draw.choices], parent
 

@@ -181,7 +181,7 @@ class Vary(Message):
 
 
 class Draws(Message):
-    #: Each with its number of calls, or with the position of its parent; -1 for one that was drawn afresh.
+    #: Each with its number of calls, or with the position of its parent; -1 for one that is not next to any.
     cases: list[tuple[Drawn, int]]
 
 

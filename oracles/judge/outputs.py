@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from stridefuzz.oracles.case.exchange import Image, Kind
+from stridefuzz.oracles.case.exchange import Access, Image, Kind
 from stridefuzz.oracles.judge.elements import count, element_name, first_true, held, wrong_mask
 from stridefuzz.oracles.judge.strays import BEFORE, image_size, locate
 from stridefuzz.oracles.judge.symptom import Measure, Symptom
@@ -156,12 +156,16 @@ class _Wrong:
         """The nearest place outside a buffer whose poison an element follows, as (buffer, byte offset)."""
         dtype, other = self.image.dtype, self.trial.again(poison=1)
         values, width, found = (self.actual[which], self.in_run(other)[1][which]), dtype.pattern.itemsize, []
+        # The same poison may lie round several buffers. So a check has the last word, and then inputs are likelier.
+        events, images = self.trial.outcome.events, self.trial.expectation.images
+        read = {event.buffer: event.offset for event in events if isinstance(event, Access) and not event.is_write}
         for position, source in enumerate(self.trial.outcome.regions):
             size, twin = image_size(self.trial, source.name), other.counterpart(position, source)
-            for skew in range(width) if size and twin else ():
+            for skew in range(width) if size and twin and (source.name in read or not read) else ():
                 stop = len(source.before) - (len(source.before) - skew) % width
                 first, second = (dtype.unpack(memoryview(each.before)[skew:stop]) for each in (source, twin or source))
                 at = first_true(first == values[0], _MOST_STUDIED)
                 for offset in (at[second[at] == values[1]] * dtype.bits // 8 + skew - source.start).tolist():
-                    found.append((max(-offset, offset - size), source.name, offset))
-        return min(found)[1:] if found else None
+                    distance = abs(offset - read[source.name]) if read else max(-offset, offset - size)
+                    found.append((not images[source.name].is_input, distance, source.name, offset))
+        return min(found)[2:] if found else None

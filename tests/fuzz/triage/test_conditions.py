@@ -141,3 +141,12 @@ def test_two_bugs_that_are_both_there_are_told_apart(bits, splits_on_triggers, i
 def test_the_failures_of_another_entry_are_left_to_it():
     first = extent_of(lambda case: case.n == 1, case_of(1))
     assert set(sizes_within(extent_of(lambda case: case.n in (1, 90), case_of(90), others=[first]))) == {90}
+
+
+def test_sizes_that_must_keep_their_ratio_are_not_taken_for_fixed(monkeypatch):
+    def two(draw):
+        return draw.input("u8", 1), draw.size(0, 1000), draw.size(0, 1000)
+
+    monkeypatch.setitem(globals(), "target", sf.kernel(sf.Python(print), two)(lambda src, a, b: None))
+    extent = extent_of(lambda case: case.n >= 64 and case.mode == 2 * case.n, case_of(64, mode=128))
+    assert all(extent.holds(case_of(n, mode=2 * n), bug()) for n in range(64, 501))
