@@ -57,7 +57,9 @@ def _follows(trial: Trial, cause: Symptom, effect: Symptom, symptoms: Sequence[S
         return cause.kind == Kind.PROMISE and effect.site in ("", cause.site)
     if cause.kind in (Kind.OVERRUN, Kind.CLOBBER) and effect.kind == Kind.OVERREAD:
         # What was read out of bounds was written out of bounds. Where no poison can show that, one site must do.
-        is_unseen = effect.buffer == cause.buffer or _is_inside(effect) or not trial.outcome.regions
+        is_unseen = (
+            effect.buffer == cause.buffer or _is_inside(effect) or not (trial.outcome.regions and cause.measures)
+        )
         return cause.is_poisoned or (is_unseen and bool(cause.site) and cause.site == effect.site)
     if cause.kind == Kind.OVERREAD and effect.kind in (Kind.UNINITIALISED, Kind.MISMATCH):
         if _is_inside(cause):
