@@ -4,29 +4,42 @@ import sysconfig
 import traceback
 from functools import lru_cache
 from pathlib import Path
+from types import FrameType
 
 _LONGEST = 100
 _LIBRARIES = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
+
+
+def file_of(frame: FrameType) -> str:
+    """Code that cloudpickle has sent to a worker has lost its file's name, but its module has not."""
+    file = frame.f_code.co_filename
+    return frame.f_globals.get("__file__", file) if file == "<dynamic-code>" else file
 
 
 def users_frame(error: BaseException) -> tuple[str, int] | None:
     """The innermost file and line that `error` came through which is neither ours nor a library's."""
     frames = []
     for frame, line in traceback.walk_tb(error.__traceback__):
-        file = frame.f_code.co_filename
-        # Code that cloudpickle has sent to a worker has lost its file's name, but its module has not.
-        if file == "<dynamic-code>":
-            file = frame.f_globals.get("__file__", file)
+        file = file_of(frame)
         if frame.f_globals.get("__name__", "").partition(".")[0] != "stridefuzz" and not file.startswith(_LIBRARIES):
             frames.append((file, line))
     return frames[-1] if frames else None
 
 
-@lru_cache(maxsize=1024)
-def source_line(file: str, line: int) -> str:
-    """As "name:line: text". The folder is left out, since a bug's key must be the same in every checkout."""
+@lru_cache(maxsize=64)
+def _texts(file: str, version: int) -> list[str]:
+    return [" ".join(line.split()) for line in Path(file).read_text("utf-8-sig", "replace").split("\n")]
+
+
+def line_texts(file: str) -> list[str]:
+    """Each line of a file, with single spaces. Empty if it cannot be read."""
     try:
-        text = " ".join(Path(file).read_text("utf-8-sig", "replace").split("\n")[line - 1].split())
-    except (OSError, IndexError):
-        text = ""
+        return _texts(file, Path(file).stat().st_ctime_ns)
+    except (OSError, ValueError):
+        return []
+
+
+def source_line(file: str, line: int) -> str:
+    """As "name:line: text". The folder is left out, since a bug must have the same name in every checkout."""
+    text = "".join(line_texts(file)[line - 1 : line])
     return f"{Path(file).name}:{line}" + (f": {text[:_LONGEST]}" if text else "")

@@ -1,5 +1,6 @@
-"""Turns an exception in a user's own Python into a message that shows their line."""
+"""Runs a user's own Python: an exception becomes a message that shows their line."""
 
+import ctypes
 import linecache
 import traceback
 from collections.abc import Iterator
@@ -7,6 +8,15 @@ from contextlib import contextmanager
 
 from stridefuzz.backends.source_lines import users_frame
 from stridefuzz.oracles.case.errors import BadInput, Untested
+
+# FE_DFL_ENV of <fenv.h>.
+_DEFAULT_FLOAT_MODE = ctypes.c_void_p(-1)
+_libm = ctypes.CDLL("libm.so.6")
+
+
+def reset_float_mode() -> None:
+    """A library that was linked with -ffast-math flushes subnormals once it is loaded, in the reference too."""
+    _libm.fesetenv(_DEFAULT_FLOAT_MODE)
 
 
 def users_error(what: str, error: BaseException) -> BadInput:
@@ -25,3 +35,5 @@ def blame_user(what: str) -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:
         raise users_error(what, error) from None
+    finally:
+        reset_float_mode()

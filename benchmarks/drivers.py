@@ -75,7 +75,7 @@ class TimedChecker(Checker):
     def run(self, case, setup):
         if not self._may_hang:
             return super().run(case, setup)
-        signal.setitimer(signal.ITIMER_REAL, _HANG_SECONDS)
+        signal.setitimer(signal.ITIMER_REAL, _HANG_SECONDS, _HANG_SECONDS)
         try:
             return super().run(case, setup)
         finally:

@@ -16,14 +16,14 @@ from stridefuzz.backends.aie.simulator.array import Kernel
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.simulator.refs import row_major
 from stridefuzz.backends.base import Backend, shape_of
-from stridefuzz.backends.call.c.build import MissingSymbol
 from stridefuzz.backends.call.c.signature import POINTER
 from stridefuzz.backends.call.c.sources import Sources, compiler_for
 from stridefuzz.backends.call.c.variant import Variant
-from stridefuzz.backends.toolchain.compiler import BuildError
+from stridefuzz.backends.call.c.variants import Variants
+from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.oracles.case.call import Call, Constant, Pointer
 from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era
-from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
@@ -42,11 +42,17 @@ class DesignBackend(Backend[Call, _Bound]):
         text_of: Callable[[Case[Call]], str],
         kernels: Mapping[str, Sources | PythonKernel],
         era: Era | None,
+        samples: Callable[[], list[Case[Call]]],
     ) -> None:
         """`text_of` gives the design for a case, and `source` is what messages call it."""
-        self._source, self._text_of, self._kernels, self._era = source, text_of, kernels, era
+        self._source, self._text_of, self._era = source, text_of, era
         self._compile = lru_cache(maxsize=256)(self._compile_text)
-        self._variants: dict[tuple[str, Knobs], Variant | BuildError] = {}
+        self._in_python = {name: each for name, each in kernels.items() if not isinstance(each, Sources)}
+        self._in_c = {
+            name: Variants(each, lambda: map(_defines, samples()), self)
+            for name, each in kernels.items()
+            if isinstance(each, Sources)
+        }
 
     def kernel_of(self, case: Case[Call]) -> Hashable:
         return shape_of(case)
@@ -74,9 +80,10 @@ class DesignBackend(Backend[Call, _Bound]):
             Region(name or argument.name, before, result.memories.places[argument].content)
             for name, argument, before in zip(names, design.arguments, initial, strict=True)
         ]
-        events = [self._incident(problem, text) for problem in result.problems]
+        outcome = Outcome(regions, [self._incident(problem, text) for problem in result.problems])
+        outcome = as_refusal(outcome) if case.may_refuse else outcome
         # After a failed kernel the outputs are unfinished through no further fault.
-        return Outcome(regions if result.has_ended else [], list(events))
+        return outcome if result.has_ended or outcome.refusal else Outcome([], outcome.events)
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         text = self._text_of(case)
@@ -85,14 +92,14 @@ class DesignBackend(Backend[Call, _Bound]):
         return {"design.mlir": text, "data.py": data_script(design, _buffer_names(design, case), expectation)}
 
     def versions(self) -> dict[str, str]:
-        files = [file for kernel in self._kernels.values() if isinstance(kernel, Sources) for file in kernel.files]
+        files = [file for variants in self._in_c.values() for file in variants.sources.files]
         return {"device": "simulated"} | {each.command[0]: each.version for each in map(compiler_for, files)}
 
     def remarks(self, case: Case[Call]) -> list[str]:
         design = self._compile(self._text_of(case))
         if isinstance(design, Refusal):
             return []
-        variants = [self._variant(name, _defines(case)) for name in design.calls if name in self._kernels]
+        variants = [self._in_c[name].attempt(_defines(case)) for name in design.calls if name in self._in_c]
         built = [variant for variant in variants if isinstance(variant, Variant)]
         return design.notes + [
             remark
@@ -111,37 +118,25 @@ class DesignBackend(Backend[Call, _Bound]):
 
     def _bind(self, design: Design, case: Case[Call]) -> dict[str, Kernel] | Refusal:
         bound: dict[str, Kernel] = {}
-        for name in design.calls.keys() & self._kernels.keys():
-            kernel, variant = self._kernels[name], self._variant(name, _defines(case))
-            if not isinstance(kernel, Sources):
-                bound[name] = partial(call_python, name, kernel, _defines(case))
-            elif isinstance(variant, Variant):
+        for name in design.calls:
+            if name in self._in_python:
+                bound[name] = partial(call_python, name, self._in_python[name], _defines(case))
+            elif name in self._in_c:
+                if isinstance(variant := self._in_c[name].of(_defines(case)), Refusal):
+                    return variant
                 bound[name] = NativeKernel(name, variant)
-            elif any(key[0] == name and isinstance(other, Variant) for key, other in self._variants.items()):
-                return Refusal(BuildError(kernel.explain(str(variant))).headline())
-            else:
-                error = BadInput if isinstance(variant, MissingSymbol) else Untested
-                raise error(f"the kernel for @{name} does not build:\n{kernel.explain(str(variant))}")
         return bound
 
-    def _variant(self, name: str, defines: Knobs) -> Variant | BuildError | None:
-        sources = self._kernels[name]
-        if isinstance(sources, Sources) and (name, defines) not in self._variants:
-            try:
-                variant = self._variants[name, defines] = Variant(sources, defines)
-                self.notice(*variant.build.warnings)
-            except BuildError as error:
-                self._variants[name, defines] = error
-        return self._variants.get((name, defines))
-
     def _incident(self, problem: Problem, text: str) -> Incident:
-        """One bug keeps its key in whichever of a FIFO's buffers it shows, and whatever sizes were drawn."""
+        """A bug has one name in whichever of a FIFO's buffers it shows, and whatever sizes were drawn."""
         place = f"{self._source}:{problem.line}"
         buffer = re.sub(r"\d+", "N", problem.buffer)
         if problem.where:
-            return Incident(problem.kind, f"{problem.text}, called at {place}", buffer, problem.where)
+            return Incident(
+                problem.kind, f"{problem.text}, called at {place}", buffer, problem.where, problem.site, problem.reason
+            )
         words = re.findall(r"(?<![%\w])[a-z]+\.[\w.]+|@\w+", text.split("\n")[problem.line - 1])
-        return Incident(problem.kind, problem.text, buffer, f"{place}: {' '.join(words[:2])}")
+        return Incident(problem.kind, problem.text, buffer, f"{place}: {' '.join(words[:2])}", reason=problem.reason)
 
 
 def _declaration(variant: Variant) -> str:

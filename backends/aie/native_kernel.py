@@ -5,18 +5,20 @@ argument is caught even where it lands in another, and meets the bytes that it w
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from stridefuzz.backends import watchdog
 from stridefuzz.backends.aie.hardware import CORE
 from stridefuzz.backends.aie.problems import KernelFailed, Problem, Unreadable
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
 from stridefuzz.backends.aie.simulator.memory import Place
 from stridefuzz.backends.aie.simulator.refs import Ref
-from stridefuzz.backends.call.c.checks import area_words, checks
+from stridefuzz.backends.call.c.checks.library import area_words, checks
+from stridefuzz.backends.call.c.overtime import Copy, Overtime
 from stridefuzz.backends.call.c.signature import POINTER
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.memory.host import GUARD, Arena
@@ -58,26 +60,40 @@ class _Copy:
         place.data[span] = self.memory[span].data
 
 
+#: Gives a word for each argument, from the address of each buffer.
+_Words = Callable[[list[int]], list[int]]
+
+
+class _Run(NamedTuple):
+    #: Each names its copy by number, and counts from the start of what was allowed.
+    strays: list[Access]
+    incidents: list[Incident]
+    has_returned: bool
+
+
 class NativeKernel:
     def __init__(self, name: str, variant: Variant) -> None:
         self._name, self._variant = name, variant
+        self._overtime = Overtime(variant.signature.symbol) if variant.is_checked else None
 
     def __call__(self, core: CoreAgent, arguments: list[Any], line: int) -> Sequence[Any]:
         places = dict.fromkeys(argument.place for argument in arguments if isinstance(argument, Ref))
         if any(len(place.data) > _ROOM for place in places):
             raise Unreadable(f"@{self._name} is passed more memory than a core has", line)
         copies = [_Copy(slot, place) for slot, place in enumerate(places)]
-        words = self._words(arguments, {copy.place: copy.address for copy in copies}, line)
-        strays, incidents = self._call(words, copies, [range(copy.place.size) for copy in copies])
+        words_at = partial(self._words, arguments, list(places), line)
+        whole = [range(copy.place.size) for copy in copies]
+        strays, incidents, has_returned = self._call(words_at, copies, whole)
         returned = self._variant.returned()
-        spans = [self._extent(core, stray, words, copies, line) for stray in strays]
-        if strays:
-            self._call(words, copies, [range(copy.place.size) for copy in copies])
+        spans = [self._extent(core, stray, words_at, copies, line) for stray in strays]
+        if strays and has_returned:
+            self._call(words_at, copies, whole)
         for stray, span in zip(strays, spans, strict=True):
             self._report(core, stray, copies[int(stray.buffer)], span, line)
-        for incident in incidents:
-            core.array.report(Problem(incident.kind, f"in @{self._name}, {incident.text}", line, where=incident.where))
-        if any(incident.kind != Kind.PROMISE for incident in incidents):
+        for each in incidents:
+            text = f"in @{self._name}, {each.text}"
+            core.array.report(Problem(each.kind, text, line, each.buffer, each.where, each.site, each.reason))
+        if not has_returned:
             raise KernelFailed
         for stray, span in zip(strays, spans, strict=True):
             if stray.is_write:
@@ -87,7 +103,7 @@ class NativeKernel:
             core.memories.take_as_written(copy.place)
         return () if returned is None else (returned,)
 
-    def _words(self, arguments: list[Any], addresses: dict[Place, int], line: int) -> list[int]:
+    def _words(self, arguments: list[Any], places: list[Place], line: int, addresses: list[int]) -> list[int]:
         signature = self._variant.signature
         if [isinstance(argument, Ref) for argument in arguments] != [
             each.form == POINTER for each in signature.parameters
@@ -97,49 +113,64 @@ class NativeKernel:
         words = []
         for argument, parameter in zip(arguments, signature.parameters, strict=True):
             if isinstance(argument, Ref):
-                words.append(addresses[argument.place] + int(argument.offset) * argument.cells.itemsize)
+                words.append(addresses[places.index(argument.place)] + int(argument.offset) * argument.cells.itemsize)
             elif argument.dtype.kind in "ib":
                 words.append(parameter.word(Constant(int(argument))))
             else:
                 words.append(parameter.word(Real(repr(float(argument)), dtype(argument.dtype).name)))
         return words
 
-    def _call(self, words: list[int], copies: list[_Copy], allowed: list[range]) -> tuple[list[Access], list[Incident]]:
-        """Runs on fresh copies. A stray access names its copy by number, and counts from what is `allowed`."""
-        variant = self._variant
+    def _call(self, words_at: _Words, copies: list[_Copy], allowed: list[range]) -> _Run:
+        """Runs on fresh copies."""
+        variant, words = self._variant, words_at([copy.address for copy in copies])
         for copy in copies:
             copy.fill()
-        if variant.image:
+        if self._overtime:
             areas = [
                 word
                 for copy, span in zip(copies, allowed, strict=True)
                 for word in (copy.address + span.start, *area_words(Permission(len(span), READ | WRITE)))
             ]
-            logged = runtime().sf_call(*variant.checked(words, areas))
-            events = checks().events([str(slot) for slot in range(len(copies))], variant.image)
+            self._overtime.expect(partial(self._plain_call, words_at, copies))
+            logged = self._logged(variant.checked(words, areas))
+            events = self._overtime.settle(variant.strays([str(slot) for slot in range(len(copies))]) + logged)
+            # The time that the checks take is not the design's. The simulator ends an endless one by its steps.
+            watchdog.restart()
         else:
-            logged = runtime().sf_call(*variant.plain(words))
-            events = [event for slot, copy in enumerate(copies) for event in _changes_around(slot, copy)]
+            logged = self._logged(variant.plain(words))
+            events = [event for slot, copy in enumerate(copies) for event in _changes_around(slot, copy)] + logged
         strays = [event for event in events if isinstance(event, Access) and event.buffer]
         incidents = [event if isinstance(event, Incident) else _far(event) for event in events if event not in strays]
-        for record in records(logged) if logged else ():
-            is_fault = record.type <= Logged.WRITE_FAULT and abs(record.first) >= _MARGIN
-            incidents.append(
-                _far(Access("", 0, record.type == Logged.WRITE_FAULT)) if is_fault else record_incident(record)
-            )
-        return strays, incidents
+        is_cut_short = variant.is_checked and checks().was_cut_short
+        has_ended_early = any(isinstance(event, Access) or event.kind != Kind.PROMISE for event in logged)
+        return _Run(strays, incidents, not (is_cut_short or has_ended_early))
 
-    def _extent(self, core: CoreAgent, stray: Access, words: list[int], copies: list[_Copy], line: int) -> range:
-        """How far an access strays: the checks tell only of the first, so the buffer is grown until they are silent."""
+    def _logged(self, call: tuple[int, bytes]) -> list[Access | Incident]:
+        count = runtime().sf_call(*call)
+        return [
+            Access("", 0, record.type == Logged.WRITE_FAULT)
+            if record.type <= Logged.WRITE_FAULT and abs(record.first) >= _MARGIN
+            else self._variant.located(record_incident(record))
+            for record in (records(count) if count else ())
+        ]
+
+    def _plain_call(self, words_at: _Words, copies: list[_Copy], put: Copy) -> tuple[int, bytes]:
+        starts = [put(copy.address - copy.place.start, bytes(copy.place.data)) + copy.place.start for copy in copies]
+        return self._variant.plain(words_at(starts))
+
+    def _extent(self, core: CoreAgent, stray: Access, words_at: _Words, copies: list[_Copy], line: int) -> range:
+        """How far a site strays: the checks tell only of its first access, so the buffer is grown until it has none."""
         slot, size = int(stray.buffer), copies[int(stray.buffer)].place.size
-        if not self._variant.image or (_kind(stray), line) in core.array.problems:
+        if not self._variant.is_checked or (_kind(stray), line, stray.site or stray.where) in core.array.problems:
             return range(max(stray.offset, size) if stray.offset >= 0 else stray.offset, stray.offset + stray.size)
 
         def is_enough(extra: int) -> bool:
             allowed = [range(-_MARGIN, copy.place.size + _MARGIN) for copy in copies]
             allowed[slot] = range(-extra, size + _MARGIN) if stray.offset < 0 else range(-_MARGIN, size + extra)
-            strays, _ = self._call(words, copies, allowed)
-            return not any((other.buffer, other.is_write) == (stray.buffer, stray.is_write) for other in strays)
+            return not any(
+                (other.buffer, other.is_write, other.site) == (stray.buffer, stray.is_write, stray.site)
+                for other in self._call(words_at, copies, allowed).strays
+            )
 
         extra = bisect_left(range(_MARGIN), True, key=is_enough)
         return range(-extra, 0) if stray.offset < 0 else range(max(stray.offset, size), size + extra)
@@ -152,7 +183,7 @@ class NativeKernel:
             where = f"{'up to ' * (span.start > place.size)}{span.stop - place.size} bytes past the end"
         text = f"@{self._name} {verb} {where} of {place.buffer.name} ({place.size} bytes long)"
         text += core.memories.landing(place, span)
-        core.array.report(Problem(_kind(stray), text, line, place.buffer.name, stray.where))
+        core.array.report(Problem(_kind(stray), text, line, place.buffer.name, stray.where, stray.site))
 
 
 def _kind(access: Access) -> Kind:
@@ -160,9 +191,8 @@ def _kind(access: Access) -> Kind:
 
 
 def _far(access: Access) -> Incident:
-    return Incident(
-        _kind(access), f"a {'write' if access.is_write else 'read'} is far from every buffer", "", access.where
-    )
+    text = f"a {'write' if access.is_write else 'read'} is far from every buffer"
+    return Incident(_kind(access), text, "", access.where, access.site)
 
 
 def _changes_around(slot: int, copy: _Copy) -> list[Access]:

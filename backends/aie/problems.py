@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.oracles.case.exchange import Incident, Kind
+from stridefuzz.oracles.case.exchange import Incident, Kind, Reason
 
 
 class Problem(Struct, frozen=True):
@@ -15,6 +15,9 @@ class Problem(Struct, frozen=True):
     buffer: str = ""
     #: The line of a kernel that is to blame, if not one of the design.
     where: str = ""
+    #: As in an `Incident`.
+    site: str = ""
+    reason: Reason = Reason.OTHER
 
     def incident(self, source: str) -> Incident:
         return Incident(self.kind, self.text, self.buffer, f"{source}:{self.line}" if self.line else "")

@@ -9,7 +9,8 @@ from stridefuzz.backends.aie.problems import KernelFailed, Problem
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
 from stridefuzz.backends.aie.simulator.memory import Accessor
 from stridefuzz.backends.aie.simulator.refs import Ref
-from stridefuzz.backends.source_lines import source_line, users_frame
+from stridefuzz.backends.call.python.exceptions import raised
+from stridefuzz.backends.user_code import reset_float_mode
 from stridefuzz.oracles.case.errors import StridefuzzError
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.knobs import Knobs
@@ -27,10 +28,11 @@ def call_python(
     except (StridefuzzError, KernelFailed):
         raise
     except (Exception, SystemExit) as error:
-        frame = users_frame(error)
-        text = f"@{name} raised {type(error).__name__}: {error}"
-        core.array.report(Problem(Kind.CRASH, text, line, where=source_line(*frame) if frame else ""))
+        crash = raised(f"@{name}", error)
+        core.array.report(Problem(crash.kind, crash.text, line, where=crash.where, reason=crash.reason))
         raise KernelFailed from None
+    finally:
+        reset_float_mode()
     return () if returned is None else returned if isinstance(returned, tuple) else (returned,)
 
 

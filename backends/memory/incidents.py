@@ -2,10 +2,11 @@
 
 import os
 import signal
+from typing import TypeGuard
 
 from stridefuzz.backends.memory.runtime import Logged, Record
 from stridefuzz.backends.source_lines import source_line
-from stridefuzz.oracles.case.exchange import Incident, Kind, Reason
+from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome, Reason, Refusal
 
 _REASONS: dict[int, Reason] = {
     **dict.fromkeys((signal.SIGABRT, signal.SIGILL, signal.SIGTRAP), Reason.ABORT),
@@ -14,6 +15,8 @@ _REASONS: dict[int, Reason] = {
 
 
 def record_incident(record: Record) -> Incident:
+    if record.type == Logged.ILLEGAL_INSTRUCTION:
+        return Incident(Kind.CRASH, "the kernel died of SIGILL")
     if record.type not in (Logged.PROMISE, Logged.ASSERTION):
         return signal_incident(record.second)
     text = record.text.decode(errors="replace")
@@ -29,3 +32,15 @@ def signal_incident(number: int) -> Incident:
         return Incident(Kind.HANG, "the kernel did not return in time")
     text = f"the kernel died of {signal.Signals(number).name}"
     return Incident(Kind.CRASH, text, reason=_REASONS.get(number, Reason.OTHER))
+
+
+def is_deliberate(event: Access | Incident) -> TypeGuard[Incident]:
+    return isinstance(event, Incident) and event.reason in (Reason.ASSERTION, Reason.ABORT)
+
+
+def as_refusal(outcome: Outcome) -> Outcome:
+    """For a case that may be refused: a deliberate stop is its refusal. Memory and all other events stay."""
+    if stops := list(filter(is_deliberate, outcome.events)):
+        outcome.events = [event for event in outcome.events if event not in stops]
+        outcome.refusal = Refusal(stops[0].text)
+    return outcome

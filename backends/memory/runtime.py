@@ -4,9 +4,13 @@ import ctypes
 import weakref
 from enum import IntEnum
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 from stridefuzz.backends.toolchain.compiler import support_library
+from stridefuzz.backends.user_code import reset_float_mode
+
+MOST_FRAMES = 32
 
 
 class Logged(IntEnum):
@@ -15,6 +19,7 @@ class Logged(IntEnum):
     SIGNAL = 2
     PROMISE = 3
     ASSERTION = 4
+    ILLEGAL_INSTRUCTION = 5
 
 
 class Record(ctypes.Structure):
@@ -28,6 +33,7 @@ class Record(ctypes.Structure):
 def runtime() -> ctypes.CDLL:
     library = support_library(Path(__file__).with_name("runtime.c"))
     library.sf_call.argtypes = (ctypes.c_void_p, ctypes.c_void_p)
+    library.sf_alarm.argtypes = (ctypes.c_long,)
     library.sf_install()
     return library
 
@@ -37,6 +43,11 @@ def records(count: int) -> list[Record]:
     return list((Record * count).in_dll(runtime(), "sf_log"))
 
 
+def last_frames() -> list[int]:
+    """The return addresses on the stack when the latest call crashed, innermost first."""
+    return list(takewhile(bool, (ctypes.c_size_t * MOST_FRAMES).in_dll(runtime(), "sf_last_frames")))
+
+
 def function_address(library: ctypes.CDLL, name: str) -> int:
     return ctypes.cast(library[name], ctypes.c_void_p).value or 0
 
@@ -44,5 +55,6 @@ def function_address(library: ctypes.CDLL, name: str) -> int:
 def load_library(path: Path) -> ctypes.CDLL:
     """The library stays loaded for as long as the result lives."""
     library = ctypes.CDLL(str(path))
+    reset_float_mode()
     weakref.finalize(library, ctypes.CDLL(None).dlclose, ctypes.c_void_p(library._handle)).atexit = False
     return library

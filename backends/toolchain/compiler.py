@@ -1,24 +1,30 @@
 """The host's C and C++ compilers."""
 
 import ctypes
-import hashlib
 import os
 import re
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from stridefuzz.backends.toolchain.cache import cache_folder
+from stridefuzz.backends.toolchain.cache import Entry, cached, digest_of
 from stridefuzz.oracles.case.errors import Untested
+
+# The environment variables by which gcc, clang and their linkers find files or change their output.
+_VARIABLES = (
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "LD_RUN_PATH"),
+    *("COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS", "SOURCE_DATE_EPOCH", "LDEMULATION", "GNUTARGET"),
+)
+#: The access checks follow frame pointers, through their own frames too.
+SUPPORT_FLAGS = ("-O2", "-fno-strict-aliasing", "-fno-omit-frame-pointer")
 
 
 class BuildError(Exception):
-    """The compiler said no. The message is its output."""
+    """A build failed. The message is the compiler's output."""
 
     def headline(self) -> str:
         """The output, under its first error as a line of its own."""
@@ -35,20 +41,30 @@ class Compiler:
     def is_clang(self) -> bool:
         return "clang" in self.version
 
-    def run(self, arguments: Sequence[str | Path], source: str = "", folder: Path | None = None) -> str:
+    @property
+    def programs(self) -> list[Path]:
+        """The files that a build runs, as far as `PATH` chooses them."""
+        return [Path(found).absolute() for found in map(shutil.which, (*self.command, "as", "ld")) if found]
+
+    @property
+    def identity(self) -> object:
+        """For a cache's key. The programs' contents are among the build's inputs."""
+        return self, self.programs, [os.environ.get(name) for name in _VARIABLES]
+
+    def run(self, arguments: Sequence[str | Path], source: str | bytes = "", folder: Path | None = None) -> str:
         """Runs the compiler with `source` on its standard input, and returns its warnings."""
         done = subprocess.run(
             [*self.command, *arguments],
-            input=source,
+            input=source.encode() if isinstance(source, str) else source,
             cwd=folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            errors="replace",
             env=os.environ | {"LC_ALL": "C"},
         )
+        said = done.stdout.decode(errors="replace")
         if done.returncode:
-            raise BuildError(done.stdout.strip() or f"{self.command[0]} ended with status {done.returncode}")
-        return done.stdout
+            raise BuildError(said.strip() or f"{self.command[0]} ended with status {done.returncode}")
+        return said
 
     def shared_library(self, source: str, output: Path, flags: Sequence[str], language: str = "c") -> None:
         self.run(["-shared", "-fPIC", "-pipe", "-x", language, "-", "-o", output, *flags], source)
@@ -68,17 +84,26 @@ def host_compiler(variable: str = "CC", default: str = "cc") -> Compiler:
 
 
 def support_library(source: str | Path, compiler: Compiler | None = None, language: str = "c") -> ctypes.CDLL:
-    """Loads a file or text of our own, built once into the cache. Libraries loaded later see its symbols."""
-    compiler = compiler or host_compiler()
-    source = source.read_text() if isinstance(source, Path) else source
-    digest = hashlib.sha256(repr((compiler, source, language)).encode()).hexdigest()[:24]
-    library = cache_folder("support") / f"{digest}.so"
-    if not library.exists():
-        with tempfile.TemporaryDirectory(dir=library.parent) as folder:
-            unfinished = Path(folder, library.name)
-            try:
-                compiler.shared_library(source, unfinished, ["-O2", "-fno-strict-aliasing"], language)
-            except BuildError as error:
-                raise Untested(f"{shlex.join(compiler.command)} cannot build a shared library:\n{error}") from None
-            unfinished.replace(library)
-    return ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
+    """Loads a file or text of our own, once for each process. Libraries loaded later see its symbols."""
+    return _loaded(source.read_text() if isinstance(source, Path) else source, compiler or host_compiler(), language)[0]
+
+
+def library_file(library: ctypes.CDLL) -> Path:
+    """Its name stands for its source, and a library that is linked against it finds it loaded under that name."""
+    return Path(library._name)
+
+
+@cache
+def _loaded(source: str, compiler: Compiler, language: str) -> tuple[ctypes.CDLL, Entry]:
+    key = compiler.identity, source, language, SUPPORT_FLAGS
+    name = f"libsf-{digest_of(key)}.so"
+
+    def build(folder: Path) -> list[Path]:
+        try:
+            compiler.shared_library(source, folder / name, [*SUPPORT_FLAGS, f"-Wl,-soname,{name}"], language)
+        except BuildError as error:
+            raise Untested(f"{shlex.join(compiler.command)} cannot build a shared library:\n{error}") from None
+        return compiler.programs
+
+    entry = cached("support", key, build)
+    return ctypes.CDLL(str(entry.folder / name), ctypes.RTLD_GLOBAL), entry

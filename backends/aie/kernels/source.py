@@ -1,6 +1,5 @@
 """The text that is compiled in place of an AI Engine source: its own code, preprocessed, with loops checked."""
 
-import hashlib
 import json
 import re
 import tempfile
@@ -9,7 +8,6 @@ from pathlib import Path
 
 from stridefuzz.backends.aie.kernels.build import INCLUDE
 from stridefuzz.backends.aie.kernels.loops import with_checked_loops
-from stridefuzz.backends.toolchain.cache import cache_folder
 from stridefuzz.backends.toolchain.compiler import Compiler
 
 _HEADING = "// A copy of the kernel as it was, preprocessed, with checks in place of its trip-count promises.\n"
@@ -32,19 +30,13 @@ _STANDARD_HEADERS = {
 }
 
 
-def host_source(file: Path, compiler: Compiler, flags: Sequence[str], home: Path) -> Path:
-    """A file in the cache, to be compiled with the same flags. Raises `BuildError`."""
+def host_source(file: Path, compiler: Compiler, flags: Sequence[str], home: Path) -> str:
+    """To be compiled with the same flags. Raises `BuildError`."""
     code = _own_code(_preprocessed(file, compiler, flags, home), home)
     if _EMPTIED_PROMISE.search(code):
         code = _own_code(_preprocessed_with_promises(file, compiler, flags, home), home)
     needed = [f"#include <{name}>\n" for name, uses in _STANDARD_HEADERS.items() if re.search(uses, code)]
-    text = "".join((_HEADING, *needed, with_checked_loops(code))).encode(errors="surrogateescape")
-    path = cache_folder("aie") / f"{hashlib.sha256(text).hexdigest()[:32]}.cc"
-    if not path.exists():
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as unfinished:
-            unfinished.write(text)
-        Path(unfinished.name).replace(path)
-    return path
+    return "".join((_HEADING, *needed, with_checked_loops(code)))
 
 
 def _preprocessed(file: Path, compiler: Compiler, flags: Sequence[str], home: Path) -> str:
@@ -56,7 +48,7 @@ def _preprocessed(file: Path, compiler: Compiler, flags: Sequence[str], home: Pa
 def _preprocessed_with_promises(file: Path, compiler: Compiler, flags: Sequence[str], home: Path) -> str:
     """Where a stub for the host defines the promises away, a copy of the file uses names that it does not know."""
     text = file.read_text(errors="surrogateescape")
-    with tempfile.TemporaryDirectory(dir=cache_folder("aie")) as folder:
+    with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, file.name)
         copy.write_text(_STATED_PROMISE.sub(lambda found: found[1] or f"SF_{found[2]}", text), errors="surrogateescape")
         return _preprocessed(copy, compiler, [f"-iquote{file.parent}", *flags], home).replace(folder, str(file.parent))

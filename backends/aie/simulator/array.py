@@ -42,7 +42,7 @@ class Array:
     ) -> None:
         """`order` 0 steps agents in turn; any other number shuffles them in a way of its own."""
         self.design, self.kernels = design, kernels
-        self.problems: dict[tuple[Kind, int], Problem] = {}
+        self.problems: dict[tuple[Kind, int, str], Problem] = {}
         #: Why a deadlock in this run would prove nothing.
         self.doubt = ""
         self.ready: list[Agent] = []
@@ -67,8 +67,8 @@ class Array:
         self.ready += self.cores
 
     def report(self, problem: Problem) -> None:
-        """Keeps the first problem of each kind on each line."""
-        self.problems.setdefault((problem.kind, problem.line), problem)
+        """Keeps the first problem of each kind on each line, and at each site of a kernel."""
+        self.problems.setdefault((problem.kind, problem.line, problem.site or problem.where), problem)
 
     def step(self, steps: int) -> bool:
         """Gives at most `steps` turns. True if no agent can move any more."""

@@ -3,32 +3,30 @@
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import addressof
 from functools import partial
-from typing import TypeGuard
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.call.c.build import MissingSymbol
-from stridefuzz.backends.call.c.checks import AREAS_WORD, area_words, checks
+from stridefuzz.backends.call.c.checks.library import AREAS_WORD, area_words, checks
+from stridefuzz.backends.call.c.overtime import Copy, Overtime, is_hang
 from stridefuzz.backends.call.c.reproducer import c_reproducer
 from stridefuzz.backends.call.c.signature import BOOL, FLOAT, POINTER, SIGNED, Signature
 from stridefuzz.backends.call.c.sources import Sources, compiler_for
 from stridefuzz.backends.call.c.variant import Variant
+from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory import repeat
 from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.backends.memory.incidents import as_refusal, is_deliberate
 from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.memory.repeat import Build
-from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.buffer import Placement
 from stridefuzz.oracles.case.call import Call, Constant, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome, Reason, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Outcome, Reason, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
-
-# How many other variants are tried before a kernel is said never to build.
-_OTHER_VARIANTS = 8
 
 
 class _Ready(Struct):
@@ -45,11 +43,18 @@ class _Ready(Struct):
     #: Kept for the masks that `areas` point to.
     permissions: list[Permission]
 
+    def values_at(self, addresses: Sequence[int]) -> list[int]:
+        values = self.values.copy()
+        for argument, slot, _ in self.pointers:
+            values[argument] += addresses[slot]
+        return values
+
 
 class CCallBackend(Backend[Call, Variant]):
     def __init__(self, sources: Sources, samples: Callable[[], list[Case[Call]]]) -> None:
-        self._sources, self._samples = sources, samples
-        self._has_built = False
+        self._sources = sources
+        self._variants = Variants(sources, lambda: (case.op.defines for case in samples()), self)
+        self._overtime = Overtime(sources.symbol) if sources.checks else None
         self._latest: list[Build] = []
         self._ready: _Ready | None = None
         repeat.load()
@@ -58,8 +63,7 @@ class CCallBackend(Backend[Call, Variant]):
         return case.op.defines
 
     def build(self, cases: Sequence[Case[Call]]) -> list[Variant | Refusal]:
-        variants = [self._variant(case.op.defines) for case in cases]
-        return [variant if isinstance(variant, Variant) else self._refusal(variant) for variant in variants]
+        return [self._variants.of(case.op.defines) for case in cases]
 
     def run(self, built: Variant, case: Case[Call], setup: Setup) -> Outcome:
         ready = self._ready
@@ -67,45 +71,44 @@ class CCallBackend(Backend[Call, Variant]):
             ready = self._ready = self._make_ready(case, case.op, built)
         outcome = self._run_builds(ready, GuardedMemory(case, setup))
         outcome.repeat = partial(self._repeat, ready, case, setup)
-        if case.may_refuse and (refusals := list(filter(_is_deliberate, outcome.events))):
-            outcome.events = [event for event in outcome.events if event not in refusals]
-            outcome.refusal = Refusal(refusals[0].text)
-        return outcome
+        return as_refusal(outcome) if case.may_refuse else outcome
 
     def _repeat(
         self, ready: _Ready, case: Case[Call], setup: Setup, placements: Sequence[tuple[Placement, ...]], counter: int
     ) -> tuple[int, Outcome | None]:
         same, outcome = repeat.repeat(case, setup, self._latest, placements, counter)
-        if outcome:
-            variant = ready.variant
-            outcome.events[:0] = checks().events(ready.names, variant.image) if variant.image else []
-            outcome.returned = () if outcome.events else (variant.returned(),)
-        return same, outcome
+        if outcome is None:
+            return same, None
+        outcome.events = list(map(ready.variant.located, outcome.events))
+        outcome.returned = () if outcome.events else (ready.variant.returned(),)
+        if self._overtime:
+            outcome = _with_strays(outcome, ready, self._overtime)
+        return same, as_refusal(outcome) if case.may_refuse else outcome
 
     def _run_builds(self, ready: _Ready, memory: GuardedMemory) -> Outcome:
-        variant, values, addresses = ready.variant, ready.values.copy(), memory.addresses
-        for argument, slot, _ in ready.pointers:
-            values[argument] += addresses[slot]
-        self._latest = []
-        checked = Outcome([], [])
-        if variant.image:
-            ready.areas[::4] = addresses
-            areas = [(AREAS_WORD + 4 * slot, slot, 0) for slot in range(len(addresses))]
-            checked = self._call(ready, memory, variant.checked(values, ready.areas), areas)
-            checked.events[:0] = checks().events(ready.names, variant.image)
-            if checked.events and _must_not_run_unchecked(checked):
-                return Outcome([], checked.events)
-            memory.refill()
+        variant, addresses = ready.variant, memory.addresses
+        values, self._latest = ready.values_at(addresses), []
+        if not self._overtime:
+            return self._call(ready, memory, variant.plain(values), [])
+        ready.areas[::4] = addresses
+        areas = [(AREAS_WORD + 4 * slot, slot, 0) for slot in range(len(addresses))]
+        call = variant.checked(values, ready.areas)
+        self._overtime.expect(partial(_plain_call, ready, [room.content for room in memory.rooms]))
+        checked = _with_strays(self._call(ready, memory, call, areas), ready, self._overtime)
+        if checked.events and _must_not_run_unchecked(checked):
+            return checked
+        watchdog.restart()
+        memory.refill()
         plain = self._call(ready, memory, variant.plain(values), [])
-        return Outcome(
-            plain.regions + checked.regions, checked.events + plain.events, plain.returned + checked.returned
-        )
+        events = checked.events + (_new_events(plain, checked) if plain.events else [])
+        return Outcome(plain.regions + checked.regions, events, plain.returned + checked.returned)
 
     def _call(
         self, ready: _Ready, memory: GuardedMemory, call: tuple[int, bytes], areas: list[tuple[int, int, int]]
     ) -> Outcome:
         """Runs one build, and keeps what it takes to repeat that."""
         outcome, result = memory.call(*call), ready.variant.result
+        outcome.events = list(map(ready.variant.located, outcome.events))
         outcome.returned = (ready.variant.returned(),)
         first_value = len(call[1]) // 8 - len(ready.values)
         pointers = [(first_value + argument, slot, offset) for argument, slot, offset in ready.pointers]
@@ -116,44 +119,23 @@ class CCallBackend(Backend[Call, Variant]):
         return outcome
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
-        variant = self._variant(case.op.defines)
+        variant = self._variants.attempt(case.op.defines)
         return c_reproducer(
-            self._sources, variant.signature if isinstance(variant, Variant) else None, case, expectation
+            self._sources, variant.build.facts if isinstance(variant, Variant) else None, case, expectation
         )
 
     def versions(self) -> dict[str, str]:
         return {compiler.command[0]: compiler.version for compiler in map(compiler_for, self._sources.files)}
 
     def remarks(self, case: Case[Call]) -> list[str]:
-        variant = self._variant(case.op.defines)
-        if isinstance(variant, BuildError):
+        variant = self._variants.attempt(case.op.defines)
+        if not isinstance(variant, Variant):
             return []
         return [*variant.build.warnings, *_misfits(variant.signature, case, case.op), *variant.build.remarks]
 
-    def _variant(self, defines: Knobs) -> Variant | BuildError:
-        try:
-            variant = Variant(self._sources, defines)
-        except BuildError as error:
-            return error
-        self._has_built = True
-        return variant
-
-    def _refusal(self, error: BuildError) -> Refusal:
-        if not self._has_built:
-            self._require_some_build(error)
-        return Refusal(BuildError(self._sources.explain(str(error))).headline())
-
-    def _require_some_build(self, error: BuildError) -> None:
-        others = dict.fromkeys(case.op.defines for case in self._samples())
-        if any(isinstance(self._variant(other), Variant) for other in list(others)[:_OTHER_VARIANTS]):
-            return
-        if isinstance(error, MissingSymbol):
-            raise BadInput(str(error))
-        raise Untested(f"{self._sources.symbol} does not compile:\n{self._sources.explain(str(error))}")
-
     def _make_ready(self, case: Case[Call], call: Call, variant: Variant) -> _Ready:
         variant.signature.check(call.arguments)
-        self.notice(*variant.build.warnings, *_misfits(variant.signature, case, call))
+        self.notice(*_misfits(variant.signature, case, call))
         names, values, pointers = [buffer.name for buffer in case.buffers], [], []
         for position, argument in enumerate(call.arguments):
             if isinstance(argument, Pointer):
@@ -162,18 +144,41 @@ class CCallBackend(Backend[Call, Variant]):
                 pointers.append((position, slot, values[-1]))
             else:
                 values.append(variant.signature.parameters[position].word(argument))
-        permissions = list(map(permission, case.buffers, call.contracts)) if variant.image else []
+        permissions = list(map(permission, case.buffers, call.contracts)) if variant.is_checked else []
         areas = [word for each in permissions for word in (0, *area_words(each))]
         return _Ready(call, variant, names, values, pointers, areas, permissions)
 
 
-def _must_not_run_unchecked(outcome: Outcome) -> bool:
-    """After an access far away, which could damage the worker, or a hang, which would cost its time again."""
-    return any(not event.buffer if isinstance(event, Access) else event.kind == Kind.HANG for event in outcome.events)
+def _plain_call(ready: _Ready, contents: list[bytes], copy: Copy) -> tuple[int, bytes]:
+    """At the placements of the checked call that is running, which may be a repeat."""
+    return ready.variant.plain(ready.values_at(list(map(copy, checks().running_addresses(), contents))))
 
 
-def _is_deliberate(event: Access | Incident) -> TypeGuard[Incident]:
-    return isinstance(event, Incident) and event.reason in (Reason.ASSERTION, Reason.ABORT)
+def _with_strays(outcome: Outcome, ready: _Ready, overtime: Overtime) -> Outcome:
+    """Adds what the checks saw. A call that was not let finish has no outputs to judge."""
+    events = ready.variant.strays(ready.names) + outcome.events
+    outcome.events = overtime.settle(events)
+    if events and (checks().was_cut_short or any(map(is_hang, events))):
+        return Outcome([], outcome.events)
+    return outcome
+
+
+def _must_not_run_unchecked(checked: Outcome) -> bool:
+    """After what could damage the worker, a crash, or a hang, which would cost its time again."""
+    is_refusal = any(map(is_deliberate, checked.events))
+    return (
+        checks().is_unsafe() or (checked.stopped and not is_refusal) or (not checked.regions and not checked.returned)
+    )
+
+
+def _new_events(plain: Outcome, checked: Outcome) -> list[Access | Incident]:
+    """Of the user's own build, less the stop that both builds come to.
+
+    An abort or a trap that only this build comes to is the doing of the C library or the optimiser, and no refusal.
+    """
+    if any(map(is_deliberate, checked.events)):
+        return [event for event in plain.events if not is_deliberate(event)]
+    return [replace(event, reason=Reason.OTHER) if is_deliberate(event) else event for event in plain.events]
 
 
 def _misfits(signature: Signature, case: Case[Call], call: Call) -> Iterator[str]:

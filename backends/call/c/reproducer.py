@@ -1,84 +1,98 @@
 """The standalone reproducer of a call to a C kernel: a `main`, and a script that builds it with the sources."""
 
+import re
 import shlex
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from stridefuzz.backends.aie.kernels.build import INCLUDE
-from stridefuzz.backends.call.c import checks
-from stridefuzz.backends.call.c.build import as_input, exporting_source, likely_files, link_flags
-from stridefuzz.backends.call.c.signature import FLOAT, SIGNED, CType, Signature
+from stridefuzz.backends.call.c import commands
+from stridefuzz.backends.call.c.build import Facts
+from stridefuzz.backends.call.c.checks import check_instructions, library, pad_statics
+from stridefuzz.backends.call.c.signature import FLOAT, SIGNED, CType
 from stridefuzz.backends.call.c.sources import Sources, compiler_for
 from stridefuzz.backends.memory.permissions import permission
 from stridefuzz.backends.reproducer.c import byte_array, c_program, close_enough, double
-from stridefuzz.backends.toolchain.compiler import BuildError, host_compiler
+from stridefuzz.backends.toolchain.compiler import SUPPORT_FLAGS, BuildError, host_compiler
 from stridefuzz.oracles.case.call import Argument, Call, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation, Returned
 from stridefuzz.oracles.case.model import Case
 
-_OURS = INCLUDE.parent
+# In the script, these two stand for its own folder and for its temporary one.
+_HERE, _OUT = INCLUDE.parent, INCLUDE.parent.with_name("<out>")
+_FILTERS = [Path(module.__file__ or "") for module in (pad_statics, check_instructions)]
 
 _CHECKS = """\
+#include <fenv.h>
 #ifdef ACCESS_CHECKS
 #include <stdlib.h>
-#include "checks.c"
+extern char sf_image[];
+void sf_begin_checks(const uintptr_t *rules, const char *const *names, long guard, int *failed, void *frame);
+void sf_forget_rules(void);
 static const char *const names[] = {{{names}}};
 
-static void end_checks(void)
-{{
-    for (struct sf_stray *stray = sf_strays; stray < sf_strays + sf_stray_count; stray++, failed = 1)
-        printf("a stray %s of %ld bytes at byte %ld of %s\\n", stray->is_write ? "write" : "read", (long)stray->size,
-               (long)stray->offset, names[stray->area + 1]);
-    sf_forget_rules();
-}}
-
-void sf_leave(void) {{ end_checks(), exit(1); }}
-
-#define begin_checks(...)                                                                     \\
-    struct sf_area areas[] = {{__VA_ARGS__}};                                                   \\
-    struct sf_rules *given = calloc(1, sizeof *given + sizeof areas);                         \\
-    memcpy(given->areas, areas, sizeof areas), given->count = sizeof areas / sizeof *areas;   \\
-    signal(SIGSEGV, (void (*)(int))sf_leave);                                                 \\
-    rules = given, stack_top = (uintptr_t)__builtin_frame_address(0)
+/* The arguments are those of `struct sf_rules` in checks.c, from `count` on. */
+#define begin_checks(...)                                                        \\
+    uintptr_t rules[] = {{(uintptr_t)sf_image, {is_self_contained:d}, 0, __VA_ARGS__}};                \\
+    sf_begin_checks(rules, names, GUARD, &failed, __builtin_frame_address(0));   \\
+    atexit(sf_forget_rules)
 #else
 #define begin_checks(...)
-#define end_checks()
 #endif"""
 
 
-def c_reproducer(
-    sources: Sources, signature: Signature | None, case: Case[Call], expectation: Expectation
-) -> dict[str, str]:
-    """With no signature the kernel does not build, and the script shows only that."""
+def c_reproducer(sources: Sources, facts: Facts | None, case: Case[Call], expectation: Expectation) -> dict[str, str]:
+    """With no facts the kernel does not build, and the script shows only that."""
     rewritten = {}
     for file in sources.files:
         with suppress(BuildError):
-            if (compiled := sources.compiled(file, case.op.defines)) != file:
-                rewritten[file] = compiled.read_text(errors="replace")
-    export = exporting_source(sources.symbol, signature.overload if signature else "")
-    files = {"repro.sh": _script(sources, case.op, rewritten), "export.h": export}
+            if (text := sources.rewritten(file, case.op.defines)) is not None:
+                rewritten[file] = text.encode(errors="replace").decode()
+    level = facts.checked_level if facts else "-O1"
+    files = {
+        "repro.sh": _script(sources, case.op, rewritten, level),
+        "export.h": commands.exporting_source(sources.symbol, facts.signature.overload if facts else ""),
+        "repro.c": _main(facts, case, case.op, expectation) if facts else "int main(void) { return 0; }\n",
+    }
     files |= {_copy_name(sources, file): text for file, text in rewritten.items()}
-    if signature:
-        files["repro.c"] = _main(signature, case, case.op, expectation)
-        files |= {"checks.c": checks.SOURCE.read_text()} if sources.checks else {}
-    files |= {str(path.relative_to(_OURS)): path.read_text() for path in sources.headers()}
-    return files
+    if sources.checks:
+        files |= {"checks.c": library.source("in_reproducer")} | {path.name: path.read_text() for path in _FILTERS}
+    return files | {str(path.relative_to(_HERE)): path.read_text() for path in sources.headers()}
 
 
 def _copy_name(sources: Sources, file: Path) -> str:
     return f"host_{sources.files.index(file)}_{file.name}"
 
 
-def _script(sources: Sources, call: Call, rewritten: Container[Path]) -> str:
-    def line(*words: str) -> str:
-        # Headers of ours are copied beside the script.
-        return " ".join(
-            '"$here"'.join(shlex.quote(part) if part else "" for part in word.split(str(_OURS))) or "''"
-            for word in words
-        )
+def _line(*words: str | Path) -> str:
+    """For the shell. Only the two folders become variables."""
+    variables = {str(_HERE): '"$here"', str(_OUT): '"$out"'}
+    folder = f"({'|'.join(map(re.escape, variables))})"
+    return " ".join(
+        "".join(variables.get(part) or shlex.quote(part) for part in re.split(folder, str(word)) if part) or "''"
+        for word in words
+    )
 
+
+def _script(sources: Sources, call: Call, rewritten: Container[Path], checked_level: str) -> str:
+    """The kernel is a shared library, as it is in stridefuzz. A step of ours that fails gives status 2."""
+    plain, checked, objects = [], [], []
+    filters = " | ".join(_line("python3", _HERE / path.name) for path in _FILTERS)
+    for number, file in enumerate(commands.likely_files(sources)):
+        compiler, listing = compiler_for(file).command, _OUT / f"{number}.s"
+        objects.append(listing.with_suffix(".o"))
+        given = _line(*commands.as_input(_HERE / _copy_name(sources, file) if file in rewritten else file))
+        given += f" <{'/dev/null' if number else _line(_HERE / 'export.h')} || exit 1"
+        plain.append(
+            f"{_line(*compiler, *commands.plain_flags(sources, file, call.defines), '-c', '-o', objects[-1])} {given}"
+        )
+        if sources.checks:
+            flags = commands.checked_flags(sources, file, call.defines, checked_level)
+            checked.append(f"{_line(*compiler, *flags, '-S', '-o', listing)} {given}")
+            assemble = _line(*compiler, *commands.assembling_flags(sources), "-o", objects[-1])
+            checked.append(f"<{_line(listing)} {filters} | {assemble} || exit 2")
     lines = [
         "#!/bin/sh",
         "# Builds the kernel from its sources, and runs one call in guarded memory. Exits 1 on the bug.",
@@ -86,46 +100,57 @@ def _script(sources: Sources, call: Call, rewritten: Container[Path]) -> str:
         "trap 'rm -rf \"$out\"' EXIT",
         f"cd {shlex.quote(str(sources.home))} || exit 2",
         "status=0",
+        "",
+        "echo 'with own flags:'",
+        *plain,
+        *_link_and_run(sources, objects, []),
     ]
-    for title in ("own flags", "access checks")[: 1 + sources.checks]:
-        is_checked = title == "access checks"
-        lines += ["", f"echo 'with {title}:'"]
-        for number, file in enumerate(likely_files(sources)):
-            compiler = compiler_for(file)
-            checking = ["-O0", *checks.compile_flags(compiler)] if is_checked else []
-            command = line(*compiler.command, *sources.compile_flags(file, call.defines), *checking, "-w", "-c")
-            export = "/dev/null" if number else '"$here/export.h"'
-            compiled = _OURS / _copy_name(sources, file) if file in rewritten else file
-            lines.append(f'{command} {line(*as_input(compiled))} -o "$out/{number}.o" <{export} || exit 1')
-        main = line(*host_compiler().command, "-w", "-c", *["-D_GNU_SOURCE", "-DACCESS_CHECKS"] * is_checked)
-        wraps = checks.LINK_FLAGS if is_checked else ()
+    if sources.checks:
+        support, joined = _OUT / "checks.so", _OUT / "kernel.o"
         lines += [
-            f'{main} "$here/repro.c" -o "$out/main.o" || exit 2',
-            # The kernel's objects are joined first, so that only their library calls are checked.
-            f'{line(*host_compiler().command, "-r", "-nostdlib", *wraps)} "$out"/[0-9]*.o -o "$out/kernel.o" || exit 2',
-            f'{line(*sources.linker.command)} "$out/main.o" "$out/kernel.o" -Wl,-z,muldefs -o "$out/repro" '
-            f"{line(*link_flags(sources))} || exit 1",
-            '"$out/repro" || status=1',
+            "",
+            "echo 'with access checks:'",
+            "command -v python3 >/dev/null || { echo 'the access checks need python3' >&2; exit 2; }",
+            _line(*host_compiler().command, *SUPPORT_FLAGS, "-shared", "-fPIC", _HERE / "checks.c", "-o", support)
+            + " || exit 2",
+            *checked,
+            f"{_line(*sources.linker.command, *commands.JOINING_FLAGS, *objects, '-o', joined)} || exit 2",
+            *_link_and_run(sources, [joined, library.checks().link_flag, support], ["-DACCESS_CHECKS", support]),
         ]
     return "\n".join([*lines, "exit $status", ""])
 
 
-def _main(signature: Signature, case: Case[Call], call: Call, expectation: Expectation) -> str:
-    names = ", ".join(f'"{name}"' for name in ("memory", *(buffer.name for buffer in case.buffers)))
-    declarations = [f"{signature.pointer_type}\nextern kernel_function sf_kernel;", _CHECKS.format(names=names)]
-    areas = []
+def _link_and_run(sources: Sources, kernel: Sequence[str | Path], main: Sequence[str | Path]) -> list[str]:
+    """The arguments are what only this build adds, for the kernel's library and for the program."""
+    built, program = _OUT / "kernel.so", _OUT / "repro"
+    return [
+        f"{_line(*sources.linker.command, *kernel, *commands.link_flags(sources), '-o', built)} || exit 1",
+        _line(*host_compiler().command, "-w", "-fPIC", _HERE / "repro.c", built, *main, "-lm", "-o", program)
+        + " || exit 1",
+        f"{_line(program)} || status=1",
+    ]
+
+
+def _main(facts: Facts, case: Case[Call], call: Call, expectation: Expectation) -> str:
+    signature, names = facts.signature, "".join(f'"{buffer.name}", ' for buffer in case.buffers)
+    declarations = [
+        f"{signature.pointer_type}\nextern kernel_function sf_kernel;",
+        _CHECKS.format(names=f"{names}0", is_self_contained=facts.is_self_contained),
+    ]
+    areas = [str(len(case.buffers))]
     for buffer, contract in zip(case.buffers, call.contracts, strict=True):
         allowed, mask = permission(buffer, contract), "0"
         if allowed.mask is not None:
-            mask = f"{buffer.name}_allowed"
-            declarations.append(byte_array(mask, allowed.mask.tobytes()))
-        areas.append(f"{{(uintptr_t){buffer.name}_at, {allowed.size}, {allowed.everywhere}, {mask}}}")
+            mask = f"(uintptr_t){buffer.name}_allowed"
+            declarations.append(byte_array(f"{buffer.name}_allowed", allowed.mask.tobytes()))
+        areas.append(f"(uintptr_t){buffer.name}_at, {allowed.size}, {allowed.everywhere}, {mask}")
     arguments = ", ".join(_argument(case, *pair) for pair in zip(call.arguments, signature.parameters, strict=True))
     statements = [
         "setvbuf(stdout, 0, _IONBF, 0);",
+        "fesetenv(FE_DFL_ENV);",
         f"begin_checks({', '.join(areas)});",
         f"{f'{signature.returns.spelling} returned = ' if expectation.returned else ''}sf_kernel({arguments});",
-        "end_checks();",
+        "fesetenv(FE_DFL_ENV);",
         *([_check_returned(signature.returns, expectation.returned)] if expectation.returned else []),
     ]
     heading = f"Calls {signature}. Build and run: sh repro.sh"

@@ -59,12 +59,12 @@ class Sources:
         undefined = [f"-U{name}" for name in defines]
         if self.arch and not is_c(file):
             own = aie.compile_flags(self.arch, own)
-        return ["-O2", *own, *undefined, *macros]
+        return ["-O2", *own, *undefined, *macros, "-fdiagnostics-color=never"]
 
-    def compiled(self, file: Path, defines: Knobs) -> Path:
-        """What to compile for one of the files, with that file's flags. Raises `BuildError`."""
+    def rewritten(self, file: Path, defines: Knobs) -> str | None:
+        """The text to compile in place of one of the files, if any, with that file's flags. Raises `BuildError`."""
         if not self.arch or is_c(file):
-            return file
+            return None
         return host_source(file, compiler_for(file), self.compile_flags(file, defines), self.home)
 
     def headers(self) -> list[Path]:

@@ -1,59 +1,124 @@
 """One built variant of a user's C kernel, loaded and ready to call."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
+from stridefuzz.backends import watchdog
 from stridefuzz.backends.call.c.build import CHECKED, PLAIN, build
-from stridefuzz.backends.call.c.checks import Image, checks
+from stridefuzz.backends.call.c.checks.library import Sort, Stray, checks
 from stridefuzz.backends.call.c.signature import words
+from stridefuzz.backends.call.c.sites import place_of, users_line
 from stridefuzz.backends.call.c.sources import Sources, is_c
-from stridefuzz.backends.memory.runtime import function_address, load_library, runtime
+from stridefuzz.backends.memory.runtime import function_address, last_frames, load_library
 from stridefuzz.backends.toolchain.compiler import support_library
+from stridefuzz.oracles.case.errors import Untested
+from stridefuzz.oracles.case.exchange import Access, Incident, Kind
 from stridefuzz.oracles.case.knobs import Knobs
+
+_NULL_PAGES = 1 << 16
+# For disassembling a large library, which is no part of the kernel's time.
+_SECONDS_TO_LOCATE = 120.0
+
+
+class _Library:
+    def __init__(self, path: Path, symbol: str) -> None:
+        try:
+            self._loaded = load_library(path)
+        except OSError as error:
+            advice = "a shared library in the flags needs -Wl,-rpath with its folder"
+            raise Untested(f"{symbol} builds, but cannot be loaded: {error} ({advice})") from None
+        self.path = path
+        # The handle of a loaded library is its link map, which starts with its base address.
+        self._start = ctypes.c_size_t.from_address(self._loaded._handle).value
+        self.kernel = ctypes.c_size_t.in_dll(self._loaded, "sf_kernel").value
+        # Variables follow the code.
+        self._end = self.address_of("sf_kernel")
+
+    def address_of(self, variable: str) -> int:
+        return ctypes.addressof(ctypes.c_char.in_dll(self._loaded, variable))
+
+    def offsets(self, frames: Iterable[int]) -> tuple[int, ...]:
+        """Of the calls in this library. A return address is that of the next instruction."""
+        return tuple(frame - 1 - self._start for frame in frames if self._start <= frame < self._end)
 
 
 class Variant:
     """`plain` and `checked` give the entry and the argument for `GuardedMemory.call`, or for `sf_call` itself."""
 
-    def __init__(self, sources: Sources, defines: Knobs) -> None:
+    def __init__(self, sources: Sources, defines: Knobs, users_files: set[Path]) -> None:
         """Raises `BuildError`."""
-        runtime()
-        self.build = build(sources, defines)
+        self.is_checked = sources.checks
+        self.build = build(sources, defines, users_files)
         self.signature = self.build.facts.signature
         language = "c" if all(map(is_c, sources.files)) else "c++"
         invoker = support_library(self.signature.invoker(), sources.linker, language)
         self._invoke = function_address(invoker, "sf_invoke")
         #: Where the kernel's result is put.
         self.result = ctypes.c_uint64()
-        checks().forget_rules()
-        paths = [self.build.folder / name for name in ((PLAIN, CHECKED) if sources.checks else (PLAIN,))]
-        self._libraries = [load_library(path) for path in paths]
-        self._heads = [
-            (ctypes.c_size_t.in_dll(library, "sf_kernel").value, ctypes.addressof(self.result))
-            for library in self._libraries
-        ]
-        #: None without access checks.
-        self.image: Image | None = None
-        if sources.checks:
-            # The handle of a loaded library is its link map, which starts with its base address.
-            start = ctypes.c_size_t.from_address(self._libraries[1]._handle).value
-            self.image = Image(paths[1], start, start + self.build.facts.image_size)
-            self._own_memory = (start, self.image.end) if self.build.facts.is_self_contained else (0, 0)
+        self._plain = _Library(self.build.entry.folder / PLAIN, sources.symbol)
+        self._libraries = [self._plain]
+        if self.is_checked:
+            checks().forget_rules()
+            self._checked = _Library(self.build.entry.folder / CHECKED, sources.symbol)
+            self._libraries.append(self._checked)
+            self._rules = self._checked.address_of("sf_image"), self.build.facts.is_self_contained, self._invoke
 
     def plain(self, values: Sequence[int]) -> tuple[int, bytes]:
         """`values` has one 64-bit word for each parameter."""
-        return self._invoke, words(*self._heads[0], *values)
+        return self._invoke, words(self._plain.kernel, ctypes.addressof(self.result), *values)
 
     def checked(self, values: Sequence[int], areas: Sequence[int]) -> tuple[int, bytes]:
         """`areas` has, for each piece of memory that the kernel may use, its address and then its `area_words`."""
-        return checks().entry, words(*self._own_memory, self._invoke, len(areas) // 4, *areas, *self._heads[1], *values)
+        call = self._checked.kernel, ctypes.addressof(self.result), *values
+        return checks().entry, words(*self._rules, len(areas) // 4, *areas, *call)
 
     def returned(self) -> int | np.generic | None:
         """By the latest call."""
         return self.signature.returns.value(bytes(self.result))
 
+    def strays(self, names: Sequence[str]) -> list[Access | Incident]:
+        """The first stray access of each site in the latest checked call, whose areas have these names."""
+        if not (strays := checks().strays()):
+            return []
+        watchdog.restart(_SECONDS_TO_LOCATE)
+        firsts: dict[object, Access | Incident] = {}
+        for stray in strays:
+            event = self._event(stray, names)
+            firsts.setdefault((stray.sort, stray.is_write, event.buffer, event.site or event.where), event)
+        watchdog.restart()
+        return list(firsts.values())
+
+    def located(self, event: Access | Incident) -> Access | Incident:
+        """An event of the latest call, with its line if it is a crash."""
+        if isinstance(event, Access) or event.kind != Kind.CRASH or event.where:
+            return event
+        watchdog.restart(_SECONDS_TO_LOCATE)
+        lines = [users_line(each.path, offsets) for each in self._libraries if (offsets := each.offsets(last_frames()))]
+        watchdog.restart()
+        return replace(event, where="".join(lines))
+
+    def _event(self, stray: Stray, names: Sequence[str]) -> Access | Incident:
+        path, offsets = self._checked.path, self._checked.offsets(stray.frames)
+        text, name = (each.decode(errors="replace") for each in (stray.text, stray.object))
+        if stray.sort == Sort.FAR_AWAY and 0 <= stray.offset < _NULL_PAGES:
+            return Incident(Kind.CRASH, "the kernel followed a null pointer", where=users_line(path, offsets))
+        if stray.sort == Sort.BAD_FREE:
+            return Incident(Kind.CRASH, text, where=users_line(path, offsets))
+        where, site = place_of(path, offsets)
+        if stray.sort == Sort.OVERLAP:
+            return Incident(Kind.PROMISE, text, "", where, site)
+        if stray.sort == Sort.OWN_MEMORY:
+            origin = users_line(path, self._checked.offsets([stray.origin])).partition(": ")[0]
+            text += f", which was allocated at {origin}" if origin else ""
+            return Incident(Kind.OVERRUN if stray.is_write else Kind.OVERREAD, text, name, where, site)
+        buffer, offset = (names[stray.area], stray.offset) if stray.sort == Sort.NEAR_BUFFER else ("", 0)
+        return Access(buffer, offset, bool(stray.is_write), stray.size, where, site)
+
     def __del__(self) -> None:
         # The libraries' destructors run next, outside any call.
-        checks().forget_rules()
+        if hasattr(self, "_checked"):
+            checks().forget_rules()

@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from stridefuzz.backends.base import Direct
+from stridefuzz.backends.call.python.exceptions import raised
 from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.backends.source_lines import source_line, users_frame
+from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.oracles.case.call import Call, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import StridefuzzError, Untested
-from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Outcome, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 
@@ -31,17 +32,6 @@ def numpy_arguments(case: Case[Call], memory: GuardedMemory) -> list[object]:
             strides = [dtype.nbytes(stride) for stride in view.layout.strides]
             arguments.append(np.ndarray(view.layout.sizes, dtype.numpy, raw, start, strides))
     return arguments
-
-
-def raised(case: Case[Call], outcome: Outcome, error: BaseException) -> Outcome:
-    """What it means that a kernel raised `error`."""
-    text = f"{type(error).__name__}: {error}"
-    if case.may_refuse:
-        outcome.refusal = Refusal(text)
-        return outcome
-    frame = users_frame(error)
-    outcome.events.append(Incident(Kind.CRASH, f"the kernel raised {text}", where=source_line(*frame) if frame else ""))
-    return outcome
 
 
 class PythonBackend(Direct[Call]):
@@ -68,7 +58,8 @@ class PythonBackend(Direct[Call]):
 
         outcome = memory.watch(attempt)
         if errors:
-            return raised(case, outcome, errors[0])
+            outcome.events.append(raised("the kernel", errors[0]))
+            return as_refusal(outcome) if case.may_refuse else outcome
         returned = results[0][()] if isinstance(results[0], np.ndarray) else results[0]
         returned = int(returned) if isinstance(returned, np.bool_) else returned
         outcome.returned = (returned if isinstance(returned, int | float | np.generic) else None,)

@@ -64,9 +64,11 @@ class AIE(Runner):
 
         kernels = {name: each.sources(home) if isinstance(each, C) else each for name, each in self._kernels.items()}
         if isinstance(self._design, _DesignFunction):
-            return DesignBackend("design.mlir", self._design.text, kernels, self._era)
+            return DesignBackend("design.mlir", self._design.text, kernels, self._era, samples)
         text = read_text(home / self._design)
-        return DesignBackend(self._design.name, lambda case: text, kernels, self._era)
+        backend = DesignBackend(self._design.name, lambda case: text, kernels, self._era, samples)
+        backend.files.add(home / self._design)
+        return backend
 
 
 class _DesignFunction:

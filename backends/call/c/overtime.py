@@ -1,0 +1,96 @@
+"""Tells a kernel that hangs from one that is only slow with access checks.
+
+When a checked call runs out of time, it waits in the signal handler while the user's own build makes the same call on
+copies of the buffers. If that returns in time, the checked call goes on. It is never started again, since threads of
+its own may still be running.
+"""
+
+import ctypes
+import time
+from collections.abc import Callable
+
+from stridefuzz.backends import watchdog
+from stridefuzz.backends.call.c.checks.library import checks
+from stridefuzz.backends.memory.host import GUARD, Arena
+from stridefuzz.backends.memory.incidents import record_incident
+from stridefuzz.backends.memory.runtime import records, runtime
+from stridefuzz.oracles.case.buffer import PAGE
+from stridefuzz.oracles.case.errors import Untested
+from stridefuzz.oracles.case.exchange import Access, Incident, Kind
+
+#: Puts some bytes in guarded memory, aligned as the given address is, and returns their address there.
+Copy = Callable[[int, bytes], int]
+#: Gives the entry and the argument that call the user's own build, with its buffers put in place by a `Copy`.
+PlainCall = Callable[[Copy], tuple[int, bytes]]
+
+# Checks slow a vectorised loop by some hundreds of times, and layers of C++ templates by more.
+_MOST_SLOWDOWN = 10_000
+# Once a kernel has hung, the user's own build is asked this early, so that each hang takes one time limit and not two.
+_MICROSECONDS_AFTER_A_HANG = 50_000
+# A call that has used the processor for less than this share of its overtime is not slow, but blocked.
+_BUSY = 0.02
+
+_Callback = ctypes.CFUNCTYPE(ctypes.c_int)
+
+
+def is_hang(event: Access | Incident) -> bool:
+    return isinstance(event, Incident) and event.kind == Kind.HANG
+
+
+class Overtime:
+    def __init__(self, symbol: str) -> None:
+        self._symbol = symbol
+        self._callback = _Callback(self._is_granted)
+        self._address = ctypes.cast(self._callback, ctypes.c_void_p).value
+        self._slot = ctypes.c_void_p.in_dll(checks().library, "sf_grant_overtime")
+        self._call_number = ctypes.c_int64.in_dll(runtime(), "sf_calls")
+        self._has_hung = False
+        #: The number of the latest call that got overtime, and the clock and processor times at which it did.
+        self._granted = 0, 0.0, 0.0
+
+    def expect(self, plain_call: PlainCall) -> None:
+        """Comes just before a checked call. It holds for repeats of that call too."""
+        self._plain_call, self._slot.value = plain_call, self._address
+        if self._has_hung:
+            runtime().sf_alarm(_MICROSECONDS_AFTER_A_HANG)
+
+    def settle(self, events: list[Access | Incident]) -> list[Access | Incident]:
+        """The events of the latest call, with a hang only if it is one."""
+        if self._has_hung:
+            runtime().sf_alarm(0)
+        if not any(map(is_hang, events)):
+            return events
+        call, clock, processor = self._granted
+        seconds = time.monotonic() - clock
+        is_slow = call == self._call_number.value and time.process_time() - processor > _BUSY * seconds
+        if not (is_slow or checks().is_unsafe()):
+            self._has_hung = True
+            return events
+        if others := [event for event in events if not is_hang(event)]:
+            return others
+        raise Untested(
+            f"{self._symbol} returns in time when built with your flags, but not in {seconds:.1f} s more when built "
+            "unoptimised with access checks. An optimiser may have dropped an endless loop; if not, raise --timeout"
+        )
+
+    def _is_granted(self) -> bool:
+        call = self._call_number.value
+        if self._granted[0] == call or checks().is_unsafe():
+            return False
+        watchdog.restart()
+        arenas: list[Arena] = []
+
+        def copy(address: int, content: bytes) -> int:
+            start = address % PAGE
+            arenas.append(arena := Arena(0, (start + len(content)) // PAGE * PAGE + PAGE))
+            arena.map[GUARD + start : GUARD + start + len(content)] = content
+            return arena.address + start
+
+        entry, argument = self._plain_call(copy)
+        started = time.monotonic()
+        logged = runtime().sf_call(entry, argument)
+        if any(is_hang(record_incident(record)) for record in records(logged)):
+            return False
+        watchdog.restart(_MOST_SLOWDOWN * (time.monotonic() - started))
+        self._granted = call, time.monotonic(), time.process_time()
+        return True
