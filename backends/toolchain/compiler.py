@@ -19,8 +19,8 @@ _VARIABLES = (
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "LD_RUN_PATH"),
     *("COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS", "SOURCE_DATE_EPOCH", "LDEMULATION", "GNUTARGET"),
 )
-#: The access checks follow frame pointers, through their own frames too.
-SUPPORT_FLAGS = ("-O2", "-fno-strict-aliasing", "-fno-omit-frame-pointer")
+# The access checks follow frame pointers, through their own frames too.
+_SUPPORT_FLAGS = ("-O2", "-fno-strict-aliasing", "-fno-omit-frame-pointer")
 
 
 class BuildError(Exception):
@@ -95,12 +95,12 @@ def library_file(library: ctypes.CDLL) -> Path:
 
 @cache
 def _loaded(source: str, compiler: Compiler, language: str) -> tuple[ctypes.CDLL, Entry]:
-    key = compiler.identity, source, language, SUPPORT_FLAGS
+    key = compiler.identity, source, language, _SUPPORT_FLAGS
     name = f"libsf-{digest_of(key)}.so"
 
     def build(folder: Path) -> list[Path]:
         try:
-            compiler.shared_library(source, folder / name, [*SUPPORT_FLAGS, f"-Wl,-soname,{name}"], language)
+            compiler.shared_library(source, folder / name, [*_SUPPORT_FLAGS, f"-Wl,-soname,{name}"], language)
         except BuildError as error:
             raise Untested(f"{shlex.join(compiler.command)} cannot build a shared library:\n{error}") from None
         return compiler.programs

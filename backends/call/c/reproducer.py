@@ -14,7 +14,7 @@ from stridefuzz.backends.call.c.signature import FLOAT, SIGNED, CType
 from stridefuzz.backends.call.c.sources import Sources, compiler_for
 from stridefuzz.backends.memory.permissions import permission
 from stridefuzz.backends.reproducer.c import byte_array, c_program, close_enough, double
-from stridefuzz.backends.toolchain.compiler import SUPPORT_FLAGS, BuildError, host_compiler
+from stridefuzz.backends.toolchain.compiler import BuildError, host_compiler
 from stridefuzz.oracles.case.call import Argument, Call, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation, Returned
@@ -111,8 +111,7 @@ def _script(sources: Sources, call: Call, rewritten: Container[Path], checked_le
             "",
             "echo 'with access checks:'",
             "command -v python3 >/dev/null || { echo 'the access checks need python3' >&2; exit 2; }",
-            _line(*host_compiler().command, *SUPPORT_FLAGS, "-shared", "-fPIC", _HERE / "checks.c", "-o", support)
-            + " || exit 2",
+            _line(*host_compiler().command, "-shared", "-fPIC", _HERE / "checks.c", "-o", support) + " || exit 2",
             *checked,
             f"{_line(*sources.linker.command, *commands.JOINING_FLAGS, *objects, '-o', joined)} || exit 2",
             *_link_and_run(sources, [joined, library.checks().link_flag, support], ["-DACCESS_CHECKS", support]),

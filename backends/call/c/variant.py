@@ -103,7 +103,7 @@ class Variant:
 
     def _event(self, stray: Stray, names: Sequence[str]) -> Access | Incident:
         path, offsets = self._checked.path, self._checked.offsets(stray.frames)
-        text, name = (each.decode(errors="replace") for each in (stray.text, stray.object))
+        text = stray.text.decode(errors="replace")
         if stray.sort == Sort.FAR_AWAY and 0 <= stray.offset < _NULL_PAGES:
             return Incident(Kind.CRASH, "the kernel followed a null pointer", where=users_line(path, offsets))
         if stray.sort == Sort.BAD_FREE:
@@ -113,8 +113,8 @@ class Variant:
             return Incident(Kind.PROMISE, text, "", where, site)
         if stray.sort == Sort.OWN_MEMORY:
             origin = users_line(path, self._checked.offsets([stray.origin])).partition(": ")[0]
-            text += f", which was allocated at {origin}" if origin else ""
-            return Incident(Kind.OVERRUN if stray.is_write else Kind.OVERREAD, text, name, where, site)
+            text += f" from {origin}" if origin else ""
+            return Incident(Kind.OVERRUN if stray.is_write else Kind.OVERREAD, text, "", where, site)
         buffer, offset = (names[stray.area], stray.offset) if stray.sort == Sort.NEAR_BUFFER else ("", 0)
         return Access(buffer, offset, bool(stray.is_write), stray.size, where, site)
 

@@ -61,6 +61,33 @@ def test_a_c_kernel_is_checked_byte_for_byte(tmp_path, body, checks, kind, text)
     assert text in found.summary
 
 
+@pytest.mark.needs("cc")
+def test_a_c_kernel_has_its_own_memory_and_each_of_its_loops_checked(tmp_path):
+    (tmp_path / "work.c").write_text(
+        "void work(int *x, int *y, int n) { int stage[15];\n"
+        "for (int i = 0; i <= n; i++) y[i % n] = x[i];\n"
+        "for (int i = -2; i < n; i++) y[i & 15] = x[i];\n"
+        "for (int i = 0; i < n; i++) stage[i] = x[i]; }"
+    )
+    found = verdict(sf.AIE(lambda: CALLS, {"work": sf.C(tmp_path / "work.c", "work")}))
+    told = "\n".join(symptom.text for symptom in found.symptoms)
+    for text in ("reads 4 bytes past the end", "8 bytes before the start", "the stack variable stage (60 bytes long)"):
+        assert text in told
+
+
+def test_only_a_deliberate_exception_of_a_kernel_is_a_refusal():
+    def refusable(draw):
+        draw.may_refuse()
+        return line(draw)
+
+    def declines(x, y, n):
+        raise ValueError("not this size")
+
+    assert verdict(sf.AIE(lambda: CALLS, {"work": declines}), refusable) is None
+    assert verdict(sf.AIE(lambda: CALLS, {"work": declines})).kind == Kind.CRASH
+    assert verdict(sf.AIE(lambda: CALLS, {"work": lambda x, y, n: y[n]}), refusable).kind == Kind.CRASH
+
+
 def test_a_numpy_kernel_runs_on_the_tile():
     assert verdict(sf.AIE(lambda: CALLS, {"work": lambda x, y, n: np.copyto(y[:n], x)})) is None
     assert verdict(sf.AIE(lambda: CALLS, {"work": lambda x, y, n: np.copyto(y, x[::-1])})).kind == Kind.MISMATCH

@@ -1,8 +1,8 @@
 """Adds checks to x86 assembly, before the instructions that the compiler has left unchecked.
 
-Those are masked, gathering, streaming and partial loads and stores, all of inline assembly, and gcc's loads of one
-lane of a vector or one half of a complex number. `instructions.c` is the other side. A reproducer runs this file as a
-filter, so it imports nothing of ours.
+Those are masked, gathering, streaming and partial loads and stores, all of inline assembly, and with gcc any access to a
+complex number, a string literal or one lane of a vector. `instructions.c` is the other side. A reproducer runs this
+file as a filter, so it imports nothing of ours.
 """
 
 import platform
@@ -24,10 +24,15 @@ _FRAME = 272
 _UNCHECKED = re.compile(
     r"v?p?(?:maskmov|movnt|lddqu|mov[hl]p[sd]|broadcast|bcst|cvtne[eo]|gather|scatter|expand|compress)|kmov|movdir"
 )
+# gcc reaches its own variables by negative offsets, and other memory through these registers.
+_THROUGH_POINTER = re.compile(r"(?:%\w+, )?\d*\(%r(?:[acd]x|[sd]i)[,)]")
+# gcc writes this into a red zone, with the rest of a frame's header.
+_FRAME_MAGIC = f"${0x41B58AB3},"
 _NO_ACCESS = re.compile(r"lea[wlq]?$|nop|v?(?:gather|scatter)pf|prefetch|cl(?:flush|wb|demote)|bnd|tile|j|call|bt")
 _READS_FIRST_OPERAND = re.compile(r"cmp$|test|push|i?div|i?mul|v?ldmxcsr|f(?!n?i?st|bstp)")
 _MEMORY = re.compile(r"(?P<offset>[^%(),]*|\([^%]*\))\((?P<base>%\w+)?(?:,(?P<index>%\w+)(?:,(?P<scale>\d))?)?\)")
-_STATEMENT = re.compile(r"((?:\s*[\w.$]+:)*\s*)((?:(?:lock|rep[a-z]*|\{\w+\})\s+)*)([a-z]\w*)\s*(.*?)\s*", re.I)
+_STATEMENT = re.compile(r"\s*((?:(?:lock|rep[a-z]*|\{\w+\})\s+)*)([a-z]\w*)\s*(.*?)\s*", re.I)
+_LABELS = re.compile(r"(?:\s*[\w.$]+:)*")
 _PREFIX = re.compile(r"\s*(?:lock|rep[a-z]*|data16|rex\w*|\.byte\b.*)\s*", re.I)
 # An added instruction would put a short or computed jump off, or is not written in this syntax.
 _FRAGILE = re.compile(
@@ -86,7 +91,7 @@ def _parse(prefix: str, mnemonic: str, text: str) -> _Instruction:
 
 
 def _forms(samples: list[str]) -> dict[str, _Form]:
-    """Intel's syntax spells out the size of every memory operand, so no table of instructions is needed here."""
+    """Intel's syntax spells out the size of nearly every memory operand, so no table of instructions is needed here."""
     with tempfile.NamedTemporaryFile() as output:
         source = "".join(f"sample{number}: {sample}\n" for number, sample in enumerate(samples))
         # With -Z, an instruction that this assembler does not know is left out.
@@ -127,16 +132,18 @@ def _accesses(instruction: _Instruction, form: _Form | None) -> Iterator[_Access
             yield _Access("(%rdi)", _WRITE, _LETTERS[string[2]], 1, *counting)
     elif re.fullmatch(r"v?maskmov(dqu|q)", mnemonic):
         yield _Access("(%rdi)", _WRITE, 1, _register_size(operands[0]), _BY_SIGN, operands[0])
+    elif memory and mnemonic.endswith("lddqu"):
+        yield _Access(memory[0], _READ, _register_size(operands[1]))
     elif memory and mnemonic == "movdir64b":
         yield from (_Access(memory[0], _READ, 64), _Access(f"({operands[1]})", _WRITE, 64))
     elif memory and form and "mm" in (memory["index"] or ""):
         index_width = _LETTERS[re.sub(r"vp?(gather|scatter)", "", mnemonic)[0]]
         values = operands[-1] if form.direction == _READ else operands[0]
         lanes = min(_register_size(values) // form.size, _register_size(memory["index"]) // index_width)
-        masking = (_BY_BIT, instruction.mask) if instruction.mask else (_BY_SIGN, operands[0])
+        enabling, mask = (_BY_BIT, instruction.mask) if instruction.mask else (_BY_SIGN, operands[0])
         address = f"{memory['offset']}({memory['base']})" if memory["base"] else memory["offset"] or "0"
-        indexing = memory["index"], index_width, int(memory["scale"] or 1)
-        yield _Access(address, form.direction, form.size, lanes, *masking, *indexing)
+        scale = int(memory["scale"] or 1)
+        yield _Access(address, form.direction, form.size, lanes, enabling, mask, memory["index"], index_width, scale)
     elif memory and form and not instruction.mask and "maskmov" not in mnemonic:
         yield _Access(memory[0], form.direction, form.size)
     elif memory and form and (width := _lane_width(mnemonic)) and "{1to" not in instruction.sample:
@@ -190,36 +197,40 @@ def _compiled(code: str) -> Iterator[str | _Instruction]:
     for line in code.splitlines(keepends=True):
         if line.startswith((".LASANPC", "\t.cfi_endproc")):
             is_gcc_checking = line.startswith(".L")
-        elif "__asan_" in line or line.startswith("\t.loc"):
-            is_hooked = "__asan_" in line
+        elif "__asan_" in line or _FRAME_MAGIC in line:
+            is_hooked = True
+        elif line.startswith("\t.loc"):
+            is_hooked = False
         elif ("(" in line or "maskmov" in line) and (found := _STATEMENT.fullmatch(line.partition("#")[0])):
-            # gcc reaches its own variables by negative offsets, and other memory through these registers.
-            is_missed = is_gcc_checking and not is_hooked and re.match(r"\d*\(%r(?:[acd]x|[sd]i)\),", found[4])
-            if is_missed or _UNCHECKED.match(found[3]) or "{%k" in found[4]:
-                yield from filter(_may_stray, [_parse(*found.groups()[1:])])
+            is_missed = is_gcc_checking and not is_hooked and _THROUGH_POINTER.match(found[3])
+            if is_missed or _UNCHECKED.match(found[2]) or "{%k" in found[3]:
+                yield from filter(_may_stray, [_parse(*found.groups())])
         yield line
 
 
 def _inline(code: str) -> Iterator[str | _Instruction]:
     """Likewise for the user's own assembly, which may have several statements and labels on a line."""
     held = ""
-    for line in code.split("\n"):
-        text = re.sub(r"/\*.*?\*/", "", line).partition("#")[0]
-        if '"' in line or not text.strip() or "/*" in text or "*/" in text:
+    for line in re.sub(r'("(?:\\.|[^"\n])*"|#.*)|/\*(?s:.*?)\*/', r"\1", code).split("\n"):
+        text = line.partition("#")[0]
+        if not text.strip() and not held:
+            yield f"{line}\n"
+        elif '"' in text:
             yield f"{held}{line}\n"
-            held = ""
-            continue
-        for statement in text.split(";"):
-            # A prefix must stay just before its instruction.
+            held = text = ""
+        for labelled in text.split(";"):
+            statement = _LABELS.sub("", labelled, count=1)
+            if labels := labelled.removesuffix(statement):
+                yield f"{held}{labels}\n"
+                held = ""
+            # A prefix must stay just before its instruction. One that is given as a byte may change its size.
             if _PREFIX.fullmatch(statement):
                 held += f"{statement}\n"
-                continue
-            if (found := _STATEMENT.fullmatch(statement)) and not (held and found[1].strip()):
-                yield found[1]
-                yield from filter(_may_stray, [_parse(held + found[2], found[3], found[4])] if "." not in held else [])
-                statement = statement[found.end(1) :]
-            yield f"{held}{statement}\n"
-            held = ""
+            elif statement.strip():
+                if ".byte" not in held and (found := _STATEMENT.fullmatch(statement)):
+                    yield from filter(_may_stray, [_parse(held + found[1], found[2], found[3])])
+                yield f"{held}{statement}\n"
+                held = ""
     yield held
 
 

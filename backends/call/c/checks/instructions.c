@@ -33,6 +33,9 @@ static uint64_t enabled_lanes(const struct sf_instruction *at)
 
 static __attribute__((used)) void check_instruction(const struct sf_instruction *at)
 {
+    /* The compiler's own marking of red zones. */
+    if (is_in_shadow((uintptr_t)at->address))
+        return;
     if (at->enabling == ALL_LANES || at->enabling == COUNTED)
         return check(at->address, at->width * (at->enabling == COUNTED ? at->mask.bits : 1), at->access);
     uint64_t enabled = enabled_lanes(at);

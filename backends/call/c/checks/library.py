@@ -34,7 +34,6 @@ class Stray(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_int64) for name in ("sort", "area", "offset", "size", "is_write", "origin")),
         ("frames", ctypes.c_size_t * MOST_FRAMES),
-        ("object", ctypes.c_char * 64),
         ("text", ctypes.c_char * 256),
     )
 

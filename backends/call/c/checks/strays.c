@@ -64,7 +64,7 @@ struct sf_stray {
     /* Where a heap block was allocated. */
     const void *origin;
     void *frames[MOST_FRAMES];
-    char object[64], text[256];
+    char text[256];
 };
 
 /* A variable or a heap block of the kernel's own. */
@@ -189,7 +189,8 @@ static __attribute__((format(printf, 2, 3))) void record_misuse(int sort, const 
 
 static void record_own_memory(const struct object *object, uintptr_t address, uintptr_t size, int access)
 {
-    struct sf_stray *stray = new_stray(OWN_MEMORY, (uintptr_t)object->name + (uintptr_t)object->noun, access);
+    /* A loop that runs on through several variables is told of once. */
+    struct sf_stray *stray = new_stray(OWN_MEMORY, 0, access);
     if (!stray)
         return;
     char how[64];
@@ -199,10 +200,9 @@ static void record_own_memory(const struct object *object, uintptr_t address, ui
         snprintf(how, sizeof how, "goes to byte %ld of", (long)(address - object->start));
     else
         snprintf(how, sizeof how, is_before ? "starts %lu byte%s before" : "ends %lu byte%s past the end of", by, plural(by));
-    snprintf(stray->object, sizeof stray->object, "%.*s", object->name_length, object->name);
-    snprintf(stray->text, sizeof stray->text, "a %s of %lu byte%s %s %s%s (%lu byte%s long)",
-             access == WRITE ? "write" : "read", size, plural(size), how, object->noun, stray->object, object->size,
-             plural(object->size));
+    snprintf(stray->text, sizeof stray->text, "a %s of %lu byte%s %s %s%.*s (%lu byte%s long)",
+             access == WRITE ? "write" : "read", size, plural(size), how, object->noun, object->name_length, object->name,
+             object->size, plural(object->size));
     stray->origin = object->origin;
     announce(stray);
 }
