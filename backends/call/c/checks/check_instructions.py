@@ -1,7 +1,7 @@
 """Adds checks to x86 assembly, before the instructions that the compiler has left unchecked.
 
-Those are masked, gathering, streaming and partial loads and stores, all of inline assembly, and with gcc any access to a
-complex number, a string literal or one lane of a vector. `instructions.c` is the other side. A reproducer runs this
+Those are masked, gathering, streaming and partial loads and stores, all of inline assembly, and with gcc any access to
+a complex number, a string literal or one lane of a vector. `instructions.c` is the other side. A reproducer runs this
 file as a filter, so it imports nothing of ours.
 """
 
@@ -39,6 +39,7 @@ _FRAGILE = re.compile(
     r"\b(?:loop\w*|j[er]?cxz)\s+[\w.]+\s*(?:$|[;#])|\bstd\b(?!:)|\.(?:intel_syntax|org)\b|jmpq?\s+\*", re.M
 )
 _INLINE = re.compile(r"(^\s*#\s*(?:APP|Start of file scope).*?^\s*#\s*(?:NO_APP|End of file scope))", re.M | re.S)
+_FRAME_RULE = re.compile(r"\s*\.cfi_(startproc|endproc|def_cfa_register|escape)")
 _SIZES = {"BYTE": 1, "WORD": 2, "DWORD": 4, "QWORD": 8, "TBYTE": 10, "OWORD": 16, "XMMWORD": 16}
 _SIZES |= {"YMMWORD": 32, "ZMMWORD": 64}
 _LETTERS = {"b": 1, "w": 2, "h": 2, "d": 4, "l": 4, "q": 8}
@@ -163,11 +164,15 @@ def _store(register: str, offset: int, lanes: int) -> str:
     return f"{move} {register}, {offset}(%rsp)"
 
 
-def _check(access: _Access) -> str:
-    """Changes no register and no flag."""
+def _check(access: _Access, frame_register: str) -> str:
+    """Changes no register and no flag. `frame_register` is %rsp if the unwinder finds the frame by that."""
     numbers = access.enabling, access.lanes, access.width, access.index_width, access.scale, access.direction
+
+    def move_stack(by: int) -> list[str]:
+        return [f"leaq {by}(%rsp), %rsp", *([f".cfi_adjust_cfa_offset {-by}"] if frame_register == "%rsp" else [])]
+
     steps = [
-        f"leaq -{_FRAME}(%rsp), %rsp",
+        *move_stack(-_FRAME),
         f"movq %rax, {_SAVED}(%rsp)",
         f"leaq {access.address}, %rax",
         *([f"leaq {_FRAME}(%rax), %rax"] if "(%rsp" in access.address else []),
@@ -177,7 +182,7 @@ def _check(access: _Access) -> str:
         *([_store(access.mask, _MASK, access.lanes)] if access.mask else []),
         *([_store(access.indices, _INDICES, access.lanes)] if access.indices else []),
         "call *sf_check_instruction@GOTPCREL(%rip)",
-        f"leaq {_FRAME}(%rsp), %rsp",
+        *move_stack(_FRAME),
     ]
     return "".join(f"{step}\n\t" for step in steps)
 
@@ -242,10 +247,15 @@ def check_instructions(assembly: str) -> str:
         pieces += _compiled(code) if position % 2 == 0 else [code] if _FRAGILE.search(code) else _inline(code)
     samples = list({piece.sample: None for piece in pieces if isinstance(piece, _Instruction)})
     forms = _forms(samples) if samples else {}
-    return "".join(
-        piece if isinstance(piece, str) else "".join(map(_check, _accesses(piece, forms.get(piece.sample))))
-        for piece in pieces
-    )
+    texts, frame_register = [], ""
+    for piece in pieces:
+        if isinstance(piece, _Instruction):
+            texts += [_check(access, frame_register) for access in _accesses(piece, forms.get(piece.sample))]
+            continue
+        texts.append(piece)
+        if found := _FRAME_RULE.match(piece):
+            frame_register = "%rsp" if found[1] == "startproc" else ""
+    return "".join(texts)
 
 
 if __name__ == "__main__":

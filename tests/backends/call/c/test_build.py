@@ -63,7 +63,7 @@ def test_whatever_the_linker_reads_or_would_now_read_counts(tmp_path, library, m
 def test_a_library_that_flushes_subnormals_once_loaded_does_not_reach_the_reference(tmp_path, library):
     startup = subprocess.check_output(["cc", "-print-file-name=crtfastmath.o"], text=True).strip()
     library("libfast.so", 7, "-x", "none", startup)
-    with pytest.raises(Untested, match="cannot be loaded.*-rpath"):
+    with pytest.raises(Untested, match=r"cannot be loaded.*-rpath"):
         calling_value(tmp_path, f"-L{tmp_path}", "-lfast")
     assert calling_value(tmp_path, str(tmp_path / "libfast.so"))[0].returned == (7,)
     assert (np.float32(2.0**-126) * np.float32(0.5)).view("u4") == 0x00400000
