@@ -81,14 +81,21 @@ static __attribute__((noinline)) void check_closely(uintptr_t address, uintptr_t
         cut_short();
 }
 
-static inline void check(const void *pointer, uintptr_t size, int access)
+/* In a buffer whose bytes all allow it. */
+static inline int is_in_area(uintptr_t address, uintptr_t size, int access)
 {
     for (const struct sf_area *area = rules->areas, *end = area + rules->count; area < end; area++) {
-        uintptr_t offset = (uintptr_t)pointer - area->start;
+        uintptr_t offset = address - area->start;
         if (offset < area->size && size <= area->size - offset && area->everywhere & access)
-            return;
+            return 1;
     }
-    check_closely((uintptr_t)pointer, size, access);
+    return 0;
+}
+
+static inline void check(const void *pointer, uintptr_t size, int access)
+{
+    if (!is_in_area((uintptr_t)pointer, size, access))
+        check_closely((uintptr_t)pointer, size, access);
 }
 
 /* The kernel's frames lie below `frame`. */

@@ -1,8 +1,8 @@
 """Adds checks to x86 assembly, before the instructions that the compiler has left unchecked.
 
 Those are masked, gathering, streaming and partial loads and stores, all of inline assembly, and with gcc any access to
-a complex number, a string literal or one lane of a vector. `instructions.c` is the other side. A reproducer runs this
-file as a filter, so it imports nothing of ours.
+a complex number, a string literal or one lane of a vector, and a store to what was just loaded. `instructions.c` is the
+other side. A reproducer runs this file as a filter, so it imports nothing of ours.
 """
 
 import platform
@@ -10,7 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 # As in instructions.c: the ways to enable lanes, and the offsets in `struct sf_instruction`.
@@ -196,18 +196,19 @@ def _may_stray(instruction: _Instruction) -> bool:
     return not (is_fixed or _NO_ACCESS.match(instruction.mnemonic) or "\\" in "".join(instruction.operands))
 
 
-def _compiled(code: str) -> Iterator[str | _Instruction]:
-    """The text, with each instruction to check just before its own line."""
-    is_gcc_checking = is_hooked = False
+def _compiled(code: str, missed_in: Container[str]) -> Iterator[str | _Instruction]:
+    """The text, with each instruction to check just before its own line.
+
+    In the source files whose numbers are `missed_in`, that is also each access that has no check in its expression.
+    """
+    is_hooked = True
     for line in code.splitlines(keepends=True):
-        if line.startswith((".LASANPC", "\t.cfi_endproc")):
-            is_gcc_checking = line.startswith(".L")
-        elif "__asan_" in line or _FRAME_MAGIC in line:
+        if "__asan_" in line or _FRAME_MAGIC in line:
             is_hooked = True
-        elif line.startswith("\t.loc"):
-            is_hooked = False
+        elif line.startswith("\t.loc "):
+            is_hooked = line.split()[1] not in missed_in
         elif ("(" in line or "maskmov" in line) and (found := _STATEMENT.fullmatch(line.partition("#")[0])):
-            is_missed = is_gcc_checking and not is_hooked and _THROUGH_POINTER.match(found[3])
+            is_missed = not is_hooked and _THROUGH_POINTER.match(found[3])
             if is_missed or _UNCHECKED.match(found[2]) or "{%k" in found[3]:
                 yield from filter(_may_stray, [_parse(*found.groups())])
         yield line
@@ -242,9 +243,14 @@ def _inline(code: str) -> Iterator[str | _Instruction]:
 def check_instructions(assembly: str) -> str:
     if platform.machine() != "x86_64":
         return assembly
+    # Only gcc misses ordinary accesses. The model of the AI Engine has functions that are meant to have no checks.
+    files = re.findall(r"^\t\.file (\d+) (.*)", assembly, re.M) if ".LASANPC" in assembly else []
+    missed_in = {number for number, path in files if "/sf_aie/" not in path}
     pieces: list[str | _Instruction] = []
     for position, code in enumerate(_INLINE.split(assembly)):
-        pieces += _compiled(code) if position % 2 == 0 else [code] if _FRAGILE.search(code) else _inline(code)
+        pieces += (
+            _compiled(code, missed_in) if position % 2 == 0 else [code] if _FRAGILE.search(code) else _inline(code)
+        )
     samples = list({piece.sample: None for piece in pieces if isinstance(piece, _Instruction)})
     forms = _forms(samples) if samples else {}
     texts, frame_register = [], ""

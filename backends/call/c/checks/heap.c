@@ -42,12 +42,17 @@ static void lock_heap(void)
 
 static void unlock_heap(void) { __atomic_clear(&heap_lock, __ATOMIC_RELEASE); }
 
+static inline int is_in_use(const struct block *block, uintptr_t address, uintptr_t size)
+{
+    uintptr_t offset = address - block->start;
+    return !block->is_freed && offset < block->used && size <= block->used - offset;
+}
+
 /* The object has no start if its slot was never used. */
 static int strays_on_heap(uintptr_t address, uintptr_t size, struct object *object)
 {
     const struct block *block = block_at(address);
-    uintptr_t offset = address - block->start;
-    if (!block->is_freed && offset < block->used && size <= block->used - offset)
+    if (is_in_use(block, address, size))
         return 0;
     const char *noun = block->is_freed ? "a freed heap block" : block->used < block->size ? "a std::vector" : "a heap block";
     uintptr_t limit = (address | (slot_size(range_of(address)) - 1)) + 1;

@@ -51,6 +51,24 @@ static __attribute__((used)) void check_instruction(const struct sf_instruction 
     }
 }
 
+/*
+ * Whether every lane is allowed, for the usual kinds of memory. This calls no library, and without AVX it can touch no
+ * vector register but the low halves of the first 16. Those are several times quicker to save than all the others.
+ */
+static __attribute__((used)) int is_plainly_allowed(const struct sf_instruction *at)
+{
+#ifndef __AVX__
+    uintptr_t address = (uintptr_t)at->address, size = at->lanes * at->width;
+    if (at->enabling != COUNTED && !at->index_width && !spill.limit)
+        return is_in_area(address, size, at->access) ||
+               (is_on_call_stack(address) && first_marked(address, address + size) == address + size) ||
+               (is_in_heap(address) && is_in_use(block_at(address), address, size));
+#endif
+    return 0;
+}
+
+#define EACH_XMM(instruction) "    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n" instruction "    .endr\n"
+
 /* Called with the description on the stack. It changes no register and no flag. */
 __asm__(".pushsection .text\n"
         ".globl sf_check_instruction\n"
@@ -66,22 +84,29 @@ __asm__(".pushsection .text\n"
         "    .irp name, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n"
         "    push %\\name\n"
         "    .endr\n"
-        /* The x87, SSE, AVX and AVX-512 registers take 2,688 bytes. The header at byte 512 must start as zeros. */
+        "    cld\n"
+        /* The x87, SSE, AVX and AVX-512 registers take 2,688 bytes. */
         "    sub $2688, %rsp\n"
         "    and $-64, %rsp\n"
+        EACH_XMM("    movaps %xmm\\number, 16 * \\number(%rsp)\n")
+        "    lea 16(%rbp), %rdi\n"
+        "    call is_plainly_allowed\n"
+        EACH_XMM("    movaps 16 * \\number(%rsp), %xmm\\number\n")
+        "    test %eax, %eax\n"
+        "    jnz 1f\n"
+        /* The header of xsave must start as zeros. */
         "    .irp at, 512, 520, 528, 536, 544, 552, 560, 568\n"
         "    movq $0, \\at(%rsp)\n"
         "    .endr\n"
         "    mov $0xe7, %eax\n"
         "    xor %edx, %edx\n"
         "    xsave (%rsp)\n"
-        "    cld\n"
         "    lea 16(%rbp), %rdi\n"
         "    call check_instruction\n"
         "    mov $0xe7, %eax\n"
         "    xor %edx, %edx\n"
         "    xrstor (%rsp)\n"
-        "    lea -80(%rbp), %rsp\n"
+        "1:  lea -80(%rbp), %rsp\n"
         "    .irp name, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax\n"
         "    pop %\\name\n"
         "    .endr\n"
