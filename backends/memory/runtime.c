@@ -192,7 +192,8 @@ static void on_alarm(int number, siginfo_t *info, void *context)
 void sf_alarm(long microseconds)
 {
     static __thread int has_timer, timer;
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = syscall(SYS_gettid)};
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = syscall(SYS_gettid)};
     has_timer = has_timer || !syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer);
     struct itimerspec when = {.it_value = {microseconds / 1000000, microseconds % 1000000 * 1000}};
     if (has_timer)
@@ -209,7 +210,8 @@ void sf_install(void)
     for (unsigned i = 0; i < sizeof numbers / sizeof *numbers; i++)
         sigaction(numbers[i], &action, 0);
     /* That stack is too small for `sf_on_timeout`. */
-    sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = on_alarm, .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART}, 0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = on_alarm, .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART},
+              0);
 }
 
 /* The first backtrace loads the unwinder, which a signal handler must not do. */

@@ -61,6 +61,18 @@ def _separators(tokens: list[_Token], opening: int, separator: str) -> Iterator[
         index = (_closing(tokens, index) if _NESTING.get(tokens[index].text) == 1 else index) + 1
 
 
+def _while_of_do(tokens: list[_Token], keyword: int) -> int:
+    """Within one statement, a `while` that follows a whole statement can only be the end of a `do`."""
+    open_loops, index = 1, keyword
+    while open_loops:
+        index = (_closing(tokens, index) if _NESTING.get(tokens[index].text) == 1 else index) + 1
+        if tokens[index].text == "do":
+            open_loops += 1
+        elif tokens[index].text == "while" and tokens[index - 1].text in (";", "}"):
+            open_loops -= 1
+    return index
+
+
 def _bounds_in(hint: str, position: int) -> Iterator[_Bound]:
     for found in _BOUND.finditer(hint):
         rest = hint[found.end() - 1 :]
@@ -136,23 +148,23 @@ class _Rewrite:
         return body
 
     def _count_trips(self, keyword: int, body: int, counter: str) -> bool:
-        """Passes the loop's condition or range through `counter`. False for a form of loop that we cannot count."""
+        """Passes the loop's condition or range through `counter`. False if it has neither."""
         tokens, opening = self._tokens, keyword + 1
         if tokens[keyword].text == "do":
-            if tokens[body].text != "{":
-                return False
-            opening = _closing(tokens, body) + 2
+            opening = _while_of_do(tokens, keyword) + 1
         left, right = opening, _closing(tokens, opening)
         if tokens[keyword].text == "for":
             semicolons = list(_separators(tokens, opening, ";"))
             if len(semicolons) < 2:
                 colon = next(_separators(tokens, opening, ":"), None)
-                if colon is None or tokens[colon + 1].text == "{":
+                if colon is None:
                     return False
-                return self._wrap(colon, right, f" {counter}.over(", ")")
+                holder = "::sf_aie::List" if tokens[colon + 1].text == "{" else ""
+                return self._wrap(colon, right, f" {counter}.over({holder}", ")")
             left, right = semicolons[:2]
         if _DECLARATION.match(self._between(left, right)):
-            return False
+            equals = next(index for index in range(left, right) if tokens[index].text == "=")
+            return self._wrap(equals, right, f" {counter}.tested(", ")")
         return self._wrap(left, right, f"{counter}.again(bool((", ")))" if right > left + 1 else "true)))")
 
     def _wrap(self, left: int, right: int, before: str, after: str) -> bool:

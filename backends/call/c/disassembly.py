@@ -76,13 +76,13 @@ class Function:
         return {at: target for at, target in self._jumps.items() if at not in lanes}
 
     def _leads_to(self, start: int, end: int) -> bool:
-        """Code for exceptions lies at a function's end and jumps back, but makes no loop."""
+        """Other than by way of an outer loop. The code for a `try` jumps back too, but makes no loop."""
         seen, waiting = {start}, [start]
         while waiting:
             at = waiting.pop()
             if at == end or _COMPUTED_JUMP.match(self._texts[at]):
                 return True
-            new = set(self._successors(at)) - seen
+            new = {each for each in self._successors(at) if each >= start} - seen
             seen |= new
             waiting += new
         return False

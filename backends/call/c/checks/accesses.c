@@ -77,7 +77,8 @@ static __attribute__((noinline)) void check_closely(uintptr_t address, uintptr_t
     else if (strays)
         stray_far(address, size, access);
     /* A loop that has gone on beyond the red zone is about to write over another variable. */
-    else if (spill.limit && access == WRITE && (address < spill.start || address >= spill.limit) && call_path() == spill.path)
+    else if (spill.limit && access == WRITE && (address < spill.start || address >= spill.limit) &&
+             call_path() == spill.path)
         cut_short();
 }
 

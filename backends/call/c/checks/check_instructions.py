@@ -241,7 +241,7 @@ def _inline(code: str) -> Iterator[str | _Instruction]:
 
 
 def check_instructions(assembly: str) -> str:
-    if platform.machine() != "x86_64":
+    if platform.machine() != "x86_64" or ".intel_syntax" in assembly.partition("#APP")[0]:
         return assembly
     # Only gcc misses ordinary accesses. The model of the AI Engine has functions that are meant to have no checks.
     files = re.findall(r"^\t\.file (\d+) (.*)", assembly, re.M) if ".LASANPC" in assembly else []

@@ -54,7 +54,9 @@ static int strays_on_heap(uintptr_t address, uintptr_t size, struct object *obje
     const struct block *block = block_at(address);
     if (is_in_use(block, address, size))
         return 0;
-    const char *noun = block->is_freed ? "a freed heap block" : block->used < block->size ? "a std::vector" : "a heap block";
+    const char *noun = block->is_freed             ? "a freed heap block"
+                       : block->used < block->size ? "a std::vector"
+                                                   : "a heap block";
     uintptr_t limit = (address | (slot_size(range_of(address)) - 1)) + 1;
     *object = (struct object){block->start, block->used, limit, noun, "", 0, block->is_freed, block->origin};
     return 1;
@@ -77,9 +79,9 @@ static void redirect_frees(void);
 static void *allocate(size_t size, size_t alignment, const void *origin)
 {
     redirect_frees();
-    alignment = alignment < 16 ? 16 : alignment;
-    if (size >= range_size() / 8 || alignment >= range_size() / 8 || alignment & (alignment - 1))
+    if (size >= range_size() / 8 || alignment >= range_size() / 8)
         return memalign(alignment, size);
+    alignment = alignment <= 16 ? 16 : 1ul << (64 - __builtin_clzl(alignment - 1));
     int range = 64 - __builtin_clzl(2 * (size + alignment + LEAST_MARGIN) - 1) - SMALLEST_SLOT;
     lock_heap();
     struct block *block = take_slot(range);
@@ -102,7 +104,8 @@ static int is_foreign(void *pointer, struct block **block)
     if ((*block)->start != address)
         record_misuse(BAD_FREE, "a pointer that is not the start of its heap block is freed");
     else if ((*block)->is_freed)
-        record_misuse(BAD_FREE, "a heap block (%lu byte%s long) is freed twice", (*block)->size, plural((*block)->size));
+        record_misuse(BAD_FREE, "a heap block (%lu byte%s long) is freed twice", (*block)->size,
+                      plural((*block)->size));
     else
         return 0;
     *block = 0;
@@ -189,7 +192,8 @@ static int redirect_library(struct dl_phdr_info *library, size_t size, void *loa
     for (int i = 0; i < 2; i++)
         for (const ElfW(Rela) *entry = tables[i]; entry < tables[i] + counts[i]; entry++) {
             int type = ELF64_R_TYPE(entry->r_info);
-            if (type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT)
+            if (type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT ||
+                type == R_AARCH64_JUMP_SLOT)
                 redirect_import(library, (char *)TABLE(DT_STRTAB) + symbols[ELF64_R_SYM(entry->r_info)].st_name,
                                 (void **)(base + entry->r_offset));
         }
@@ -257,7 +261,10 @@ static void *allocate_or_throw(size_t size, size_t alignment, const void *caller
 /* operator new and new[], plain and aligned, each also as nothrow; then every operator delete and delete[]. */
 void *__wrap__Znwm(size_t size) { return allocate_or_throw(size, 0, CALLER); }
 void *__wrap__ZnwmSt11align_val_t(size_t size, size_t alignment) { return allocate_or_throw(size, alignment, CALLER); }
-void *__wrap__ZnwmSt11align_val_tRKSt9nothrow_t(size_t size, size_t alignment) { return allocate(size, alignment, CALLER); }
+void *__wrap__ZnwmSt11align_val_tRKSt9nothrow_t(size_t size, size_t alignment)
+{
+    return allocate(size, alignment, CALLER);
+}
 #define SAME_AS(other) __attribute__((alias("__wrap_" #other)))
 void *__wrap__Znam(size_t) SAME_AS(_Znwm);
 void *__wrap__ZnamSt11align_val_t(size_t, size_t) SAME_AS(_ZnwmSt11align_val_t);
@@ -270,7 +277,8 @@ void __wrap__ZdlPvmSt11align_val_t(void *) SAME_AS(free), __wrap__ZdaPvmSt11alig
 void __wrap__ZdlPvRKSt9nothrow_t(void *) SAME_AS(free), __wrap__ZdaPvRKSt9nothrow_t(void *) SAME_AS(free);
 
 /* With _GLIBCXX_SANITIZE_VECTOR, a std::vector says where its elements end. */
-void __sanitizer_annotate_contiguous_container(uintptr_t start, uintptr_t end, uintptr_t old_used_end, uintptr_t used_end)
+void __sanitizer_annotate_contiguous_container(uintptr_t start, uintptr_t end, uintptr_t old_used_end,
+                                               uintptr_t used_end)
 {
     if (is_in_heap(start) && block_at(start)->start == start && block_at(start)->size == end - start)
         block_at(start)->used = used_end - start;

@@ -7,7 +7,7 @@ from elftools.elf.elffile import ELFFile
 
 # Functions that hand a kernel no memory, or only memory that the checks know.
 _MEMORYLESS = re.compile(
-    r"(__asan_|__sanitizer_|__wrap_|sf_|_ITM_|__gmon|__cxa_finalize|__stack_chk|__gxx_personality|_Unwind_Resume).*"
+    r"(__asan_|__sanitizer_|__wrap_(?!qsort)|sf_|_ITM_|__gmon|__cxa_finalize|__stack_chk|__gxx_personality|_Unwind_Resume).*"
     r"|abort|l?l?abs|(fabs|fm(in|ax|a|od)|sqrt|cbrt|exp(2|m1)?|log(2|10|1p)?|pow|erf|a?(sin|cos|tan)h?|floor|ceil|trunc"
     r"|l?l?round|l?l?rint|nearbyint|copysign|ldexp)[fl]?|"
 )

@@ -6,7 +6,8 @@ static void announce(const struct sf_stray *stray)
 {
     const char *verb = stray->is_write ? "write" : "read";
     if (stray->sort == NEAR_BUFFER)
-        printf("a stray %s of %ld bytes at byte %ld of %s\n", verb, stray->size, stray->offset, buffer_names[stray->area]);
+        printf("a stray %s of %ld bytes at byte %ld of %s\n", verb, stray->size, stray->offset,
+               buffer_names[stray->area]);
     else if (stray->sort == FAR_AWAY)
         printf("a stray %s of %ld bytes, far from every buffer\n", verb, stray->size);
     else

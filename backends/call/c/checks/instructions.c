@@ -1,8 +1,10 @@
-/* The x86 instructions that the compiler leaves unchecked. check_instructions.py describes each one just before it runs. */
+/* The x86 instructions that the compiler leaves unchecked. check_instructions.py describes each before it runs. */
 #ifdef __x86_64__
 
-/* Which lanes are accessed: all; those whose top bit is set in a vector; those with a bit in a mask register; as many
- * from the start as that has bits; or all of a run whose length is in a register. */
+/*
+ * Which lanes are accessed: all; those whose top bit is set in a vector; those with a bit in a mask register; as many
+ * from the start as that has bits; or all of a run whose length is in a register.
+ */
 enum { ALL_LANES, BY_SIGN, BY_BIT, PACKED, COUNTED };
 
 struct sf_instruction {
@@ -67,7 +69,8 @@ static __attribute__((used)) int is_plainly_allowed(const struct sf_instruction 
     return 0;
 }
 
-#define EACH_XMM(instruction) "    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n" instruction "    .endr\n"
+#define EACH_XMM(instruction) \
+    "    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n" instruction "    .endr\n"
 
 /* Called with the description on the stack. It changes no register and no flag. */
 __asm__(".pushsection .text\n"

@@ -5,7 +5,7 @@
 enum { FRAME_LEFT = 0xf1, FRAME_RIGHT = 0xf3, ALLOCA_LEFT = 0xca, ALLOCA_RIGHT = 0xcb };
 enum { FRAME_MAGIC = 0x41b58ab3, ALLOCA_MAGIC = 0x41b58ab4, ALLOCA_ZONE = 32, LARGEST_FRAME = 64 << 20 };
 
-/* What a left red zone starts with. A frame's layout reads "count", then "offset size length name" for each variable. */
+/* What a left red zone starts with. A layout reads "count", then "offset size length name" for each variable. */
 struct frame_header {
     uintptr_t magic;
     union {
@@ -106,7 +106,8 @@ static struct object nearest_variable(const struct frame_header *header, uintptr
 {
     uintptr_t base = (uintptr_t)header;
     if (header->magic == ALLOCA_MAGIC)
-        return (struct object){base + ALLOCA_ZONE, header->alloca_size, 0, "a variable-length array or alloca block", ""};
+        return (struct object){base + ALLOCA_ZONE, header->alloca_size, 0, "a variable-length array or alloca block",
+                               ""};
     struct object nearest = {0};
     char *next;
     for (long left = strtol(header->layout, &next, 10); left--;) {
@@ -145,7 +146,8 @@ static int strays_on_stack(uintptr_t address, uintptr_t size, struct object *obj
 void __asan_alloca_poison(uintptr_t start, uintptr_t size)
 {
     uintptr_t end = start + size, limit = ((end + ALLOCA_ZONE - 1) & -ALLOCA_ZONE) + ALLOCA_ZONE;
-    *(struct frame_header *)(start - ALLOCA_ZONE) = (struct frame_header){ALLOCA_MAGIC, {.alloca_size = size}, __builtin_return_address(0)};
+    *(struct frame_header *)(start - ALLOCA_ZONE) =
+        (struct frame_header){ALLOCA_MAGIC, {.alloca_size = size}, __builtin_return_address(0)};
     memset(sf_shadow + (start - ALLOCA_ZONE) / 8, ALLOCA_LEFT, ALLOCA_ZONE / 8);
     memset(sf_shadow + start / 8, 0, size / 8);
     memset(sf_shadow + end / 8, ALLOCA_RIGHT, limit / 8 - end / 8);

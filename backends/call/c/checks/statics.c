@@ -4,7 +4,8 @@ enum { STATIC_ZONE = 128 };
 static int compare_statics(const void *left, const void *right)
 {
     const struct sf_static *a = left, *b = right;
-    return a->is_thread_local != b->is_thread_local ? (a->is_thread_local ? 1 : -1) : (a->start > b->start) - (a->start < b->start);
+    return a->is_thread_local != b->is_thread_local ? (a->is_thread_local ? 1 : -1)
+                                                    : (a->start > b->start) - (a->start < b->start);
 }
 
 static void sort_statics(struct sf_image *image)
@@ -36,9 +37,12 @@ static int strays_from_static(uintptr_t base, uintptr_t address, uintptr_t size,
     return 1;
 }
 
+void *__tls_get_addr(const size_t module_and_offset[2]);
+
 static int find_thread_block(struct dl_phdr_info *library, size_t size, void *block)
 {
-    *(void **)block = library->dlpi_tls_data;
+    if (library->dlpi_addr == rules->image->start)
+        *(void **)block = __tls_get_addr((size_t[]){library->dlpi_tls_modid, 0});
     return library->dlpi_addr == rules->image->start;
 }
 
@@ -49,8 +53,7 @@ static uintptr_t thread_block_of(uintptr_t address, uint64_t call)
     const struct sf_static *last = rules->image->statics_end - 1;
     if (rules->image->statics == rules->image->statics_end || !last->is_thread_local)
         return 0;
-    /* A thread has no block until it first uses it. */
-    if (found_in != call || !block)
+    if (found_in != call)
         dl_iterate_phdr(find_thread_block, &block), found_in = call;
     return address - block < last->start + last->size + STATIC_ZONE ? block : 0;
 }

@@ -115,7 +115,7 @@ static int is_unmapped(uintptr_t address)
     return is_missing;
 }
 
-/* The kernel's return addresses, each of them once. Following frame pointers is a hundred times quicker than unwinding. */
+/* The kernel's return addresses, each of them once. Following frame pointers is far quicker than unwinding. */
 static int quick_frames(void **found)
 {
     int count = 0;
@@ -199,10 +199,11 @@ static void record_own_memory(const struct object *object, uintptr_t address, ui
     if (object->is_freed)
         snprintf(how, sizeof how, "goes to byte %ld of", (long)(address - object->start));
     else
-        snprintf(how, sizeof how, is_before ? "starts %lu byte%s before" : "ends %lu byte%s past the end of", by, plural(by));
+        snprintf(how, sizeof how, is_before ? "starts %lu byte%s before" : "ends %lu byte%s past the end of", by,
+                 plural(by));
     snprintf(stray->text, sizeof stray->text, "a %s of %lu byte%s %s %s%.*s (%lu byte%s long)",
-             access == WRITE ? "write" : "read", size, plural(size), how, object->noun, object->name_length, object->name,
-             object->size, plural(object->size));
+             access == WRITE ? "write" : "read", size, plural(size), how, object->noun, object->name_length,
+             object->name, object->size, plural(object->size));
     stray->origin = object->origin;
     announce(stray);
 }

@@ -1,6 +1,6 @@
 /* The C library's memory and string functions. Kernels are linked with --wrap for each. */
 
-/* Not inlined, since forty copies would double the time that this library takes to build. */
+/* Not inlined, so that this library is quicker to build. */
 static __attribute__((noinline)) void reads(const void *start, size_t size) { check(start, size, READ); }
 static __attribute__((noinline)) void writes(const void *start, size_t size) { check(start, size, WRITE); }
 
@@ -15,13 +15,19 @@ static __attribute__((noinline)) void *copy(const char *function, void *to, cons
     return memmove(to, from, size);
 }
 
-void *__wrap_memmove(void *to, const void *from, size_t size) { return reads(from, size), writes(to, size), memmove(to, from, size); }
+void *__wrap_memmove(void *to, const void *from, size_t size)
+{
+    return reads(from, size), writes(to, size), memmove(to, from, size);
+}
 void *__wrap_memset(void *to, int byte, size_t size) { return writes(to, size), memset(to, byte, size); }
 void *__wrap_memcpy(void *to, const void *from, size_t size) { return copy("memcpy", to, from, size); }
 void *__wrap_mempcpy(void *to, const void *from, size_t size) { return (char *)copy("mempcpy", to, from, size) + size; }
 void __wrap_bcopy(const void *from, void *to, size_t size) { __wrap_memmove(to, from, size); }
 void __wrap_bzero(void *to, size_t size) { __wrap_memset(to, 0, size); }
-int __wrap_memcmp(const void *a, const void *b, size_t size) { return reads(a, size), reads(b, size), memcmp(a, b, size); }
+int __wrap_memcmp(const void *a, const void *b, size_t size)
+{
+    return reads(a, size), reads(b, size), memcmp(a, b, size);
+}
 void __wrap_swab(const void *from, void *to, ssize_t size)
 {
     if (size > 0)
@@ -36,8 +42,14 @@ void __wrap_qsort(void *start, size_t count, size_t size, int (*compare)(const v
 enum { WIDE = sizeof(wchar_t) };
 void *__wrap_wmemcpy(void *to, const void *from, size_t count) { return copy("wmemcpy", to, from, count * WIDE); }
 void *__wrap_wmemmove(void *to, const void *from, size_t count) { return __wrap_memmove(to, from, count * WIDE); }
-void *__wrap_wmemset(void *to, wchar_t value, size_t count) { return writes(to, count * WIDE), wmemset(to, value, count); }
-int __wrap_wmemcmp(const void *a, const void *b, size_t count) { return reads(a, count * WIDE), reads(b, count * WIDE), wmemcmp(a, b, count); }
+void *__wrap_wmemset(void *to, wchar_t value, size_t count)
+{
+    return writes(to, count * WIDE), wmemset(to, value, count);
+}
+int __wrap_wmemcmp(const void *a, const void *b, size_t count)
+{
+    return reads(a, count * WIDE), reads(b, count * WIDE), wmemcmp(a, b, count);
+}
 size_t __wrap_wcslen(const wchar_t *text) { return reads(text, (wcslen(text) + 1) * WIDE), wcslen(text); }
 
 /*
@@ -133,10 +145,19 @@ int __wrap_strncasecmp(const char *a, const char *b, size_t most) { return compa
 static size_t read_through(const char *text, size_t last) { return reads(text, last + 1), last; }
 static char *unless_at_end(const char *at) { return *at ? (char *)at : 0; }
 
-size_t __wrap_strspn(const char *text, const char *set) { return __wrap_strlen(set), read_through(text, strspn(text, set)); }
-size_t __wrap_strcspn(const char *text, const char *set) { return __wrap_strlen(set), read_through(text, strcspn(text, set)); }
+size_t __wrap_strspn(const char *text, const char *set)
+{
+    return __wrap_strlen(set), read_through(text, strspn(text, set));
+}
+size_t __wrap_strcspn(const char *text, const char *set)
+{
+    return __wrap_strlen(set), read_through(text, strcspn(text, set));
+}
 char *__wrap_strpbrk(const char *text, const char *set) { return unless_at_end(text + __wrap_strcspn(text, set)); }
-char *__wrap_strchrnul(const char *text, int byte) { return (char *)text + read_through(text, strchrnul(text, byte) - text); }
+char *__wrap_strchrnul(const char *text, int byte)
+{
+    return (char *)text + read_through(text, strchrnul(text, byte) - text);
+}
 char *__wrap_strchr(const char *text, int byte) { return __wrap_strchrnul(text, byte), strchr(text, byte); }
 
 char *__wrap_strstr(const char *text, const char *part)
@@ -156,12 +177,22 @@ int __wrap_vsnprintf(char *to, size_t size, const char *format, va_list values)
     return writes(to, size), vsnprintf(to, size, format, values);
 }
 
-#define PRINT(size) { va_list values; va_start(values, format); int length = __wrap_vsnprintf(to, size, format, values); va_end(values); return length; }
-int __wrap_snprintf(char *to, size_t size, const char *format, ...) PRINT(size)
-int __wrap_sprintf(char *to, const char *format, ...) PRINT(SIZE_MAX)
-int __wrap___snprintf_chk(char *to, size_t size, int flag, size_t room, const char *format, ...) PRINT(size)
-int __wrap___sprintf_chk(char *to, int flag, size_t room, const char *format, ...) PRINT(SIZE_MAX)
-int __wrap_vsprintf(char *to, const char *format, va_list values) { return __wrap_vsnprintf(to, SIZE_MAX, format, values); }
+#define PRINT(size)                                                                                                    \
+    {                                                                                                                  \
+        va_list values;                                                                                                \
+        va_start(values, format);                                                                                      \
+        int length = __wrap_vsnprintf(to, size, format, values);                                                       \
+        va_end(values);                                                                                                \
+        return length;                                                                                                 \
+    }
+int __wrap_snprintf(char *to, size_t size, const char *format, ...)
+    PRINT(size) int __wrap_sprintf(char *to, const char *format, ...)
+        PRINT(SIZE_MAX) int __wrap___snprintf_chk(char *to, size_t size, int flag, size_t room, const char *format, ...)
+            PRINT(size) int __wrap___sprintf_chk(char *to, int flag, size_t room, const char *format, ...)
+                PRINT(SIZE_MAX) int __wrap_vsprintf(char *to, const char *format, va_list values)
+{
+    return __wrap_vsnprintf(to, SIZE_MAX, format, values);
+}
 
 /* Other names for the same. The last argument of a _chk form, the room at the destination, adds nothing here. */
 #define ALSO(name, other) extern __typeof__(__wrap_##other) name SAME_AS(other);

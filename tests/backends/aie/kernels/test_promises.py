@@ -20,8 +20,8 @@ def test_every_spelling_and_form_of_loop_is_held_to_its_promise(each_compiler, s
     expected = {
         f"promise: a loop promises {broken[n]} trips, but makes {n}, at {line}"
         for name, (_, line) in loops.items()
-        if n in broken and name not in unbounded[n]
-    }
+        if n in broken and name not in (*unbounded[n], "braced_list")
+    } | {f"promise: a loop promises at least 3 trips, but makes 2, at {loops['braced_list'][1]}"}
     found = symptoms("loops.cc", "loops", lambda draw: (draw.choice(range(len(loops))), n), lambda which, n: n, 1000)
     assert found == expected
 

@@ -1,5 +1,16 @@
 """Which stray accesses are one bug."""
 
+import platform
+import re
+import subprocess
+
+import pytest
+
+import stridefuzz as sf
+from stridefuzz.backends.call.c.build import CHECKED, build
+from stridefuzz.backends.call.c.sites import place_of
+from stridefuzz.oracles.case.knobs import Knobs
+
 
 def sites(scenarios, label, by):
     return [event.site for event in scenarios("sites.c").outcome(label, by).events]
@@ -22,3 +33,15 @@ def test_each_branch_outside_a_loop_is_a_site_even_on_one_line(scenarios):
     alone = [site for by in (1, 2, 4, 8) for site in sites(scenarios, "branches", by)]
     assert len(set(alone)) == len(alone) == 4
     assert sites(scenarios, "branches", 15) == alone
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for AVX-512")
+def test_the_lanes_of_one_masked_load_are_one_site(compiler, tmp_path):
+    (tmp_path / "k.c").write_text(
+        "typedef int lanes __attribute__((vector_size(64)));\n"
+        "void f(int *p, short k) { lanes v = {0}; v = __builtin_ia32_loaddqusi512_mask(p, v, k); }"
+    )
+    built = build(sf.C("k.c", "f", "-mavx512f").sources(tmp_path), Knobs(), set())
+    listing = subprocess.check_output(["objdump", "--disassemble=f", built.entry.folder / CHECKED], text=True)
+    checks = re.findall(r"^ *(\w+):.*call.*<(?:__asan_load|sf_check_instruction)", listing, re.M)
+    assert len({place_of(built.entry.folder / CHECKED, (int(at, 16),)).site for at in checks}) == 1

@@ -31,6 +31,14 @@ struct Bound {
     }
 };
 
+// Holds the braced list of a range-for, which would otherwise not outlive the call that counts it.
+template <class Item, unsigned Count> struct List {
+    Item items[Count];
+    constexpr const Item *begin() const { return items; }
+    constexpr const Item *end() const { return items + Count; }
+};
+template <class Item, class... Others> List(Item, Others...) -> List<Item, 1 + sizeof...(Others)>;
+
 // Counts one run of a loop. A loop that is left by break, return or goto is not held to its minimum.
 class Trips {
     Bound least, most;
@@ -73,6 +81,13 @@ public:
         made += condition;
         has_ended = !condition;
         return condition;
+    }
+
+    // For a condition that declares a variable: its initial value.
+    template <class Value> constexpr Value tested(Value &&value)
+    {
+        again(bool(value));
+        return static_cast<Value &&>(value);
     }
 
     template <class Held> constexpr Range<Held> over(Held &&range) { return {static_cast<Held &&>(range), this}; }

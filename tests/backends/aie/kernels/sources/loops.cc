@@ -79,6 +79,18 @@ extern "C" int loops(int which, int n) {
     for (;;) if (++trips == n) break;
     break;
   case 13:
+    AIE_LOOP_RANGE(3, 5) // bare_do
+    do if (n) do trips++; while (false); else while (trips) trips--; while (trips < n);
+    break;
+  case 14:
+    AIE_LOOP_RANGE(3, 5) // declaring
+    while (int left = n - trips) trips += left > 0;
+    break;
+  case 15:
+    AIE_LOOP_RANGE(3, 5) // braced_list
+    for (int step : {n, 0}) trips += step;
+    break;
+  case 16:
     AIE_LOOP_MIN_ITERATION_COUNT(3) // return
     for (int item : items) if (++trips == n) return trips;
   }
