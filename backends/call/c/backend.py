@@ -112,9 +112,12 @@ class CCallBackend(Backend[Call, Variant]):
         outcome.returned = (ready.variant.returned(),)
         first_value = len(call[1]) // 8 - len(ready.values)
         pointers = [(first_value + argument, slot, offset) for argument, slot, offset in ready.pointers]
+        is_checked = ready.variant.is_checked and call[0] == checks().entry
         # A pointer that is returned moves with the placement, and is not judged.
         is_judged = outcome.returned[0] is not None
-        signs = [(checks().count_address, 0)] * bool(areas) + [(addressof(result), result.value)] * is_judged
+        signs = [(addressof(result), result.value)] if is_judged else []
+        if is_checked:
+            signs.append((checks().count_address, 0))
         self._latest.append(Build(*call, areas + pointers, memory.rooms, outcome.regions, signs))
         return outcome
 

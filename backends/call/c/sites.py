@@ -85,7 +85,7 @@ def _users_loops(function: Function) -> Iterator[tuple[range, Inlined]]:
     for loop in function.loops:
         last = function.lines[loop[-1]]
         if last and is_users(last[0].file):
-            own = (function.lines[at][-len(last) :] for at in loop)
+            own = (function.lines[at][-len(last) :] for at in (loop[0], loop[-1]))
             yield loop, min(lines for lines in own if lines and (lines[0].file, lines[1:]) == (last[0].file, last[1:]))
 
 

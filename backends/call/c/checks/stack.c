@@ -28,7 +28,9 @@ static __attribute__((constructor)) void reserve_shadow(void)
     address_space = 2ul << (63 - __builtin_clzl((uintptr_t)__builtin_frame_address(0)));
     void *wanted = (void *)(address_space / 2);
     uintptr_t size = address_space / 8 + address_space / 32;
-    if (mmap(wanted, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == wanted) {
+    /* As a stack, it does not count towards the limit on the process's data. */
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_GROWSDOWN;
+    if (mmap(wanted, size, PROT_READ | PROT_WRITE, flags, -1, 0) == wanted) {
         madvise(wanted, size, MADV_NOHUGEPAGE), madvise(wanted, size, MADV_DONTDUMP);
         sf_shadow = wanted;
     }
