@@ -13,7 +13,7 @@ from stridefuzz.oracles.case.exchange import Kind
 class Array:
     def __init__(self, design: Design, arguments: Sequence[bytes], poison: Callable[[int], bytes]) -> None:
         self.design = design
-        self.problems: dict[tuple[Kind, int], Problem] = {}
+        self.problems: dict[tuple[Kind, int, str], Problem] = {}
         #: An unsettled rule that this run has relied on, so that a deadlock in it would prove nothing.
         self.assumption = ""
         self.ready: list[Agent] = []
@@ -22,8 +22,8 @@ class Array:
         self.locks = {lock: LockState(lock.initial) for lock in design.locks}
 
     def report(self, problem: Problem) -> None:
-        """Keeps the first problem of each kind on each line."""
-        self.problems.setdefault((problem.kind, problem.line), problem)
+        """Keeps the first problem of each kind on each line, and at each site of a kernel."""
+        self.problems.setdefault((problem.kind, problem.line, problem.site or problem.where), problem)
 
     def acquire(self, agent: Agent, use: LockUse, line: int) -> Iterable[list[Agent]]:
         """Gives what the agent must yield at once."""

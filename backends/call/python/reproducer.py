@@ -26,10 +26,17 @@ kernel = runpy.run_path({file!r})[{name!r}]
 _REFUSABLE = """\
 try:
 {call}
-except (NameError, AttributeError, LookupError, ArithmeticError, ImportError, SyntaxError):
-    raise
 except Exception as error:
-    raise Refused(repr(error))
+    # Only a `raise`, an `assert` or an exception of the kernel's own is a refusal.
+    import dis
+    last, basics = error.__traceback__, ("numpy", *sys.stdlib_module_names)
+    while last.tb_next:
+        last = last.tb_next
+    is_raised = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    module = last.tb_frame.f_globals.get("__name__", "") if is_raised else type(error).__module__
+    if module.partition(".")[0] not in basics:
+        raise Refused(repr(error))
+    raise
 """
 
 
