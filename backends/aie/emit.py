@@ -20,9 +20,8 @@ from stridefuzz.backends.aie.design import (
 )
 from stridefuzz.backends.aie.hardware import CORE, Channel, Tile
 from stridefuzz.backends.aie.relay import Relay
+from stridefuzz.backends.mlir import element_with_sign
 from stridefuzz.oracles.case.dma import Dims, Padding
-
-_FLOATS = {"f8e4m3fn": "f8E4M3FN", "f8e4m3fnuz": "f8E4M3FNUZ", "f8e5m2": "f8E5M2", "f8e5m2fnuz": "f8E5M2FNUZ"}
 
 
 def emit(design: Design, heading: str = "") -> str:
@@ -36,7 +35,7 @@ def _block(head: str, lines: Iterator[str] | list[str], tail: str = "") -> str:
 
 
 def _type(type: MemRef) -> str:
-    element = _FLOATS.get(type.dtype.name) or type.dtype.name.replace("u", "ui")
+    element = element_with_sign(type.dtype.name)
     return f"memref<{'x'.join([*map(str, type.shape), element])}>"
 
 

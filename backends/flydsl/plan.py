@@ -17,25 +17,25 @@ from stridefuzz.oracles.case.model import Case
 SHARED = "shared"
 
 
-#: Our name for each element type that FlyDSL has, with FlyDSL's and MLIR's.
+#: Our name for each element type that FlyDSL has, with FlyDSL's.
 ELEMENT_TYPES = {
-    "i32": ("Int32", "i32"),
-    "f32": ("Float32", "f32"),
-    "f16": ("Float16", "f16"),
-    "bf16": ("BFloat16", "bf16"),
-    "i16": ("Int16", "i16"),
-    "i8": ("Int8", "i8"),
-    "u8": ("Uint8", "i8"),
-    "u16": ("Uint16", "i16"),
-    "u32": ("Uint32", "i32"),
-    "i64": ("Int64", "i64"),
-    "u64": ("Uint64", "i64"),
-    "f64": ("Float64", "f64"),
-    "f8e4m3fn": ("Float8E4M3FN", "f8E4M3FN"),
-    "f8e4m3fnuz": ("Float8E4M3FNUZ", "f8E4M3FNUZ"),
-    "f8e5m2": ("Float8E5M2", "f8E5M2"),
-    "i4": ("Int4", "i4"),
-    "f4e2m1fn": ("Float4E2M1FN", "f4E2M1FN"),
+    "i32": "Int32",
+    "f32": "Float32",
+    "f16": "Float16",
+    "bf16": "BFloat16",
+    "i16": "Int16",
+    "i8": "Int8",
+    "u8": "Uint8",
+    "u16": "Uint16",
+    "u32": "Uint32",
+    "i64": "Int64",
+    "u64": "Uint64",
+    "f64": "Float64",
+    "f8e4m3fn": "Float8E4M3FN",
+    "f8e4m3fnuz": "Float8E4M3FNUZ",
+    "f8e5m2": "Float8E5M2",
+    "i4": "Int4",
+    "f4e2m1fn": "Float4E2M1FN",
 }
 
 Method = Literal["copy", "slices", "tiled", "elements", "vector"]

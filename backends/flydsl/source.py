@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 from msgspec import Struct
 
+from stridefuzz.backends import mlir
 from stridefuzz.backends.flydsl import plan
 from stridefuzz.backends.flydsl.plan import ELEMENT_TYPES, FlyKnobs
 from stridefuzz.backends.flydsl.views import Views, static, swizzled
@@ -45,7 +46,7 @@ def _ordered(shape: tuple[int, int], major: int) -> str:
 class _Writer:
     def __init__(self, case: Case[Copy]) -> None:
         self.case, self.copy, self.knobs = case, case.op, case.knobs.typed(FlyKnobs)
-        self.element, self.mlir_element = ELEMENT_TYPES[case.buffers[0].dtype]
+        self.element = ELEMENT_TYPES[case.buffers[0].dtype]
         self.element_bits, self.lanes = DTYPES[case.buffers[0].dtype].bits, plan.lanes(case, self.knobs)
         sizes = self.copy.src.layout.sizes
         self.covered = self.knobs.covered(sizes) if self.knobs.method == "tiled" else sizes
@@ -67,7 +68,7 @@ class _Writer:
             self.lines.append("target.store(source.load())")
         else:
             self._through_atom()
-        types = dict.fromkeys(("src", "dst"), f"!fly.ptr<{self.mlir_element}, global>")
+        types = dict.fromkeys(("src", "dst"), f"!fly.ptr<{mlir.element(self.case.buffers[0].dtype)}, global>")
         if copy.predicate:
             types["mask"] = "!fly.ptr<i8, global>"
         widths = ("i32", "i64") if knobs.index_bits == 32 else ("i64", "i32")

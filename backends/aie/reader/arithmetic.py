@@ -8,18 +8,18 @@ import numpy as np
 from xdsl.dialects import arith, builtin
 from xdsl.ir import Attribute, Operation
 
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.backends.mlir import BY_NAME
 
 Function = Callable[..., Any]
 
 # A core's pointers have 32 bits, but mlir-aie computes indices in 64, and loops "for ever" up to 2**63 - 1.
 _TYPES = {"index": np.dtype(np.int64), "i1": np.dtype(bool)} | {
-    name: dtype.numpy for name, dtype in DTYPES.items() if dtype.bits >= 8 and name[0] != "u"
+    name: dtype.numpy for name, dtype in BY_NAME.items() if dtype.bits >= 8 and name[0] != "u"
 }
 
 
 def numpy_type(type: Attribute) -> np.dtype | None:
-    return _TYPES.get(str(type).lower().removeprefix("u").removeprefix("s"))
+    return _TYPES.get(str(type).removeprefix("u").removeprefix("s"))
 
 
 def constant(op: arith.ConstantOp) -> Any:

@@ -12,8 +12,9 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from stridefuzz.backends.aie.design import Buffer, Design, Lock, MemRef
 from stridefuzz.backends.aie.hardware import Direction, Tile
 from stridefuzz.backends.aie.reader.tokens import LineParser
+from stridefuzz.backends.mlir import BY_NAME
 from stridefuzz.oracles.case.buffer import MAX_BYTES
-from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.dtypes import DType
 
 T = TypeVar("T")
 #: A number that is written in place, or computed.
@@ -127,8 +128,8 @@ class DesignParser(LineParser):
         return memref
 
     def dtype(self, type: Attribute) -> DType:
-        name = "i32" if type == INDEX else str(type).lower().replace("ui", "u").removeprefix("s")
-        return DTYPES[name] if name in DTYPES and DTYPES[name].bits >= 8 else self.not_modelled(f"the type {type}")
+        dtype = BY_NAME.get("i32" if type == INDEX else str(type).removeprefix("s"))
+        return dtype if dtype and dtype.bits >= 8 else self.not_modelled(f"the type {type}")
 
     def wrapped_type(self, wrapper: str) -> Attribute:
         """The `T` of `!aie.wrapper<T>`."""

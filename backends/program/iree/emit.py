@@ -1,12 +1,17 @@
 """A graph as one MLIR function."""
 
+from collections.abc import Sequence
+
 from stridefuzz.backends.program.iree import linalg, stablehlo
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
 from stridefuzz.backends.program.iree.writer import Value, Writer
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program.graph import Graph
+from stridefuzz.oracles.case.program.sizes import Size
+from stridefuzz.oracles.case.program.steps import AnyStep
 from stridefuzz.oracles.case.program.types import Type
 
+_DIALECTS = {"linalg": linalg.write_step, "stablehlo": stablehlo.write_step}
 # iree_hal_numerical_type_t, from runtime/src/iree/hal/buffer_view.h. The bindings of old releases lack some names.
 _INTEGER, _IEEE = 0x10, 0x21
 _NUMERICAL_TYPES = {"bf16": 0x22, "f8e5m2": 0x24, "f8e4m3fn": 0x25, "f8e5m2fnuz": 0x26, "f8e4m3fnuz": 0x27}
@@ -27,9 +32,20 @@ def _port(value: Type) -> Type:
     return Type(port_dtype(value.dtype), value.shape)
 
 
+class _Scratch(Writer):
+    """For a step outside any function, where no input gives the dynamic sizes."""
+
+    def index(self, size: Size) -> str:
+        return "%size"
+
+
+def spell_alone(knobs: IreeKnobs, step: AnyStep, operands: Sequence[Type], result: Type) -> None:
+    """Raises `NoSpelling` if `function_source` would."""
+    _DIALECTS[knobs.dialect](_Scratch((), knobs), step, [Value("%x", each) for each in operands], result)
+
+
 def function_source(name: str, graph: Graph, knobs: IreeKnobs) -> str:
-    write_step = stablehlo.write_step if knobs.dialect == "stablehlo" else linalg.write_step
-    types = graph.types
+    write_step, types = _DIALECTS[knobs.dialect], graph.types
     inputs = [Value(f"%{graph.name(value)}", types[value]) for value in range(len(graph.inputs))]
     ports = [Value(value.name, _port(value.type)) for value in inputs]
     out = Writer(ports, knobs)

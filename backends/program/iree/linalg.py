@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from stridefuzz.backends.program.iree.writer import Value, Writer, dense, element, listed, tensor
+from stridefuzz.backends.mlir import element
+from stridefuzz.backends.program.iree.writer import Value, Writer, dense, tensor
+from stridefuzz.backends.program.spelling import NoSpelling, listed
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program import steps
-from stridefuzz.oracles.case.program.indexed import Gather, Scatter
 from stridefuzz.oracles.case.program.sizes import Size, larger, product
 from stridefuzz.oracles.case.program.types import Selection, Type, select
 
@@ -25,11 +26,12 @@ def write_step(out: Writer, step: steps.AnyStep, operands: Sequence[Value], resu
             return _transpose(out, x, step.permutation)
         case steps.Reverse():
             return _reverse(out, x, step.axes)
-        case steps.Reshape():
+        # MLIR takes the product of an empty and a dynamic axis to be dynamic, where we know it to be 0.
+        case steps.Reshape() if x.type.is_static or 0 not in x.type.shape:
             return _reshape(out, x, step, result)
         case steps.Broadcast():
             return _broadcast(out, x, step, result)
-        case steps.Pad():
+        case steps.Pad(mode="constant"):
             return _pad(out, x, step, result)
         case steps.Concat():
             types = ", ".join(operand.tensor for operand in operands)
@@ -43,9 +45,9 @@ def write_step(out: Writer, step: steps.AnyStep, operands: Sequence[Value], resu
         case steps.Unpack():
             tiles = x.type.shape[result.rank :]
             return out.value("unpacked", result, f"linalg.unpack {x} {_tiling(out, x, step, tiles, result)}")
-        case Gather():
+        case steps.Gather(wraps=False):
             return _gather(out, x, operands[1], step, result)
-        case Scatter():
+        case steps.Scatter(per_element=False):
             return _scatter(out, step.axis, *operands)
         case steps.Repeat():
             return repeat(out, step, x, write_step)
@@ -69,6 +71,7 @@ def write_step(out: Writer, step: steps.AnyStep, operands: Sequence[Value], resu
                 f"%r = arith.index_cast %i : index to {element(result.dtype)}",
             ]
             return out.generic("iota", result, (), lambda: lines)
+    raise NoSpelling
 
 
 def backwards(axes: Sequence[Selection]) -> list[int]:
@@ -139,7 +142,7 @@ def _reverse(out: Writer, x: Value, axes: Sequence[int]) -> Value:
     return out.generic("reversed", x.type, (), lambda: [*lines, f"%r = tensor.extract {x}{position} : {x.tensor}"])
 
 
-def _gather(out: Writer, table: Value, indices: Value, step: Gather, result: Type) -> Value:
+def _gather(out: Writer, table: Value, indices: Value, step: steps.Gather, result: Type) -> Value:
     taken = range(step.axis, step.axis + (1 if step.per_element else indices.type.rank))
     lines = [f"%i{axis} = linalg.index {axis} : index" for axis in range(result.rank) if axis not in taken]
     lines.append(f"%given = arith.index_cast %a : {element(indices.type.dtype)} to index")

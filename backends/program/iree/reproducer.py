@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
+from stridefuzz.backends.mlir import element
 from stridefuzz.backends.program.iree.emit import element_code, function_source, port_dtype
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
-from stridefuzz.backends.program.iree.writer import element
 from stridefuzz.backends.program.results import any_nans, judged_bits
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dtypes import DTYPES

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from stridefuzz.backends.mlir import element_with_sign
 from stridefuzz.backends.program.iree import linalg
-from stridefuzz.backends.program.iree.writer import Value, Writer, dense, element, listed, tensor
+from stridefuzz.backends.program.iree.writer import Value, Writer, dense, tensor
+from stridefuzz.backends.program.spelling import listed
 from stridefuzz.oracles.case.program import steps
-from stridefuzz.oracles.case.program.indexed import Gather, Indexed, Scatter
 from stridefuzz.oracles.case.program.sizes import evaluate, smaller
 from stridefuzz.oracles.case.program.types import Selection, Type, select
 
@@ -49,14 +50,14 @@ def _write(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: 
             return _reshape(out, x, result)
         case steps.Broadcast():
             return _apply(out, "broadcast_in_dim", operands, result, f", dims = {listed(step.axes)}")
-        case steps.Pad():
+        case steps.Pad(mode="constant"):
             amounts = f", low = {listed(step.low)}, high = {listed(step.high)}, interior = {listed(step.interior)}"
             return _apply(out, "pad", [x, _constant(out, result.shaped(()), [step.value])], result, amounts)
         case steps.Concat():
             return _apply(out, "concatenate", operands, result, f", dim = {step.axis}")
-        case Gather():
+        case steps.Gather(wraps=False):
             return _gather(out, step, x, operands[1], result)
-        case Scatter():
+        case steps.Scatter():
             indices = _reshape(out, operands[1], operands[1].type.shaped([*operands[1].type.shape, 1]))
             return _scatter(out, step, x, indices, operands[2])
         case steps.Repeat():
@@ -84,7 +85,7 @@ def _with_signs(out: Writer, name: str, operands: Sequence[Value], result: Type)
     """Here the type says whether an integer is unsigned, so values take such a type for one operation."""
 
     def signed(value: Type) -> str:
-        return tensor(value, f"u{element(value.dtype)}" if value.dtype[0] == "u" else "")
+        return tensor(value, element_with_sign(value.dtype))
 
     def retype(value: str, old: str, new: str) -> str:
         return value if old == new else out.define("bits", f"stablehlo.bitcast_convert {value} : ({old}) -> {new}")
@@ -130,11 +131,11 @@ def _slice(out: Writer, x: Value, axes: Sequence[Selection], *, hidden: bool) ->
     return _apply(out, "slice", [x], result, f" {listed(ranges)}")
 
 
-def _other_axes(step: Indexed, table: Value) -> str:
+def _other_axes(step: steps.Gather | steps.Scatter, table: Value) -> str:
     return listed(axis for axis in range(table.type.rank) if axis != step.axis)
 
 
-def _gather(out: Writer, step: Gather, table: Value, indices: Value, result: Type) -> Value:
+def _gather(out: Writer, step: steps.Gather, table: Value, indices: Value, result: Type) -> Value:
     axis, rank, window = step.axis, indices.type.rank, table.type.resized(step.axis, 1).shape
     numbers = f"offset_dims = {listed(other for other in range(result.rank) if not axis <= other < axis + rank)}"
     if step.per_element:
@@ -155,10 +156,10 @@ def _strided_update(out: Writer, whole: Value, part: Value, axis: int, along: Se
     """Of one axis, as JAX writes it."""
     first, count = evaluate(along.lowest, {}), evaluate(along.count, {})
     indices = _constant(out, Type("i32", (count, 1)), range(first, first + max(count, 1) * along.stride, along.stride))
-    return _scatter(out, Scatter((), axis), whole, indices, part)
+    return _scatter(out, steps.Scatter((), axis), whole, indices, part)
 
 
-def _scatter(out: Writer, step: Scatter, whole: Value, indices: Value, part: Value) -> Value:
+def _scatter(out: Writer, step: steps.Scatter, whole: Value, indices: Value, part: Value) -> Value:
     """The indices have a last axis of 1."""
     others, scalar = _other_axes(step, whole), tensor(whole.type.shaped(()))
     numbers = f"update_window_dims = {others}"

@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 from msgspec import Struct
 
+from stridefuzz.backends.mlir import element
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
+from stridefuzz.backends.program.spelling import listed
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program.sizes import Size, Symbol, as_symbol, fold
 from stridefuzz.oracles.case.program.types import Type
@@ -14,20 +16,9 @@ from stridefuzz.oracles.case.program.types import Type
 _INDEX_OPERATIONS = {"add": "addi", "mul": "muli", "floordiv": "floordivsi", "min": "minsi", "max": "maxsi"}
 
 
-def element(dtype: str) -> str:
-    """MLIR's name of a type. Its integers have no sign: that is up to each operation."""
-    if not DTYPES[dtype].is_float:
-        return f"i{DTYPES[dtype].bits}"
-    return "f" + dtype[1:].upper() if DTYPES[dtype].bits <= 8 else dtype
-
-
 def tensor(value: Type, name: str = "") -> str:
     sizes = "".join(f"{size if isinstance(size, int) else '?'}x" for size in value.shape)
     return f"tensor<{sizes}{name or element(value.dtype)}>"
-
-
-def listed(items: Iterable[object]) -> str:
-    return f"[{', '.join(map(str, items))}]"
 
 
 def literal(dtype: str, pattern: int) -> str:

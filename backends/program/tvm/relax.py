@@ -1,13 +1,14 @@
 """Each step as a Python expression that builds it in Relax."""
 
 from collections.abc import Sequence
+from math import isfinite
 
 import numpy as np
 
+from stridefuzz.backends.program.spelling import NoSpelling, listed
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program import steps
-from stridefuzz.oracles.case.program.indexed import Gather, Scatter
 from stridefuzz.oracles.case.program.sizes import smaller
 from stridefuzz.oracles.case.program.types import Index, Range, Type, select
 
@@ -19,7 +20,7 @@ def dtype_name(dtype: str) -> str:
     return DTYPES[dtype].numpy.name
 
 
-def number(dtype: str, pattern: int) -> int | float:
+def _number(dtype: str, pattern: int) -> int | float:
     value = np.array(pattern, DTYPES[dtype].pattern).view(DTYPES[dtype].numpy)
     return float(value) if DTYPES[dtype].is_float else int(value)
 
@@ -38,6 +39,8 @@ def expression(
     sizes = [str(size) if isinstance(size, int) else f"{x}.ty.shape[{axis}]" for axis, size in enumerate(value.shape)]
     # What an axis of the operand is called.
     axes = range(-value.rank, 0) if knobs.negative_axes else range(value.rank)
+    # Relax takes a size of 0 in a reshape to mean "as before".
+    can_reshape = 0 not in result.shape
     match step:
         case steps.Slice():
             part = value.shaped(axis.count for axis in select(step.index, value))
@@ -47,13 +50,13 @@ def expression(
                 text = _pinned(_slice(x, step.index, sizes, axes), value, part)
             dropped = [axis for axis, entry in zip(axes, step.index, strict=True) if isinstance(entry, int)]
             return f"op.squeeze({text}, {dropped})" if dropped else text
-        case steps.Insert():
+        case steps.Insert() if result.is_static:
             return _insert(x, names[1], step.index, value, axes)
         case steps.Transpose():
             return f"op.permute_dims({x}, {[axes[axis] for axis in step.permutation]})"
         case steps.Reverse():
             return "op.flip(" * len(step.axes) + x + "".join(f", {axes[axis]})" for axis in step.axes)
-        case steps.Reshape():
+        case steps.Reshape() if can_reshape:
             return _reshape(x, step, sizes, result, axes)
         case steps.Broadcast():
             if list(step.axes) != sorted(step.axes):
@@ -61,51 +64,53 @@ def expression(
             new = [axis for axis in range(result.rank) if axis not in step.axes]
             shape = [sizes[step.axes.index(axis)] if size < 0 else size for axis, size in enumerate(step.sizes)]
             leads = new == list(range(len(new)))
-            return f"op.broadcast_to({x if leads else f'op.expand_dims({x}, {new})'}, {_listed(shape)})"
-        case steps.Pad():
+            return f"op.broadcast_to({x if leads else f'op.expand_dims({x}, {new})'}, {listed(shape)})"
+        case steps.Pad() if not any(step.interior) and min(step.low + step.high) >= 0:
             widths = [amount for pair in zip(step.low, step.high, strict=True) for amount in pair]
-            return f'op.nn.pad({x}, {widths}, "{_PAD_MODES[step.mode]}", {_scalar(value.dtype, step.value, float)})'
+            return f'op.nn.pad({x}, {widths}, "{_PAD_MODES[step.mode]}", {_double(value.dtype, step.value)})'
         case steps.Concat():
-            return f"op.concat({_listed(names)}, {axes[step.axis]})"
-        case steps.Split():
+            return f"op.concat({listed(names)}, {axes[step.axis]})"
+        case steps.Split() if step.cuts not in (1, ()):
             cuts = step.cuts if isinstance(step.cuts, int) else list(step.cuts)
             return f"relax.TupleGetItem(op.split({x}, {cuts}, {axes[step.axis]}), {step.part})"
-        case steps.Pack():
+        case steps.Pack() if abs(_number(value.dtype, step.padding or 0)) < 1 << 31:
             tiles = dict(zip(step.axes, step.tiles, strict=True))
             outer = [f"i{axis} // {tiles[axis]}" if axis in tiles else f"i{axis}" for axis in step.outer]
             mapping = _index_map(value.rank, [*outer, *(f"i{axis} % {tile}" for axis, tile in tiles.items())])
-            padding = "" if step.padding is None else f", {_scalar(value.dtype, step.padding)}"
+            padding = "" if step.padding is None else f", {_number(value.dtype, step.padding)}"
             return f"op.layout_transform({x}, {mapping}{padding})"
-        case steps.Unpack():
+        case steps.Unpack() if can_reshape:
             return _unpack(x, step, sizes, result)
         case steps.Repeat() if step.tiles:
             return f"op.tile({x}, {[step.times, *[1] * (value.rank - step.axis - 1)]})"
         case steps.Repeat():
             return f"op.repeat({x}, {step.times}, {axes[step.axis]})"
-        case Gather() if step.per_element:
+        case steps.Gather(per_element=True, clamps=False, wraps=False):
             return f"op.gather_elements({x}, {names[1]}, {axes[step.axis]})"
-        case Gather():
+        case steps.Gather(per_element=False):
             mode = "clip" if step.clamps else "wrap" if step.wraps else "fast"
             return f'op.take({x}, {names[1]}, {axes[step.axis]}, "{mode}")'
-        case Scatter() if step.per_element:
+        case steps.Scatter() if step.per_element:
             return f"op.scatter_elements({', '.join(names)}, {axes[step.axis]})"
-        case Scatter():
+        case steps.Scatter():
             return _scatter(step.axis, value.rank, *names)
         case steps.Bitcast():
             sizes = [*sizes, *map(str, result.shape[value.rank :])][: result.rank]
-            return f'op.memory.view({x}, {_listed(sizes)}, "{dtype_name(step.dtype)}")'
+            return f'op.memory.view({x}, {listed(sizes)}, "{dtype_name(step.dtype)}")'
         case steps.Cast():
             return f'op.astype({x}, "{dtype_name(step.dtype)}")'
-        case steps.Elementwise():
+        # As in C, signed arithmetic of 32 bits or more may not overflow.
+        case steps.Elementwise() if step.function not in ("add", "sub", "mul") or value.dtype not in ("i32", "i64"):
             return f"op.{_FUNCTIONS.get(step.function, f'bitwise_{step.function}')}({x}, {names[1]})"
         case steps.Constant() if len(step.values) > 1:
             return _constant(value.dtype, step.values, value.shape)
         case steps.Constant():
             return f"op.full_like({x}, {_constant(value.dtype, step.values, ())})"
-        case steps.Iota():
+        case steps.Iota() if can_reshape:
             line = f'op.astype(op.arange(0, {sizes[step.axis]}, 1, "int64"), "{dtype_name(value.dtype)}")'
             shape = [size if axis == step.axis else 1 for axis, size in enumerate(sizes)]
-            return f"op.broadcast_to(op.reshape({line}, {_listed(shape)}), {_listed(sizes)})"
+            return f"op.broadcast_to(op.reshape({line}, {listed(shape)}), {listed(sizes)})"
+    raise NoSpelling
 
 
 def _constant(dtype: str, patterns: Sequence[int], shape: Sequence[object]) -> str:
@@ -113,17 +118,16 @@ def _constant(dtype: str, patterns: Sequence[int], shape: Sequence[object]) -> s
     return f'relax.const({array(dtype, patterns, shape)}, "{dtype_name(dtype)}")'
 
 
-def _listed(items: Sequence[object]) -> str:
-    return f"[{', '.join(map(str, items))}]"
-
-
-def _scalar(dtype: str, pattern: int, kind: type | None = None) -> str:
-    value = number(dtype, pattern)
-    return repr(kind(value) if kind else value)
+def _double(dtype: str, pattern: int) -> float:
+    """Relax holds the value of a pad in a double."""
+    value = _number(dtype, pattern)
+    if not isfinite(value) or float(value) != value:
+        raise NoSpelling
+    return float(value)
 
 
 def _index_map(rank: int, results: Sequence[str]) -> str:
-    return f"lambda {', '.join(f'i{axis}' for axis in range(rank))}: {_listed(results)}"
+    return f"lambda {', '.join(f'i{axis}' for axis in range(rank))}: {listed(results)}"
 
 
 def _bounds(entry: Index, size: object) -> tuple[str, str, int]:
@@ -141,12 +145,12 @@ def _slice(x: str, index: Sequence[Index], sizes: Sequence[str], axes: Sequence[
     cuts = [
         (axis, *_bounds(entry, size)) for axis, entry, size in zip(axes, index, sizes, strict=True) if entry != Range()
     ]
-    return f"op.strided_slice({x}, {', '.join(map(_listed, zip(*cuts, strict=True)))})" if cuts else x
+    return f"op.strided_slice({x}, {', '.join(map(listed, zip(*cuts, strict=True)))})" if cuts else x
 
 
 def _dynamic_slice(x: str, index: Sequence[Index], operand: Type, result: Type) -> str:
     columns = zip(*map(_bounds, index, operand.shape), strict=True)
-    tensors = ", ".join(f'relax.const({_listed(column)}, "int64")' for column in columns)
+    tensors = ", ".join(f'relax.const({listed(column)}, "int64")' for column in columns)
     wanted = f'relax.TensorType({list(result.shape)}, "{dtype_name(result.dtype)}")'
     return f"builder.match_cast(builder.emit(op.dynamic_strided_slice({x}, {tensors})), {wanted})"
 
@@ -166,7 +170,7 @@ def _pinned(text: str, operand: Type, result: Type) -> str:
     if not any(isinstance(new, int) and not isinstance(old, int) for new, old in pairs):
         return text
     sizes = [size if isinstance(size, int) else f"part.ty.shape[{axis}]" for axis, size in enumerate(result.shape)]
-    wanted = f'relax.TensorType({_listed(sizes)}, "{dtype_name(result.dtype)}")'
+    wanted = f'relax.TensorType({listed(sizes)}, "{dtype_name(result.dtype)}")'
     return f"builder.match_cast(part := builder.emit({text}), {wanted})"
 
 
@@ -186,7 +190,7 @@ def _reshape(x: str, step: steps.Reshape, sizes: Sequence[str], result: Type, ax
     if step.start == step.stop and step.sizes:
         return f"op.expand_dims({x}, {list(range(step.start, step.start + len(step.sizes)))})"
     new = [size if isinstance(size, int) else -1 for size in result.shape[step.start : step.start + len(step.sizes)]]
-    return f"op.reshape({x}, {_listed([*sizes[: step.start], *new, *sizes[step.stop :]])})"
+    return f"op.reshape({x}, {listed([*sizes[: step.start], *new, *sizes[step.stop :]])})"
 
 
 def _unpack(x: str, step: steps.Unpack, sizes: Sequence[str], result: Type) -> str:
@@ -197,4 +201,4 @@ def _unpack(x: str, step: steps.Unpack, sizes: Sequence[str], result: Type) -> s
         shape.append(" * ".join(sizes[source] for source in merged))
     trims = dict(zip(step.axes, step.trims, strict=True))
     index = [Range(None, -trims.get(axis, 0) or None) for axis in range(result.rank)]
-    return _slice(f"op.reshape(op.permute_dims({x}, {order}), {_listed(shape)})", index, shape, range(result.rank))
+    return _slice(f"op.reshape(op.permute_dims({x}, {order}), {listed(shape)})", index, shape, range(result.rank))

@@ -5,15 +5,17 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stridefuzz.backends.program.spelling import NoSpelling
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program.graph import Graph, Input
-from stridefuzz.oracles.case.program.indexed import Gather
 from stridefuzz.oracles.case.program.sizes import Size, Symbol, as_symbol, bounds, least, most, of, product
-from stridefuzz.oracles.case.program.steps import AnyStep, Pad
+from stridefuzz.oracles.case.program.steps import AnyStep
 from stridefuzz.oracles.case.program.types import Type, require
 
 MOST_RANK, MOST_ELEMENTS = 6, 1 << 14
+#: An operand on which to ask whether a compiler has some form of a step at all.
+VECTOR = Type("i32", (2,))
 
 # A shrink ends on the first family that shows a bug, and on that family's first type.
 _FAMILIES = (
@@ -27,15 +29,16 @@ _FAMILIES = (
 class Domain(Struct, frozen=True):
     """What a backend takes, under one set of knobs."""
 
+    #: Is given a valid step, its operands and its result. Raises `NoSpelling` if the compiler cannot say that.
+    spell: Callable[[AnyStep, Sequence[Type], Type], object]
     dtypes: Sequence[str] = tuple(DTYPES)
-    #: Is given a valid step, its operands and its result.
-    has_step: Callable[[AnyStep, Sequence[Type], Type], bool] = lambda *_: True
-    #: It has pads that are not constant, and gathers that wrap.
-    has_modes: bool = False
 
-    def allows(self, step: AnyStep, operands: Sequence[Type], result: Type) -> bool:
-        needs_mode = (isinstance(step, Pad) and step.mode != "constant") or (isinstance(step, Gather) and step.wraps)
-        return (self.has_modes or not needs_mode) and self.has_step(step, operands, result)
+    def has(self, step: AnyStep, *operands: Type) -> bool:
+        try:
+            self.spell(step, operands, step.result(*operands))
+        except NoSpelling:
+            return False
+        return True
 
     def draw_dtype(self, draw: Draw, weights: Sequence[float]) -> str:
         """`weights` are those of integers, floats, 8-bit floats and 4-bit types."""
@@ -85,7 +88,7 @@ class Draft:
         operands = [self.types[operand] for operand in step.operands]
         result = step.result(*operands)
         self._check(result)
-        require(self.domain.allows(step, operands, result), "the backend lacks the step")
+        require(self.domain.has(step, *operands), "the backend lacks the step")
         self.steps[len(self.types)] = step
         self.types.append(result)
         return len(self.types) - 1

@@ -71,9 +71,9 @@ class ProgramGenerator(Generator[_Kernel]):
         require(all(buffer.align >= ALIGN for buffer in case.buffers), f"each buffer must be aligned to {ALIGN} bytes")
         for value in types:
             require(value.dtype in domain.dtypes, f"the target has no {value.dtype} with these knobs")
-        for number, step in graph.numbered_steps():
+        for step in graph.steps:
             operands = [types[operand] for operand in step.operands]
-            require(domain.allows(step, operands, types[number]), f"the target has no {graph.spell(step)}")
+            require(domain.has(step, *operands), f"the target has no {graph.spell(step)}")
 
     def traits(self, case: Case[Program]) -> Traits:
         return program_features.traits(case)
@@ -85,7 +85,7 @@ class ProgramGenerator(Generator[_Kernel]):
 def _draw_sweep(draw: Draw, domain: Domain) -> Sweep | None:
     # Most of the work in a cast, and so most of the bugs, is in rounding to a float.
     source, target = domain.draw_dtype(draw, (3, 6, 2, 1)), domain.draw_dtype(draw, (2, 4, 4, 1))
-    if source == target or not domain.allows(Cast((0,), target), [Type(source, (2,))], Type(target, (2,))):
+    if source == target or not domain.has(Cast((0,), target), Type(source, (2,))):
         return None
     sweep = Sweep(source, target)
     return Sweep(source, target, sweep.draw_length(draw)) if draw.flag(0.3) else sweep

@@ -1,22 +1,20 @@
 """Draws programs for the `iree` backend."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import get_args
 
 import msgspec
 
 from stridefuzz.backends.program.iree import knobs as iree
+from stridefuzz.backends.program.iree.emit import spell_alone
 from stridefuzz.generators.program.draft import Domain
 from stridefuzz.generators.program.generator import ProgramGenerator
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.case.program.graph import Graph, Program
-from stridefuzz.oracles.case.program.indexed import Scatter
 from stridefuzz.oracles.case.program.sizes import least
-from stridefuzz.oracles.case.program.types import Type, is_narrow
+from stridefuzz.oracles.case.program.types import is_narrow
 
 # Either keeps a pad from becoming a fill and a copy. They are drawn less often than other switches, since they
 # fail on most pads, and each failure has its batch compiled again.
@@ -43,7 +41,7 @@ class IreeGenerator(ProgramGenerator):
         return Knobs(msgspec.to_builtins(drawn))
 
     def domain(self, knobs: Knobs) -> Domain:
-        return Domain(has_step=_has_stablehlo_step if knobs.get("dialect") == "stablehlo" else _has_step)
+        return Domain(partial(spell_alone, knobs.typed(iree.IreeKnobs)))
 
     def signature(self, case: Case[Program]) -> frozenset[str]:
         features = super().signature(case)
@@ -63,15 +61,3 @@ class IreeGenerator(ProgramGenerator):
 @lru_cache(maxsize=64)
 def _is_exotic(graph: Graph) -> bool:
     return any(is_narrow(value.dtype) or 0 in map(least, value.shape) for value in graph.types)
-
-
-def _has_step(step: steps.AnyStep, operands: Sequence[Type], result: Type) -> bool:
-    if isinstance(step, Scatter):
-        return not step.per_element
-    # MLIR takes the product of an empty and a dynamic axis to be dynamic, where we know it to be 0.
-    return not (isinstance(step, steps.Reshape) and 0 in operands[0].shape and not operands[0].is_static)
-
-
-def _has_stablehlo_step(step: steps.AnyStep, operands: Sequence[Type], result: Type) -> bool:
-    is_static_scatter = isinstance(step, Scatter) and all(operand.is_static for operand in operands)
-    return is_static_scatter or _has_step(step, operands, result)

@@ -5,10 +5,7 @@ from msgspec.structs import replace
 from stridefuzz.oracles.blame.program.inquiry import Inquiry
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.program.graph import Graph
-from stridefuzz.oracles.case.program.indexed import Scatter
-from stridefuzz.oracles.case.program.sizes import common_factor
-from stridefuzz.oracles.case.program.steps import AnyStep, Insert, Pad, Slice, Split
-from stridefuzz.oracles.case.program.types import Type, select
+from stridefuzz.oracles.case.program.steps import Insert, Scatter
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.judge.verdict import Verdict
 from stridefuzz.oracles.meaning.program.values import Values
@@ -70,18 +67,5 @@ def _splits_bytes(graph: Graph) -> bool:
     """Compilers take 4-bit rows to be whole bytes, and then go wrong in every kind of step."""
     types = graph.types
     return any(value.has_split_bytes for value in types) or any(
-        types[step.operands[0]].bits == 4 and _starts_within_a_byte(step, types[step.operands[0]])
-        for step in graph.steps
+        types[step.operands[0]].bits == 4 and step.starts_within_a_byte(types[step.operands[0]]) for step in graph.steps
     )
-
-
-def _starts_within_a_byte(step: AnyStep, operand: Type) -> bool:
-    match step:
-        case Slice() | Insert():
-            last = select(step.index, operand)[-1]
-            return common_factor(last.lowest) % 2 == 1 or last.stride > 1
-        case Pad():
-            return step.low[-1] % 2 == 1 or step.interior[-1] > 0
-        case Split():
-            return step.axis == operand.rank - 1 and common_factor(step.span(operand)[0]) % 2 == 1
-    return False

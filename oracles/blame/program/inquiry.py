@@ -8,8 +8,8 @@ from stridefuzz.oracles.blame.program.suspects import Charge, suspects
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Kind, Setup
-from stridefuzz.oracles.case.program.indexed import Indexed
 from stridefuzz.oracles.case.program.steps import Cast, Elementwise
+from stridefuzz.oracles.case.program.steps.indexed import Indexed
 from stridefuzz.oracles.judge.elements import element_name, held, wrong_mask
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.judge.verdict import Symptom, Verdict

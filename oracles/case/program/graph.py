@@ -14,7 +14,7 @@ from stridefuzz.oracles.case.errors import BadInput, unknown
 from stridefuzz.oracles.case.operation import Operation
 from stridefuzz.oracles.case.program.sizes import Symbol, most, of
 from stridefuzz.oracles.case.program.steps import AnyStep
-from stridefuzz.oracles.case.program.types import Step, Type, require
+from stridefuzz.oracles.case.program.types import Type, require
 
 # Far above what is drawn. Sizes are formulas, which can double in length with each step.
 MAX_STEPS, MAX_RANK, MAX_FORMULA = 64, 12, 2000
@@ -55,7 +55,7 @@ class Graph(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True,
     def name(self, value: int) -> str:
         return f"in{value}" if value < len(self.inputs) else f"v{value - len(self.inputs)}"
 
-    def spell(self, step: Step) -> str:
+    def spell(self, step: AnyStep) -> str:
         settings = [
             f"{field.name}={getattr(step, field.name)!r}"
             for field in msgspec.structs.fields(step)[1:]

@@ -1,4 +1,4 @@
-"""The types of a program's values, what every step has, and what an index selects of a value."""
+"""The types of a program's values, and what an index selects of a value."""
 
 from collections.abc import Iterable, Mapping
 
@@ -78,19 +78,6 @@ class Type(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
-
-
-class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, tag_field="op", tag=str.lower):
-    #: The numbers of earlier values. A program's inputs come first, then one value for each step.
-    operands: tuple[int, ...]
-
-    @property
-    def kind(self) -> str:
-        return str(self.__struct_config__.tag)
-
-    def result(self, *operands: Type) -> Type:
-        """Raises `BadInput` unless the step is valid for these operands at every size."""
-        raise NotImplementedError
 
 
 class Range(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

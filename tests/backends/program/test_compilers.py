@@ -13,8 +13,8 @@ from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.case.program.graph import Graph, Input, Program
-from stridefuzz.oracles.case.program.indexed import Gather, Scatter
 from stridefuzz.oracles.case.program.sizes import Symbol
+from stridefuzz.oracles.case.program.steps import Gather, Scatter
 from stridefuzz.oracles.case.program.types import Range
 from stridefuzz.targets import registry
 

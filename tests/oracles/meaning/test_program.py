@@ -8,8 +8,8 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.case.program.graph import Graph, Input, Program
-from stridefuzz.oracles.case.program.indexed import Gather, Scatter
 from stridefuzz.oracles.case.program.sizes import Symbol, bounds, evaluate, of
+from stridefuzz.oracles.case.program.steps import Gather, Scatter
 from stridefuzz.oracles.case.program.types import Range, Type, select
 from stridefuzz.oracles.meaning.casts import Latitude
 from stridefuzz.oracles.meaning.program.meaning import ProgramOracle

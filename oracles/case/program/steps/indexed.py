@@ -1,7 +1,10 @@
-"""The operations of a program whose second operand holds indices."""
+"""The steps that take indices from an operand."""
+
+from collections.abc import Iterator
 
 from stridefuzz.oracles.case.program.sizes import least
-from stridefuzz.oracles.case.program.types import Step, Type, require
+from stridefuzz.oracles.case.program.steps.base import Step
+from stridefuzz.oracles.case.program.types import Type, require
 
 
 class Indexed(Step, frozen=True):
@@ -19,6 +22,11 @@ class Indexed(Step, frozen=True):
         require(fits, "the indices and the table differ off the axis")
         return table.shaped(indices.shape)
 
+    def features(self) -> Iterator[str]:
+        yield self.kind
+        if self.per_element:
+            yield "per element"
+
 
 class Gather(Indexed, frozen=True):
     """`numpy.take` from the first operand, at the indices in the second."""
@@ -32,6 +40,11 @@ class Gather(Indexed, frozen=True):
         require(not (self.clamps and self.wraps), "it cannot both clamp and wrap")
         return self.selection(*operands)
 
+    def features(self) -> Iterator[str]:
+        yield from super().features()
+        if self.clamps or self.wraps:
+            yield "out of range"
+
 
 class Scatter(Indexed, frozen=True):
     """A copy of the first operand, with the third put where a gather would take it from. No place comes twice."""
@@ -42,3 +55,8 @@ class Scatter(Indexed, frozen=True):
         require(self.per_element or indices.rank == 1, "the indices of whole slices must have one axis")
         require(self.selection(table, indices) == updates, "the updates do not fit the indices")
         return table
+
+    def features(self) -> Iterator[str]:
+        yield from (*super().features(), "insert")
+        if self.axis > 0:
+            yield "transpose"
