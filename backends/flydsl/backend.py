@@ -8,7 +8,8 @@ from pathlib import Path
 
 from stridefuzz.backends.base import Backend, for_each_shape
 from stridefuzz.backends.flydsl import host, jit, plan
-from stridefuzz.backends.flydsl.frontend import ARCH, Frontend
+from stridefuzz.backends.flydsl.frontend import Frontend
+from stridefuzz.backends.flydsl.internals import ARCH
 from stridefuzz.backends.flydsl.isolation import Gap, Isolated
 from stridefuzz.backends.flydsl.reproducer import script
 from stridefuzz.backends.flydsl.source import Kernel, launch_of

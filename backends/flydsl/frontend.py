@@ -1,35 +1,23 @@
 """FlyDSL itself: its Python front end and its release's own passes, down to AMDGPU assembly."""
 
-import os
 import re
-import sys
 from collections.abc import Callable
+from traceback import extract_tb
 from typing import Any
-from unittest.mock import MagicMock
 
+from stridefuzz.backends.flydsl.internals import ARCH, PassManager, RocmBackend, fx, ir, tracing_context
 from stridefuzz.backends.flydsl.source import Kernel
-from stridefuzz.oracles.case.exchange import Refusal
+from stridefuzz.backends.own_errors import began_in_our_code
+from stridefuzz.oracles.case.exchange import Grounds, Refusal
 
-ARCH = os.environ["FLYDSL_GPU_ARCH"] = "gfx942"
-
-# FlyDSL imports torch, which takes seconds and gigabytes, for argument types that no kernel here has.
-_torch = sys.modules.setdefault("torch", MagicMock())
-try:
-    import flydsl.expr as fx
-    from flydsl._mlir import ir
-    from flydsl._mlir.passmanager import PassManager
-    from flydsl.compiler.backends.rocm import RocmBackend
-    from flydsl.expr.meta import tracing_context
-finally:
-    if isinstance(_torch, MagicMock):
-        del sys.modules["torch"]
-
+_SOURCE = "<kernel>"
 _MODULE = (
     "module attributes {gpu.container_module} { gpu.module @kernels { gpu.func @kernel(%s) kernel { gpu.return } } }"
 )
 # A diagnostic may quote the whole module.
 _MOST_LINES = 8
 _QUOTED_IR = re.compile(r"""[(%]|: "|'?!""")
+_LOWERED_OPERATION = re.compile(r"\b(?:ub|arith|vector|scf|memref|gpu|llvm|rocdl|builtin)\.\w")
 
 
 class Frontend:
@@ -49,16 +37,18 @@ class Frontend:
     def lower(self, kernel: Kernel) -> str | Refusal:
         """The kernel's LLVM IR, in MLIR's generic form. Only FlyDSL's two ways of saying no are refusals."""
         names: dict[str, Any] = {"fx": fx}
-        exec(kernel.source, names)
-        try:
-            return self.compile(names["kernel"], kernel)
-        except ir.MLIRError as error:
-            return Refusal(_reason(error))
-        except ValueError as error:
-            return Refusal(str(error))
-
-    def compile(self, function: Callable[..., None], kernel: Kernel) -> str:
+        exec(compile(kernel.source, _SOURCE, "exec"), names)
         module = ir.Module.parse(_MODULE % kernel.signature)
+        try:
+            return self.compile(names["kernel"], module)
+        except ir.MLIRError as error:
+            return Refusal(_reason(error), _grounds(error, kernel))
+        except ValueError as error:
+            if began_in_our_code(error, _SOURCE):
+                raise
+            return Refusal(str(error), _grounds(error, kernel))
+
+    def compile(self, function: Callable[..., None], module: ir.Module) -> str:
         body = module.body.operations[0].regions[0].blocks[0].operations[0].regions[0].blocks[0]
         with ir.InsertionPoint.at_block_begin(body), tracing_context(function):
             function(*body.arguments)
@@ -80,3 +70,16 @@ def _reason(error: ir.MLIRError) -> str:
     """The first error without the operands and types that it quotes, and then the start of all that was said."""
     first = next((diagnostic.message for diagnostic in error.error_diagnostics), str(error))
     return "\n".join([_QUOTED_IR.split(first)[0].rstrip(": "), *str(error).splitlines()[1:_MOST_LINES]])
+
+
+def _grounds(error: Exception, kernel: Kernel) -> Grounds:
+    """FlyDSL may decline an operand where a copy is traced, or in a pass that still has its own operations.
+
+    A complaint about what those were lowered to, or a failure without any, is an error that nobody meant.
+    """
+    if traced := [frame.lineno or 0 for frame in extract_tb(error.__traceback__) if frame.filename == _SOURCE]:
+        is_meant = "fx.copy(" in kernel.source.splitlines()[traced[-1] - 1]
+    else:
+        said = [diagnostic.message for diagnostic in getattr(error, "error_diagnostics", ())]
+        is_meant = bool(said) and not _LOWERED_OPERATION.search(_QUOTED_IR.split(said[0])[0])
+    return Grounds.DECLINED if is_meant else Grounds.ERROR

@@ -2,11 +2,10 @@
 
 import ctypes
 
-from flydsl._mlir import ir
-from flydsl._mlir.execution_engine import ExecutionEngine
 from msgspec import Struct
 
 from stridefuzz.backends.flydsl.host import DECLARATIONS
+from stridefuzz.backends.flydsl.internals import ExecutionEngine, ir
 from stridefuzz.backends.flydsl.isolation import Gap
 
 

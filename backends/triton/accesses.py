@@ -1,7 +1,10 @@
 """Checks every lane of every load, store and atomic operation on Triton's interpreter."""
 
-import inspect
+import ast
+import linecache
 from collections.abc import Sequence
+from functools import cache
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -19,15 +22,22 @@ class Stop(Exception):
     """Ends a launch, as a fault or an assertion would on a GPU."""
 
     def __init__(self, kind: Kind, text: str, reason: Reason = Reason.OTHER) -> None:
-        self.incident = Incident(kind, text, where=kernel_line(), reason=reason)
+        self.incident = Incident(kind, text, "", *_running_line_and_loop(), reason)
 
 
-def kernel_line() -> str:
-    """The line that is running, in the innermost function of a kernel that is not Triton's own."""
-    frame = inspect.currentframe()
-    while frame and not frame.f_globals.get(KERNEL_MARK):
-        frame = frame.f_back
-    return source_line(frame.f_code.co_filename, frame.f_lineno) if frame else ""
+def _running_line_and_loop() -> tuple[str, str]:
+    """The innermost of each that is not Triton's own. The loop may be in a function that has called the line's."""
+    places = [(frame.f_code.co_filename, line) for frame, line in walk_stack(None) if frame.f_globals.get(KERNEL_MARK)]
+    loops = [source_line(file, loop) for file, line in places if (loop := _loops(file).get(line))]
+    return source_line(*places[0]) if places else "", loops[0] if loops else ""
+
+
+@cache
+def _loops(file: str) -> dict[int, int]:
+    """For each line in a loop, the first line of the innermost one. `ast.walk` reaches that last."""
+    nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
+    loops = (node for node in nodes if isinstance(node, ast.For | ast.While))
+    return {line: loop.lineno for loop in loops for line in range(loop.lineno, (loop.end_lineno or 0) + 1)}
 
 
 class Watch:
@@ -35,7 +45,7 @@ class Watch:
 
     def __init__(self, memory: GuardedMemory, permissions: Sequence[Permission]) -> None:
         self._memory, self._areas = memory, list(zip(memory.addresses, permissions, strict=True))
-        #: The first stray of each line in each buffer.
+        #: The first stray of each loop, and of each line outside one, in each buffer.
         self.strays: dict[tuple[str, str, bool], Access] = {}
         self._mapped: list[tuple[int, int]] = []
 
@@ -64,11 +74,11 @@ class Watch:
         return mask & self._is_mapped(addresses.view(np.int64), width)
 
     def _record(self, strays: np.ndarray, width: int, need: int) -> None:
-        """Tells of the lowest run of neighbouring lanes."""
+        """Records the lowest run of neighbouring lanes."""
         run = int(np.argmax(np.append(np.diff(strays) != width, True))) + 1
         name, offset = self._memory.locate(int(strays[0]))
-        access = Access(name, offset, need == WRITE, run * width, kernel_line())
-        self.strays.setdefault((access.where, name, access.is_write), access)
+        access = Access(name, offset, need == WRITE, run * width, *_running_line_and_loop())
+        self.strays.setdefault((access.site or access.where, name, access.is_write), access)
 
     def _is_mapped(self, addresses: np.ndarray, width: int) -> np.ndarray:
         # A stray in a red zone goes ahead, so that the report shows what it did.

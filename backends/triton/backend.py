@@ -3,17 +3,22 @@
 from math import prod
 from typing import Any
 
+from triton.compiler.errors import CompilationError
+from triton.runtime.errors import OutOfResources
+
 from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.triton import kernels
 from stridefuzz.backends.triton.base import LaunchingBackend
 from stridefuzz.backends.triton.choice import choose_device
 from stridefuzz.backends.triton.decorated import Decorated
 from stridefuzz.backends.triton.device import Device
+from stridefuzz.backends.triton.front_end import FrontEnd
 from stridefuzz.backends.triton.interpreter import Interpreter
 from stridefuzz.backends.triton.knobs import PREDICATE, TritonKnobs
-from stridefuzz.backends.triton.launch import Launch, Memory, Tensor
+from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers, Tensor
 from stridefuzz.oracles.case.call import Contract
 from stridefuzz.oracles.case.copy import Copy
+from stridefuzz.oracles.case.exchange import Grounds
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
@@ -31,8 +36,13 @@ class TritonBackend(LaunchingBackend[Copy | Program]):
     def _choose_device(self) -> Device:
         return choose_device("auto", Interpreter)
 
-    def _launch(self, case: Case, memory: Memory) -> Launch:
+    def _launch(self, case: Case, memory: PlacedBuffers) -> Launch:
         return launch_of(case, memory)
+
+    def _grounds(self, launch: Launch, failure: DoesNotCompile) -> Grounds:
+        """Only a GPU comes here. Its front end may lack a type that another card has, but no later pass may fail."""
+        FrontEnd().require_valid(launch)
+        return Grounds.DECLINED if isinstance(failure.__cause__, CompilationError | OutOfResources) else Grounds.ERROR
 
     def _permissions(self, case: Case) -> list[Permission]:
         views = _views(case)
@@ -41,7 +51,7 @@ class TritonBackend(LaunchingBackend[Copy | Program]):
         return [permission(buffer, Contract(view)) for buffer, view in zip(case.buffers, plain, strict=True)]
 
 
-def launch_of(case: Case, memory: Memory) -> Launch:
+def launch_of(case: Case, memory: PlacedBuffers) -> Launch:
     knobs = case.knobs.typed(TritonKnobs)
     src, dst, *predicate = (Tensor(case, memory, view) for view in _views(case))
     if isinstance(case.op, Program):

@@ -7,8 +7,8 @@ from stridefuzz.backends.base import Direct, Op
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, Memory
-from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setup
+from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers
+from stridefuzz.oracles.case.exchange import Expectation, Grounds, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 
 
@@ -19,13 +19,13 @@ class LaunchingBackend(Direct[Op]):
     def _choose_device(self) -> Device: ...
 
     @abstractmethod
-    def _launch(self, case: Case, memory: Memory) -> Launch: ...
+    def _launch(self, case: Case, memory: PlacedBuffers) -> Launch: ...
 
     @abstractmethod
     def _permissions(self, case: Case) -> list[Permission]: ...
 
-    def _refusal(self, case: Case, failure: DoesNotCompile) -> Refusal:
-        return Refusal(str(failure))
+    @abstractmethod
+    def _grounds(self, launch: Launch, failure: DoesNotCompile) -> Grounds: ...
 
     @cached_property
     def device(self) -> Device:
@@ -40,7 +40,7 @@ class LaunchingBackend(Direct[Op]):
             self.device.compile(launch)
             return self.device.run(launch, memory, self._permissions(case))
         except DoesNotCompile as failure:
-            return Outcome.of(self._refusal(case, failure))
+            return Outcome.of(Refusal(str(failure), self._grounds(launch, failure)))
 
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
         # Only a finding needs it.

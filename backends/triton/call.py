@@ -14,7 +14,7 @@ from stridefuzz.backends.triton.decorated import Decorated
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.grid import Grid
 from stridefuzz.backends.triton.interpreter import RepairedInterpreter
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, Memory, Tensor
+from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers, Tensor
 from stridefuzz.oracles.case.call import Call, Pointer
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Grounds, Incident, Outcome, Reason, Refusal, Setup
@@ -22,8 +22,9 @@ from stridefuzz.oracles.case.model import Case
 
 # How many other cases are tried before a kernel is said never to compile.
 _OTHER_CASES = 16
+_DELIBERATE = (CompileTimeAssertionFailure, OutOfResources)
 # Triton's autotuner passes over a configuration that fails with one of these.
-_SKIPPED = (CompileTimeAssertionFailure, OutOfResources, PTXASError)
+_SKIPPED = (*_DELIBERATE, PTXASError)
 
 
 class Pruned(Exception):
@@ -57,7 +58,7 @@ class TritonCallBackend(LaunchingBackend[Call]):
     def _choose_device(self) -> Device:
         return choose_device(self._wanted_device, RepairedInterpreter)
 
-    def _launch(self, case: Case[Call], memory: Memory) -> Launch:
+    def _launch(self, case: Case[Call], memory: PlacedBuffers) -> Launch:
         call, name = case.op, self._kernel.name
         arguments = [
             Tensor(case, memory, each.view) if isinstance(each, Pointer) else each.value for each in call.arguments
@@ -72,12 +73,13 @@ class TritonCallBackend(LaunchingBackend[Call]):
     def _permissions(self, case: Case[Call]) -> list[Permission]:
         return list(map(permission, case.buffers, case.op.contracts))
 
-    def _refusal(self, case: Case[Call], failure: DoesNotCompile) -> Refusal:
+    def _grounds(self, launch: Launch, failure: DoesNotCompile) -> Grounds:
         if not self._has_run and not any(map(self._compiles, self._samples()[:_OTHER_CASES])):
             raise Untested(f"{self._kernel.name} does not compile: {failure}")
         self._has_run = True
-        is_skipped = self._kernel.is_tuned and isinstance(failure.__cause__, _SKIPPED)
-        return Refusal(str(failure), Grounds.UNUSED if is_skipped else Grounds.DECLINED)
+        if self._kernel.is_tuned and isinstance(failure.__cause__, _SKIPPED):
+            return Grounds.UNUSED
+        return Grounds.DECLINED if isinstance(failure.__cause__, _DELIBERATE) else Grounds.ERROR
 
     def _compiles(self, case: Case[Call]) -> bool:
         memory = self.device.place(case, Setup({buffer.name: bytes(buffer.nbytes) for buffer in case.buffers}))

@@ -3,11 +3,12 @@
 from functools import cache
 from typing import Any
 
-from triton._C.libtriton import ir
+import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
 from triton.runtime.jit import create_function_from_signature
 
+from stridefuzz.backends.triton.internals import ir, pack_arguments
 from stridefuzz.backends.triton.launch import DoesNotCompile, Launch
 
 H100, MI300 = GPUTarget("cuda", 90, 32), GPUTarget("hip", "gfx942", 64)
@@ -38,7 +39,7 @@ def source_for(launch: Launch, target: GPUTarget) -> tuple[Any, Any]:
     """What Triton would hand to its compiler at this launch, and with which options."""
     kernel = launch.kernel
     bound = _binder(kernel, target)(**launch.values)
-    options, *signature = kernel._pack_args(_backend(target), launch.values, *bound)
+    options, *signature = pack_arguments(kernel, _backend(target), launch.values, bound)
     return ASTSource(kernel, *signature), options
 
 
@@ -50,6 +51,9 @@ class FrontEnd:
 
     def check(self, launch: Launch) -> None:
         """Raises `DoesNotCompile` unless the launch suits either NVIDIA or AMD."""
+        # With this set at import, Triton's own library functions cannot be compiled.
+        if triton.knobs.runtime.interpret:
+            return
         _, specialisation, options = _binder(launch.kernel, H100)(**launch.values)
         variant = repr(
             [(kind, value if "constexpr" in str(kind) else "") for kind, value in specialisation] + [options]
@@ -59,6 +63,13 @@ class FrontEnd:
             self._failures[variant] = failure if failure and _failure(launch, MI300) else None
         if failure := self._failures[variant]:
             raise failure.with_traceback(None)
+
+    def require_valid(self, launch: Launch) -> None:
+        """For a kernel of ours that has failed. If it suits no card at all, that is our mistake."""
+        try:
+            self.check(launch)
+        except DoesNotCompile as failure:
+            raise RuntimeError(f"a kernel of stridefuzz does not compile: {failure}") from failure
 
 
 def _failure(launch: Launch, target: GPUTarget) -> DoesNotCompile | None:

@@ -16,7 +16,7 @@ import triton
 
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, Memory
+from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import PAGE
 from stridefuzz.oracles.case.errors import Untested
@@ -119,7 +119,7 @@ class Gpu(Device):
         except Exception as error:
             raise DoesNotCompile.of(error) from error
 
-    def run(self, launch: Launch, memory: Memory, permissions: Sequence[Permission]) -> Outcome:
+    def run(self, launch: Launch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
         assert isinstance(memory, DeviceMemory)
         host, device, size = (
             ctypes.c_void_p(memory.image.ctypes.data),

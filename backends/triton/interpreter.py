@@ -13,12 +13,13 @@ from triton.runtime import interpreter
 
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission
+from stridefuzz.backends.own_errors import began_in_our_code
 from stridefuzz.backends.source_lines import source_line
-from stridefuzz.backends.triton import front_end, repairs
+from stridefuzz.backends.triton import front_end, hints, internals, repairs
 from stridefuzz.backends.triton.accesses import CheckingBuilder, Stop, Watch
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.language import Language, Patch
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, Memory
+from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers
 from stridefuzz.backends.triton.rewrite import KERNEL_MARK
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Setup
@@ -36,6 +37,7 @@ class Interpreter(Device):
     def __init__(self) -> None:
         self._builder = self._builder_type()
         self._language = Language(self._builder, self._repairs)
+        self._front_end = front_end.FrontEnd()
 
     def place(self, case: Case, setup: Setup) -> GuardedMemory:
         return GuardedMemory(case, setup)
@@ -43,7 +45,7 @@ class Interpreter(Device):
     def compile(self, launch: Launch) -> None:
         """The interpreter runs the source."""
 
-    def run(self, launch: Launch, memory: Memory, permissions: Sequence[Permission]) -> Outcome:
+    def run(self, launch: Launch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
         assert isinstance(memory, GuardedMemory)
         watch = self._builder.watch = Watch(memory, permissions)
         incidents = []
@@ -52,7 +54,7 @@ class Interpreter(Device):
         except Stop as stop:
             incidents.append(stop.incident)
         except Exception as error:
-            incidents.append(self._incident(error))
+            incidents.append(self._incident(launch, error))
         return Outcome(memory.regions(), [*watch.strays.values(), *incidents])
 
     def _interpret(self, launch: Launch) -> None:
@@ -68,25 +70,22 @@ class Interpreter(Device):
                 self._builder.set_grid_idx(*program)
                 function(**arguments)
 
-    def _incident(self, error: Exception) -> Incident:
+    def _incident(self, launch: Launch, error: Exception) -> Incident:
+        if began_in_our_code(error):
+            raise error
+        self._front_end.require_valid(launch)
         return Incident(Kind.CRASH, f"the interpreter raised {type(error).__name__}: {error}", where=_line_of(error))
 
 
 class RepairedInterpreter(Interpreter):
     """With a GPU's arithmetic, for users' kernels, which must not be blamed for the interpreter's faults."""
 
-    _builder_type, _repairs = repairs.RepairedBuilder, repairs.PATCHES
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._front_end = front_end.FrontEnd()
+    _builder_type, _repairs = repairs.RepairedBuilder, (*repairs.PATCHES, *hints.PATCHES)
 
     def compile(self, launch: Launch) -> None:
-        # With this set at import, Triton's own library functions cannot be compiled.
-        if not triton.knobs.runtime.interpret:
-            self._front_end.check(launch)
+        self._front_end.check(launch)
 
-    def _incident(self, error: Exception) -> Incident:
+    def _incident(self, launch: Launch, error: Exception) -> Incident:
         failure = f"{type(error).__name__}: {error}\n  {_line_of(error)}"
         if triton.knobs.runtime.interpret and not isinstance(error, NotImplementedError):
             raise DoesNotCompile(failure) from error
@@ -97,7 +96,7 @@ def _as_tensor(kind: Any, value: Any) -> Any:
     """The interpreter by itself leaves floats as Python's, and ignores annotated types."""
     if isinstance(value, int | float) and kind != "constexpr":
         return interpreter.interpreter_semantic.scalar_constant(value, tl.str_to_ty(kind, None))
-    return interpreter._implicit_cvt(value)
+    return internals.as_interpreted(value)
 
 
 def _line_of(error: Exception) -> str:

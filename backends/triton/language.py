@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from types import MethodType, SimpleNamespace
+from types import MethodType
 from typing import Any
 
 import triton.language as tl
@@ -12,7 +12,7 @@ from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
-from stridefuzz.backends.triton import shortcuts
+from stridefuzz.backends.triton import internals, shortcuts
 from stridefuzz.backends.triton.rewrite import counted_range, rewrite
 
 #: An object, the name of one of its attributes, and the value to give that.
@@ -36,7 +36,7 @@ class Language:
 
     @contextmanager
     def interpreted(self) -> Iterator[None]:
-        scope = interpreter._LangPatchScope()
+        scope = internals.PatchScope()
         try:
             for names, news in self._module_patches:
                 names.update(news)
@@ -65,10 +65,7 @@ class Language:
 
 
 def _stock_patches() -> list[Patch]:
-    scope = interpreter._patch_lang(SimpleNamespace(__globals__={"tl": tl, "core": tl.core}))
-    interpreter._patch_builtin(cuda_libdevice, None, scope)
-    patches = {(owner, name): vars(owner)[name] for owner, name, _ in scope._changes}
-    scope.restore()
+    patches = internals.interpreter_patches(cuda_libdevice)
     # The portable libdevice is only names, which the compiler looks up in the vendor's.
     portable = {(libdevice, name): new for (owner, name), new in patches.items() if owner is cuda_libdevice}
     return [(*place, new) for place, new in (patches | portable).items() if place not in portable or hasattr(*place)]

@@ -27,7 +27,7 @@ TYPES = {
 }
 
 
-class Memory(Protocol):
+class PlacedBuffers(Protocol):
     """The buffers of a case, placed and filled."""
 
     @property
@@ -43,7 +43,7 @@ class Memory(Protocol):
 class Tensor:
     """As much of a torch tensor as launches, grids, heuristics and hooks use."""
 
-    def __init__(self, case: Case, memory: Memory, view: View) -> None:
+    def __init__(self, case: Case, memory: PlacedBuffers, view: View) -> None:
         self.view, self._memory = view, memory
         self._slot = [buffer.name for buffer in case.buffers].index(view.buffer)
         self._element = DTYPES[case.buffers[self._slot].dtype]

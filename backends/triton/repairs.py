@@ -9,12 +9,13 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import triton.language as tl
-from triton._C.libtriton import ir
+from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import interpreter
 from triton.runtime.interpreter import TensorHandle
 
 from stridefuzz.backends.triton import libdevice
 from stridefuzz.backends.triton.accesses import CheckingBuilder, Stop
+from stridefuzz.backends.triton.internals import ir, numpy_type
 from stridefuzz.backends.triton.launch import TYPES
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Kind
@@ -121,7 +122,7 @@ class RepairedBuilder(CheckingBuilder):
         self, library: str, path: str, symbol: str, operands: Any, result: Any, *_: Any
     ) -> Any:
         numbers = libdevice.function(symbol)(*(operand.data for operand in operands))
-        return TensorHandle(numbers.astype(interpreter._get_np_dtype(result)), result.scalar)
+        return TensorHandle(numbers.astype(numpy_type(result)), result.scalar)
 
     def create_grid_dependency_wait(self) -> None:
         """No other launch is under way."""
@@ -165,8 +166,15 @@ def _as_fault(method: Callable[..., Any]) -> Callable[..., Any]:
     return repaired
 
 
+def _static_assert(condition: Any, msg: str = "") -> None:
+    """The interpreter's own is a plain `assert`, like those of its type checks."""
+    if not condition:
+        raise CompileTimeAssertionFailure(None, None, msg)
+
+
 _stock_min_max = interpreter.ReduceOps.min_max
 PATCHES = [
+    (tl, "static_assert", _static_assert),
     (interpreter.ReduceOps, "min_max", _on_f32(_min_max)),
     *(
         (owner, name, repair(getattr(owner, name)))

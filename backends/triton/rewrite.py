@@ -16,6 +16,8 @@ import triton.language as tl
 from triton.runtime import interpreter
 from triton.runtime.interpreter import interpreter_semantic as semantic
 
+from stridefuzz.backends.triton.internals import REWRITTEN_SCOPE
+
 #: A global of each rewritten function, which is true unless the function is part of Triton.
 KERNEL_MARK = "__is_kernel_code__"
 
@@ -100,8 +102,7 @@ def counted_range(*bounds: Any, **hints: Any) -> Iterator[Any]:
 
 
 _HELPERS = {
-    "interpreter_semantic": semantic,
-    "_InterpreterComparison": interpreter._InterpreterComparison,
+    **REWRITTEN_SCOPE,
     "__all_of__": partial(_logical, "logical_and", False),
     "__any_of__": partial(_logical, "logical_or", True),
     "__negate__": _negate,

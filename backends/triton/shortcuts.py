@@ -4,11 +4,12 @@ from functools import lru_cache
 from typing import Any
 
 import triton.language as tl
-from triton.runtime import interpreter
 from triton.runtime.interpreter import interpreter_semantic as semantic
 
+from stridefuzz.backends.triton import internals
+
 _make_block_type, _make_tensor = tl.block_type.__init__, tl.tensor.__init__
-_broadcast, _find_numpy_type = semantic.broadcast_impl_value, interpreter._get_np_dtype
+_broadcast = semantic.broadcast_impl_value
 _numpy_types: dict[str, Any] = {}
 
 
@@ -42,7 +43,7 @@ def _broadcast_unless_equal(left: Any, right: Any) -> tuple[Any, Any]:
 def _numpy_type(dtype: Any) -> Any:
     name = dtype.scalar.name
     if name not in _numpy_types:
-        _numpy_types[name] = _find_numpy_type(dtype)
+        _numpy_types[name] = internals.numpy_type(dtype)
     return _numpy_types[name]
 
 
@@ -50,5 +51,5 @@ PATCHES = [
     (tl.block_type, "__init__", _block_type),
     (tl.tensor, "__init__", _tensor),
     (semantic, "broadcast_impl_value", _broadcast_unless_equal),
-    (interpreter, "_get_np_dtype", _numpy_type),
+    (*internals.NUMPY_TYPE, _numpy_type),
 ]

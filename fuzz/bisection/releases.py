@@ -8,11 +8,10 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.metadata import requires
 from pathlib import Path
 
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.targets.registry import pip_command
+from stridefuzz.targets.extras import ANY_RELEASE, pip_command, requirements
 from stridefuzz.worker.scratch import scratch_folder
 
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*([<>=!~][\w.*+!<>=~, ]*)?", re.ASCII)
@@ -41,8 +40,7 @@ class Packages:
     @classmethod
     def of_extra(cls, extra: str) -> "Packages | None":
         """The first that an extra of ours asks for, with those that have the same bounds."""
-        lines = (line.partition(";") for line in requires("stridefuzz") or ())
-        parts = [_split(text) for text, _, marker in lines if f'extra == "{extra}"' in marker]
+        parts = [(each.name, str(each.specifier)) for each in requirements(extra)]
         if not parts:
             return None
         versions = parts[0][1]
@@ -92,7 +90,9 @@ class Releases:
             ours = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
             packages = next(folder.glob("env/lib/*/site-packages"))
             # Such files are read in the order of their names.
-            (packages / "~stridefuzz.pth").write_text(f"import site; list(map(site.addsitedir, {ours!a}))\n")
+            (packages / "~stridefuzz.pth").write_text(
+                f"import os, site; os.environ[{ANY_RELEASE!r}] = '1'; list(map(site.addsitedir, {ours!a}))\n"
+            )
             yield python
 
     def _pip(self, verb: str, python: str, arguments: list[str], requirements: str = "") -> str:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from stridefuzz.commands.shared.options import default_jobs
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.targets.registry import pip_command
+from stridefuzz.targets.extras import pip_command
 from stridefuzz.worker.client import Launch, Worker
 
 

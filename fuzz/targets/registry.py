@@ -14,6 +14,7 @@ from pathlib import Path
 from stridefuzz.backends.user_code import blame_user
 from stridefuzz.oracles.case.errors import BadInput, Untested, unknown
 from stridefuzz.targets import builtin
+from stridefuzz.targets.extras import pip_command, require_supported
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.targets.target import Target
 
@@ -90,10 +91,6 @@ def is_installed(target: Target) -> bool:
         return False
 
 
-def pip_command(extra: str) -> str:
-    return shlex.join([sys.executable, "-m", "pip", "install", f"stridefuzz[{extra}]"])
-
-
 def install_command(target: Target) -> str:
     if target.python is None or target.python == sys.version_info[:2]:
         return pip_command(target.extra)
@@ -112,3 +109,4 @@ def install_command(target: Target) -> str:
 def require_installed(name: str, target: Target) -> None:
     if not is_installed(target):
         raise Untested(f"{name} is not installed; run: {install_command(target)}")
+    require_supported(target.extra)

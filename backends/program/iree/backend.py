@@ -8,20 +8,18 @@ from itertools import accumulate
 from msgspec import Struct
 
 from stridefuzz.backends.base import Backend, Retry
+from stridefuzz.backends.program.compiling import PLAINEST, require_working
 from stridefuzz.backends.program.iree.compiler import Compiler, Failure
 from stridefuzz.backends.program.iree.emit import function_source
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
 from stridefuzz.backends.program.iree.reproducer import reproducer
 from stridefuzz.backends.program.iree.runtime import IMPORTS_MEMORY, Function, Runtime
-from stridefuzz.oracles.case.errors import Untested
-from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.program.graph import Graph, Input, Program
-from stridefuzz.oracles.case.program.steps import Transpose
+from stridefuzz.oracles.case.program.graph import Graph, Program
 
 # CPU seconds. A program takes about a quarter of one. A hang is believed only once it has outlasted the long limit.
 _TIME, _TIME_PER_PROGRAM, _LONG_TIME = 2.5, 0.5, 15
-_PLAINEST = Graph((Input("i32", (2, 3)),), (Transpose((0,), (1, 0)),), (1,))
 
 _Result = Function | Refusal | Incident | Retry
 
@@ -79,16 +77,19 @@ class IreeBackend(Backend[Program, Function]):
         built = self._compile(sources, names, kernels[0].knobs)
         if not isinstance(built, Failure):
             return built
-        self._require_working_release()
+        if isinstance(built.outcome, Refusal):
+            self._compiler.require_valid("".join(sources), _LONG_TIME)
+        if not self._has_worked:
+            plainest = self._compile([function_source("main", PLAINEST, IreeKnobs())], ["main"], IreeKnobs())
+            require_working("this IREE", plainest.outcome if isinstance(plainest, Failure) else plainest)
         if len(kernels) == 1:
             return [built.outcome]
         ends = list(accumulate(source.count("\n") for source in sources))
         blamed = {bisect_right(ends, line - 1): refusal for line, refusal in reversed(built.errors)}
         has_suspects = any(position in blamed for position in range(len(kernels)))
         others = Retry.TOGETHER if has_suspects else Retry.ALONE if built.hit_limit else Retry.IN_PARTS
-        # A finding must hold for the program alone.
         return [
-            others if position not in blamed else blamed[position] if kernel.may_refuse else Retry.ALONE
+            _in_company(kernel, blamed[position]) if position in blamed else others
             for position, kernel in enumerate(kernels)
         ]
 
@@ -102,10 +103,7 @@ class IreeBackend(Backend[Program, Function]):
         self._has_worked |= not isinstance(functions, Refusal)
         return Failure(functions) if isinstance(functions, Refusal) else functions
 
-    def _require_working_release(self) -> None:
-        """A compiler that fails on everything is said once, and not as a finding for each program."""
-        if not self._has_worked:
-            built = self._compile([function_source("main", _PLAINEST, IreeKnobs())], ["main"], IreeKnobs())
-            if isinstance(built, Failure):
-                reason = built.outcome.message if isinstance(built.outcome, Refusal) else built.outcome.text
-                raise Untested(f"this IREE does not compile and load even a 2x3 transpose: {reason}")
+
+def _in_company(kernel: _Kernel, refusal: Refusal) -> Refusal | Retry:
+    """A finding must hold for the program alone."""
+    return refusal if kernel.may_refuse and refusal.grounds is Grounds.DECLINED else Retry.ALONE

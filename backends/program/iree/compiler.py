@@ -14,13 +14,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from stridefuzz.backends.program.compiling import MOST_MEMORY_GB, limit
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Incident, Kind, Reason, Refusal
+from stridefuzz.oracles.case.exchange import Grounds, Incident, Kind, Reason, Refusal
 
 COMMAND, FLAGS, MEMORY = "STRIDEFUZZ_IREE_COMPILE", "STRIDEFUZZ_IREE_FLAGS", "STRIDEFUZZ_IREE_MEMORY_GB"
 # A compiler of the user's own may be a debug build.
 _OWN_BUILD_SLOWDOWN = 5
-_DEFAULT_MEMORY_GB = 8
 # Workers are what runs in parallel. The rest only saves work, or keeps messages short.
 _OUR_FLAGS = ("--mlir-disable-threading", "--iree-llvmcpu-debug-symbols=false", "--mlir-print-op-on-diagnostic=false")
 # MLIR makes and frees many small objects. Larger caches and huge pages save it some 6% of its time.
@@ -30,6 +30,14 @@ _UNKNOWN_FLAG = re.compile(r"Unknown command line argument '(.*?)'\.")
 _LAST_WORDS = re.compile(r"Assertion `.*|LLVM ERROR: .*|UNREACHABLE.*|terminate called.*")
 # This follows any error in generating code, and goes on to describe the CPU. If it comes first, a pass failed silently.
 _CODEGEN_FAILED = "failed to run translation of source executable to target executable"
+# How IREE says that it lacks something. Any other error, such as a verifier's after a pass, is one that nobody meant.
+_LACKS = re.compile(
+    r"failed to legalize operation|unsupported|not supported|failed to emulate bit width"
+    r"|failed to calculate total byte count|conversion to vm\.module failed",
+    re.IGNORECASE,
+)
+# No pass between these two phases touches a function, so this only parses and verifies.
+_VERIFY = ("--compile-from=abi", "--compile-to=preprocessing")
 _OUT_OF_MEMORY = re.compile("out of memory|bad_alloc|Allocation failed")
 # Types, attributes and the names of dispatches differ between two occurrences of one error.
 _PARTICULARS = re.compile(
@@ -51,7 +59,7 @@ class Compiler:
         if not shutil.which(self.command[0]):
             raise Untested(f"{self.command[0]!r} was not found or is not executable; check {COMMAND}")
         self.extra_flags = _words(FLAGS)
-        gigabytes = os.environ.get(MEMORY) or str(_DEFAULT_MEMORY_GB)
+        gigabytes = os.environ.get(MEMORY) or str(MOST_MEMORY_GB)
         if not gigabytes.isdecimal():
             raise BadInput(f"{MEMORY} must be a whole number, not {gigabytes!r}")
         self._memory = int(gigabytes) << 30
@@ -70,7 +78,7 @@ class Compiler:
 
     def compile(self, source: str, drawn: Sequence[str], seconds: float) -> bytes | Failure:
         """`seconds` are of CPU time, which a loaded machine does not stretch."""
-        flags, limit = self.flags([*drawn, *_OUR_FLAGS]), ceil(seconds * self._slowdown)
+        flags = self.flags([*drawn, *_OUR_FLAGS])
         pipe = subprocess.PIPE
         # Symbolising a crash takes seconds, and the packaged compiler has no symbols.
         environment = _ALLOCATOR | os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
@@ -78,9 +86,9 @@ class Compiler:
             [*self.command, "-", *flags], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
         ) as process:
             # It waits for its source, so it has not begun to work.
-            _limit(process.pid, resource.RLIMIT_CPU, limit)
+            limit(process.pid, resource.RLIMIT_CPU, ceil(seconds * self._slowdown))
             if self._memory:
-                _limit(process.pid, resource.RLIMIT_DATA, self._memory)
+                limit(process.pid, resource.RLIMIT_DATA, self._memory)
             module, errors = process.communicate(source.encode())
         if process.returncode == 0:
             return module
@@ -92,10 +100,12 @@ class Compiler:
             return self.compile(source, drawn, seconds)
         return _failure(process.returncode, text)
 
-
-def _limit(process: int, kind: int, amount: int) -> None:
-    hard = resource.getrlimit(kind)[1]
-    resource.prlimit(process, kind, (amount if hard == resource.RLIM_INFINITY else min(amount, hard), hard))
+    def require_valid(self, source: str, seconds: float) -> None:
+        """MLIR that does not parse or verify is our mistake, whatever the case allows the compiler."""
+        verified = self.compile(source, _VERIFY, seconds)
+        if isinstance(verified, Failure) and verified.errors:
+            line, refusal = verified.errors[0]
+            raise RuntimeError(f"stridefuzz wrote invalid MLIR: {refusal.message}\n{source.splitlines()[line - 1]}")
 
 
 def _failure(status: int, text: str) -> Failure:
@@ -123,10 +133,14 @@ def _failure(status: int, text: str) -> Failure:
     ]
     if not errors:
         return Failure(Incident(Kind.CRASH, f"the compiler ended with status {status} and no error message\n{excerpt}"))
-    located = tuple((int(line), Refusal(message)) for line, message in errors if int(line or 0))
+    located = tuple((int(line), Refusal(message, _grounds(message))) for line, message in errors if int(line or 0))
     message = errors[0][1]
     cause = _CODEGEN_FAILED if message.startswith(_CODEGEN_FAILED) else ""
-    return Failure(Refusal(f"{message}\n{excerpt}", cause=cause, is_vague=bool(cause)), located)
+    return Failure(Refusal(f"{message}\n{excerpt}", _grounds(message), cause, is_vague=bool(cause)), located)
+
+
+def _grounds(message: str) -> Grounds:
+    return Grounds.DECLINED if _LACKS.search(message) else Grounds.ERROR
 
 
 def _words(variable: str) -> list[str]:
@@ -145,4 +159,4 @@ def _packaged() -> str:
     spec = importlib.util.find_spec("iree.compiler")
     if spec is None or not spec.submodule_search_locations:
         raise Untested(f"iree-base-compiler is not installed; install stridefuzz[iree], or set {COMMAND}")
-    return str(Path(spec.submodule_search_locations[0], "_mlir_libs", "iree-compile"))
+    return str(next(Path(spec.submodule_search_locations[0]).glob("*/iree-compile"), "iree-compile"))

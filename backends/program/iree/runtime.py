@@ -10,12 +10,14 @@ from msgspec import Struct
 
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.program.iree.emit import element_code
-from stridefuzz.backends.program.results import deliver, wrong_shape
-from stridefuzz.oracles.case.exchange import Outcome, Refusal, Region, Setup
+from stridefuzz.backends.program.running import Result, run_program
+from stridefuzz.oracles.case.exchange import Grounds, Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
 
 _STATUS = re.compile(r"\b[A-Z_]{6,}; [^;\n]*")
+# What the bindings make of a status.
+_ERRORS = (RuntimeError, ValueError, IndexError)
 
 #: Releases before 3.12 cannot use our memory, so they are given copies, with the red zone that follows each.
 IMPORTS_MEMORY = hasattr(rt.HalAllocator, "import_host_allocation")
@@ -39,7 +41,7 @@ class Runtime:
         try:
             module = rt.VmModule.copy_buffer(self._instance, binary)
             context = rt.VmContext(self._instance, [self._hal, module])
-        except (RuntimeError, ValueError, IndexError) as error:
+        except _ERRORS as error:
             return _refusal(error)
         return [Function(context, module.lookup_function(name)) for name in names]
 
@@ -53,18 +55,21 @@ class Runtime:
         for slot, buffer in enumerate(buffers):
             element = element_code(case.buffers[slot].dtype)
             arguments.push_ref(rt.HalBufferView(buffer, shapes[slot], element) if slot < inputs else buffer)
-        try:
-            outcome = memory.watch(lambda: function.context.invoke(function.function, arguments, results))
-        except (RuntimeError, ValueError, IndexError) as error:
-            return Outcome.of(_refusal(error))
+
+        def call() -> list[Result] | Refusal:
+            try:
+                function.context.invoke(function.function, arguments, results)
+            except _ERRORS as error:
+                return _refusal(error)
+            views = (results.get_as_object(slot, rt.HalBufferView) for slot in range(len(results)))
+            return [
+                Result(tuple(view.shape), None if in_place else _read(view.get_buffer(), buffer.nbytes))
+                for view, buffer in zip(views, case.buffers[inputs:], strict=True)
+            ]
+
+        outcome = run_program(case, memory, call)
         for region, buffer in zip(outcome.regions, buffers if copied else (), strict=False):
             region.after = region.before[: region.start] + _read(buffer, len(region.before) - region.start)
-        for slot in range(inputs, len(shapes)):
-            view, buffer = results.get_as_object(slot - inputs, rt.HalBufferView), case.buffers[slot]
-            if tuple(view.shape) != shapes[slot]:
-                outcome.events.append(wrong_shape(buffer.name, tuple(view.shape), shapes[slot]))
-            elif not in_place:
-                deliver(outcome.regions[slot], _read(view.get_buffer(), buffer.nbytes))
         return outcome
 
     def _import(self, array: np.ndarray) -> Any:
@@ -88,4 +93,4 @@ def _read(buffer: Any, size: int) -> bytes:
 
 def _refusal(error: Exception) -> Refusal:
     status = _STATUS.search(str(error))
-    return Refusal(f"the runtime says {status[0] if status else 'no'}\n{error}")
+    return Refusal(f"the runtime says {status[0] if status else 'no'}\n{error}", Grounds.ERROR)

@@ -10,7 +10,7 @@ from stridefuzz.backends.program.tvm.knobs import TvmKnobs
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.case.program.sizes import smaller
-from stridefuzz.oracles.case.program.types import Index, Range, Type, select
+from stridefuzz.oracles.case.program.types import Index, Range, Type, is_narrow, select
 
 _FUNCTIONS = {"sub": "subtract", "mul": "multiply", "min": "minimum", "max": "maximum", "add": "add"}
 _PAD_MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
@@ -72,12 +72,12 @@ def expression(
             return f"op.concat({listed(names)}, {axes[step.axis]})"
         case steps.Split() if step.cuts not in (1, ()):
             cuts = step.cuts if isinstance(step.cuts, int) else list(step.cuts)
-            return f"relax.TupleGetItem(op.split({x}, {cuts}, {axes[step.axis]}), {step.part})"
+            return _pinned(f"relax.TupleGetItem(op.split({x}, {cuts}, {axes[step.axis]}), {step.part})", value, result)
         case steps.Pack() if abs(_number(value.dtype, step.padding or 0)) < 1 << 31:
             tiles = dict(zip(step.axes, step.tiles, strict=True))
             outer = [f"i{axis} // {tiles[axis]}" if axis in tiles else f"i{axis}" for axis in step.outer]
             mapping = _index_map(value.rank, [*outer, *(f"i{axis} % {tile}" for axis, tile in tiles.items())])
-            padding = "" if step.padding is None else f", {_number(value.dtype, step.padding)}"
+            padding = "" if step.padding is None else f", {_padding(value.dtype, step.padding)}"
             return f"op.layout_transform({x}, {mapping}{padding})"
         case steps.Unpack() if can_reshape:
             return _unpack(x, step, sizes, result)
@@ -126,6 +126,15 @@ def _double(dtype: str, pattern: int) -> float:
     return float(value)
 
 
+def _padding(dtype: str, pattern: int) -> str:
+    """Relax gives a plain number the type of the tensor, unless that is an 8-bit float."""
+    value = _number(dtype, pattern)
+    if dtype == "f8e5m2fnuz" and value < 0:
+        # TVM takes this type to be unsigned. Pads show that bug, once Relax has accepted the program.
+        raise NoSpelling
+    return f'tvm.tirx.FloatImm("{dtype_name(dtype)}", {value})' if is_narrow(dtype) else str(value)
+
+
 def _index_map(rank: int, results: Sequence[str]) -> str:
     return f"lambda {', '.join(f'i{axis}' for axis in range(rank))}: {listed(results)}"
 
@@ -165,7 +174,7 @@ def _scatter(axis: int, rank: int, table: str, indices: str, updates: str) -> st
 
 
 def _pinned(text: str, operand: Type, result: Type) -> str:
-    """Relax does not know the ranges of our symbols, so it is told where they make a slice's size static."""
+    """Relax does not know the ranges of our symbols, so it is told where they make the size of a part static."""
     pairs = zip(result.shape, operand.shape, strict=True)
     if not any(isinstance(new, int) and not isinstance(old, int) for new, old in pairs):
         return text

@@ -57,7 +57,7 @@ class Storage:
         self._seed = self._variant = 0
         #: Each block of the latest run, with what it started as.
         self._blocks: list[tuple[np.ndarray, np.ndarray]] = []
-        hooks: dict[str, Callable[..., Any]] = {"alloc_storage": self._alloc_storage, "alloc_tensor": _alloc_tensor}
+        hooks: dict[str, Callable[..., Any]] = {"alloc_storage": self._alloc_storage, "alloc_tensor": view}
         for name, hook in hooks.items():
             tvm.register_global_func(f"vm.builtin.{name}", hook, override=True)
 
@@ -83,5 +83,6 @@ class Storage:
         return tvm.runtime.from_dlpack(block[_RED_ZONE:-_RED_ZONE])
 
 
-def _alloc_tensor(storage: Any, offset: int, shape: Any, dtype: str, *_scope: str) -> Any:
+def view(storage: Any, offset: int, shape: Any, dtype: str, *_scope: str) -> Any:
+    """Our one use of a private name of TVM's, which is why pyproject.toml bounds its release from above."""
     return storage._create_view(shape, dtype, offset)

@@ -12,6 +12,7 @@ from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.targets.extras import require_supported
 
 
 class Triton(Runner):
@@ -32,6 +33,7 @@ class Triton(Runner):
     def __init__(
         self, kernel: object, grid: GridSpec, *, device: Literal["auto", "interpreter", "gpu"] = "auto"
     ) -> None:
+        require_supported(self.extra)
         from stridefuzz.backends.triton.decorated import Decorated
 
         self._kernel, self._grid, self._device = Decorated(kernel), Grid(grid), device

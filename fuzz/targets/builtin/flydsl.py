@@ -6,7 +6,6 @@ from stridefuzz.generators.flydsl.generator import FlyDSLGenerator
 from stridefuzz.oracles.blame.copy import MEMORY_KINDS
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.judge.verdict import Verdict
@@ -53,10 +52,8 @@ def _by_stage(crash: Verdict) -> Verdict:
 
 
 def _backend(planted: str | None) -> Backend:
-    try:
-        from stridefuzz.backends.flydsl.backend import FlyDSLBackend
-    except ImportError as error:
-        raise Untested(f"FlyDSL cannot be used, which takes release 0.2.3 or later: {error}") from None
+    from stridefuzz.backends.flydsl.backend import FlyDSLBackend
+
     return FlyDSLBackend()
 
 

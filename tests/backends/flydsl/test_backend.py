@@ -1,8 +1,8 @@
 """The real FlyDSL. What it gets wrong today is in the corpus, which must keep failing as it says."""
 
-import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from checkout import ROOT
@@ -10,10 +10,10 @@ from flydsl_cases import copy_case
 from inprocess import checker, drawn_cases
 from msgspec.structs import replace
 
-from stridefuzz.backends.flydsl import host
+from stridefuzz.backends.flydsl import host, source
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.algebra import Compose, Derivation, Divide, Product
-from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.exchange import Grounds, Kind
 from stridefuzz.oracles.case.layout import Layout, Swizzle
 from stridefuzz.oracles.meaning import algebra
 from stridefuzz.targets.builtin.flydsl import TARGET
@@ -158,6 +158,47 @@ def test_a_kernel_that_does_not_build_for_the_host_is_our_fault_and_spares_its_b
     assert fresh.check(STRIDE_BUG).verdict.kind == Kind.MISMATCH
 
 
+def with_slip(monkeypatch, old, new):
+    """A checker whose kernels have other text."""
+    from stridefuzz.backends.flydsl import backend
+
+    def planted(case):
+        launch = source.launch_of(case)
+        kernel = source.Kernel(*(text.replace(old, new) for text in (launch.kernel.source, launch.kernel.signature)))
+        assert kernel != launch.kernel
+        return replace(launch, kernel=kernel)
+
+    monkeypatch.setattr(backend, "_launch_of", planted)
+    return checker(TARGET)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("fx.copy(atom", "fx.copy(atoms", "NameError"),
+        ("fx.copy(", "fx.copy((", "SyntaxError"),
+        ("fx.make_view", "fx.make_veiw", "AttributeError"),
+        ("registers = ", "() = [1]; registers = ", "ValueError"),
+        ("!fly.ptr<", "!fly.pointer<", "MLIRError"),
+    ],
+)
+def test_a_slip_in_our_kernel_is_our_fault_also_where_the_case_may_be_refused(monkeypatch, old, new, words):
+    with pytest.raises(RuntimeError, match=words):
+        with_slip(monkeypatch, old, new).check(STRIDE_BUG)
+
+
+@pytest.mark.parametrize(("function", "grounds"), [("copy", Grounds.DECLINED), ("make_view", Grounds.ERROR)])
+def test_only_a_copy_may_decline_its_operand(monkeypatch, function, grounds):
+    backend = checker(TARGET).backend
+    monkeypatch.setattr(f"flydsl.expr.{function}", Mock(side_effect=ValueError("it does not fit")))
+    assert [refusal.grounds for refusal in backend.build([STRIDE_BUG])] == [grounds]
+
+
+def test_an_operation_that_a_pass_leaves_behind_is_no_clean_refusal(flydsl):
+    case = case_file.read(CORPUS / "fragment-changes-rank.json").case
+    assert flydsl.check(replace(case, may_refuse=True)).verdict.kind == Kind.REFUSED
+
+
 def test_no_kernel_is_compiled_twice(monkeypatch):
     fresh, compiled, retarget = checker(TARGET), [], host.retarget
     monkeypatch.setattr(host, "retarget", lambda *arguments: compiled.append(1) or retarget(*arguments))
@@ -184,12 +225,3 @@ def test_a_campaign_finds_the_stride_bug_once_and_shows_it_again(cli, tmp_path):
     done = standalone(folder / "repro.py")
     assert done.returncode == 1
     assert "expected" in done.stdout
-
-
-def test_a_release_that_is_too_old_is_untested(cli, tmp_path):
-    (tmp_path / "old" / "flydsl").mkdir(parents=True)
-    (tmp_path / "old" / "flydsl" / "__init__.py").touch()
-    done = cli("run", "flydsl", "--cases", 1, "-j", 1, env={"PYTHONPATH": os.fspath(tmp_path / "old")})
-    assert done.returncode == 3
-    assert "0.2.3 or later" in " ".join(done.output.split())
-    assert "Traceback" not in done.output

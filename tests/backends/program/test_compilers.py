@@ -1,14 +1,17 @@
+import importlib
 import os
 import shlex
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from inprocess import checker
+from msgspec.structs import replace
 
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.exchange import Grounds, Kind, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import steps
@@ -167,7 +170,7 @@ def test_many_programs_and_shapes_take_one_compile_and_none_is_compiled_twice(co
         ("kill -SEGV $$", Kind.CRASH, "died of SIGSEGV"),
         ("kill -XCPU $$", Kind.HANG, "did not finish"),
         ("echo 'LLVM ERROR: out of memory' >&2; kill -ABRT $$", Kind.CRASH, "ran out of memory"),
-        ('source=$(printf %s "$source" | sed s/13xi32/13xi33z/)', Kind.REFUSED, "refused"),
+        ("echo 'error: op was not bufferized' >&2; exit 1", Kind.REFUSED, "not bufferized"),
     ],
 )
 def test_a_compiler_that_fails_on_one_program_costs_that_program(compiler, planted, kind, words):
@@ -177,13 +180,120 @@ def test_a_compiler_that_fails_on_one_program_costs_that_program(compiler, plant
     assert words in culprit.summary
 
 
+def outcome_of(target, case):
+    check = checker(registry.load_backend(target))
+    return check.run(case, Setup(check.expect(case).initial))
+
+
 @iree
-def test_a_silent_failure_of_code_generation_has_one_key_for_all_cpus_and_needs_its_signature(compiler):
+def test_a_silent_failure_of_code_generation_has_one_vague_cause_for_all_cpus(compiler):
     said = "error: failed to run translation of source executable to target executable for backend"
     compiler(f'case "$source" in *13xi32*) echo "{said} $4" >&2; exit 1 ;; esac')
-    generic, host = verdicts("iree", [reverse(13), reverse(13, cpu="host")])
-    assert generic.summary != host.summary
-    assert (generic.key, generic.is_precise) == (host.key, False)
+    generic, host = (outcome_of("iree", reverse(13, cpu=cpu)).refusal for cpu in ("generic", "host"))
+    assert generic.message != host.message
+    assert (generic.cause, generic.is_vague, generic.grounds) == (host.cause, True, Grounds.ERROR)
+
+
+def refusable(case):
+    return replace(case, may_refuse=True)
+
+
+def plant(monkeypatch, target, old, new):
+    """Changes the text that is written for programs of 13 elements, so that the release still passes its own test."""
+    name = f"stridefuzz.backends.program.{target}.backend"
+    writer = {"iree": "function_source", "tvm": "build_script"}[target]
+    real = getattr(importlib.import_module(name), writer)
+
+    def planted(*arguments):
+        text = real(*arguments)
+        assert old in text or "13" not in text
+        return text.replace(old, new) if "13" in text else text
+
+    monkeypatch.setattr(f"{name}.{writer}", planted)
+
+
+@pytest.mark.parametrize(
+    ("target", "old", "new", "error", "words"),
+    [
+        pytest.param("iree", "linalg.generic", "linalg.generik", RuntimeError, "invalid MLIR", marks=iree),
+        pytest.param("iree", "-> (tensor<13xi32>)", "-> (tensor<12xi32>)", RuntimeError, "invalid MLIR", marks=iree),
+        pytest.param("tvm", "op.flip(in0", "op.flip(in1", RuntimeError, "invalid Relax.*in1", marks=tvm),
+        pytest.param("tvm", "op.flip(", "op.flip((", RuntimeError, "invalid Relax", marks=tvm),
+        pytest.param("tvm", "op.flip", "op.flop", RuntimeError, "invalid Relax.*flop", marks=tvm),
+        pytest.param("tvm", "in0, 0)", "in0, 1)", RuntimeError, "invalid Relax", marks=tvm),
+        pytest.param("tvm", "in0, 0)", "in0, axes=0)", RuntimeError, "invalid Relax.*axes", marks=tvm),
+        pytest.param("tvm", "(module, target", "(modul, target", NameError, "modul", marks=tvm),
+        pytest.param("tvm", "exec_mode=", "exec_mod=", TypeError, "exec_mod", marks=tvm),
+        pytest.param("tvm", '["main"]', '["main"]; main = lambda x: mane(x)', NameError, "mane", marks=tvm),
+    ],
+)
+def test_a_slip_in_what_we_write_is_our_fault_also_where_the_case_may_be_refused(
+    target, old, new, error, words, monkeypatch
+):
+    plant(monkeypatch, target, old, new)
+    with pytest.raises(error, match=words):
+        verdicts(target, [refusable(reverse(12)), refusable(reverse(13))])
+
+
+@iree
+def test_what_iree_says_that_it_lacks_is_a_clean_refusal():
+    cast = case_of(Graph((Input("f32", (4,)),), (steps.Cast((0,), "f64"),), (1,)), device="vmvx")
+    checked = checker(registry.load_backend("iree")).check(refusable(cast))
+    assert checked.verdict is None and "failed to legalize" in checked.refusal
+
+
+@iree
+def test_an_internal_error_of_iree_is_a_finding_also_in_a_batch_that_may_be_refused(compiler):
+    line = '$(printf %s "$source" | grep -n -m1 13xi32 | cut -d: -f1)'
+    fails = f'echo "<stdin>:{line}:1: error: op was not bufferized" >&2; exit 1'
+    compiler(f'case "$*$source" in *compile-to*) ;; *13xi32*) {fails} ;; esac')
+    fine, culprit = verdicts("iree", [refusable(reverse(length, device="vmvx")) for length in (12, 13)])
+    assert (fine, culprit.kind) == (None, Kind.REFUSED)
+
+
+@tvm
+@pytest.mark.parametrize(
+    ("raised", "grounds"),
+    [
+        (NotImplementedError("symbolic shapes"), Grounds.DECLINED),
+        (RuntimeError("CodeGenVM cannot handle this intrinsic now"), Grounds.DECLINED),
+        (RuntimeError("Check failed: axis < rank"), Grounds.ERROR),
+        (NameError("name 'axis' is not defined"), Grounds.ERROR),
+    ],
+)
+def test_tvm_declines_a_program_only_by_saying_that_it_lacks_something(raised, grounds, monkeypatch):
+    backend = checker(registry.load_backend("tvm")).backend
+    monkeypatch.setattr("tvm.relax.build", Mock(side_effect=raised))
+    assert [refusal.grounds for refusal in backend.build([reverse(3)])] == [grounds]
+
+
+@iree
+def test_an_error_when_iree_runs_is_never_clean_and_comes_with_the_memory():
+    """The result is a copy of the input, within which the runtime will not copy."""
+    body = steps.Slice((0,), (Range(None, 2),)), steps.Insert((0, 1), (Range(1, 3),))
+    outcome = outcome_of("iree", case_of(Graph((Input("i32", (3,)),), body, (2,)), in_place=True))
+    assert outcome.refusal.grounds is Grounds.ERROR and outcome.refusal.message.startswith("the runtime says")
+    assert [region.name for region in outcome.regions] == ["in0", "out0"]
+
+
+@tvm
+def test_an_error_when_tvm_runs_is_never_clean_and_comes_with_the_memory(monkeypatch):
+    spoils_then_fails = '["main"]; main = lambda x, real=main: (x.copyfrom(np.zeros(13, "int32")), real(x, x))'
+    plant(monkeypatch, "tvm", '["main"]', spoils_then_fails)
+    outcome = outcome_of("tvm", reverse(13))
+    region = outcome.regions[0]
+    assert outcome.refusal.grounds is Grounds.ERROR
+    assert region.after[region.start :][:52] == bytes(52) != region.before[region.start :][:52]
+
+
+@tvm
+def test_relax_accepts_padded_tiles_of_8_bit_floats_and_parts_of_dynamic_axes():
+    pack = Graph((Input("f8e5m2", (3,)),), (steps.Pack((0,), (0,), (2,), (0,), 0x3C),), (1,))
+    body = steps.Split((0,), 0, (2,), 0), steps.Concat((2, 1), 1), steps.Iota((3,), 0)
+    split = Graph((Input("i32", ("n0", 2)), Input("i32", (2, 1))), body, (4,), (Symbol("n0", 3, 9),))
+    assert verdicts("tvm", [case_of(split, (5,))]) == [None]
+    outcome = outcome_of("tvm", case_of(pack))
+    assert not outcome.refusal or "pad_value" not in outcome.refusal.message
 
 
 @iree

@@ -9,7 +9,7 @@ from inprocess import checker, drawn_cases
 
 import stridefuzz as sf
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.exchange import Grounds, Kind, Setup
 from stridefuzz.targets import registry
 
 pytestmark = pytest.mark.needs("triton")
@@ -111,6 +111,11 @@ def test_autotune_draws_each_configuration_and_skips_what_triton_would():
         ("tl.store(dst + (1 << 40), 1.0)", Kind.OVERRUN, "far from every buffer"),
         ("tl.load(src - 1)", Kind.OVERREAD, "4 bytes before the start of src"),
         ("tl.assume(n > 16)", Kind.PROMISE, "tl.assume(n > 16)"),
+        ("tl.multiple_of(n * 16 + 8, 16)", Kind.PROMISE, "tl.multiple_of is false"),
+        ("tl.multiple_of(index + 1, 16)", Kind.PROMISE, "tl.multiple_of is false"),
+        ("tl.multiple_of(src + index * 3, 8)", Kind.PROMISE, "tl.multiple_of is false"),
+        ("tl.max_contiguous(index * 2, 4)", Kind.PROMISE, "tl.max_contiguous is false"),
+        ("tl.max_constancy(index // 4, 8)", Kind.PROMISE, "tl.max_constancy is false"),
         ("assert index < 15, 'too many'", Kind.CRASH, "an assertion failed: too many"),
         ("tl.make_tensor_descriptor(src, [n, n], [n * 4 + 1, 1], [2, 4])", Kind.CRASH, "descriptor is misused"),
         ("tl.load((src.to(tl.int64) + 1).to(src.dtype))", Kind.CRASH, "misaligned"),
@@ -124,6 +129,58 @@ def test_stray_accesses_and_broken_promises(user_file, body, kind, text):
 @pytest.mark.parametrize("body", ["tl.argmax(x * float('nan'), 0)", "tl.static_assert(BLOCK.value == 16)"])
 def test_what_compiles_but_makes_the_stock_interpreter_raise_passes(user_file, body):
     assert not failures(load(user_file(body)), 1)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "tl.max_contiguous(tl.multiple_of(index % n, BLOCK), BLOCK)",
+        "tl.max_contiguous(tl.multiple_of(tl.where(index < n, index, 0), BLOCK), BLOCK)",
+        "tl.max_contiguous(tl.multiple_of(tl.minimum(index, n - 1), BLOCK), BLOCK)",
+        "tl.multiple_of(index[:, None] * 32 + index[None, :], (16, 16))",
+        "tl.max_contiguous(src + index // 4 * 100 + index % 4, 4); tl.max_constancy(index // 4, 4)",
+    ],
+)
+def test_true_hints_and_those_of_tritons_tutorials_pass(user_file, body):
+    assert not failures(load(user_file(body)), 4)
+
+
+def outcome_of(target, case):
+    runner = checker(target)
+    return runner.run(case, Setup(runner.expect(case).initial))
+
+
+def test_the_stray_stores_of_one_loop_have_one_site(user_file):
+    helper = "import triton, triton.language as tl\n@triton.jit\ndef put(at):\n    tl.store(at, 1.0)"
+    lines = [
+        "for i in range(2):",
+        "    tl.store(dst + n + i, 1.0)",
+        "    put(dst + n + 2)",
+        "    for j in tl.static_range(2):",
+        "        put(dst + n + 3)",
+        "tl.store(dst + n + 4, 1.0)",
+    ]
+    target = load(user_file("\n    ".join(lines), preamble=helper))
+    events = outcome_of(target, drawn_cases(target, 1)[0]).events
+    assert [(event.where, event.site) for event in events] == [
+        ("user.py:13: tl.store(dst + n + i, 1.0)", "user.py:12: for i in range(2):"),
+        ("user.py:4: tl.store(at, 1.0)", "user.py:15: for j in tl.static_range(2):"),
+        ("user.py:17: tl.store(dst + n + 4, 1.0)", ""),
+    ]
+
+
+@pytest.mark.parametrize("interpret", ["0", "1"])
+@pytest.mark.parametrize(
+    ("statement", "grounds"),
+    [("tl.static_assert(False)", Grounds.DECLINED), ("tl.store(dts, x)", Grounds.ERROR), ("x << 1", Grounds.ERROR)],
+)
+def test_a_variant_that_does_not_compile_is_declined_only_on_purpose(
+    user_file, statement, grounds, interpret, monkeypatch
+):
+    target = load(user_file(f"if BLOCK == 32: {statement}", draws="draw.define(BLOCK=draw.choice([16, 32]))"))
+    monkeypatch.setenv("TRITON_INTERPRET", interpret)
+    case = next(case for case in drawn_cases(target, 24) if case.op.defines["BLOCK"] == 32)
+    assert outcome_of(target, case).refusal.grounds is grounds
 
 
 def test_a_load_between_strided_elements_is_an_overread(user_file):

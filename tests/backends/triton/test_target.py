@@ -1,8 +1,10 @@
 """The `triton` backend, and the device path as far as it goes without a GPU."""
 
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from inprocess import checker, drawn_cases
@@ -92,6 +94,21 @@ def test_generated_kernels_compile_for_an_h100(cases, kind):
     source, options = source_for(launch, H100)
     ptx = triton.compile(source, H100, vars(options)).asm["ptx"]
     assert ("cp.async.bulk.tensor" if kind in ("descriptor", "pad") else "st.global") in ptx
+
+
+@pytest.mark.parametrize("device", ["interpreter", "gpu"])
+@pytest.mark.parametrize(("old", "new"), [("index < count", "index < cuont"), ("(0, BLOCK)", "(1, BLOCK)")])
+def test_a_slip_in_our_kernel_is_our_fault_also_where_the_case_may_be_refused(old, new, device, monkeypatch, tmp_path):
+    from stridefuzz.backends.triton import backend, kernels
+    from stridefuzz.backends.triton.launch import DoesNotCompile
+
+    (tmp_path / "slipped.py").write_text(Path(kernels.__file__).read_text().replace(old, new))
+    monkeypatch.setitem(backend._KERNELS, "cast", runpy.run_path(tmp_path / "slipped.py")["cast"])
+    runner = checker(TARGET)
+    if device == "gpu":
+        runner.backend.device.compile = Mock(side_effect=DoesNotCompile("as a card's compiler would say"))
+    with pytest.raises(RuntimeError, match="a kernel of stridefuzz does not compile"):
+        runner.check(replace(program_case("f32", (1,), Cast((0,), "f16")), may_refuse=True))
 
 
 def test_asking_for_a_gpu_where_there_is_none_is_an_error(cases, monkeypatch):

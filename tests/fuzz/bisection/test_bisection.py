@@ -60,7 +60,8 @@ def test_bisect_installs_releases_and_names_the_first_bad_and_the_first_fixed(tm
     monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "uv.toml"))
     (tmp_path / "tinycopy.py").write_text(bad)
     (tmp_path / "kernels.py").write_text(
-        "import stridefuzz as sf, tinycopy\n"
+        "import stridefuzz as sf, tinycopy, os\n"
+        "assert os.path.exists('tinycopy.py') or os.environ['STRIDEFUZZ_ANY_RELEASE']\n"
         "@sf.kernel(sf.Python(tinycopy.copy), lambda draw: (draw.input('i32', 2), draw.output('i32', 2)))\n"
         "def copy(src, dst):\n"
         "    dst[:] = src\n"
