@@ -11,10 +11,15 @@ from stridefuzz.oracles.case.data import mix
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.model import Case
 
+#: The span of the choices that decide what is built.
+KERNEL = "kernel"
+
 
 def draw_case(generator: Generator, draw: Draw, seed: int) -> Case:
     """One whole case from one source of choices, in the order in which a campaign records them."""
-    case = generator.case(draw, generator.kernel(draw))
+    with draw.span(KERNEL):
+        kernel = generator.kernel(draw)
+    case = generator.case(draw, kernel)
     placements = tuple([draw.placement(buffer.align) for buffer in case.buffers]) if generator.placements else ()
     return _placed(case, seed, [placements])[0]
 

@@ -1,6 +1,8 @@
 """Sources of choices: biased dice for campaigns, and a list for replaying what they chose."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from random import Random
 from typing import TypeVar
 from zlib import crc32
@@ -11,6 +13,8 @@ T = TypeVar("T")
 
 #: (index, highest index). The value is recorded and not the dice, so smaller choices mean smaller cases.
 Choice = tuple[int, int]
+#: Of a choice or a span: the name and number of each span round it, and its own. A choice has no name.
+Address = tuple[tuple[str, int], ...]
 
 _FEATURE_OFF = 1 / 3
 # The chance that a size is drawn in the way of its case's theme, if that has one. Many bugs need several things at
@@ -171,14 +175,42 @@ class RecordingDraw(Draw):
     def __init__(self, pick: Callable[[int], int]) -> None:
         self._pick = pick
         self.choices: list[Choice] = []
+        self.addresses: list[Address] = []
+        #: In the order in which they ended.
+        self.spans: list[Address] = []
+        self._inside: Address = ()
+        self._counts = Counter[tuple[Address, str]]()
+
+    def indices(self) -> dict[Address, int]:
+        return {address: index for address, (index, _) in zip(self.addresses, self.choices, strict=True)}
 
     def integer(self, lo: int, hi: int) -> int:
+        self.addresses.append(self._next(""))
         index = self._pick(hi - lo)
         self.choices.append((index, hi - lo))
         return lo + index
+
+    @contextmanager
+    def span(self, name: str) -> Iterator[None]:
+        self._inside = self._next(name)
+        try:
+            yield
+        finally:
+            self.spans.append(self._inside)
+            self._inside = self._inside[:-1]
+
+    def _next(self, name: str) -> Address:
+        self._counts[self._inside, name] += 1
+        return (*self._inside, (name, self._counts[self._inside, name] - 1))
 
 
 def replay(indices: Sequence[int]) -> RecordingDraw:
     """Makes the given choices as far as they fit, and then the simplest ones."""
     remaining = iter(indices)
     return RecordingDraw(lambda highest: min(next(remaining, 0), highest))
+
+
+def replay_by_address(indices: Mapping[Address, int]) -> RecordingDraw:
+    """As `replay`, but a span that now takes more or fewer choices leaves those after it as they were."""
+    draw: RecordingDraw = RecordingDraw(lambda highest: min(indices.get(draw.addresses[-1], 0), highest))
+    return draw

@@ -34,8 +34,6 @@ class Generator(ABC, Generic[K]):
     shapes = 1
     #: 0 where addresses are not ours to choose: each shape then runs once.
     placements = 0
-    #: Each new kernel takes the backend a good part of a second, so a shrink may try only some dozens.
-    is_costly = False
 
     def placements_at(self, index: int) -> int:
         """For case `index`: a divisor of `placements` that changes only between whole batches.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from math import inf
 
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.base import Generator
@@ -35,6 +36,8 @@ class Target:
     #: Seconds that one run of a small case may take, and that preparing one batch may take.
     timeout: float = 1.0
     build_timeout: float = 120.0
+    #: How many kernels a shrink may build after its few tries at each choice. Bound it where builds are slow.
+    spare_builds: float = inf
 
     @property
     def families(self) -> str:

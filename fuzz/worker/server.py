@@ -146,6 +146,6 @@ class _Server:
                 raise OutOfTime
             return answer.verdict
 
-        shrinker = Shrinker(generator, case, choices, fails)
+        shrinker = Shrinker(generator, case, choices, fails, self._checker.target.spare_builds)
         shrinker.run()
         return smallest()

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from stridefuzz.oracles.case.buffer import PAGE, Placement
 
 T = TypeVar("T")
+_UNMARKED = nullcontext()
 
 
 class Draw(ABC):
@@ -44,6 +46,13 @@ class Draw(ABC):
     def setting(self, name: str, options: Sequence[T], weights: Sequence[float] | None = None) -> T:
         """A choice that a whole batch shares, such as a flag of a compiler that builds the batch at once."""
         return self.choice(options, weights)
+
+    def span(self, name: str) -> AbstractContextManager[None]:
+        """Marks the choices made inside it as one part of the case, such as a step. It is no choice.
+
+        A shrink tries the case without that part, and can change how many choices it takes without moving any other.
+        """
+        return _UNMARKED
 
     def placement(self, align: int) -> Placement:
         """Where a buffer lies: any multiple of `align` after a guard page, or just before one."""

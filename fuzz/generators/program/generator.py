@@ -31,8 +31,6 @@ class _Kernel(Struct):
 
 
 class ProgramGenerator(Generator[_Kernel]):
-    is_costly = True
-
     @abstractmethod
     def knobs(self, draw: Draw) -> Knobs:
         """Draws how the program is built. Defaults are left out."""
@@ -44,9 +42,8 @@ class ProgramGenerator(Generator[_Kernel]):
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool: ...
 
     def kernel(self, draw: Draw) -> _Kernel:
-        # Most bugs need no knob, and this lets a shrink drop them all for one compile.
-        has_knobs, knobs = draw.flag(1), self.knobs(draw)
-        knobs = knobs if has_knobs else Knobs()
+        with draw.span("knobs"):
+            knobs = self.knobs(draw)
         domain = self.domain(knobs)
         sweep = _draw_sweep(draw, domain) if draw.flag(_SWEEPS) else None
         return _Kernel(knobs, sweep or draw_graph(draw, domain))
@@ -61,7 +58,8 @@ class ProgramGenerator(Generator[_Kernel]):
                 values = tuple(
                     given or _moderate(entry.dtype) for given, entry in zip(values, graph.inputs, strict=True)
                 )
-            program = Program(graph, tuple([draw.size(symbol.least, symbol.most) for symbol in graph.symbols]))
+            with draw.span("sizes"):
+                program = Program(graph, tuple([draw.size(symbol.least, symbol.most) for symbol in graph.symbols]))
             buffers = program.buffers(ALIGN, values)
         return Case(program, buffers, kernel.knobs, self.may_refuse(program.graph, kernel.knobs))
 

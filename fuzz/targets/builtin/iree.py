@@ -25,4 +25,5 @@ TARGET = Target(
     modules=("iree.runtime",),
     timeout=2.0,
     build_timeout=300.0,
+    spare_builds=0,
 )

@@ -26,4 +26,5 @@ TARGET = Target(
     modules=("tvm",),
     timeout=2.0,
     build_timeout=30.0,
+    spare_builds=0,
 )

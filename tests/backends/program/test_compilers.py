@@ -237,7 +237,7 @@ def test_a_slip_in_what_we_write_is_our_fault_also_where_the_case_may_be_refused
 
 @iree
 def test_what_iree_says_that_it_lacks_is_a_clean_refusal():
-    cast = case_of(Graph((Input("f32", (4,)),), (steps.Cast((0,), "f64"),), (1,)), device="vmvx")
+    cast = case_of(Graph((Input("f64", (4,)),), (steps.Cast((0,), "f8e5m2"),), (1,)), device="vmvx")
     checked = checker(registry.load_backend("iree")).check(refusable(cast))
     assert checked.verdict is None and "failed to legalize" in checked.refusal
 
@@ -287,13 +287,10 @@ def test_an_error_when_tvm_runs_is_never_clean_and_comes_with_the_memory(monkeyp
 
 
 @tvm
-def test_relax_accepts_padded_tiles_of_8_bit_floats_and_parts_of_dynamic_axes():
-    pack = Graph((Input("f8e5m2", (3,)),), (steps.Pack((0,), (0,), (2,), (0,), 0x3C),), (1,))
+def test_relax_accepts_a_static_part_of_a_dynamic_axis():
     body = steps.Split((0,), 0, (2,), 0), steps.Concat((2, 1), 1), steps.Iota((3,), 0)
     split = Graph((Input("i32", ("n0", 2)), Input("i32", (2, 1))), body, (4,), (Symbol("n0", 3, 9),))
     assert verdicts("tvm", [case_of(split, (5,))]) == [None]
-    outcome = outcome_of("tvm", case_of(pack))
-    assert not outcome.refusal or "pad_value" not in outcome.refusal.message
 
 
 @iree

@@ -13,6 +13,7 @@ from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.verdict import Symptom, Verdict
@@ -105,6 +106,45 @@ def test_related_sizes_shrink_together(holds, found, smallest):
     shrinker = Shrinker(TwoSizes(), case, indices, lambda case: FAILED if holds(*lengths(case)) else None)
     shrinker.run()
     assert lengths(shrinker.case) == smallest
+
+
+class Chain(Lines):
+    """Compiles a list of numbers, each of which takes as many choices as its first one says."""
+
+    def kernel(self, draw):
+        numbers = []
+        while True:
+            with draw.span("number"):
+                if not (terms := draw.integer(0, 9)):
+                    return tuple(numbers)
+                numbers.append(sum(draw.integer(0, 99) for _ in range(terms)))
+
+    def case(self, draw, kernel):
+        return Case(Call((), ()), (), Knobs(numbers=kernel, size=draw.size(0, 1000)))
+
+
+def shrunk_chain(spare_builds):
+    """The knobs at the end, and the kernels that were asked for."""
+    indices, kernels = [9, *[50] * 9, 1, 77, 9, *[60] * 9, 3, 1, 2, 3, 0, 900], set()
+
+    def fails(case):
+        kernels.add(case.knobs["numbers"])
+        return FAILED if any(70 < each < 99 for each in case.knobs["numbers"]) and case.knobs["size"] > 800 else None
+
+    shrinker = Shrinker(Chain(), draw_case(Chain(), replay(indices), 0), indices, fails, spare_builds)
+    shrinker.run()
+    return shrinker.case.knobs, kernels
+
+
+def test_spans_are_dropped_in_few_builds_and_leave_the_later_choices_alone():
+    knobs, kernels = shrunk_chain(0)
+    assert knobs == {"numbers": (77,), "size": 801}
+    assert len(kernels) <= 12
+
+
+def test_spare_builds_bound_the_search_for_the_least_kernel():
+    assert len(shrunk_chain(2)[1]) == len(shrunk_chain(0)[1]) + 2
+    assert shrunk_chain(100)[0] == {"numbers": (71,), "size": 801}
 
 
 def test_choices_that_draw_another_case_are_not_shrunk():

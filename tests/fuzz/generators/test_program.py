@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
+from stridefuzz.backends.program.spelling import NoSpelling
+from stridefuzz.backends.program.tvm.relax import expression
 from stridefuzz.draw.sequence import Sequence, draw_case
 from stridefuzz.draw.shrink import Shrinker
 from stridefuzz.draw.sources import replay
@@ -40,8 +42,29 @@ def stored(case):
     return case_file.encode(case_file.CaseFile(format=case_file.FORMAT, target="iree", case=case))
 
 
+def test_each_kind_of_step_is_drawn_for_some_compiler():
+    cases = [case for target in (IREE, TVM) for case, _ in programs(target.generator, 100)]
+    assert {type(step) for case in cases for step in case.op.graph.steps} == set(get_args(steps.AnyStep))
+
+
+def test_a_step_that_a_compiler_cannot_spell_is_neither_drawn_nor_admitted(monkeypatch):
+    def kinds(case):
+        return {step.kind for step in case.op.graph.steps}
+
+    def without_slices(step, *rest):
+        if step.kind == "slice":
+            raise NoSpelling
+        return expression(step, *rest)
+
+    sliced = next(case for case, _ in programs(TVM.generator, 30) if "slice" in kinds(case))
+    monkeypatch.setattr("stridefuzz.generators.program.tvm.expression", without_slices)
+    assert not any("slice" in kinds(case) for case, _ in programs(TVM.generator, 30))
+    with pytest.raises(BadInput, match="the target has no slice"):
+        TVM.generator.admit(sliced)
+
+
 @pytest.mark.parametrize("target", [IREE, TVM], ids=["iree", "tvm"])
-def test_drawn_programs_are_valid_and_reach_every_kind(target):
+def test_drawn_programs_are_valid_and_varied(target):
     kinds, features = set(), set()
     for case, choices in programs(target.generator, 300):
         target.generator.admit(case)
@@ -55,7 +78,7 @@ def test_drawn_programs_are_valid_and_reach_every_kind(target):
         uses = [operand for step in graph.steps for operand in step.operands]
         features |= {"shared"} if len(set(uses)) < len(uses) else set()
         features |= {"several"} if len(graph.inputs) > 1 and len(graph.results) > 1 else set()
-    assert kinds == set(get_args(steps.AnyStep))
+    assert len(kinds) >= 19
     assert features >= {"dynamic", "empty", "strided", "narrow float", "shared", "several"}
 
 
@@ -94,11 +117,11 @@ def test_a_long_program_shrinks_to_the_two_steps_that_matter_in_few_compiles():
         compiled.add((candidate.op.graph, candidate.knobs))
         return FAILED if transposes_a_pad(candidate) else None
 
-    shrinker = Shrinker(IREE.generator, case, choices, fails)
+    shrinker = Shrinker(IREE.generator, case, choices, fails, IREE.spare_builds)
     shrinker.run()
     assert [step.kind for step in shrinker.case.op.graph.steps] == ["pad", "transpose"]
     assert not shrinker.case.knobs
-    assert len(compiled) < 60
+    assert len(compiled) < 45
 
 
 class OneSweep(Generator):

@@ -1,0 +1,146 @@
+"""Keeps the smallest failing case, and decides what to try next."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
+from math import inf
+
+from msgspec.structs import replace
+
+from stridefuzz.draw.sequence import KERNEL, draw_case
+from stridefuzz.draw.shrink import moves
+from stridefuzz.draw.shrink.handover import hand_to_hypothesis
+from stridefuzz.draw.shrink.pins import pinned, pins_to_try
+from stridefuzz.draw.sources import Choice, RecordingDraw, replay
+from stridefuzz.generators.base import Generator
+from stridefuzz.oracles.case import data
+from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.judge.verdict import Verdict
+
+# Hypothesis takes time with the square of the choices: seconds for 50 of them, where our own passes take a tenth.
+_MOST_FOR_HYPOTHESIS = 30
+
+
+class OutOfTime(BaseException):
+    """Ends a shrink. Hypothesis would take an `Exception` for another failure."""
+
+
+class Shrinker:
+    """`fails` gives the verdict on a case that shows the same bug.
+
+    A few tries at each choice bring most of the gain. The search after those may ask for `spare_builds` more kernels.
+    """
+
+    def __init__(
+        self,
+        generator: Generator,
+        case: Case,
+        indices: Sequence[int],
+        fails: Callable[[Case], Verdict | None],
+        spare_builds: float = inf,
+    ) -> None:
+        self._generator, self._fails, self._spare_builds = generator, fails, spare_builds
+        self._verdicts: dict[Case, Verdict | None] = {}
+        self._pins = [buffer for buffer in case.buffers if len(buffer.values) == 1]
+        self.case, self._best = case, replay(indices)
+        if self._draw(self._best) != case:
+            raise Untested("its recorded choices no longer draw this case, so it cannot be shrunk")
+        self._kernels, self._most_kernels = {_kernel(self._best)}, inf
+
+    @property
+    def choices(self) -> list[Choice]:
+        return self._best.choices
+
+    def run(self) -> None:
+        with contextlib.suppress(OutOfTime):
+            self._shrink_choices()
+            self._pin_a_value()
+
+    def _draw(self, draw: RecordingDraw) -> Case:
+        return pinned(draw_case(self._generator, draw, self.case.seed), self._pins)
+
+    def _verdict(self, case: Case) -> Verdict | None:
+        if case not in self._verdicts:
+            self._verdicts[case] = self._fails(case)
+        return self._verdicts[case]
+
+    def _still_fails(self, draw: RecordingDraw) -> bool:
+        """Whether the case that `draw` gives is simpler than the best, or as simple, and fails. It is then the best."""
+        try:
+            case = self._draw(draw)
+        except BadInput:
+            return False
+        if _complexity(draw) > _complexity(self._best):
+            return False
+        if case not in self._verdicts and _kernel(draw) not in self._kernels:
+            if len(self._kernels) >= self._most_kernels:
+                return False
+            self._kernels.add(_kernel(draw))
+        if self._verdict(case) is None:
+            return False
+        self._kernels.add(_kernel(draw))
+        self.case, self._best = case, draw
+        return True
+
+    def _improves(self, draws: Iterable[RecordingDraw]) -> bool:
+        """Tries them until one is the best."""
+        before = self.choices
+        return any(self._still_fails(draw) and self.choices != before for draw in draws)
+
+    def _shrink_choices(self) -> None:
+        self._most_kernels = inf
+        self._skim()
+        self._most_kernels = len(self._kernels) + self._spare_builds
+        self._search()
+
+    def _skim(self) -> None:
+        """Spends a few builds on each choice of the kernel, the most rewarding first. Other choices cost none."""
+        for lowering in (moves.to_lowest, moves.by_half, moves.to_lowest):
+            self._drop_parts()
+            self._lower_each(moves.by_any_step, start=len(_kernel(self._best)))
+            self._lower_each(lowering, start=0)
+
+    def _search(self) -> None:
+        while True:
+            if len(self.choices) <= _MOST_FOR_HYPOTHESIS:
+                hand_to_hypothesis(self.choices, self._still_fails)
+            before = self.choices
+            self._drop_parts()
+            self._lower_each(moves.by_any_step, start=0)
+            if self.choices == before and not self._improves(moves.of_pairs(self._best)):
+                return
+
+    def _drop_parts(self) -> None:
+        """Where a generator marks no spans, and Hypothesis is too slow to find its parts, they are guessed."""
+        if len(self._best.spans) > 1:
+            for span in reversed(self._best.spans):
+                self._improves([moves.without_span(self._best, span)])
+        elif len(self.choices) > _MOST_FOR_HYPOTHESIS:
+            for position in range(len(self.choices)):
+                self._improves(moves.without_guessed_part(self._best, position))
+
+    def _lower_each(self, lowering: Callable[[int], Iterable[int]], start: int) -> None:
+        while start < len(self.choices):
+            if not self._improves(moves.of_one(self._best, start, lowering)):
+                start += 1
+
+    def _pin_a_value(self) -> None:
+        other_data = (replace(self.case, seed=data.plain_seed(data.mix(sample))) for sample in range(3))
+        if all(map(self._verdict, other_data)):
+            return
+        case, choices, verdict = self.case, self.choices, self._verdict(self.case)
+        for pin in pins_to_try(case, verdict.symptoms[0].element if verdict else None):
+            if self._verdict(pinned(case, [pin])):
+                self._pins, self.case = [*self._pins, pin], pinned(case, [pin])
+                self._shrink_choices()
+                if self.choices == choices and pin.length > 1:
+                    self.case = case
+                return
+
+
+def _kernel(draw: RecordingDraw) -> tuple[int, ...]:
+    return tuple(index for address, index in draw.indices().items() if address[0][0] == KERNEL)
+
+
+def _complexity(draw: RecordingDraw) -> tuple[int, list[int]]:
+    return len(draw.choices), [index for index, _ in draw.choices]
