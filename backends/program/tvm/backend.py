@@ -28,8 +28,12 @@ _SCRIPT = "repro.py"
 _LACKS = re.compile(r"^NotImplementedError|unsupported|not (?:yet )?support|cannot handle", re.IGNORECASE)
 # Shapes, expressions and types differ between two occurrences of one error.
 _PARTICULARS = re.compile(r"\b[RT]\.\w+\(.*|\b(?:u?int|b?float)\d+\w*")
-# So do the length of a number, which moves the place where a message is cut, and which end of a range was passed.
-_INCIDENTALS = re.compile(r"-?\d[\d.]*(?:e[+-]?\d+)?|[<>]= std::numeric_limits<\w+>::\w+\(\)|minimum of|maximum of")
+# So do the length of a number, which moves the place where a message is cut, which end of a range was passed, the
+# formula of a symbolic size, and the name of a value.
+_INCIDENTALS = re.compile(
+    r"-?\d[\d.]*(?:e[+-]?\d+)?|[<>]= std::numeric_limits<\w+>::\w+\(\)|minimum of|maximum of"
+    r"|\(+(?:n\d|_$).*|\b[lg]v\d*"
+)
 
 
 class TvmBackend(Backend[Program, Callable[..., Any]]):

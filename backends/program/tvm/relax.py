@@ -129,8 +129,8 @@ def _double(dtype: str, pattern: int) -> float:
 def _padding(dtype: str, pattern: int) -> str:
     """Relax gives a plain number the type of the tensor, unless that is an 8-bit float."""
     value = _number(dtype, pattern)
-    if dtype == "f8e5m2fnuz" and value < 0:
-        # TVM takes this type to be unsigned. Pads show that bug, once Relax has accepted the program.
+    if dtype.endswith("fnuz") and value < 0:
+        # TVM takes these types to be unsigned. Pads show that bug, once Relax has accepted the program.
         raise NoSpelling
     return f'tvm.tirx.FloatImm("{dtype_name(dtype)}", {value})' if is_narrow(dtype) else str(value)
 
