@@ -20,6 +20,6 @@ def require_working(compiler: str, plainest: object) -> None:
 
 
 def limit(process: int, kind: int, amount: int) -> tuple[int, int]:
-    """Sets a soft limit, within the hard one, and returns both as they were. Process 0 is this one."""
-    hard = resource.getrlimit(kind)[1]
-    return resource.prlimit(process, kind, (amount if hard == resource.RLIM_INFINITY else min(amount, hard), hard))
+    """Lowers a soft limit, and returns it and the hard one as they were. Process 0 is this one."""
+    soft, hard = resource.getrlimit(kind)
+    return resource.prlimit(process, kind, (amount if soft == resource.RLIM_INFINITY else min(amount, soft), hard))

@@ -1,10 +1,11 @@
 """Checks what a kernel tells the compiler of its values. Triton's interpreter ignores that, and a GPU relies on it.
 
-Triton's own tutorials give hints that are false for lanes which they clamp or wrap, and along an axis that is not
+Common matmuls give hints that are false for lanes which they clamp or wrap, and along an axis that is not
 vectorised. No harm comes of that, so those lanes pass.
 """
 
 from collections.abc import Callable
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ import triton.language as tl
 from stridefuzz.backends.triton.accesses import Stop
 from stridefuzz.oracles.case.exchange import Kind
 
+# No access is wider than 16 bytes, so a hint of more than that is used as one of 16.
+_WIDEST = 16
+
 
 def _is_multiple(numbers: np.ndarray, unit: int, factors: list[int]) -> bool:
     """The hint is about the first value of each run of neighbours."""
@@ -20,7 +24,7 @@ def _is_multiple(numbers: np.ndarray, unit: int, factors: list[int]) -> bool:
     for axis in range(numbers.ndim):
         steps = np.diff(numbers, axis=axis, prepend=numbers.take([0], axis) + 1)
         starts &= (steps != unit) & (steps != 0)
-    return not (numbers[starts] % min(factors)).any()
+    return not (numbers[starts] % gcd(*factors, _WIDEST)).any()
 
 
 def _steps_in_groups(numbers: np.ndarray, lengths: list[int]) -> np.ndarray:

@@ -25,7 +25,7 @@ from stridefuzz.oracles.case.program.graph import Graph, Program
 
 _SCRIPT = "repro.py"
 # How TVM says that it lacks something. Any other error in a program that it has accepted is one that nobody meant.
-_LACKS = re.compile(r"^NotImplementedError|unsupported|not (?:yet )?support|cannot handle", re.IGNORECASE)
+_LACKS = re.compile(r"^NotImplementedError|unsupported (?!operand)|not (?:yet )?supported|cannot handle", re.IGNORECASE)
 # Shapes, expressions and types differ between two occurrences of one error.
 _PARTICULARS = re.compile(r"\b[RT]\.\w+\(.*|\b(?:u?int|b?float)\d+\w*")
 # So do the length of a number, which moves the place where a message is cut, which end of a range was passed, the

@@ -258,7 +258,7 @@ def test_an_internal_error_of_iree_is_a_finding_also_in_a_batch_that_may_be_refu
         (NotImplementedError("symbolic shapes"), Grounds.DECLINED),
         (RuntimeError("CodeGenVM cannot handle this intrinsic now"), Grounds.DECLINED),
         (RuntimeError("Check failed: axis < rank"), Grounds.ERROR),
-        (NameError("name 'axis' is not defined"), Grounds.ERROR),
+        (TypeError("unsupported operand type(s) for +"), Grounds.ERROR),
     ],
 )
 def test_tvm_declines_a_program_only_by_saying_that_it_lacks_something(raised, grounds, monkeypatch):

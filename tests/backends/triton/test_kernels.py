@@ -137,6 +137,7 @@ def test_what_compiles_but_makes_the_stock_interpreter_raise_passes(user_file, b
         "tl.max_contiguous(tl.multiple_of(index % n, BLOCK), BLOCK)",
         "tl.max_contiguous(tl.multiple_of(tl.where(index < n, index, 0), BLOCK), BLOCK)",
         "tl.max_contiguous(tl.multiple_of(tl.minimum(index, n - 1), BLOCK), BLOCK)",
+        "tl.multiple_of(index + 16, 64)",
         "tl.multiple_of(index[:, None] * 32 + index[None, :], (16, 16))",
         "tl.max_contiguous(src + index // 4 * 100 + index % 4, 4); tl.max_constancy(index // 4, 4)",
     ],
