@@ -96,7 +96,9 @@ def repeat(out: Writer, step: steps.Repeat, x: Value, write: Callable[..., Value
     )
     x = write(out, spread, [x], spread.rule(x.type))
     merge = steps.Reshape((), step.axis, step.axis + 2, (-1,))
-    return write(out, merge, [x], merge.rule(x.type))
+    result = merge.rule(x.type)
+    # This never merges an empty axis with a dynamic one, so it has a spelling where other reshapes have none.
+    return write(out, merge, [x], result) if result.is_static else _reshape(out, x, merge, result)
 
 
 def _transpose(out: Writer, x: Value, permutation: Sequence[int]) -> Value:

@@ -294,6 +294,12 @@ def test_relax_accepts_a_static_part_of_a_dynamic_axis():
 
 
 @iree
+def test_iree_has_a_repeat_of_a_tensor_that_is_empty_and_dynamic():
+    graph = Graph((Input("i32", (0, "n0")),), (steps.Repeat((0,), 1, 2),), (1,), (Symbol("n0", 1, 9),))
+    assert verdicts("iree", [case_of(graph, (3,))]) == [None]
+
+
+@iree
 def test_limits_on_time_and_memory_reach_the_compiler(compiler, tmp_path, monkeypatch):
     compiler(f"(ulimit -t; ulimit -d) > {tmp_path}/limits")
     monkeypatch.setenv("STRIDEFUZZ_IREE_MEMORY_GB", "3")
