@@ -106,9 +106,7 @@ def run(
         # From outside, since `preexec_fn` would make each start copy the page tables of a large worker.
         for kind, amount in ((resource.RLIMIT_CPU, limits.cpu_seconds), (resource.RLIMIT_DATA, limits.memory_bytes)):
             if amount:
-                hard = resource.getrlimit(kind)[1]
-                soft = amount if hard == resource.RLIM_INFINITY else min(amount, hard)
-                resource.prlimit(child.pid, kind, (soft, hard))
+                lower_limit(child.pid, kind, amount)
         try:
             output, errors = child.communicate(given, limits.wall_seconds)
         except subprocess.TimeoutExpired as error:
@@ -122,6 +120,12 @@ def run(
     elif limits.memory_bytes and status and _OUT_OF_MEMORY.search(log):
         exceeded = Exceeded.MEMORY
     return Ending(status, log, exceeded, output)
+
+
+def lower_limit(process: int, kind: int, amount: int) -> tuple[int, int]:
+    """Lowers a soft limit, and returns it and the hard one as they were. Process 0 is this one."""
+    soft, hard = resource.getrlimit(kind)
+    return resource.prlimit(process, kind, (amount if soft == resource.RLIM_INFINITY else min(amount, soft), hard))
 
 
 class Tail:

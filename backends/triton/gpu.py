@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from stridefuzz.backends.memory.layout import MemoryBlock, between_red_zones
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, Memory
+from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers
 from stridefuzz.oracles.case.buffer import PAGE
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Outcome, Region, Setup
@@ -118,7 +118,7 @@ class Gpu(Device):
         except Exception as error:
             raise DoesNotCompile.of(error) from error
 
-    def run(self, launch: Launch, memory: Memory, permissions: Sequence[Permission]) -> Outcome:
+    def run(self, launch: Launch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
         assert isinstance(memory, DeviceMemory)
         host, device, size = (
             ctypes.c_void_p(memory.image.ctypes.data),

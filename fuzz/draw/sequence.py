@@ -13,6 +13,8 @@ from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.model import Case
 
+#: The span of the choices that decide what is built.
+KERNEL = "kernel"
 _ORDINARY_SHARE = 1 / 3
 # Before each of these case numbers, a shape runs at this fraction of its placements.
 _RAMP = ((64, 32), (256, 8), (16384, 4))
@@ -20,7 +22,9 @@ _RAMP = ((64, 32), (256, 8), (16384, 4))
 
 def draw_case(generator: Generator, draw: Draw, seed: int, data: Style = "patterns") -> Case:
     """One whole case from one source of choices, in the order in which a campaign records them."""
-    case = generator.case(draw, generator.kernel(draw))
+    with draw.span(KERNEL):
+        kernel = generator.kernel(draw)
+    case = generator.case(draw, kernel)
     placements = tuple([draw.placement(buffer.align) for buffer in case.buffers]) if generator.placements else ()
     return _placed(case, seed, data, [placements])[0]
 

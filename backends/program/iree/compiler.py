@@ -3,34 +3,39 @@
 import importlib.util
 import os
 import re
-import resource
 import shlex
 import shutil
-import signal
-import subprocess
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
 
 from msgspec import Struct
 
+from stridefuzz.backends.program.compiling import MOST_MEMORY_GB
+from stridefuzz.backends.toolchain.process import Ending, ResourceLimits, Wording, excerpt, run
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Incident, Kind, Reason, Refusal
+from stridefuzz.oracles.case.exchange import Grounds, Incident, Refusal
 
 COMMAND, FLAGS, MEMORY = "STRIDEFUZZ_IREE_COMPILE", "STRIDEFUZZ_IREE_FLAGS", "STRIDEFUZZ_IREE_MEMORY_GB"
 # A compiler of the user's own may be a debug build.
 _OWN_BUILD_SLOWDOWN = 5
-_DEFAULT_MEMORY_GB = 8
 # Workers are what runs in parallel. The rest only saves work, or keeps messages short.
 _OUR_FLAGS = ("--mlir-disable-threading", "--iree-llvmcpu-debug-symbols=false", "--mlir-print-op-on-diagnostic=false")
 # MLIR makes and frees many small objects. Larger caches and huge pages save it some 6% of its time.
 _ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=1024:glibc.malloc.top_pad=16777216:glibc.malloc.hugetlb=1"}
 _ERROR = re.compile(r"^(?:<stdin>:(\d+):\d+: |\S+: )?error: (.*)", re.MULTILINE)
 _UNKNOWN_FLAG = re.compile(r"Unknown command line argument '(.*?)'\.")
-_LAST_WORDS = re.compile(r"Assertion `.*|LLVM ERROR: .*|UNREACHABLE.*|terminate called.*")
+_WORDING = Wording("the compiler", exited="ended with status {status} and no error message")
 # This follows any error in generating code, and goes on to describe the CPU. If it comes first, a pass failed silently.
 _CODEGEN_FAILED = "failed to run translation of source executable to target executable"
-_OUT_OF_MEMORY = re.compile("out of memory|bad_alloc|Allocation failed")
+# How IREE says that it lacks something. Any other error, such as a verifier's after a pass, is one that nobody meant.
+LACKS = re.compile(
+    r"failed to legalize operation|unsupported|not supported|failed to emulate bit width"
+    r"|failed to calculate total byte count|conversion to vm\.module failed",
+    re.IGNORECASE,
+)
+# No pass between these two phases touches a function, so this only parses and verifies.
+_VERIFY = ("--compile-from=abi", "--compile-to=preprocessing")
 # Types, attributes and the names of dispatches differ between two occurrences of one error.
 _PARTICULARS = re.compile(
     r"'?\(?\b(?:tensor|memref|vector|affine_map|strided)<.*|\B[@%#][\w$.]+|\b[iuf]\d+(?:E\w+)?\b|\bbf16\b"
@@ -51,7 +56,7 @@ class Compiler:
         if not shutil.which(self.command[0]):
             raise Untested(f"{self.command[0]!r} was not found or is not executable; check {COMMAND}")
         self.extra_flags = _words(FLAGS)
-        gigabytes = os.environ.get(MEMORY) or str(_DEFAULT_MEMORY_GB)
+        gigabytes = os.environ.get(MEMORY) or str(MOST_MEMORY_GB)
         if not gigabytes.isdecimal():
             raise BadInput(f"{MEMORY} must be a whole number, not {gigabytes!r}")
         self._memory = int(gigabytes) << 30
@@ -59,7 +64,7 @@ class Compiler:
         self.unknown_flags: set[str] = set()
 
     def version(self) -> str:
-        text = subprocess.run([*self.command, "--version"], capture_output=True, errors="replace").stdout
+        text = run([*self.command, "--version"]).output.decode(errors="replace")
         found = re.search("IREE compiler version (.*)", text)
         return found[1] if found else "unknown"
 
@@ -70,63 +75,45 @@ class Compiler:
 
     def compile(self, source: str, drawn: Sequence[str], seconds: float) -> bytes | Failure:
         """`seconds` are of CPU time, which a loaded machine does not stretch."""
-        flags, limit = self.flags([*drawn, *_OUR_FLAGS]), ceil(seconds * self._slowdown)
-        pipe = subprocess.PIPE
+        flags = self.flags([*drawn, *_OUR_FLAGS])
         # Symbolising a crash takes seconds, and the packaged compiler has no symbols.
         environment = _ALLOCATOR | os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
-        with subprocess.Popen(
-            [*self.command, "-", *flags], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
-        ) as process:
-            # It waits for its source, so it has not begun to work.
-            _limit(process.pid, resource.RLIMIT_CPU, limit)
-            if self._memory:
-                _limit(process.pid, resource.RLIMIT_DATA, self._memory)
-            module, errors = process.communicate(source.encode())
-        if process.returncode == 0:
-            return module
-        text = errors.decode(errors="replace")
-        if unknown := {_flag_name(flag) for flag in _UNKNOWN_FLAG.findall(text)}:
+        limits = ResourceLimits(ceil(seconds * self._slowdown), self._memory)
+        ending = run([*self.command, "-", *flags], source.encode(), limits, environment=environment)
+        if ending.status == 0:
+            return ending.output
+        if unknown := {_flag_name(flag) for flag in _UNKNOWN_FLAG.findall(ending.log)}:
             if unknown & (self.unknown_flags | set(map(_flag_name, self.extra_flags))):
                 raise BadInput(f"iree-compile does not know {', '.join(sorted(unknown))}; check {FLAGS}")
             self.unknown_flags |= unknown
             return self.compile(source, drawn, seconds)
-        return _failure(process.returncode, text)
+        return _failure(ending)
+
+    def require_valid(self, source: str, seconds: float) -> None:
+        """MLIR that does not parse or verify is our mistake, whatever the case allows the compiler."""
+        verified = self.compile(source, _VERIFY, seconds)
+        if isinstance(verified, Failure) and verified.errors:
+            line, refusal = verified.errors[0]
+            raise RuntimeError(f"stridefuzz wrote invalid MLIR: {refusal.message}\n{source.splitlines()[line - 1]}")
 
 
-def _limit(process: int, kind: int, amount: int) -> None:
-    hard = resource.getrlimit(kind)[1]
-    resource.prlimit(process, kind, (amount if hard == resource.RLIM_INFINITY else min(amount, hard), hard))
-
-
-def _failure(status: int, text: str) -> Failure:
-    excerpt = "\n".join(line[:200] for line in text.splitlines()[:16])
-    # A shell script between us and the compiler reports a signal as 128 and its number.
-    number = -status if status < 0 else status - 128 if 128 < status < 128 + signal.SIGSYS else 0
-    if number == signal.SIGXCPU:
-        return Failure(Incident(Kind.HANG, "the compiler did not finish in time"), hit_limit=True)
-    if _OUT_OF_MEMORY.search(text):
-        return Failure(Incident(Kind.CRASH, f"the compiler ran out of memory\n{excerpt}"), hit_limit=True)
-    if number:
-        last_words = "".join(f": {words}" for words in _LAST_WORDS.findall(text)[:1])
-        headline = f"the compiler died of {signal.Signals(number).name}{last_words}"
-        reason = (
-            Reason.KILLED
-            if number == signal.SIGKILL
-            else Reason.ASSERTION
-            if "Assertion" in last_words
-            else Reason.OTHER
-        )
-        return Failure(Incident(Kind.CRASH, f"{headline}\n{excerpt}", reason=reason))
+def _failure(ending: Ending) -> Failure:
     errors = [
         (line, _PARTICULARS.sub("_", message.partition(" that was explicitly")[0])[:160])
-        for line, message in _ERROR.findall(text)
+        for line, message in _ERROR.findall(ending.log)
     ]
-    if not errors:
-        return Failure(Incident(Kind.CRASH, f"the compiler ended with status {status} and no error message\n{excerpt}"))
-    located = tuple((int(line), Refusal(message)) for line, message in errors if int(line or 0))
+    if ending.exceeded or ending.status < 0 or not errors:
+        return Failure(ending.incident(_WORDING), hit_limit=bool(ending.exceeded))
+    located = tuple((int(line), Refusal(message, _grounds(message))) for line, message in errors if int(line or 0))
     message = errors[0][1]
     cause = _CODEGEN_FAILED if message.startswith(_CODEGEN_FAILED) else ""
-    return Failure(Refusal(f"{message}\n{excerpt}", cause=cause, is_vague=bool(cause)), located)
+    return Failure(
+        Refusal("\n".join([message, *excerpt(ending.log)]), _grounds(message), cause, is_vague=bool(cause)), located
+    )
+
+
+def _grounds(message: str) -> Grounds:
+    return Grounds.DECLINED if LACKS.search(message) else Grounds.ERROR
 
 
 def _words(variable: str) -> list[str]:
@@ -145,4 +132,4 @@ def _packaged() -> str:
     spec = importlib.util.find_spec("iree.compiler")
     if spec is None or not spec.submodule_search_locations:
         raise Untested(f"iree-base-compiler is not installed; install stridefuzz[iree], or set {COMMAND}")
-    return str(Path(spec.submodule_search_locations[0], "_mlir_libs", "iree-compile"))
+    return str(next(Path(spec.submodule_search_locations[0]).glob("*/iree-compile"), "iree-compile"))

@@ -3,9 +3,10 @@
 import shlex
 from collections.abc import Sequence
 
+from stridefuzz.backends.mlir import element
+from stridefuzz.backends.program.iree.compiler import LACKS
 from stridefuzz.backends.program.iree.emit import element_code, function_source, port_dtype
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
-from stridefuzz.backends.program.iree.writer import element
 from stridefuzz.backends.reproducer.python import python_script
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dtypes import DTYPES
@@ -16,11 +17,6 @@ from stridefuzz.oracles.case.program.graph import Program
 _MOST_SHOWN = 64
 # For each of the two tools.
 _SECONDS = 120
-# How IREE says that it lacks something.
-_LACKS = (
-    r"failed to legalize operation|unsupported|not supported|failed to emulate bit width"
-    r"|failed to calculate total byte count|conversion to vm\.module failed"
-)
 _SCRIPT = """\
 #!/bin/sh
 # Ends with status 0 only if the program compiles, runs, and is right. Needs numpy.
@@ -110,7 +106,9 @@ def reproducer(case: Case[Program], expectation: Expectation, knobs: IreeKnobs, 
     run = shlex.join(["iree-run-module", "--device=local-sync", "--module=repro.vmfb", "--function=main", *options])
     heading = ["`sh repro.sh` writes the inputs, runs these commands and compares the results.", compile, run, *values]
     comment = "".join(f"// {line}\n" for line in "\n".join(heading).splitlines())
-    body = _BODY.format(compile=compile, run=run, lacks=_LACKS, results=[name for name, _ in results], seconds=_SECONDS)
+    body = _BODY.format(
+        compile=compile, run=run, lacks=LACKS.pattern, results=[name for name, _ in results], seconds=_SECONDS
+    )
     return {
         "repro.mlir": comment + function_source("main", case.op.graph, knobs),
         "repro.sh": _SCRIPT,

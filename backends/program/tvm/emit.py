@@ -1,9 +1,13 @@
 """A graph as a Python script. The backend runs the very text that a reproducer shows."""
 
+import re
+
 from stridefuzz.backends.program.tvm.knobs import PASSES, TvmKnobs
 from stridefuzz.backends.program.tvm.relax import dtype_name, expression
 from stridefuzz.oracles.case.program.graph import Graph
 
+#: How TVM says that it lacks something. Any other error in a program that it has accepted is one that nobody meant.
+LACKS = re.compile(r"^NotImplementedError|unsupported (?!operand)|not (?:yet )?supported|cannot handle", re.IGNORECASE)
 _IMPORTS = """\
 import ml_dtypes  # noqa: F401
 import numpy as np

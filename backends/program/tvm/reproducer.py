@@ -1,6 +1,6 @@
 """Scripts that show a case with TVM alone."""
 
-from stridefuzz.backends.program.tvm.emit import build_script
+from stridefuzz.backends.program.tvm.emit import LACKS, build_script
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
 from stridefuzz.backends.program.tvm.relax import dtype_name
 from stridefuzz.backends.reproducer.python import indent, python_script
@@ -9,8 +9,6 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
 
 _SECONDS = 120
-# How TVM says that it lacks something.
-_LACKS = "^NotImplementedError|unsupported|not (?:yet )?support|cannot handle"
 _HEADING = """\
 Builds a program with TVM, runs it on inputs between guard pages, and exits with status 1 on the bug.
 memory.py does the same with red zones round each tensor that TVM allocates."""
@@ -64,7 +62,7 @@ repro.report(lambda: repro.test(call), seconds={_SECONDS})
 def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -> dict[str, str]:
     build, count = build_script(case.op.graph, knobs), len(case.op.graph.inputs)
     if case.may_refuse:
-        build = _REFUSABLE.format(build=indent(build.rstrip()), lacks=_LACKS)
+        build = _REFUSABLE.format(build=indent(build.rstrip()), lacks=LACKS.pattern)
     ports = [
         (each.name, shape, dtype_name(each.dtype)) for each, shape in zip(case.buffers, case.op.shapes, strict=True)
     ]

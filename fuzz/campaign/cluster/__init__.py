@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, closing
 
 from stridefuzz.campaign.site import Site
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.targets.registry import pip_command
+from stridefuzz.targets.extras import pip_command
 
 
 def open_site(cluster: str | None) -> AbstractContextManager[Site]:

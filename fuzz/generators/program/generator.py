@@ -31,8 +31,6 @@ class _Kernel(Struct):
 
 
 class ProgramGenerator(Generator[_Kernel]):
-    is_costly = True
-
     @abstractmethod
     def knobs(self, draw: Draw) -> Knobs:
         """Draws how the program is built. Defaults are left out."""
@@ -44,9 +42,8 @@ class ProgramGenerator(Generator[_Kernel]):
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool: ...
 
     def kernel(self, draw: Draw) -> _Kernel:
-        # Most bugs need no knob, and this lets a shrink drop them all for one compile.
-        has_knobs, knobs = draw.flag(1), self.knobs(draw)
-        knobs = knobs if has_knobs else Knobs()
+        with draw.span("knobs"):
+            knobs = self.knobs(draw)
         domain = self.domain(knobs)
         sweep = _draw_sweep(draw, domain) if draw.flag(_SWEEPS) else None
         return _Kernel(knobs, sweep or draw_graph(draw, domain))
@@ -61,7 +58,8 @@ class ProgramGenerator(Generator[_Kernel]):
                 values = tuple(
                     given or _moderate(entry.dtype) for given, entry in zip(values, graph.inputs, strict=True)
                 )
-            program = Program(graph, tuple([draw.size(symbol.least, symbol.most) for symbol in graph.symbols]))
+            with draw.span("sizes"):
+                program = Program(graph, tuple([draw.size(symbol.least, symbol.most) for symbol in graph.symbols]))
             buffers = program.buffers(ALIGN, values)
         return Case(program, buffers, kernel.knobs, self.may_refuse(program.graph, kernel.knobs))
 
@@ -71,9 +69,9 @@ class ProgramGenerator(Generator[_Kernel]):
         require(all(buffer.align >= ALIGN for buffer in case.buffers), f"each buffer must be aligned to {ALIGN} bytes")
         for value in types:
             require(value.dtype in domain.dtypes, f"the target has no {value.dtype} with these knobs")
-        for number, step in graph.numbered_steps():
+        for step in graph.steps:
             operands = [types[operand] for operand in step.operands]
-            require(domain.allows(step, operands, types[number]), f"the target has no {graph.spell(step)}")
+            require(domain.has(step, *operands), f"the target has no {graph.spell(step)}")
 
     def traits(self, case: Case[Program]) -> Traits:
         return program_features.traits(case)
@@ -85,7 +83,7 @@ class ProgramGenerator(Generator[_Kernel]):
 def _draw_sweep(draw: Draw, domain: Domain) -> Sweep | None:
     # Most of the work in a cast, and so most of the bugs, is in rounding to a float.
     source, target = domain.draw_dtype(draw, (3, 6, 2, 1)), domain.draw_dtype(draw, (2, 4, 4, 1))
-    if source == target or not domain.allows(Cast((0,), target), [Type(source, (2,))], Type(target, (2,))):
+    if source == target or not domain.has(Cast((0,), target), Type(source, (2,))):
         return None
     sweep = Sweep(source, target)
     return Sweep(source, target, sweep.draw_length(draw)) if draw.flag(0.3) else sweep

@@ -9,7 +9,6 @@ from stridefuzz.oracles.blame.copy import MEMORY_KINDS, CopyBlame
 from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Kind, Reason
 from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.oracles.judge.trial import Trial
@@ -54,10 +53,8 @@ def _by_stage(bug: Bug) -> Bug:
 
 
 def _backend(planted: str | None) -> Backend:
-    try:
-        from stridefuzz.backends.flydsl.backend import FlyDSLBackend
-    except ImportError as error:
-        raise Untested(f"FlyDSL cannot be used, which takes release 0.2.3 or later: {error}") from None
+    from stridefuzz.backends.flydsl.backend import FlyDSLBackend
+
     return FlyDSLBackend()
 
 

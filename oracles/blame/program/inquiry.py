@@ -9,8 +9,8 @@ from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Kind, Setup
-from stridefuzz.oracles.case.program.indexed import Indexed
 from stridefuzz.oracles.case.program.steps import Cast, Elementwise
+from stridefuzz.oracles.case.program.steps.indexed import Indexed
 from stridefuzz.oracles.judge.elements import element_name, held, wrong_mask
 from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.oracles.judge.trial import Trial
