@@ -9,7 +9,7 @@ from pathlib import Path
 
 from baseline import cpu_seconds
 
-from stridefuzz.backends.program.iree.compiler import Compiler
+from stridefuzz.backends.program.iree.compiler import IreeCompiler
 from stridefuzz.backends.program.iree.emit import function_source
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
 from stridefuzz.draw.sequence import Sequence
@@ -68,7 +68,7 @@ def iree():
     sample = list(programs)[::SAMPLE]
     launcher = [shutil.which("iree-compile", path=Path(sys.executable).parent)]
     stock = compile_each(launcher, sample)
-    bare = 1 / (1 / stock - start_up(launcher) + start_up(Compiler().command))
+    bare = 1 / (1 / stock - start_up(launcher) + start_up(IreeCompiler().command))
     show("iree-compile, once for each case", stock, stock)
     show("  less the start-up of its Python launcher", bare, bare, stock)
     show("stridefuzz iree", len(programs) / seconds, sum(map(len, programs.values())) / seconds, stock)

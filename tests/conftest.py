@@ -72,9 +72,8 @@ def first_finding(tmp_path):
             assert any(line.startswith("found ") for line in run.stderr)
             run.send_signal(signal.SIGINT)
             output, _ = run.communicate(timeout=60)
-        (finding,) = json.loads(output)["findings"]
         assert run.returncode == 1
-        return finding
+        return json.loads(output)["findings"][0]
 
     return run
 

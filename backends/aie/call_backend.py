@@ -21,7 +21,7 @@ from stridefuzz.backends.call.c.sources import Sources, compiler_for
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory.incidents import as_refusal
-from stridefuzz.oracles.case.call import Call, Constant, Pointer
+from stridefuzz.oracles.case.call import Call, Pointer, Scalar
 from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Region, Setup
@@ -152,7 +152,7 @@ def _defines(case: Case[Call]) -> Knobs:
 
 def _buffer_names(design: Design, case: Case[Call]) -> list[str | None]:
     """The case's buffer for each argument of the sequence. Numbers are for the design function alone."""
-    passed = [each for each in case.op.arguments if isinstance(each, Pointer) or each == Constant(None)]
+    passed = [each for each in case.op.arguments if isinstance(each, Pointer) or each == Scalar(None)]
     if len(passed) != len(design.arguments):
         raise BadInput(
             f"the sequence of {design.source} has {len(design.arguments)} arguments, but the draw function gives "

@@ -15,7 +15,7 @@ from stridefuzz.backends import watchdog
 from stridefuzz.backends.aie.hardware import CORE
 from stridefuzz.backends.aie.problems import KernelFailed, Problem, Unreadable
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
-from stridefuzz.backends.aie.simulator.memory import Place
+from stridefuzz.backends.aie.simulator.memory import Allocation
 from stridefuzz.backends.aie.simulator.refs import Ref
 from stridefuzz.backends.call.c.checks.library import area_words, checks
 from stridefuzz.backends.call.c.overtime import Copy, Overtime
@@ -26,7 +26,7 @@ from stridefuzz.backends.memory.incidents import record_incident
 from stridefuzz.backends.memory.permissions import READ, WRITE, Permission
 from stridefuzz.backends.memory.runtime import Logged, records, runtime
 from stridefuzz.oracles.case import data
-from stridefuzz.oracles.case.call import Constant, Real
+from stridefuzz.oracles.case.call import Real, Scalar
 from stridefuzz.oracles.case.dtypes import dtype
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind
 
@@ -46,7 +46,7 @@ def _arena(slot: int) -> Arena:
 class _Copy:
     """The memory that one buffer lies in, in an arena."""
 
-    def __init__(self, slot: int, place: Place) -> None:
+    def __init__(self, slot: int, place: Allocation) -> None:
         self.place, self.arena = place, _arena(slot)
         self.address = self.arena.address + _MARGIN + place.start
         self.memory = np.frombuffer(self.arena.map, np.uint8, len(place.data) + len(_BEYOND), GUARD + _MARGIN)
@@ -103,7 +103,7 @@ class NativeKernel:
             core.memories.take_as_written(copy.place)
         return () if returned is None else (returned,)
 
-    def _words(self, arguments: list[Any], places: list[Place], line: int, addresses: list[int]) -> list[int]:
+    def _words(self, arguments: list[Any], places: list[Allocation], line: int, addresses: list[int]) -> list[int]:
         signature = self._variant.signature
         if [isinstance(argument, Ref) for argument in arguments] != [
             each.form == POINTER for each in signature.parameters
@@ -115,7 +115,7 @@ class NativeKernel:
             if isinstance(argument, Ref):
                 words.append(addresses[places.index(argument.place)] + int(argument.offset) * argument.cells.itemsize)
             elif argument.dtype.kind in "ib":
-                words.append(parameter.word(Constant(int(argument))))
+                words.append(parameter.word(Scalar(int(argument))))
             else:
                 words.append(parameter.word(Real(repr(float(argument)), dtype(argument.dtype).name)))
         return words

@@ -13,7 +13,7 @@ from msgspec import Struct
 from stridefuzz.backends.base import Backend, Retry, for_each_shape
 from stridefuzz.backends.c.emit import PRELUDE, kernel_source
 from stridefuzz.backends.c.faults import fault
-from stridefuzz.backends.c.plan import CopyKnobs, Kernel, Plan
+from stridefuzz.backends.c.plan import CopyKernel, CopyKnobs, Plan
 from stridefuzz.backends.memory import repeat
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.runtime import function_address, load_library
@@ -31,7 +31,7 @@ STAGE = "stage"
 class _Call(Struct):
     """A case as its kernel and the arguments that do not depend on placement."""
 
-    kernel: Kernel
+    kernel: CopyKernel
     #: The positions of dst, src and the stage among the case's buffers.
     slots: tuple[int, int, int]
     predicate: bytes
@@ -52,7 +52,9 @@ class _Call(Struct):
             raise BadInput("the c backend needs each buffer aligned to its elements")
         names = [buffer.name for buffer in case.buffers]
         return cls(
-            Kernel(DTYPES[source.dtype].bits, len(src.sizes), src.swizzle, dst.swizzle, bool(copy.predicate), knobs),
+            CopyKernel(
+                DTYPES[source.dtype].bits, len(src.sizes), src.swizzle, dst.swizzle, bool(copy.predicate), knobs
+            ),
             (names.index(copy.dst.buffer), names.index(source.name), names.index(stage.name)),
             copy.predicate.encode(),
             (copy.dst.offset, copy.src.offset, len(copy.predicate), *src.sizes, *dst.strides, *src.strides),
@@ -75,12 +77,12 @@ class CBackend(Backend[Copy, _Entry]):
         self._serial = itertools.count()
         repeat.load()
 
-    def kernel_of(self, case: Case[Copy]) -> Kernel:
+    def kernel_of(self, case: Case[Copy]) -> CopyKernel:
         return _call_of(case).kernel
 
     def build(self, cases: Sequence[Case[Copy]]) -> list[_Entry | Refusal | Retry]:
         kernels = list(map(self.kernel_of, cases))
-        built: dict[Kernel, _Entry | Refusal | Retry] = {}
+        built: dict[CopyKernel, _Entry | Refusal | Retry] = {}
         for level in dict.fromkeys(kernel.knobs.opt for kernel in kernels):
             built |= self._build([kernel for kernel in kernels if kernel.knobs.opt == level], level)
         return [built[kernel] for kernel in kernels]
@@ -92,7 +94,7 @@ class CBackend(Backend[Copy, _Entry]):
         arguments = struct.pack(f"{len(words)}q", *words)
         outcome = memory.call(built.address, arguments)
         pointers = [(word, slot, 0) for word, slot in enumerate(call.slots)]
-        calls = [repeat.Build(built.address, arguments, pointers, memory.rooms, outcome.regions)]
+        calls = [repeat.PassedCall(built.address, arguments, pointers, memory.rooms, outcome.regions)]
         outcome.repeat = partial(repeat.repeat, case, setup, calls)
         return outcome
 
@@ -109,11 +111,11 @@ class CBackend(Backend[Copy, _Entry]):
     def versions(self) -> dict[str, str]:
         return {"cc": self._compiler.version}
 
-    def _source(self, kernels: dict[str, Kernel]) -> str:
+    def _source(self, kernels: dict[str, CopyKernel]) -> str:
         plans = {name: fault.plant(self._planted, Plan.of(kernel)) for name, kernel in kernels.items()}
         return "\n".join([PRELUDE, *(kernel_source(name, plan) for name, plan in plans.items())])
 
-    def _build(self, kernels: list[Kernel], level: str) -> dict[Kernel, _Entry | Refusal | Retry]:
+    def _build(self, kernels: list[CopyKernel], level: str) -> dict[CopyKernel, _Entry | Refusal | Retry]:
         named = {f"copy{number}": kernel for number, kernel in enumerate(kernels)}
         with tempfile.TemporaryDirectory() as folder:
             # The loader takes a path that it has seen before for the library that it had then.

@@ -26,7 +26,7 @@ class CopyKnobs(Struct, frozen=True, forbid_unknown_fields=True):
     opt: Optimisation = "O0"
 
 
-class Kernel(Struct, frozen=True):
+class CopyKernel(Struct, frozen=True):
     """Sizes, strides, offsets, the predicate's digits and all addresses arrive at run time."""
 
     bits: int
@@ -41,7 +41,7 @@ class Kernel(Struct, frozen=True):
 class Plan:
     """A kernel with the pieces of C that decide whether it is right."""
 
-    kernel: Kernel
+    kernel: CopyKernel
     #: Bytes in each element of a contiguous row.
     row_element: int
     is_contiguous: str = "src_stride[0] == 1 && dst_stride[0] == 1"
@@ -57,5 +57,5 @@ class Plan:
     after_row: str = ""
 
     @classmethod
-    def of(cls, kernel: Kernel) -> "Plan":
+    def of(cls, kernel: CopyKernel) -> "Plan":
         return cls(kernel, row_element=max(kernel.bits // 8, 1))

@@ -12,7 +12,7 @@ from stridefuzz.backends.flydsl.frontend import Frontend
 from stridefuzz.backends.flydsl.internals import ARCH
 from stridefuzz.backends.flydsl.isolation import Gap, Isolated
 from stridefuzz.backends.flydsl.reproducer import script
-from stridefuzz.backends.flydsl.source import Kernel, launch_of
+from stridefuzz.backends.flydsl.source import FlyKernel, launch_of
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.runtime import function_address
 from stridefuzz.backends.toolchain.compiler import support_library
@@ -27,17 +27,17 @@ _COMPILE_SECONDS = 30.0
 _launch_of = for_each_shape(launch_of)
 
 
-class FlyDSLBackend(Backend[Copy, jit.Entry | Gap]):
+class FlyDSLBackend(Backend[Copy, jit.EntryPoint | Gap]):
     def __init__(self) -> None:
         library = support_library(Path(__file__).with_name("launch.c"))
         self._launcher = function_address(library, "sf_flydsl_launch")
         self._barrier = function_address(library, "sf_flydsl_barrier")
         self._frontend = Isolated(lambda: Frontend().lower, _COMPILE_SECONDS)
 
-    def kernel_of(self, case: Case[Copy]) -> Kernel:
+    def kernel_of(self, case: Case[Copy]) -> FlyKernel:
         return _launch_of(case).kernel
 
-    def build(self, cases: Sequence[Case[Copy]]) -> list[jit.Entry | Refusal | Incident | Gap]:
+    def build(self, cases: Sequence[Case[Copy]]) -> list[jit.EntryPoint | Refusal | Incident | Gap]:
         kernels = list(map(self.kernel_of, cases))
         lowered = [
             host.retarget(result, host.rules_for(kernel.signature + kernel.source))
@@ -48,7 +48,7 @@ class FlyDSLBackend(Backend[Copy, jit.Entry | Gap]):
         entries = iter(jit.build([each for each in lowered if isinstance(each, str)], self._barrier))
         return [next(entries) if isinstance(each, str) else each for each in lowered]
 
-    def run(self, built: jit.Entry | Gap, case: Case[Copy], setup: Setup) -> Outcome:
+    def run(self, built: jit.EntryPoint | Gap, case: Case[Copy], setup: Setup) -> Outcome:
         launch = _launch_of(case)
         if isinstance(built, Gap):
             raise RuntimeError(f"in this kernel:\n{launch.kernel.source}{built.details}")

@@ -6,7 +6,7 @@ from traceback import extract_tb
 from typing import Any
 
 from stridefuzz.backends.flydsl.internals import ARCH, PassManager, RocmBackend, fx, ir, tracing_context
-from stridefuzz.backends.flydsl.source import Kernel
+from stridefuzz.backends.flydsl.source import FlyKernel
 from stridefuzz.backends.own_errors import began_in_our_code
 from stridefuzz.oracles.case.exchange import Grounds, Refusal
 
@@ -34,7 +34,7 @@ class Frontend:
         # The last pass, but ending at assembly: a binary would take ROCm's linker.
         self._assembler = PassManager.parse("builtin.module(gpu-module-to-binary{format=isa})")
 
-    def lower(self, kernel: Kernel) -> str | Refusal:
+    def lower(self, kernel: FlyKernel) -> str | Refusal:
         """The kernel's LLVM IR, in MLIR's generic form. Only FlyDSL's two ways of saying no are refusals."""
         names: dict[str, Any] = {"fx": fx}
         exec(compile(kernel.source, _SOURCE, "exec"), names)
@@ -72,7 +72,7 @@ def _reason(error: ir.MLIRError) -> str:
     return "\n".join([_QUOTED_IR.split(first)[0].rstrip(": "), *str(error).splitlines()[1:_MOST_LINES]])
 
 
-def _grounds(error: Exception, kernel: Kernel) -> Grounds:
+def _grounds(error: Exception, kernel: FlyKernel) -> Grounds:
     """FlyDSL may decline an operand where a copy is traced, or in a pass that still has its own operations.
 
     A complaint about what those were lowered to, or a failure without any, is an error that nobody meant.

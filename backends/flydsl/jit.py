@@ -9,13 +9,13 @@ from stridefuzz.backends.flydsl.internals import ExecutionEngine, ir
 from stridefuzz.backends.flydsl.isolation import Gap
 
 
-class Entry(Struct):
+class EntryPoint(Struct):
     address: int
     #: The code lives as long as this does.
     engine: object
 
 
-def build(functions: list[str], barrier: int) -> list[Entry | Gap]:
+def build(functions: list[str], barrier: int) -> list[EntryPoint | Gap]:
     """FlyDSL has accepted all of them, so one that does not build is a gap of ours."""
     if not functions:
         return []
@@ -30,13 +30,13 @@ def build(functions: list[str], barrier: int) -> list[Entry | Gap]:
     return build(functions[:half], barrier) + build(functions[half:], barrier)
 
 
-def compile_module(text: str, names: list[str], barrier: int) -> list[Entry]:
+def compile_module(text: str, names: list[str], barrier: int) -> list[EntryPoint]:
     with ir.Context() as context:
         context.enable_multithreading(False)
         # The host's optimiser is not under test, and would make the most of any undefined behaviour.
         engine = ExecutionEngine(ir.Module.parse(text), opt_level=0)
     engine.raw_register_runtime("barrier", ctypes.c_void_p(barrier))
-    entries = [Entry(engine.raw_lookup(name), engine) for name in names]
+    entries = [EntryPoint(engine.raw_lookup(name), engine) for name in names]
     if not all(entry.address for entry in entries):
         raise RuntimeError("it calls a function that the host does not have")
     return entries

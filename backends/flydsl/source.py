@@ -15,7 +15,7 @@ from stridefuzz.oracles.case.layout import Layout, Nested
 from stridefuzz.oracles.case.model import Case
 
 
-class Kernel(Struct, frozen=True):
+class FlyKernel(Struct, frozen=True):
     """All that is compiled."""
 
     #: Defines the Python function `kernel`, given `flydsl.expr` as `fx`.
@@ -24,10 +24,10 @@ class Kernel(Struct, frozen=True):
     signature: str
 
 
-class Launch(Struct):
+class FlyLaunch(Struct):
     """A kernel takes src, dst, the mask if there is one, and then `numbers`."""
 
-    kernel: Kernel
+    kernel: FlyKernel
     #: A byte for each element, which is 0 where the predicate is off.
     mask: bytes
     numbers: dict[str, int]
@@ -35,7 +35,7 @@ class Launch(Struct):
     threads: int
 
 
-def launch_of(case: Case[Copy]) -> Launch:
+def launch_of(case: Case[Copy]) -> FlyLaunch:
     return _Writer(case).launch()
 
 
@@ -53,7 +53,7 @@ class _Writer:
         self.lines: list[str] = []
         self.views = Views(self.knobs, self.element_bits)
 
-    def launch(self) -> Launch:
+    def launch(self) -> FlyLaunch:
         copy, knobs, numbers = self.copy, self.knobs, self.views.numbers
         self.lines += self.views.lines("source", copy.src, copy.src_derivation)
         self.lines += self.views.lines("target", copy.dst, copy.dst_derivation)
@@ -76,7 +76,7 @@ class _Writer:
         source = "\n    ".join([f"def kernel({', '.join(types)}):", *self.lines]) + "\n"
         signature = ", ".join([f"%{name}: {kind}" for name, kind in types.items()])
         blocks = prod(self.covered) // plan.staged(self.case, knobs)
-        return Launch(Kernel(source, signature), self._mask(), numbers, blocks, prod(knobs.threads))
+        return FlyLaunch(FlyKernel(source, signature), self._mask(), numbers, blocks, prod(knobs.threads))
 
     def _mask(self) -> bytes:
         """Where tiles hang over the edge of a matrix, the predicate is off."""

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from stridefuzz.backends.memory.incidents import record_incident
 from stridefuzz.backends.memory.layout import between_guards
-from stridefuzz.backends.memory.runtime import Logged, Record, records, runtime
+from stridefuzz.backends.memory.runtime import Logged, LogRecord, records, runtime
 from stridefuzz.oracles.case.exchange import Access, Incident, Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
 
@@ -160,6 +160,6 @@ class GuardedMemory:
                 return room.name, address - room.arena.address - room.start
         return "", 0
 
-    def _event(self, record: Record) -> Access | Incident:
+    def _event(self, record: LogRecord) -> Access | Incident:
         name, offset = self.locate(record.first) if record.type <= Logged.WRITE_FAULT else ("", 0)
         return Access(name, offset, record.type == Logged.WRITE_FAULT) if name else record_incident(record)

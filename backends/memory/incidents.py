@@ -4,7 +4,7 @@ import os
 import signal
 from typing import TypeGuard
 
-from stridefuzz.backends.memory.runtime import Logged, Record
+from stridefuzz.backends.memory.runtime import Logged, LogRecord
 from stridefuzz.backends.source_lines import source_line
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome, Reason, Refusal
 
@@ -14,7 +14,7 @@ _REASONS: dict[int, Reason] = {
 }
 
 
-def record_incident(record: Record) -> Incident:
+def record_incident(record: LogRecord) -> Incident:
     if record.type == Logged.ILLEGAL_INSTRUCTION:
         return Incident(Kind.CRASH, "the kernel died of SIGILL")
     if record.type not in (Logged.PROMISE, Logged.ASSERTION):

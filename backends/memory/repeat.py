@@ -20,7 +20,7 @@ from stridefuzz.oracles.case.model import Case
 _END = (1 << 64) - 1
 
 
-class Build(Struct):
+class PassedCall(Struct):
     """A native call, and what it left in a run that passed."""
 
     entry: int
@@ -47,7 +47,7 @@ def load() -> None:
 
 
 def repeat(
-    case: Case, setup: Setup, builds: Sequence[Build], placements: Sequence[tuple[Placement, ...]], counter: int
+    case: Case, setup: Setup, builds: Sequence[PassedCall], placements: Sequence[tuple[Placement, ...]], counter: int
 ) -> tuple[int, Outcome | None]:
     """A `Repeat`, given its first three arguments. The run that it stops at may be right: only the judge knows."""
     same = _repeat(case, builds, placements, counter)
@@ -57,7 +57,7 @@ def repeat(
     return same, GuardedMemory.unfilled(replace(case, placements=placements[same]), setup).outcome(logged)
 
 
-def _repeat(case: Case, builds: Sequence[Build], placements: Sequence[tuple[Placement, ...]], counter: int) -> int:
+def _repeat(case: Case, builds: Sequence[PassedCall], placements: Sequence[tuple[Placement, ...]], counter: int) -> int:
     rooms, words = builds[0].rooms, array("Q")
     for buffer, room in zip(case.buffers, rooms, strict=True):
         arena, length = room.arena, len(room.content)

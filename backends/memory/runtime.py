@@ -22,7 +22,7 @@ class Logged(IntEnum):
     ILLEGAL_INSTRUCTION = 5
 
 
-class Record(ctypes.Structure):
+class LogRecord(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_int64) for name in ("type", "first", "second", "line")),
         *((name, ctypes.c_char_p) for name in ("text", "file")),
@@ -38,9 +38,9 @@ def runtime() -> ctypes.CDLL:
     return library
 
 
-def records(count: int) -> list[Record]:
+def records(count: int) -> list[LogRecord]:
     """The log of the latest call."""
-    return list((Record * count).in_dll(runtime(), "sf_log"))
+    return list((LogRecord * count).in_dll(runtime(), "sf_log"))
 
 
 def last_frames() -> list[int]:

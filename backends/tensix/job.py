@@ -7,7 +7,7 @@ import numpy as np
 
 from stridefuzz.backends.tensix.tensor import ChipTensor
 from stridefuzz.oracles.case.dtypes import DType
-from stridefuzz.oracles.case.reshard import Pad, Slice, Step
+from stridefuzz.oracles.case.reshard import Crop, Padding, ReshardStep
 
 PADDING = -1
 # Bounds the arrays of addresses for a large tensor.
@@ -26,10 +26,10 @@ class Job:
     fill: bytes = b""
 
     @classmethod
-    def of(cls, step: Step, src: ChipTensor, dst: ChipTensor, dtype: DType) -> "Job":
-        if not isinstance(step, Pad | Slice):
+    def of(cls, step: ReshardStep, src: ChipTensor, dst: ChipTensor, dtype: DType) -> "Job":
+        if not isinstance(step, Padding | Crop):
             return cls(src, dst, np.arange(src.rows), np.arange(src.width))
-        if isinstance(step, Slice):
+        if isinstance(step, Crop):
             numbers = np.arange(src.rows).reshape(src.shape[:-1])
             rows = numbers[tuple([slice(*axis) for axis in step.ranges[:-1]])].ravel()
             return cls(src, dst, rows, np.arange(*step.ranges[-1]))

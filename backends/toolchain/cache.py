@@ -31,7 +31,7 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
-class Entry:
+class CacheEntry:
     """What a build made, in a folder that is this object's own and goes with it.
 
     So no other process can change a library once it is verified, and no two libraries ever have one path, which the
@@ -55,16 +55,16 @@ def digest_of(key: object) -> str:
     return hashlib.sha256(repr(key).encode()).hexdigest()[:32]
 
 
-def cached(kind: str, key: object, build: Callable[[Path], Iterable[Path]]) -> Entry:
+def cached(kind: str, key: object, build: Callable[[Path], Iterable[Path]]) -> CacheEntry:
     """Calls `build`, unless the cache has what it made for this key, undamaged and from the same inputs.
 
-    `build` writes files into the folder that it is given, and returns its `Entry.inputs`.
+    `build` writes files into the folder that it is given, and returns its `CacheEntry.inputs`.
     """
     stored = cache_folder(kind) / digest_of(key)
     with suppress(OSError, msgspec.DecodeError):
         if entry := _restore(stored):
             return entry
-    entry, started = Entry(), time.time_ns()
+    entry, started = CacheEntry(), time.time_ns()
     entry.inputs = list(dict.fromkeys(build(entry.folder)))
     # A cache that cannot be written costs only time.
     with suppress(OSError):
@@ -75,13 +75,13 @@ def cached(kind: str, key: object, build: Callable[[Path], Iterable[Path]]) -> E
     return entry
 
 
-def _restore(stored: Path) -> Entry | None:
+def _restore(stored: Path) -> CacheEntry | None:
     manifest = msgspec.msgpack.decode((stored / _MANIFEST).read_bytes(), type=_Manifest)
     inputs = {Path(os.fsdecode(path)): digest for path, digest in manifest.inputs.items()}
     outputs = {name: (stored / name).read_bytes() for name in manifest.outputs}
     if manifest != _manifest(stored, outputs, inputs):
         return None
-    entry = Entry()
+    entry = CacheEntry()
     entry.inputs = list(inputs)
     for name, content in outputs.items():
         (entry.folder / name).write_bytes(content)
@@ -90,7 +90,7 @@ def _restore(stored: Path) -> Entry | None:
     return entry
 
 
-def _store(entry: Entry, stored: Path) -> None:
+def _store(entry: CacheEntry, stored: Path) -> None:
     """Needs no lock: what two workers write over each other either matches its manifest or is built again."""
     outputs = {file.name: file.read_bytes() for file in entry.folder.iterdir()}
     manifest = msgspec.msgpack.encode(_manifest(stored, outputs, entry.inputs))

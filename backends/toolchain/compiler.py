@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from stridefuzz.backends.toolchain.cache import Entry, cached, digest_of
+from stridefuzz.backends.toolchain.cache import CacheEntry, cached, digest_of
 from stridefuzz.backends.toolchain.process import Wording, run
 from stridefuzz.oracles.case.errors import Untested
 
@@ -88,7 +88,7 @@ def library_file(library: ctypes.CDLL) -> Path:
 
 
 @cache
-def _loaded(source: str, compiler: Compiler, language: str) -> tuple[ctypes.CDLL, Entry]:
+def _loaded(source: str, compiler: Compiler, language: str) -> tuple[ctypes.CDLL, CacheEntry]:
     key = compiler.identity, source, language, _SUPPORT_FLAGS
     name = f"libsf-{digest_of(key)}.so"
 

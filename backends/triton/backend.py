@@ -15,7 +15,7 @@ from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.front_end import FrontEnd
 from stridefuzz.backends.triton.interpreter import Interpreter
 from stridefuzz.backends.triton.knobs import PREDICATE, TritonKnobs
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers, Tensor
+from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, Tensor, TritonLaunch
 from stridefuzz.oracles.case.call import Contract
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.exchange import Grounds
@@ -36,10 +36,10 @@ class TritonBackend(LaunchingBackend[Copy | Program]):
     def _choose_device(self) -> Device:
         return choose_device("auto", Interpreter)
 
-    def _launch(self, case: Case, memory: PlacedBuffers) -> Launch:
+    def _launch(self, case: Case, memory: PlacedBuffers) -> TritonLaunch:
         return launch_of(case, memory)
 
-    def _grounds(self, launch: Launch, failure: DoesNotCompile) -> Grounds:
+    def _grounds(self, launch: TritonLaunch, failure: DoesNotCompile) -> Grounds:
         """Only a GPU comes here. Its front end may lack a type that another card has, but no later pass may fail."""
         FrontEnd().require_valid(launch)
         return Grounds.DECLINED if isinstance(failure.__cause__, CompilationError | OutOfResources) else Grounds.ERROR
@@ -51,7 +51,7 @@ class TritonBackend(LaunchingBackend[Copy | Program]):
         return [permission(buffer, Contract(view)) for buffer, view in zip(case.buffers, plain, strict=True)]
 
 
-def launch_of(case: Case, memory: PlacedBuffers) -> Launch:
+def launch_of(case: Case, memory: PlacedBuffers) -> TritonLaunch:
     knobs = case.knobs.typed(TritonKnobs)
     src, dst, *predicate = (Tensor(case, memory, view) for view in _views(case))
     if isinstance(case.op, Program):
@@ -61,7 +61,7 @@ def launch_of(case: Case, memory: PlacedBuffers) -> Launch:
     else:
         name, grid, rest = _tiled(src.view.layout, dst.view.layout, knobs)
     values = dict(zip(_KERNELS[name].arg_names, [src, dst, *rest], strict=True))
-    return Launch(_KERNELS[name], grid, values | {"num_warps": knobs.num_warps})
+    return TritonLaunch(_KERNELS[name], grid, values | {"num_warps": knobs.num_warps})
 
 
 def _views(case: Case) -> list[View]:

@@ -7,7 +7,7 @@ from stridefuzz.backends.base import Direct, Op
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers
+from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, TritonLaunch
 from stridefuzz.oracles.case.exchange import Expectation, Grounds, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 
@@ -19,13 +19,13 @@ class LaunchingBackend(Direct[Op]):
     def _choose_device(self) -> Device: ...
 
     @abstractmethod
-    def _launch(self, case: Case, memory: PlacedBuffers) -> Launch: ...
+    def _launch(self, case: Case, memory: PlacedBuffers) -> TritonLaunch: ...
 
     @abstractmethod
     def _permissions(self, case: Case) -> list[Permission]: ...
 
     @abstractmethod
-    def _grounds(self, launch: Launch, failure: DoesNotCompile) -> Grounds: ...
+    def _grounds(self, launch: TritonLaunch, failure: DoesNotCompile) -> Grounds: ...
 
     @cached_property
     def device(self) -> Device:

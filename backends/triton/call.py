@@ -14,7 +14,7 @@ from stridefuzz.backends.triton.decorated import Decorated
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.grid import Grid
 from stridefuzz.backends.triton.interpreter import RepairedInterpreter
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers, Tensor
+from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, Tensor, TritonLaunch
 from stridefuzz.oracles.case.call import Call, Pointer
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Grounds, Incident, Outcome, Reason, Refusal, Setup
@@ -58,7 +58,7 @@ class TritonCallBackend(LaunchingBackend[Call]):
     def _choose_device(self) -> Device:
         return choose_device(self._wanted_device, RepairedInterpreter)
 
-    def _launch(self, case: Case[Call], memory: PlacedBuffers) -> Launch:
+    def _launch(self, case: Case[Call], memory: PlacedBuffers) -> TritonLaunch:
         call, name = case.op, self._kernel.name
         arguments = [
             Tensor(case, memory, each.view) if isinstance(each, Pointer) else each.value for each in call.arguments
@@ -68,12 +68,12 @@ class TritonCallBackend(LaunchingBackend[Call]):
         if values is None:
             raise Pruned
         with self._blame_user(f"the grid of {name} failed"):
-            return Launch(self._kernel.function, self._grid(arguments, values), values)
+            return TritonLaunch(self._kernel.function, self._grid(arguments, values), values)
 
     def _permissions(self, case: Case[Call]) -> list[Permission]:
         return list(map(permission, case.buffers, case.op.contracts))
 
-    def _grounds(self, launch: Launch, failure: DoesNotCompile) -> Grounds:
+    def _grounds(self, launch: TritonLaunch, failure: DoesNotCompile) -> Grounds:
         if not self._has_run and not any(map(self._compiles, self._samples()[:_OTHER_CASES])):
             raise Untested(f"{self._kernel.name} does not compile: {failure}")
         self._has_run = True

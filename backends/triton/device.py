@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import triton
 
 from stridefuzz.backends.memory.permissions import Permission
-from stridefuzz.backends.triton.launch import Launch, PlacedBuffers
+from stridefuzz.backends.triton.launch import PlacedBuffers, TritonLaunch
 from stridefuzz.oracles.case.exchange import Outcome, Setup
 from stridefuzz.oracles.case.model import Case
 
@@ -20,11 +20,11 @@ class Device(ABC):
     def place(self, case: Case, setup: Setup) -> PlacedBuffers: ...
 
     @abstractmethod
-    def compile(self, launch: Launch) -> None:
+    def compile(self, launch: TritonLaunch) -> None:
         """Raises `DoesNotCompile`."""
 
     @abstractmethod
-    def run(self, launch: Launch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
+    def run(self, launch: TritonLaunch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
         """Runs a compiled launch on the memory of the latest `place`. There is a permission for each buffer."""
 
     def versions(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from triton.compiler import ASTSource, make_backend
 from triton.runtime.jit import create_function_from_signature
 
 from stridefuzz.backends.triton.internals import ir, pack_arguments
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch
+from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
 
 H100, MI300 = GPUTarget("cuda", 90, 32), GPUTarget("hip", "gfx942", 64)
 
@@ -29,13 +29,13 @@ def launch_options() -> set[str]:
     return {name for target in (H100, MI300) for name in vars(_backend(target).parse_options({}))}
 
 
-def bind(launch: Launch) -> list[tuple[Any, Any]]:
+def bind(launch: TritonLaunch) -> list[tuple[Any, Any]]:
     """The type and the value of each parameter, as Triton specialises them."""
     bound, specialisation, _ = _binder(launch.kernel, H100)(**launch.values)
     return [(kind, value) for (kind, _), value in zip(specialisation, bound.values(), strict=True)]
 
 
-def source_for(launch: Launch, target: GPUTarget) -> tuple[Any, Any]:
+def source_for(launch: TritonLaunch, target: GPUTarget) -> tuple[Any, Any]:
     """What Triton would hand to its compiler at this launch, and with which options."""
     kernel = launch.kernel
     bound = _binder(kernel, target)(**launch.values)
@@ -49,7 +49,7 @@ class FrontEnd:
     def __init__(self) -> None:
         self._failures: dict[str, DoesNotCompile | None] = {}
 
-    def check(self, launch: Launch) -> None:
+    def check(self, launch: TritonLaunch) -> None:
         """Raises `DoesNotCompile` unless the launch suits either NVIDIA or AMD."""
         # With this set at import, Triton's own library functions cannot be compiled.
         if triton.knobs.runtime.interpret:
@@ -64,7 +64,7 @@ class FrontEnd:
         if failure := self._failures[variant]:
             raise failure.with_traceback(None)
 
-    def require_valid(self, launch: Launch) -> None:
+    def require_valid(self, launch: TritonLaunch) -> None:
         """For a kernel of ours that has failed. If it suits no card at all, that is our mistake."""
         try:
             self.check(launch)
@@ -72,7 +72,7 @@ class FrontEnd:
             raise RuntimeError(f"a kernel of stridefuzz does not compile: {failure}") from failure
 
 
-def _failure(launch: Launch, target: GPUTarget) -> DoesNotCompile | None:
+def _failure(launch: TritonLaunch, target: GPUTarget) -> DoesNotCompile | None:
     backend, context = _backend(target), ir.context()
     ir.load_dialects(context)
     backend.load_dialects(context)

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from stridefuzz.backends.memory.layout import MemoryBlock, between_red_zones
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers
+from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, TritonLaunch
 from stridefuzz.oracles.case.buffer import PAGE
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Outcome, Region, Setup
@@ -111,14 +111,14 @@ class Gpu(Device):
     def place(self, case: Case, setup: Setup) -> DeviceMemory:
         return DeviceMemory(case, setup, self._buffers)
 
-    def compile(self, launch: Launch) -> None:
+    def compile(self, launch: TritonLaunch) -> None:
         try:
             # Indexing by a grid loads the kernel, which is what finds that it does not fit the card.
             launch.kernel.warmup(grid=launch.grid, **launch.values)[1, 1, 1]
         except Exception as error:
             raise DoesNotCompile.of(error) from error
 
-    def run(self, launch: Launch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
+    def run(self, launch: TritonLaunch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
         assert isinstance(memory, DeviceMemory)
         host, device, size = (
             ctypes.c_void_p(memory.image.ctypes.data),

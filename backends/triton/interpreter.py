@@ -19,7 +19,7 @@ from stridefuzz.backends.triton import front_end, hints, internals, repairs
 from stridefuzz.backends.triton.accesses import CheckingBuilder, Stop, Watch
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.language import Language, Patch
-from stridefuzz.backends.triton.launch import DoesNotCompile, Launch, PlacedBuffers
+from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, TritonLaunch
 from stridefuzz.backends.triton.rewrite import KERNEL_MARK
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Setup
@@ -42,10 +42,10 @@ class Interpreter(Device):
     def place(self, case: Case, setup: Setup) -> GuardedMemory:
         return GuardedMemory(case, setup)
 
-    def compile(self, launch: Launch) -> None:
+    def compile(self, launch: TritonLaunch) -> None:
         """The interpreter runs the source."""
 
-    def run(self, launch: Launch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
+    def run(self, launch: TritonLaunch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
         assert isinstance(memory, GuardedMemory)
         watch = self._builder.watch = Watch(memory, permissions)
         incidents = []
@@ -57,7 +57,7 @@ class Interpreter(Device):
             incidents.append(self._incident(launch, error))
         return Outcome(memory.regions(), [*watch.strays.values(), *incidents])
 
-    def _interpret(self, launch: Launch) -> None:
+    def _interpret(self, launch: TritonLaunch) -> None:
         parameters, grid = front_end.bind(launch), (*launch.grid, 1, 1)[:3]
         self._builder.set_grid_dim(*grid)
         with self._language.interpreted(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
@@ -70,7 +70,7 @@ class Interpreter(Device):
                 self._builder.set_grid_idx(*program)
                 function(**arguments)
 
-    def _incident(self, launch: Launch, error: Exception) -> Incident:
+    def _incident(self, launch: TritonLaunch, error: Exception) -> Incident:
         if began_in_our_code(error):
             raise error
         self._front_end.require_valid(launch)
@@ -82,10 +82,10 @@ class RepairedInterpreter(Interpreter):
 
     _builder_type, _repairs = repairs.RepairedBuilder, (*repairs.PATCHES, *hints.PATCHES)
 
-    def compile(self, launch: Launch) -> None:
+    def compile(self, launch: TritonLaunch) -> None:
         self._front_end.check(launch)
 
-    def _incident(self, launch: Launch, error: Exception) -> Incident:
+    def _incident(self, launch: TritonLaunch, error: Exception) -> Incident:
         failure = f"{type(error).__name__}: {error}\n  {_line_of(error)}"
         if triton.knobs.runtime.interpret and not isinstance(error, NotImplementedError):
             raise DoesNotCompile(failure) from error

@@ -84,7 +84,7 @@ class Tensor:
         return self
 
 
-class Launch(Struct):
+class TritonLaunch(Struct):
     #: A `triton.JITFunction`.
     kernel: Any
     grid: tuple[int, ...]

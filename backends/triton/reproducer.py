@@ -11,7 +11,7 @@ from stridefuzz.backends.memory.permissions import READ, Permission
 from stridefuzz.backends.reproducer.leniency import runs
 from stridefuzz.backends.reproducer.python import copy_of, numpy_argument, python_script
 from stridefuzz.backends.triton.gpu import device_blocks
-from stridefuzz.backends.triton.launch import Launch, Tensor
+from stridefuzz.backends.triton.launch import Tensor, TritonLaunch
 from stridefuzz.backends.triton.quote import Module, Unquotable, expression
 from stridefuzz.oracles.case.call import Pointer
 from stridefuzz.oracles.case.exchange import Expectation
@@ -44,7 +44,7 @@ except Exception as error:
 
 
 def reproducer(
-    case: Case, expectation: Expectation, launch: Launch, permissions: Sequence[Permission]
+    case: Case, expectation: Expectation, launch: TritonLaunch, permissions: Sequence[Permission]
 ) -> dict[str, str]:
     module, name = Module(), launch.kernel.__name__
 

@@ -9,7 +9,7 @@ from stridefuzz.oracles.case.chips import TILE
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.reshard import Pad, Reshard, Slice, Stage, Storage
+from stridefuzz.oracles.case.reshard import Crop, Padding, Reshard, Stage, Storage
 
 DATA_TYPES = {
     "i32": "int32",
@@ -42,9 +42,9 @@ def calls(case: Case[Reshard]) -> list[str]:
     expressions = [_write(reshard.start, dtype, knobs.route)]
     for before, stage in pairwise(stages):
         step = stage.step
-        if isinstance(step, Pad | Slice) and step.to.layout != before.step.to.layout:
+        if isinstance(step, Padding | Crop) and step.to.layout != before.step.to.layout:
             raise BadInput(f"in ttnn, a {step.verb} cannot also change the layout")
-        value = (float if DTYPES[dtype].is_float else int)(step.value if isinstance(step, Pad) else 0)
+        value = (float if DTYPES[dtype].is_float else int)(step.value if isinstance(step, Padding) else 0)
         expressions.append((_on_host if step.to.space == "host" else _on_device)(before, stage, value, knobs.api))
     return expressions
 
@@ -77,9 +77,9 @@ def _on_host(before: Stage, stage: Stage, value: float, api: Api) -> str:
     tensor, step = before.name, stage.step
     if step.to.sharding:
         raise BadInput("on the host, ttnn shards a tensor only when it makes it")
-    if isinstance(step, Pad | Slice) and step.to.layout == "tile":
+    if isinstance(step, Padding | Crop) and step.to.layout == "tile":
         raise BadInput(f"on the host, ttnn can {step.verb} only a row-major tensor")
-    if isinstance(step, Pad):
+    if isinstance(step, Padding):
         if api == "general":
             return f"ttnn.pad({tensor}, {list(step.widths)}, {value})"
         starts, shape = [start for start, _ in step.widths], list(stage.shape)
@@ -89,7 +89,7 @@ def _on_host(before: Stage, stage: Stage, value: float, api: Api) -> str:
         )
         padded = f"pad_to_tile({value})" if to_tile else f"pad({shape}, {starts}, {value})"
         return f"{tensor}.{padded}.reshape(ttnn.Shape({shape}))"
-    if isinstance(step, Slice):
+    if isinstance(step, Crop):
         firsts, stops, strides = map(list, zip(*step.ranges, strict=True))
         if max(strides) > 1:
             raise BadInput("on the host, ttnn slices without a step")
@@ -100,9 +100,9 @@ def _on_host(before: Stage, stage: Stage, value: float, api: Api) -> str:
 
 def _on_device(before: Stage, stage: Stage, value: float, api: Api) -> str:
     tensor, step, source, config = before.name, stage.step, before.step.to, memory_config(stage.step.to)
-    if isinstance(step, Pad):
+    if isinstance(step, Padding):
         call = f"pad({tensor}, {list(step.widths)}, {value}"
-    elif isinstance(step, Slice):
+    elif isinstance(step, Crop):
         call = f"slice({tensor}, {', '.join(str(list(part)) for part in zip(*step.ranges, strict=True))}"
     elif step.to.layout != source.layout:
         call = f"to_layout({tensor}, {_LAYOUTS[step.to.layout]}"

@@ -3,7 +3,7 @@
 from stridefuzz.backends.base import Backend, Direct, Retry
 from stridefuzz.backends.faults import Faults
 from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.generators.base import Generator, Traits
+from stridefuzz.draw.generator import Generator, Traits
 from stridefuzz.generators.layouts import draw_strides, draw_view, layout_class
 from stridefuzz.oracles.blame.base import Blame
 from stridefuzz.oracles.blame.copy import CopyBlame

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from stridefuzz.api.runners.base import Runner
+from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.generators.call.generator import CallGenerator, DrawFunction
@@ -41,7 +41,7 @@ def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Callable[..., object
         reference = UserFunction(
             function.reference.function if isinstance(function, Kernel) else function, "the reference"
         )
-        generator = CallGenerator(draw, reference, runner)
+        generator = CallGenerator(draw, reference, runner.draw, runner.placements)
         return Kernel(
             description=runner.description,
             family=Call,

@@ -12,13 +12,13 @@ from stridefuzz.backends.tensix.backend import PlannerDeclined, PlannerFailed, T
 from stridefuzz.backends.tensix.job import Job
 from stridefuzz.backends.tensix.noc import Noc
 from stridefuzz.backends.tensix.planner import Planner
-from stridefuzz.generators.reshard.generator import Domain, TensixGenerator
+from stridefuzz.generators.reshard.generator import ReshardDomain, TensixGenerator
 from stridefuzz.oracles.case import dtypes as element_types
 from stridefuzz.oracles.case.errors import BadInput, unknown
 from stridefuzz.targets.builtin.tensix import TARGET
 from stridefuzz.targets.target import Target
 
-_ALL = Domain()
+_ALL = ReshardDomain()
 _WHOLE_BYTES = tuple(name for name, dtype in element_types.DTYPES.items() if dtype.bits >= 8)
 
 
@@ -38,7 +38,7 @@ def Tensix(
     """
     if not callable(planner) or isgeneratorfunction(planner):
         raise BadInput("a planner is a plain function of (job, noc), which calls noc.send for each transfer")
-    domain = Domain(
+    domain = ReshardDomain(
         _among("chip", chips, _ALL.chips),
         _among("dtype", [element_types.dtype(spec).name for spec in _listed(dtypes)], _WHOLE_BYTES),
         _among("space", spaces, _ALL.spaces),

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from stridefuzz.backends.toolchain.scratch import scratch_folder
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.targets.extras import ANY_RELEASE, pip_command, requirements
-from stridefuzz.worker.scratch import scratch_folder
 
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*([<>=!~][\w.*+!<>=~, ]*)?", re.ASCII)
 _MOST_RELEASES = 500

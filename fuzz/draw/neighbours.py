@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from random import Random
 
+from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.sequence import draw_case
 from stridefuzz.draw.sources import RandomDraw, Swarm, replay
-from stridefuzz.generators.base import Generator
 from stridefuzz.oracles.case.model import Case
 
 # The shares of cases that are drawn afresh, that change their data alone, and that change two choices in step.

@@ -5,9 +5,9 @@ from math import gcd
 
 from msgspec import Struct
 
+from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.placements import Row, draw_placements, placement_choice
 from stridefuzz.draw.sources import Choice, RandomDraw, Swarm
-from stridefuzz.generators.base import Generator
 from stridefuzz.oracles.case.data import Style, mix
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES

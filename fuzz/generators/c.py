@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from stridefuzz.backends.c import plan
 from stridefuzz.backends.c.backend import STAGE
+from stridefuzz.draw.generator import Generator, Traits
 from stridefuzz.generators import layouts
-from stridefuzz.generators.base import Generator, Traits
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.draw import Draw

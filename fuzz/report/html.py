@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from stridefuzz.campaign.results import Results
-from stridefuzz.oracles.judge.memory_map import ROW, Element, RegionMap, State
+from stridefuzz.oracles.judge.memory_map import ROW, ByteState, Element, RegionMap
 from stridefuzz.report.heat import Heat
 from stridefuzz.report.markdown import WEB_LINK
 from stridefuzz.report.summary import closing, remarks
@@ -88,7 +88,7 @@ def _tip(element: Element, region: RegionMap) -> str:
     lines = [f"{region.name} element {element.index}{place}: {element.state}", f"holds {element.holds}"]
     if element.origin:
         lines.append(f"from {element.origin}")
-    elif element.state in (State.WRONG, State.STRAY):
+    elif element.state in (ByteState.WRONG, ByteState.STRAY):
         lines.append("a copy of no element")
     if element.expected:
         lines.append(f"expected {element.expected}")

@@ -1,7 +1,6 @@
 """Writes files so that a kill or a full disk leaves the old or the new, and reads versioned ones back."""
 
 import contextlib
-import fcntl
 import itertools
 import os
 import re
@@ -9,7 +8,7 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
@@ -88,17 +87,6 @@ def add_folder(parent: Path, stem: str, files: Mapping[str, bytes]) -> Path:
 
 def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder.rename(folder.with_name(f".unfinished-{secrets.token_hex(8)}")))
-
-
-def lock(path: Path, mode: int = fcntl.LOCK_EX | fcntl.LOCK_NB) -> BinaryIO:
-    """Holds a lock until the file is closed or the process ends. Raises `BlockingIOError` if another does."""
-    stream = path.open("ab+")
-    try:
-        fcntl.flock(stream, mode)
-    except BaseException:
-        stream.close()
-        raise
-    return stream
 
 
 def read_stored(path: Path, kind: type[T], from_format_1: Callable[[Any], None]) -> T:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import msgspec
 
+from stridefuzz.backends.toolchain.lock import lock
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.store import migrations
-from stridefuzz.store.files import lock, read_stored, write_atomically, writing_to
+from stridefuzz.store.files import read_stored, write_atomically, writing_to
 from stridefuzz.store.finding import DETAILS, Finding
 from stridefuzz.store.record import Record
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from stridefuzz.backends.base import Backend
-from stridefuzz.generators.base import Generator
+from stridefuzz.draw.generator import Generator
 from stridefuzz.oracles.blame.base import Blame
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.operation import Operation

@@ -9,8 +9,8 @@ import numpy as np
 
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.watchdog import INDEX, STOP
+from stridefuzz.draw.generator import Traits
 from stridefuzz.draw.sequence import Sequence, Shape
-from stridefuzz.generators.base import Traits
 from stridefuzz.oracles.blame.extent import Extent, Features, are_met, features_of
 from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.data import mix

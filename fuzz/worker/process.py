@@ -14,9 +14,9 @@ from typing import Any
 
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.toolchain.process import Ending, Exceeded, Tail
+from stridefuzz.backends.toolchain.scratch import scratch_folder
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.worker import messages
-from stridefuzz.worker.scratch import scratch_folder
 
 # A worker is looked at five times within its limit, but no more and no less often than this, in seconds.
 _SHORTEST_POLL, _LONGEST_POLL = 0.01, 0.1

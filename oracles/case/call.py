@@ -27,7 +27,7 @@ class Pointer(_Argument, frozen=True, tag="pointer"):
         return str(self.view)
 
 
-class Constant(_Argument, frozen=True, tag="constant"):
+class Scalar(_Argument, frozen=True, tag="constant"):
     value: bool | int | str | tuple[int, ...] | None
     #: Of an integer from `draw.scalar`.
     dtype: str = ""
@@ -50,7 +50,7 @@ class Real(_Argument, frozen=True, tag="real"):
         return self.text
 
 
-Argument = Pointer | Constant | Real
+Argument = Pointer | Scalar | Real
 
 
 class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -89,7 +89,7 @@ class Call(Operation, frozen=True, tag="call"):
         """A buffer's own length is none of them, since it grows with its allowances."""
         measures: dict[str, int | str] = {}
         for position, argument in enumerate(self.arguments, 1):
-            if isinstance(argument, Constant):
+            if isinstance(argument, Scalar):
                 value = argument.value
                 measures[f"argument {position}"] = value if type(value) is int else str(value)
         for contract in self.contracts:

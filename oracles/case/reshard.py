@@ -110,7 +110,7 @@ class Storage(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         return shards * rows * round_up(columns * itemsize, _WIDEST_ALIGNMENT)
 
 
-class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, tag_field="step"):
+class ReshardStep(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, tag_field="step"):
     """Makes a new tensor out of the one before."""
 
     to: Storage
@@ -129,11 +129,11 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, 
         return self.verb
 
 
-class Move(Step, frozen=True, tag="move"):
+class Move(ReshardStep, frozen=True, tag="move"):
     pass
 
 
-class Pad(Step, frozen=True, tag="pad"):
+class Padding(ReshardStep, frozen=True, tag="pad"):
     #: How many elements go before and after each axis.
     widths: tuple[tuple[int, int], ...]
     value: int = 0
@@ -151,7 +151,7 @@ class Pad(Step, frozen=True, tag="pad"):
         return f"pad by {list(self.widths)} with {self.value}"
 
 
-class Slice(Step, frozen=True, tag="slice"):
+class Crop(ReshardStep, frozen=True, tag="slice"):
     #: The start, stop and step of each axis.
     ranges: tuple[tuple[int, int, int], ...]
 
@@ -175,7 +175,7 @@ class Stage(Struct, frozen=True):
 
     number: int
     shape: Shape
-    step: Step
+    step: ReshardStep
     name: str
 
 
@@ -184,7 +184,7 @@ class Reshard(Operation, frozen=True, tag="reshard"):
 
     shape: Shape
     start: Storage
-    steps: tuple[Move | Pad | Slice, ...] = ()
+    steps: tuple[Move | Padding | Crop, ...] = ()
 
     def stages(self) -> list[Stage]:
         stages = [Stage(1, self.shape, Move(self.start), "t1")]

@@ -21,7 +21,7 @@ _MOST_TRACED_BYTES = 8 << 20
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class State(StrEnum):
+class ByteState(StrEnum):
     RIGHT = "right"
     WRONG = "wrong"
     UNWRITTEN = "unwritten"
@@ -36,7 +36,7 @@ class State(StrEnum):
 class Element(Struct, array_like=True):
     #: From the start of the buffer. Below 0 and from its length on lie the red zones.
     index: int
-    state: State
+    state: ByteState
     holds: str
     #: The place that it was copied from, if one is known.
     origin: str = ""
@@ -48,12 +48,12 @@ class RegionMap(Struct):
     dtype: str
     length: int
     #: Of the whole region, of which `elements` may show only part.
-    counts: dict[State, int]
+    counts: dict[ByteState, int]
     elements: list[Element]
 
 
-_STATES = list(State)
-_BAD = [_STATES.index(state) for state in (State.WRONG, State.UNWRITTEN, State.STRAY, State.OVERREAD)]
+_STATES = list(ByteState)
+_BAD = [_STATES.index(state) for state in (ByteState.WRONG, ByteState.UNWRITTEN, ByteState.STRAY, ByteState.OVERREAD)]
 
 
 class _Grid:
@@ -90,7 +90,7 @@ def map_memory(trial: Trial, events: Sequence[Access | Incident]) -> list[Region
     bad = [(grid, states) for grid, states in judged if np.isin(states, _BAD).any()]
     shown: dict[str, tuple[_Grid, np.ndarray]] = {}
     for grid, states in bad or judged:
-        if (states != _STATES.index(State.KEPT)).any():
+        if (states != _STATES.index(ByteState.KEPT)).any():
             shown.setdefault(grid.region.name, (grid, states))
     tracer = _Tracer(trial, grids)
     return [_map(grid, states, tracer) for grid, states in list(shown.values())[:_MOST_REGIONS]]
@@ -116,19 +116,19 @@ def _states(trial: Trial, grid: _Grid, accesses: Sequence[Access]) -> np.ndarray
         stray |= stray_bytes(image, twin)
     stray = stray[grid.span]
     stray = np.repeat(stray, 2) if bits == 4 else stray.view(grid.dtype.pattern) != 0
-    states = np.full(stray.size, _STATES.index(State.KEPT), np.uint8)
+    states = np.full(stray.size, _STATES.index(ByteState.KEPT), np.uint8)
     for access in accesses:
         if access.buffer == region.name:
             first, last = (grid.zero + byte * 8 // bits for byte in (access.offset, access.offset + access.size - 1))
-            state = State.STRAY if access.is_write else State.OVERREAD
+            state = ByteState.STRAY if access.is_write else ByteState.OVERREAD
             states[max(first, 0) : max(first + 1, last + 1, 0)] = _STATES.index(state)
-    states[stray] = _STATES.index(State.STRAY)
+    states[stray] = _STATES.index(ByteState.STRAY)
     if image:
         wrong, outputs = wrong_mask(image, region), output_mask(image, grid.length)
         unwritten = wrong & _unchanged(grid, region)
         if twin := trial.again(prefill=1).counterpart(grid.position, region):
             unwritten &= _unchanged(grid, twin)
-        for state, mask in ((State.RIGHT, outputs), (State.WRONG, wrong), (State.UNWRITTEN, unwritten)):
+        for state, mask in ((ByteState.RIGHT, outputs), (ByteState.WRONG, wrong), (ByteState.UNWRITTEN, unwritten)):
             states[grid.inside][mask & outputs] = _STATES.index(state)
     return states
 
@@ -198,11 +198,11 @@ def _map(grid: _Grid, states: np.ndarray, tracer: _Tracer) -> RegionMap:
     elements = []
     for position, origin, due in zip(positions.tolist(), *tracer.origins(grid, positions), strict=True):
         element = Element(position - grid.zero, _STATES[states[position]], show(held[position]))
-        if element.state in (State.RIGHT, State.WRONG, State.STRAY) and origin != grid.name(position):
+        if element.state in (ByteState.RIGHT, ByteState.WRONG, ByteState.STRAY) and origin != grid.name(position):
             element.origin = origin
-        if element.state in (State.WRONG, State.UNWRITTEN):
+        if element.state in (ByteState.WRONG, ByteState.UNWRITTEN):
             element.expected = show(expected[element.index]) + (f", from {due}" if due else "")
         elements.append(element)
     counts = {_STATES[state]: int(number) for state, number in enumerate(np.bincount(states)) if number}
-    counts.pop(State.KEPT, None)
+    counts.pop(ByteState.KEPT, None)
     return RegionMap(grid.region.name, grid.dtype.name, grid.length, counts, elements)

@@ -41,7 +41,7 @@ class Scenarios:
 
     def outcome(self, label, by=1):
         case = self.case(label, by)
-        return self.checker.run(case, Setup(self.target.oracle.expect(case).initial))
+        return self.checker.run(case, Setup(self.target.meaning.expect(case).initial))
 
     def verdict(self, label, by=1):
         return self.checker.check(self.case(label, by)).verdict
@@ -51,6 +51,6 @@ class Scenarios:
 
     def reproduce(self, label, by, folder):
         case = self.case(label, by)
-        for name, text in self.checker.backend.reproducer(case, self.target.oracle.expect(case)).items():
+        for name, text in self.checker.backend.reproducer(case, self.target.meaning.expect(case)).items():
             (folder / name).write_text(text)
         return subprocess.run(["sh", folder / "repro.sh"], capture_output=True, text=True)

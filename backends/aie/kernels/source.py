@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from stridefuzz.backends.aie.kernels.build import INCLUDE
 from stridefuzz.backends.aie.kernels.loops import with_checked_loops
 from stridefuzz.backends.toolchain.compiler import Compiler
 
+INCLUDE = Path(__file__).with_name("include")
 _HEADING = "// A copy of the kernel as it was, preprocessed, with checks in place of its trip-count promises.\n"
 _MARKER = re.compile(r'# (\d+) "(.*)"([ \d]*)')
 _INCLUDE = re.compile(r"#\s*include")

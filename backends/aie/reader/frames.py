@@ -12,7 +12,7 @@ from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.reader.arithmetic import constant
 from stridefuzz.backends.aie.reader.syntax import Number
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
-from stridefuzz.backends.aie.simulator.memory import Accessor, Place
+from stridefuzz.backends.aie.simulator.memory import Accessor, Allocation
 from stridefuzz.backends.aie.simulator.refs import Ref
 
 Scope = Literal["core", "host"]
@@ -39,7 +39,7 @@ class Frame(dict[SSAValue, Any]):
 
     def __init__(self, declared: Mapping[SSAValue, object], core: CoreAgent | None) -> None:
         self._declared, self._is_core = declared, core is not None
-        self._refs: dict[Place, Ref] = {}
+        self._refs: dict[Allocation, Ref] = {}
         #: The core's own copies of globals.
         self.globals: dict[str, Ref] = {}
         #: What to yield so that others get a turn.
@@ -69,7 +69,7 @@ class Frame(dict[SSAValue, Any]):
         found = number if isinstance(number, int) else self[number]
         return found if isinstance(found, AieBuffer) else int(found)
 
-    def ref(self, place: Place) -> Ref:
+    def ref(self, place: Allocation) -> Ref:
         if place not in self._refs:
             self._refs[place] = Ref.of(place)
         return self._refs[place]

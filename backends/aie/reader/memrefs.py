@@ -11,7 +11,7 @@ from stridefuzz.backends.aie.design import AieBuffer, MemRef
 from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.reader.frames import Action, Frame, Run
 from stridefuzz.backends.aie.reader.syntax import DesignParser, Statement, handles, statement
-from stridefuzz.backends.aie.simulator.memory import Place
+from stridefuzz.backends.aie.simulator.memory import Allocation
 from stridefuzz.backends.aie.simulator.refs import Ref, row_major
 
 LOADS: tuple[type[Any], ...] = (memref.LoadOp, affine.LoadOp)
@@ -74,7 +74,9 @@ def _mixed(frame: Frame, static: builtin.DenseArrayBase[builtin.I64], dynamic: I
 def _private(name: str, type: MemRef, line: int, initial: bytes | None) -> Ref:
     """Memory whose address is the linker's business, and which so has no known neighbours."""
     written = bytearray([initial is not None]) * type.nbytes
-    return Ref.of(Place(AieBuffer(name, None, type, line), bytearray(initial or type.nbytes), written, 0, type.nbytes))
+    return Ref.of(
+        Allocation(AieBuffer(name, None, type, line), bytearray(initial or type.nbytes), written, 0, type.nbytes)
+    )
 
 
 def _maker(parser: DesignParser, op: Any) -> Callable[[Frame], Any]:

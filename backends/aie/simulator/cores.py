@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from stridefuzz.backends.aie.design import Core, LockUse, Port, Role
 from stridefuzz.backends.aie.simulator.array import Array
-from stridefuzz.backends.aie.simulator.memory import Place
+from stridefuzz.backends.aie.simulator.memory import Allocation
 from stridefuzz.backends.aie.simulator.signals import Agent
 
 #: Runs an external function for a core, on the values of its arguments, and gives its results.
@@ -18,11 +18,11 @@ class Cursor(Struct, gc=False):
     """A core's progress through the buffers of a FIFO."""
 
     port: Port
-    places: list[Place]
+    places: list[Allocation]
     oldest: int = 0
     held: int = 0
 
-    def object(self, index: int) -> Place:
+    def object(self, index: int) -> Allocation:
         return self.places[(self.oldest + index) % len(self.places)]
 
 

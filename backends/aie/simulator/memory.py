@@ -19,7 +19,7 @@ _WRITTEN, _WRITTEN_WORD = bytearray([1]), 0x01010101
 _SIZE = attrgetter("type.nbytes")
 
 
-class Place(Struct, eq=False, gc=False):
+class Allocation(Struct, eq=False, gc=False):
     """Where a buffer lies in `data`. `written` has a 1 for each byte that something wrote."""
 
     buffer: AieBuffer
@@ -61,7 +61,7 @@ class Memories:
         report: Callable[[Problem], None],
     ) -> None:
         self._report = report
-        self.places: dict[AieBuffer, Place] = {}
+        self.places: dict[AieBuffer, Allocation] = {}
         self.by_tile: dict[Tile | None, list[AieBuffer]] = defaultdict(list)
         for buffer in design.buffers:
             self.by_tile[buffer.tile].append(buffer)
@@ -79,14 +79,14 @@ class Memories:
             initial = garbage[number : number + extent]
             data, written = bytearray(initial), bytearray(extent)
             for buffer, start, size in spans:
-                place = self.places[buffer] = Place(buffer, data, written, start, size, initial)
+                place = self.places[buffer] = Allocation(buffer, data, written, start, size, initial)
                 if buffer.initial is not None:
                     self.write(place, 0, buffer.initial, Accessor("", buffer.line))
 
     def _add_host_buffer(self, buffer: AieBuffer, content: bytes) -> None:
-        self.places[buffer] = Place(buffer, bytearray(content), _WRITTEN * len(content), 0, len(content), content)
+        self.places[buffer] = Allocation(buffer, bytearray(content), _WRITTEN * len(content), 0, len(content), content)
 
-    def read(self, place: Place, offset: int, size: int, by: Accessor) -> bytes | bytearray:
+    def read(self, place: Allocation, offset: int, size: int, by: Accessor) -> bytes | bytearray:
         start = place.start + offset
         if offset < 0 or offset + size > place.size:
             self.stray(place, offset, offset + size, Kind.OVERREAD, by)
@@ -96,7 +96,7 @@ class Memories:
             self._unwritten(place, gap, place.written.count(0, start, start + size), by)
         return place.data[start : start + size]
 
-    def write(self, place: Place, offset: int, content: Bytes, by: Accessor) -> None:
+    def write(self, place: Allocation, offset: int, content: Bytes, by: Accessor) -> None:
         start, size = place.start + offset, len(content)
         if offset < 0 or offset + size > place.size:
             self.stray(place, offset, offset + size, Kind.OVERRUN, by)
@@ -105,7 +105,7 @@ class Memories:
         place.data[start : start + size] = content
         place.written[start : start + size] = _WRITTEN * size
 
-    def gather(self, place: Place, offset: int, walk: WordWalk, fill: int, by: Accessor) -> bytes:
+    def gather(self, place: Allocation, offset: int, walk: WordWalk, fill: int, by: Accessor) -> bytes:
         start = place.start + offset
         is_inside = offset + walk.reach <= place.size
         if is_inside and walk.is_whole and place.written.find(0, start, start + walk.reach) < 0:
@@ -127,7 +127,7 @@ class Memories:
         words[chosen] = _words(place.data)[at]
         return words.tobytes()
 
-    def scatter(self, place: Place, offset: int, walk: WordWalk, content: Bytes, by: Accessor) -> None:
+    def scatter(self, place: Allocation, offset: int, walk: WordWalk, content: Bytes, by: Accessor) -> None:
         """Writes as much of the walk as there is content for."""
         start = place.start + offset
         is_inside = offset + walk.reach <= place.size
@@ -147,18 +147,18 @@ class Memories:
             self.take_as_written(place)
 
     @staticmethod
-    def take_as_written(place: Place) -> None:
+    def take_as_written(place: Allocation) -> None:
         """For a buffer whose writer we cannot follow byte by byte."""
         place.written[place.start : place.start + place.size] = _WRITTEN * place.size
 
     @staticmethod
-    def _reachable(place: Place, start: int, walk: WordWalk) -> tuple[np.ndarray, np.ndarray]:
+    def _reachable(place: Allocation, start: int, walk: WordWalk) -> tuple[np.ndarray, np.ndarray]:
         """Which words of the walk touch memory that is kept, and which words of that memory they are."""
         stop = place.start + place.size if walk.carries else len(place.data)
         chosen = np.flatnonzero((walk.offsets != PADDED) & (walk.offsets < (stop - start) // WORD))
         return chosen, walk.offsets[chosen] + start // WORD
 
-    def stray(self, place: Place, start: int, stop: int, kind: Kind, by: Accessor) -> None:
+    def stray(self, place: Allocation, start: int, stop: int, kind: Kind, by: Accessor) -> None:
         """Reports an access to the bytes from `start` to `stop` of a buffer, not all of which are its own."""
         buffer, width = place.buffer, place.buffer.type.width
         verb = "writes" if kind == Kind.OVERRUN else "reads"
@@ -171,7 +171,7 @@ class Memories:
             outside = range(max(start, place.size), stop)
         self._report(Problem(kind, f"{by.name} {text}{self.landing(place, outside)}", by.line, buffer.name))
 
-    def landing(self, place: Place, offsets: range) -> str:
+    def landing(self, place: Allocation, offsets: range) -> str:
         """Names what lies at some offsets from a buffer."""
         if place.buffer.tile is None:
             return ""
@@ -180,7 +180,7 @@ class Memories:
         hit = [other.buffer.name for other in others if other.start < stop and start < other.start + other.size]
         return f", in {' and '.join(hit)}" if hit else f", where {place.buffer.tile} has no buffer"
 
-    def _unwritten(self, place: Place, first: int, count: int, by: Accessor) -> None:
+    def _unwritten(self, place: Allocation, first: int, count: int, by: Accessor) -> None:
         buffer = place.buffer
         element = (first - place.start) * 8 // buffer.type.dtype.bits
         text = f"{by.name} reads {count} bytes of {buffer.name} that nothing wrote, from element {element}"

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from stridefuzz.backends.aie.design import MemRef
-from stridefuzz.backends.aie.simulator.memory import Accessor, Memories, Place
+from stridefuzz.backends.aie.simulator.memory import Accessor, Allocation, Memories
 from stridefuzz.oracles.case.dtypes import DType
 from stridefuzz.oracles.case.exchange import Kind
 
@@ -25,7 +25,7 @@ def row_major(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 class Ref(Struct, eq=False):
-    place: Place
+    place: Allocation
     dtype: DType
     #: All of the buffer as elements, the marks of their bytes, and the mark of an element that is wholly written.
     cells: np.ndarray
@@ -37,7 +37,7 @@ class Ref(Struct, eq=False):
     strides: tuple[int, ...]
 
     @classmethod
-    def of(cls, place: Place, type: MemRef | None = None, offset: int = 0) -> "Ref":
+    def of(cls, place: Allocation, type: MemRef | None = None, offset: int = 0) -> "Ref":
         type = type or place.buffer.type
         dtype, count = type.dtype, place.size * 8 // type.dtype.bits
         cells = np.frombuffer(place.data, scalar_type(dtype), count, place.start)

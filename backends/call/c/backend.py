@@ -20,9 +20,9 @@ from stridefuzz.backends.memory import repeat
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.incidents import as_refusal, is_deliberate
 from stridefuzz.backends.memory.permissions import Permission, permission
-from stridefuzz.backends.memory.repeat import Build
+from stridefuzz.backends.memory.repeat import PassedCall
 from stridefuzz.oracles.case.buffer import Placement
-from stridefuzz.oracles.case.call import Call, Constant, Pointer
+from stridefuzz.oracles.case.call import Call, Pointer, Scalar
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Outcome, Reason, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
@@ -55,7 +55,7 @@ class CCallBackend(Backend[Call, Variant]):
         self._sources = sources
         self._variants = Variants(sources, lambda: (case.op.defines for case in samples()), self)
         self._overtime = Overtime(sources.symbol) if sources.checks else None
-        self._latest: list[Build] = []
+        self._latest: list[PassedCall] = []
         self._ready: _Ready | None = None
         repeat.load()
 
@@ -118,7 +118,7 @@ class CCallBackend(Backend[Call, Variant]):
         signs = [(addressof(result), result.value)] if is_judged else []
         if is_checked:
             signs.append((checks().count_address, 0))
-        self._latest.append(Build(*call, areas + pointers, memory.rooms, outcome.regions, signs))
+        self._latest.append(PassedCall(*call, areas + pointers, memory.rooms, outcome.regions, signs))
         return outcome
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
@@ -196,7 +196,7 @@ def _misfits(signature: Signature, case: Case[Call], call: Call) -> Iterator[str
                     f"{buffer.name} holds {buffer.dtype} ({bits} bits each), but {signature.symbol} "
                     f"declares it as {parameter.name} ({8 * parameter.size} bits each)"
                 )
-        elif isinstance(argument, Constant) and parameter.form not in (POINTER, FLOAT, BOOL):
+        elif isinstance(argument, Scalar) and parameter.form not in (POINTER, FLOAT, BOOL):
             least = -(1 << 8 * parameter.size - 1) if parameter.form == SIGNED else 0
             if isinstance(argument.value, int) and not 0 <= argument.value - least < 1 << 8 * parameter.size:
                 yield f"argument {position} is drawn beyond the range of its type, {parameter.name}, and wraps"

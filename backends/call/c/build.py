@@ -23,7 +23,7 @@ from stridefuzz.backends.call.c.signature import Signature
 from stridefuzz.backends.call.c.sites import is_users
 from stridefuzz.backends.call.c.sources import Sources, compiler_for
 from stridefuzz.backends.memory.runtime import runtime
-from stridefuzz.backends.toolchain.cache import Entry, cached, digest_of
+from stridefuzz.backends.toolchain.cache import CacheEntry, cached, digest_of
 from stridefuzz.backends.toolchain.compiler import BuildError, library_file
 from stridefuzz.oracles.case.knobs import Knobs
 
@@ -43,7 +43,7 @@ class Facts(Struct):
 
 
 class Build(Struct):
-    entry: Entry
+    entry: CacheEntry
     facts: Facts
     #: What looks wrong in the build, though it went through.
     warnings: list[str]
@@ -67,18 +67,25 @@ def build(sources: Sources, defines: Knobs, users_files: set[Path]) -> Build:
                 warnings.append(f"{Path(path).name}:{line} tests the macro {macro}, which is never defined and so is 0")
     programs = [program for file in sources.files for program in compiler_for(file).programs]
     checking = sources.checks and checks().compile_flags(sources.linker)
-    key = _our_code(), [library.name for library in _support(sources)], checking, sources, texts
+    key = (
+        _our_code(sources.dialect.folder if sources.dialect else None),
+        [library.name for library in _support(sources)],
+        checking,
+        sources,
+        texts,
+    )
     entry = cached("kernels", key, lambda folder: [*read, *programs, *_build_into(folder, sources, defines)])
     users_files.update(
         path for path in entry.inputs if path not in programs and not inputs.is_toolchains(path) and path.is_file()
     )
     facts = msgspec.json.decode((entry.folder / _FACTS).read_bytes(), type=Facts)
-    return Build(entry, facts, list(dict.fromkeys(warnings)), sources.caveats(entry.folder / PLAIN))
+    caveats = sources.dialect.caveats(entry.folder / PLAIN) if sources.dialect else []
+    return Build(entry, facts, list(dict.fromkeys(warnings)), caveats)
 
 
 @cache
-def _our_code() -> str:
-    folders = Path(__file__).parent, Path(__file__).parents[2] / "aie/kernels"
+def _our_code(dialect: Path | None) -> str:
+    folders = [Path(__file__).parent, *([dialect] if dialect else [])]
     return digest_of([file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py"))])
 
 

@@ -40,7 +40,7 @@ def lines_at(library: Path, offsets: Sequence[int]) -> list[Inlined]:
     ]
 
 
-class Function:
+class Disassembly:
     """Instructions go by their position in it."""
 
     def __init__(self, library: Path, start: int, stop: int) -> None:
@@ -94,7 +94,7 @@ class Function:
             yield at + 1
 
 
-_function = lru_cache(maxsize=256)(Function)
+_function = lru_cache(maxsize=256)(Disassembly)
 
 
 @lru_cache(maxsize=16)
@@ -103,6 +103,6 @@ def _function_bounds(library: Path) -> list[tuple[int, int]]:
     return [(int(start, 16), int(start, 16) + int(size, 16)) for start, size in found]
 
 
-def function_at(library: Path, offset: int) -> Function | None:
+def function_at(library: Path, offset: int) -> Disassembly | None:
     bounds = next(((start, stop) for start, stop in _function_bounds(library) if start <= offset < stop), None)
     return bounds and _function(library, *bounds)

@@ -4,9 +4,9 @@ import re
 import shlex
 from collections.abc import Container, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from stridefuzz.backends.aie.kernels.build import INCLUDE
 from stridefuzz.backends.call.c import commands
 from stridefuzz.backends.call.c.build import Facts
 from stridefuzz.backends.call.c.checks import check_instructions, library, pad_statics
@@ -21,7 +21,7 @@ from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 
 # In the script, these two stand for its own folder and for its temporary one.
-_HERE, _OUT = INCLUDE.parent, INCLUDE.parent.with_name("<out>")
+_HERE, _OUT = Path("/<here>"), Path("/<out>")
 _FILTERS = [Path(module.__file__ or "") for module in (pad_statics, check_instructions)]
 
 _CHECKS = """\
@@ -51,15 +51,18 @@ def c_reproducer(sources: Sources, facts: Facts | None, case: Case[Call], expect
             if (text := sources.rewritten(file, case.op.defines)) is not None:
                 rewritten[file] = text.encode(errors="replace").decode()
     level = facts.checked_level if facts else "-O1"
+    dialect = sources.dialect
     files = {
-        "repro.sh": _script(sources, case.op, rewritten, level),
+        "repro.sh": _script(replace(sources, dialect=dialect and dialect.copied_to(_HERE)), case.op, rewritten, level),
         "export.h": commands.exporting_source(sources.symbol, facts.signature.overload if facts else ""),
         "repro.c": _main(facts, case, case.op, expectation) if facts else "int main(void) { return 0; }\n",
     }
     files |= {_copy_name(sources, file): text for file, text in rewritten.items()}
     if sources.checks:
         files |= {"checks.c": library.source("in_reproducer")} | {path.name: path.read_text() for path in _FILTERS}
-    return files | {str(path.relative_to(_HERE)): path.read_text() for path in sources.headers()}
+    if dialect:
+        files |= {str(path.relative_to(dialect.folder)): path.read_text() for path in dialect.headers()}
+    return files
 
 
 def _copy_name(sources: Sources, file: Path) -> str:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from stridefuzz.backends.call.c.disassembly import Function, Inlined, Line, function_at, lines_at
+from stridefuzz.backends.call.c.disassembly import Disassembly, Inlined, Line, function_at, lines_at
 from stridefuzz.backends.source_lines import line_texts, source_line
 
 _LIBRARY_CODE = re.compile(
@@ -71,7 +71,7 @@ def place_of(library: Path, offsets: tuple[int, ...]) -> Place:
     return Place(source_line(*where), " > ".join(dict.fromkeys(map(str, reversed(parts)))))
 
 
-def _loop(function: Function, at: int) -> _Part | None:
+def _loop(function: Disassembly, at: int) -> _Part | None:
     """The innermost of the user's own."""
     loops = dict(_users_loops(function))
     around = min((loop for loop in loops if at in loop), key=len, default=None)
@@ -80,7 +80,7 @@ def _loop(function: Function, at: int) -> _Part | None:
     return _Part(loops[around][0], [loop for loop in loops if loops[loop] == loops[around]].index(around))
 
 
-def _users_loops(function: Function) -> Iterator[tuple[range, Inlined]]:
+def _users_loops(function: Disassembly) -> Iterator[tuple[range, Inlined]]:
     """Each with its first line. The jump back says in which function, among those that were inlined, it is written."""
     for loop in function.loops:
         last = function.lines[loop[-1]]
@@ -89,7 +89,7 @@ def _users_loops(function: Function) -> Iterator[tuple[range, Inlined]]:
             yield loop, min(lines for lines in own if lines and (lines[0].file, lines[1:]) == (last[0].file, last[1:]))
 
 
-def _block(function: Function, at: int) -> _Part:
+def _block(function: Disassembly, at: int) -> _Part:
     def first_line(start: int) -> Line:
         return next(lines[-1] for lines in map(_users, function.lines[start : at + 1]) if lines)
 

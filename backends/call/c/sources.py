@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from stridefuzz.backends.aie.kernels import build as aie
-from stridefuzz.backends.aie.kernels.source import host_source
 from stridefuzz.backends.toolchain.compiler import Compiler, host_compiler
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.knobs import Knobs
@@ -22,6 +21,30 @@ def compiler_for(file: Path) -> Compiler:
     return host_compiler() if is_c(file) else host_compiler("CXX", "c++")
 
 
+class Dialect(Protocol):
+    """C++ for another processor, which builds for the host against a model of that processor's headers."""
+
+    @property
+    def folder(self) -> Path:
+        """Holds the model's code and headers."""
+
+    def copied_to(self, folder: Path) -> "Dialect":
+        """For flags that name a copy of its headers."""
+
+    def compile_flags(self, flags: Sequence[str]) -> list[str]: ...
+
+    def rewritten(self, file: Path, compiler: Compiler, flags: Sequence[str], home: Path) -> str:
+        """The text to compile in place of a file, with the same flags. Raises `BuildError`."""
+
+    def headers(self) -> list[Path]: ...
+
+    def explain(self, output: str) -> str:
+        """A failed build's output, with what else the user needs to know."""
+
+    def caveats(self, library: Path) -> list[str]:
+        """What the reader of a finding should know of how a built library was run."""
+
+
 @dataclass(frozen=True)
 class Sources:
     #: Where the compiler runs, so that relative paths in the flags start there.
@@ -30,13 +53,11 @@ class Sources:
     symbol: str
     flags: tuple[str, ...]
     checks: bool
-    #: The AI Engine that the C++ files are written for, if any.
-    arch: str | None = None
+    #: Of the C++ files.
+    dialect: Dialect | None = None
 
     @classmethod
-    def find(
-        cls, home: Path, files: Sequence[Path], symbol: str, flags: Sequence[str], arch: str | None, *, checks: bool
-    ) -> "Sources":
+    def find(cls, home: Path, files: Sequence[Path], symbol: str, flags: Sequence[str], *, checks: bool) -> "Sources":
         if not files:
             raise BadInput("sf.C needs at least one source file")
         for file in files:
@@ -44,9 +65,7 @@ class Sources:
                 raise BadInput(f"the source file {home / file} does not exist")
         if not _SYMBOL.fullmatch(symbol):
             raise BadInput(f"{symbol!r} is not the name of a function")
-        found = tuple((home / file).resolve() for file in files)
-        arch = aie.architecture(home, [file for file in found if not is_c(file)], flags, arch)
-        return cls(home, found, symbol, tuple(aie.host_flags(flags) if arch else flags), checks, arch)
+        return cls(home, tuple((home / file).resolve() for file in files), symbol, tuple(flags), checks)
 
     @property
     def linker(self) -> Compiler:
@@ -57,26 +76,20 @@ class Sources:
         own = [flag for flag in self.flags if not flag.startswith("-std=") or ("++" in flag) != is_c(file)]
         macros = [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in defines.items()]
         undefined = [f"-U{name}" for name in defines]
-        if self.arch and not is_c(file):
-            own = aie.compile_flags(self.arch, own)
+        if self.dialect and not is_c(file):
+            own = self.dialect.compile_flags(own)
         return ["-O2", *own, *undefined, *macros, "-fdiagnostics-color=never"]
 
     def rewritten(self, file: Path, defines: Knobs) -> str | None:
         """The text to compile in place of one of the files, if any, with that file's flags. Raises `BuildError`."""
-        if not self.arch or is_c(file):
+        if not self.dialect or is_c(file):
             return None
-        return host_source(file, compiler_for(file), self.compile_flags(file, defines), self.home)
-
-    def headers(self) -> list[Path]:
-        """The headers of ours that the build needs."""
-        return aie.headers() if self.arch else []
+        return self.dialect.rewritten(file, compiler_for(file), self.compile_flags(file, defines), self.home)
 
     def explain(self, output: str) -> str:
         """The compiler's output on a failed build, with what else the user needs to know."""
-        if not self.arch and re.search(r"error: .*(aie_api|'bfloat16')", output):
+        if self.dialect:
+            return self.dialect.explain(output)
+        if re.search(r"error: .*(aie_api|'bfloat16')", output):
             return f'{output}\n(for an AI Engine kernel, pass arch="aie2" or arch="aie2p" to sf.C)'
-        return aie.explain(output) if self.arch else output
-
-    def caveats(self, library: Path) -> list[str]:
-        """What the reader of a finding should know of how a built library was run."""
-        return aie.remarks(library) if self.arch else []
+        return output

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from stridefuzz.backends.base import Backend, Retry
 from stridefuzz.backends.program.compiling import PLAINEST, require_working
-from stridefuzz.backends.program.iree.compiler import Compiler, Failure
+from stridefuzz.backends.program.iree.compiler import CompileFailure, IreeCompiler
 from stridefuzz.backends.program.iree.emit import function_source
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
 from stridefuzz.backends.program.iree.reproducer import reproducer
@@ -36,7 +36,7 @@ class _Kernel(Struct, frozen=True):
 
 class IreeBackend(Backend[Program, Function]):
     def __init__(self) -> None:
-        self._compiler, self._runtime = Compiler(), Runtime()
+        self._compiler, self._runtime = IreeCompiler(), Runtime()
         self._has_worked = self._has_hung = self._is_patient = False
         if not IMPORTS_MEMORY:
             self.notice(
@@ -75,13 +75,13 @@ class IreeBackend(Backend[Program, Function]):
         names = [f"program{number}" for number in range(len(kernels))]
         sources = [function_source(name, k.graph, k.knobs) for name, k in zip(names, kernels, strict=True)]
         built = self._compile(sources, names, kernels[0].knobs)
-        if not isinstance(built, Failure):
+        if not isinstance(built, CompileFailure):
             return built
         if isinstance(built.outcome, Refusal):
             self._compiler.require_valid("".join(sources), _LONG_TIME)
         if not self._has_worked:
             plainest = self._compile([function_source("main", PLAINEST, IreeKnobs())], ["main"], IreeKnobs())
-            require_working("this IREE", plainest.outcome if isinstance(plainest, Failure) else plainest)
+            require_working("this IREE", plainest.outcome if isinstance(plainest, CompileFailure) else plainest)
         if len(kernels) == 1:
             return [built.outcome]
         ends = list(accumulate(source.count("\n") for source in sources))
@@ -93,15 +93,17 @@ class IreeBackend(Backend[Program, Function]):
             for position, kernel in enumerate(kernels)
         ]
 
-    def _compile(self, sources: Sequence[str], names: Sequence[str], knobs: IreeKnobs) -> list[Function] | Failure:
+    def _compile(
+        self, sources: Sequence[str], names: Sequence[str], knobs: IreeKnobs
+    ) -> list[Function] | CompileFailure:
         seconds = _LONG_TIME if self._is_patient else _TIME + _TIME_PER_PROGRAM * len(sources)
         binary = self._compiler.compile("".join(sources), knobs.flags(), seconds)
-        if isinstance(binary, Failure):
+        if isinstance(binary, CompileFailure):
             self._has_hung |= self._is_patient and binary.hit_limit
             return binary
         functions = self._runtime.load(binary, names)
         self._has_worked |= not isinstance(functions, Refusal)
-        return Failure(functions) if isinstance(functions, Refusal) else functions
+        return CompileFailure(functions) if isinstance(functions, Refusal) else functions
 
 
 def _in_company(kernel: _Kernel, refusal: Refusal) -> Refusal | Retry:

@@ -42,14 +42,14 @@ _PARTICULARS = re.compile(
 )
 
 
-class Failure(Struct, frozen=True):
+class CompileFailure(Struct, frozen=True):
     outcome: Refusal | Incident
     #: Each error that points at a line of the source, with that line.
     errors: tuple[tuple[int, Refusal], ...] = ()
     hit_limit: bool = False
 
 
-class Compiler:
+class IreeCompiler:
     def __init__(self) -> None:
         self.command = _words(COMMAND) or [_packaged()]
         self._slowdown = _OWN_BUILD_SLOWDOWN if _words(COMMAND) else 1
@@ -73,7 +73,7 @@ class Compiler:
         taken = self.unknown_flags | {_flag_name(flag) for flag in self.extra_flags}
         return [*(flag for flag in drawn if _flag_name(flag) not in taken), *self.extra_flags]
 
-    def compile(self, source: str, drawn: Sequence[str], seconds: float) -> bytes | Failure:
+    def compile(self, source: str, drawn: Sequence[str], seconds: float) -> bytes | CompileFailure:
         """`seconds` are of CPU time, which a loaded machine does not stretch."""
         flags = self.flags([*drawn, *_OUR_FLAGS])
         # Symbolising a crash takes seconds, and the packaged compiler has no symbols.
@@ -92,22 +92,22 @@ class Compiler:
     def require_valid(self, source: str, seconds: float) -> None:
         """MLIR that does not parse or verify is our mistake, whatever the case allows the compiler."""
         verified = self.compile(source, _VERIFY, seconds)
-        if isinstance(verified, Failure) and verified.errors:
+        if isinstance(verified, CompileFailure) and verified.errors:
             line, refusal = verified.errors[0]
             raise RuntimeError(f"stridefuzz wrote invalid MLIR: {refusal.message}\n{source.splitlines()[line - 1]}")
 
 
-def _failure(ending: Ending) -> Failure:
+def _failure(ending: Ending) -> CompileFailure:
     errors = [
         (line, _PARTICULARS.sub("_", message.partition(" that was explicitly")[0])[:160])
         for line, message in _ERROR.findall(ending.log)
     ]
     if ending.exceeded or ending.status < 0 or not errors:
-        return Failure(ending.incident(_WORDING), hit_limit=bool(ending.exceeded))
+        return CompileFailure(ending.incident(_WORDING), hit_limit=bool(ending.exceeded))
     located = tuple((int(line), Refusal(message, _grounds(message))) for line, message in errors if int(line or 0))
     message = errors[0][1]
     cause = _CODEGEN_FAILED if message.startswith(_CODEGEN_FAILED) else ""
-    return Failure(
+    return CompileFailure(
         Refusal("\n".join([message, *excerpt(ending.log)]), _grounds(message), cause, is_vague=bool(cause)), located
     )
 

@@ -40,7 +40,7 @@ class TvmBackend(Backend[Program, Callable[..., Any]]):
     def __init__(self) -> None:
         # Scatters have parallel loops, and a pool in each worker would fight the others for the cores.
         os.environ.setdefault("TVM_NUM_THREADS", "1")
-        self._storage = storage.Storage()
+        self._storage = storage.GuardedAllocator()
         require_working(f"TVM {tvm.__version__}", _build(PLAINEST, TvmKnobs()))
 
     def kernel_of(self, case: Case[Program]) -> tuple[Graph, Knobs]:

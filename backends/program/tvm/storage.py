@@ -15,7 +15,7 @@ _RED_ZONE, _ALIGN = 4096, 64
 _FIRST_SLOT = 300
 
 
-class Storage:
+class GuardedAllocator:
     """Serves the virtual machines that are made after it. Tensors share memory just as TVM has planned."""
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stridefuzz.api.runners.base import Runner
+from stridefuzz.api.runner import Runner
 from stridefuzz.api.runners.c import C, File
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.user_code import blame_user

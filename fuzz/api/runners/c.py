@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from stridefuzz.api.runners.base import Runner
+from stridefuzz.api.runner import Runner
+from stridefuzz.backends.aie.kernels.dialect import in_its_dialect
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.backend import CCallBackend
 from stridefuzz.backends.call.c.sources import Sources
@@ -44,7 +45,8 @@ class C(Runner):
         self.description = f"{symbol} in {', '.join(file.name for file in self._files)}, built and run on this CPU"
 
     def sources(self, home: Path) -> Sources:
-        return Sources.find(home, self._files, self._symbol, self._flags, self._arch, checks=self._checks)
+        found = Sources.find(home, self._files, self._symbol, self._flags, checks=self._checks)
+        return in_its_dialect(found, self._arch)
 
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         return CCallBackend(self.sources(home), samples)

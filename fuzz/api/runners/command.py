@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from stridefuzz.api.runners.base import Runner
+from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.command.backend import CommandBackend
 from stridefuzz.backends.call.command.process import Invocation

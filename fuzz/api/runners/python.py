@@ -6,7 +6,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 
 from stridefuzz.api.kernel import Kernel
-from stridefuzz.api.runners.base import Runner
+from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.python.backend import PythonBackend
 from stridefuzz.backends.call.python.reproducer import load_from_file, load_from_module, python_reproducer

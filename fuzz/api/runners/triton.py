@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from stridefuzz.api.runners.base import Runner
+from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.triton.grid import Grid, GridSpec
 from stridefuzz.backends.user_code import blame_user

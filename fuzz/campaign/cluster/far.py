@@ -35,7 +35,7 @@ class Hello:
 
 
 @dataclass
-class Call:
+class MethodCall:
     """Of a method of the slot's first or second `Worker`."""
 
     worker: int
@@ -63,7 +63,7 @@ class Answer:
 BUSY, WAIT, LEAVE = "busy", "wait", "leave"
 
 
-class Channel:
+class SlotChannel:
     def __init__(self, client: Any, incoming: str, outgoing: str) -> None:
         self._incoming, self._outgoing = Queue(incoming, client), Queue(outgoing, client)
         self._received: queue.SimpleQueue[object] = queue.SimpleQueue()
@@ -105,14 +105,14 @@ class Channel:
 
 
 def hold_slot(name: str, spec: TargetSpec, python: str | None, timeout: float | None) -> None:
-    channel = Channel(get_client(), f"{name}-calls", f"{name}-answers")
+    channel = SlotChannel(get_client(), f"{name}-calls", f"{name}-answers")
     launch = Launch(spec, python or sys.executable, timeout, threading.Event())
     with Worker(launch) as first, Worker(launch) as second, ThreadPoolExecutor(1) as pool:
         try:
             channel.send(Hello(version("stridefuzz"), get_worker().address, monotonic()))
             running: Future[Answer] = Future()
             while (message := channel.receive(SILENCE)) not in (None, LEAVE):
-                if isinstance(message, Call):
+                if isinstance(message, MethodCall):
                     running = pool.submit(_answer, (first, second)[message.worker], message)
                 channel.send(running.result() if wait([running], _HEARTBEAT).done else BUSY)
         finally:
@@ -120,7 +120,7 @@ def hold_slot(name: str, spec: TargetSpec, python: str | None, timeout: float | 
     channel.close()
 
 
-def _answer(worker: Worker, call: Call) -> Answer:
+def _answer(worker: Worker, call: MethodCall) -> Answer:
     try:
         member = getattr(worker, call.method)
         return Answer(member(*call.arguments, **dict(call.keywords)) if callable(member) else member)

@@ -16,7 +16,17 @@ from typing import Any
 from distributed import Client, Security, comm
 from msgspec.structs import replace
 
-from stridefuzz.campaign.cluster.far import BUSY, LEAVE, SILENCE, WAIT, Answer, Call, Channel, Hello, hold_slot
+from stridefuzz.campaign.cluster.far import (
+    BUSY,
+    LEAVE,
+    SILENCE,
+    WAIT,
+    Answer,
+    Hello,
+    MethodCall,
+    SlotChannel,
+    hold_slot,
+)
 from stridefuzz.campaign.site import Site
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.worker import messages
@@ -113,7 +123,7 @@ class _RemoteSlot(Slot):
         name, launch, client = f"stridefuzz-{secrets.token_hex(8)}", self._launch, self._cluster.client
         python = None if launch.python == sys.executable else launch.python
         with self._cluster.reaching():
-            self._channel = Channel(client, f"{name}-answers", f"{name}-calls")
+            self._channel = SlotChannel(client, f"{name}-answers", f"{name}-calls")
             resources = {BOARD: 1} if exclusive else None
             self._task = client.submit(hold_slot, name, launch.spec, python, launch.timeout, resources=resources)
             staffed = monotonic()
@@ -154,7 +164,7 @@ class _RemoteSlot(Slot):
     def is_held(self) -> bool:
         return self._hello is not None
 
-    def call(self, call: Call, deadline: float = inf) -> Any:
+    def call(self, call: MethodCall, deadline: float = inf) -> Any:
         if self._hello is None:
             raise Lost
         try:
@@ -166,7 +176,7 @@ class _RemoteSlot(Slot):
             raise
         return answer.result()
 
-    def _exchange(self, call: Call, address: str, deadline: float) -> Answer:
+    def _exchange(self, call: MethodCall, address: str, deadline: float) -> Answer:
         self._channel.send(call)
         heard = monotonic()
         while not isinstance(reply := self._channel.receive(_POLL), Answer):
@@ -188,12 +198,12 @@ class _RemoteWorker(Worker):
 
     @property
     def opened(self) -> messages.Opened:
-        self._opened = self._opened or self._slot.call(Call(self._number, "opened"))
+        self._opened = self._opened or self._slot.call(MethodCall(self._number, "opened"))
         return self._opened
 
     def close(self) -> None:
         if self._slot.is_held:
-            self._slot.call(Call(self._number, "close"))
+            self._slot.call(MethodCall(self._number, "close"))
 
     def ask(self, request: messages.Message, *, patience: float = 1, deadline: float = inf) -> Any:
         if isinstance(request, messages.Fuzz):
@@ -205,4 +215,4 @@ class _RemoteWorker(Worker):
 
     def _forward(self, method: str, argument: object, patience: float, deadline: float) -> Any:
         keywords = (("patience", patience), ("deadline", deadline + self._slot.clock_offset))
-        return self._slot.call(Call(self._number, method, (argument,), keywords), deadline)
+        return self._slot.call(MethodCall(self._number, method, (argument,), keywords), deadline)

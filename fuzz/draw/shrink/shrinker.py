@@ -6,12 +6,12 @@ from math import inf
 
 from msgspec.structs import replace
 
+from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.sequence import KERNEL, draw_case
 from stridefuzz.draw.shrink import moves
 from stridefuzz.draw.shrink.handover import hand_to_hypothesis
 from stridefuzz.draw.shrink.pins import pinned, pins_to_try
 from stridefuzz.draw.sources import Choice, RecordingDraw, replay
-from stridefuzz.generators.base import Generator
 from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.errors import BadInput, Untested

@@ -73,7 +73,7 @@ class Declared:
         self.buffer(self.role).validate()
 
 
-class Slice:
+class DrawnView:
     """A buffer, or part of one, as an argument. It slices like a numpy array, but has no data yet."""
 
     __slots__ = ("declared", "offset", "shape", "strides")
@@ -96,13 +96,13 @@ class Slice:
         return self.declared.dtype.nbytes(self.size)
 
     @property
-    def T(self) -> "Slice":
-        return Slice(self.declared, self.offset, self.shape[::-1], self.strides[::-1])
+    def T(self) -> "DrawnView":
+        return DrawnView(self.declared, self.offset, self.shape[::-1], self.strides[::-1])
 
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, key: Index | tuple[Index, ...]) -> "Slice":
+    def __getitem__(self, key: Index | tuple[Index, ...]) -> "DrawnView":
         keys = list(key) if isinstance(key, tuple) else [key]
         at = keys.index(...) if ... in keys else len(keys)
         keys[at : at + 1] = [slice(None)] * (len(self.shape) - len(keys) + (... in keys))
@@ -119,7 +119,7 @@ class Slice:
             offset = min(max(offset, 0), self.declared.length)
         if offset * self.declared.dtype.bits % 8:
             raise BadInput("a slice of 4-bit elements must start on a whole byte")
-        return Slice(self.declared, offset, tuple(shape), tuple(strides))
+        return DrawnView(self.declared, offset, tuple(shape), tuple(strides))
 
 
 def integers(what: str, numbers: Shape) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from stridefuzz.generators.call import buffers
-from stridefuzz.generators.call.buffers import Allowance, Declared, Shape, Slice, Values
+from stridefuzz.generators.call.buffers import Allowance, Declared, DrawnView, Shape, Values
 from stridefuzz.oracles.case import dtypes
 from stridefuzz.oracles.case.buffer import Role
 from stridefuzz.oracles.case.draw import Draw as Choices
@@ -121,7 +121,7 @@ class KernelDraw:
         *,
         values: Values = None,
         overread: Allowance = 0,
-    ) -> Slice:
+    ) -> DrawnView:
         """A buffer that the kernel only reads. Strides count elements; `align` is in bytes."""
         return self._declare("input", dtype, shape, strides, align, values, None, overread, 0)
 
@@ -137,7 +137,7 @@ class KernelDraw:
         rtol: float | None = None,
         overread: Allowance = 0,
         overwrite: Allowance = 0,
-    ) -> Slice:
+    ) -> DrawnView:
         """A buffer that the kernel writes. Elements that the reference leaves alone must stay untouched."""
         tolerance = _tolerance(ulps, atol, rtol)
         return self._declare("output", dtype, shape, strides, align, None, tolerance, overread, overwrite)
@@ -155,12 +155,12 @@ class KernelDraw:
         rtol: float | None = None,
         overread: Allowance = 0,
         overwrite: Allowance = 0,
-    ) -> Slice:
+    ) -> DrawnView:
         """A buffer that starts with data and that the kernel changes."""
         tolerance = _tolerance(ulps, atol, rtol)
         return self._declare("inout", dtype, shape, strides, align, values, tolerance, overread, overwrite)
 
-    def scratch(self, dtype: Any, shape: Shape, strides: Shape | None = None, align: int | None = None) -> Slice:
+    def scratch(self, dtype: Any, shape: Shape, strides: Shape | None = None, align: int | None = None) -> DrawnView:
         """A buffer whose bounds are checked and whose contents are not."""
         return self._declare("scratch", dtype, shape, strides, align, None, None, 0, 0)
 
@@ -187,7 +187,7 @@ class KernelDraw:
         tolerance: Tolerance | None,
         overread: Allowance,
         overwrite: Allowance,
-    ) -> Slice:
+    ) -> DrawnView:
         kind, sizes = dtypes.dtype(dtype), buffers.integers("a shape", shape)
         steps = buffers.row_major(sizes) if strides is None else buffers.integers("strides", strides)
         alignment = kind.pattern.itemsize if align is None else index(align)
@@ -199,7 +199,7 @@ class KernelDraw:
             declared.domain = "finite" if kind.is_float else None
         elif values is not None and declared.layout.size:
             declared.domain = buffers.between(kind, values)
-        return Slice(declared, declared.lead, sizes, steps)
+        return DrawnView(declared, declared.lead, sizes, steps)
 
 
 def _tolerance(ulps: int | None, atol: float | None, rtol: float | None) -> Tolerance | None:

@@ -6,17 +6,16 @@ from operator import index
 
 import numpy as np
 
-from stridefuzz.api.runners.base import Runner
 from stridefuzz.backends.user_code import users_error
+from stridefuzz.draw.generator import Generator, Redrawn, Traits
 from stridefuzz.draw.sources import RandomDraw, Swarm
-from stridefuzz.generators.base import Generator, Redrawn, Traits
-from stridefuzz.generators.call.buffers import Declared, Slice
+from stridefuzz.generators.call.buffers import Declared, DrawnView
 from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.generators.call.stale import Stale, redraw
 from stridefuzz.generators.layouts import layout_class
 from stridefuzz.oracles.case.buffer import MAX_BYTES
-from stridefuzz.oracles.case.call import Argument, Call, Constant, Pointer, Real
+from stridefuzz.oracles.case.call import Argument, Call, Pointer, Real, Scalar
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.layout import Layout, View
@@ -30,8 +29,11 @@ _MANY_VARIANTS = 24
 
 
 class CallGenerator(Generator[None]):
-    def __init__(self, function: DrawFunction, reference: UserFunction, runner: Runner) -> None:
-        self._function, self._reference, self._runner = function, reference, runner
+    def __init__(
+        self, function: DrawFunction, reference: UserFunction, runners_draw: DrawFunction, placements: int
+    ) -> None:
+        self._function, self._reference, self._runners_draw = function, reference, runners_draw
+        self.placements = placements
 
     @cached_property
     def samples(self) -> list[Case[Call]]:
@@ -41,10 +43,6 @@ class CallGenerator(Generator[None]):
     def shapes(self) -> int:  # type: ignore[override]
         variants = {case.op.defines for case in self.samples}
         return 1 if len(variants) > _MANY_VARIANTS else 8
-
-    @property
-    def placements(self) -> int:  # type: ignore[override]
-        return self._runner.placements
 
     def kernel(self, draw: Draw) -> None:
         """The user's function draws its defines among all the rest."""
@@ -80,11 +78,11 @@ class CallGenerator(Generator[None]):
             raise users_error(f"the draw function of {self._reference.name} failed", error) from None
         if given is None:
             raise BadInput(f"the draw function of {self._reference.name} must return the kernel's arguments")
-        self._runner.draw(draw)
+        self._runners_draw(draw)
         arguments = given if isinstance(given, tuple | list) else (given,)
         passed_as: dict[Declared, list[str]] = {}
         for name, argument in zip(self._reference.argument_names(len(arguments), draw.defines), arguments, strict=True):
-            if isinstance(argument, Slice):
+            if isinstance(argument, DrawnView):
                 passed_as.setdefault(argument.declared, []).append(name)
         names = {declared: "_".join(parameters) for declared, parameters in passed_as.items()}
         call = Call(
@@ -102,16 +100,16 @@ class CallGenerator(Generator[None]):
 
 
 def _argument(value: object, names: dict[Declared, str]) -> Argument:
-    if isinstance(value, Slice):
+    if isinstance(value, DrawnView):
         return Pointer(View(names[value.declared], Layout(value.shape, value.strides), value.offset))
     dtype = getattr(value, "dtype_name", "")
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float):
         return Real(repr(float(value)), dtype)
     if value is None or isinstance(value, bool | str):
-        return Constant(value)
+        return Scalar(value)
     if isinstance(value, int) and -(1 << 63) <= value < 1 << 64:
-        return Constant(int(value), dtype)
+        return Scalar(int(value), dtype)
     if isinstance(value, tuple) and all(isinstance(each, int | np.integer) for each in value):
-        return Constant(tuple(map(index, value)))
+        return Scalar(tuple(map(index, value)))
     raise BadInput(f"the draw function returned {value!r}, but an argument is a buffer, a number, a string or None")

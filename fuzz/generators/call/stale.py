@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 from msgspec.structs import replace
 
+from stridefuzz.draw.generator import Redrawn
 from stridefuzz.draw.sources import replay
-from stridefuzz.generators.base import Redrawn
 from stridefuzz.generators.call.draw import KernelDraw, label
 from stridefuzz.oracles.case.buffer import PAGE, Between, Buffer
 from stridefuzz.oracles.case.call import Argument, Call, Pointer

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from stridefuzz.backends.aie.hardware import CORE, DEFAULT_STACK, MEMORY, SHIM, WORD
 from stridefuzz.backends.aie.plan import DmaKnobs
-from stridefuzz.generators.base import Generator, Traits
+from stridefuzz.draw.generator import Generator, Traits
 from stridefuzz.generators.dma import patterns
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dma import MOST_COLUMNS, MOST_ROWS, Dma, Era, HostView, Operand, Spread, last_element

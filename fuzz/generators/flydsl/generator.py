@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from stridefuzz.backends.flydsl import plan as fly
 from stridefuzz.backends.flydsl.plan import Dynamic, FlyKnobs, Misfit
+from stridefuzz.draw.generator import Generator, Traits
 from stridefuzz.generators import layouts
-from stridefuzz.generators.base import Generator, Traits
-from stridefuzz.generators.flydsl.plans import Plan, draw_matrix_shape, draw_plan
+from stridefuzz.generators.flydsl.plans import KernelPlan, draw_matrix_shape, draw_plan
 from stridefuzz.oracles.case.algebra import Derivation, Step
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
@@ -26,16 +26,16 @@ _MOST_BLOCKS = 512
 _SHARED_ALIGN = 1024
 
 
-class FlyDSLGenerator(Generator[Plan | None]):
+class FlyDSLGenerator(Generator[KernelPlan | None]):
     """A dynamic kernel runs at `shapes` shapes. A static one has but one, so each of its cases is another kernel."""
 
     kernels, shapes, placements = 10, 8, 1
 
-    def kernel(self, draw: Draw) -> Plan | None:
+    def kernel(self, draw: Draw) -> KernelPlan | None:
         dynamic = draw.choice(get_args(Dynamic), weights=(4, 2, 4))
         return None if dynamic == "none" else draw_plan(draw, dynamic)
 
-    def case(self, draw: Draw, kernel: Plan | None) -> Case[Copy]:
+    def case(self, draw: Draw, kernel: KernelPlan | None) -> Case[Copy]:
         plan = kernel or draw_plan(draw, "none")
         dtype, knobs = plan.dtype, plan.knobs
         pair, derivations = _draw_derived(draw, plan) if plan.recipe else (_draw_layouts(draw, plan), [None, None])
@@ -102,17 +102,17 @@ def _part(derivation: Derivation, step: Step) -> str:
     return "divide" if is_tiled_leaf else type(step).__name__.lower()
 
 
-def _draw_strides(draw: Draw, plan: Plan, sizes: tuple[int, ...], side: int) -> tuple[int, ...]:
+def _draw_strides(draw: Draw, plan: KernelPlan, sizes: tuple[int, ...], side: int) -> tuple[int, ...]:
     strides = layouts.draw_strides(draw, sizes, negative=True, broadcast=side == 0)
     return tuple([_allowed(plan, stride) for stride in strides])
 
 
-def _allowed(plan: Plan, stride: int) -> int:
+def _allowed(plan: KernelPlan, stride: int) -> int:
     """An offset into a buffer descriptor is unsigned."""
     return abs(stride) if plan.knobs.buffer else stride
 
 
-def _draw_layouts(draw: Draw, plan: Plan) -> list[Layout]:
+def _draw_layouts(draw: Draw, plan: KernelPlan) -> list[Layout]:
     knobs, sizes = plan.knobs, plan.sizes
     if knobs.method == "tiled":
         sizes = sizes or draw_matrix_shape(draw, plan)
@@ -125,7 +125,7 @@ def _draw_layouts(draw: Draw, plan: Plan) -> list[Layout]:
     return [Layout(shape, layouts.nest(_draw_strides(draw, plan, sizes, side), plan.groups)) for side in (0, 1)]
 
 
-def _draw_atom_stride(draw: Draw, plan: Plan, side: int) -> int:
+def _draw_atom_stride(draw: Draw, plan: KernelPlan, side: int) -> int:
     if plan.misfit is not Misfit.STRIDED or side != plan.side:
         return 1
     stride = draw.size(2, 33)
@@ -133,7 +133,7 @@ def _draw_atom_stride(draw: Draw, plan: Plan, side: int) -> int:
     return _allowed(plan, draw.choice(unusual)) if draw.feature("negative strides", 0.15) else stride
 
 
-def _draw_operand(draw: Draw, plan: Plan, sizes: tuple[int, ...], side: int) -> Layout:
+def _draw_operand(draw: Draw, plan: KernelPlan, sizes: tuple[int, ...], side: int) -> Layout:
     """Mode 0 is for the atom, and the other modes step by whole atoms."""
     step, shape = _draw_atom_stride(draw, plan, side), plan.atom_shape
     stride: Nested = step
@@ -154,7 +154,7 @@ def _modes(flat: tuple[int, ...], groups: tuple[int, ...]) -> tuple[Nested, ...]
     return (nested,) if isinstance(nested, int) else nested
 
 
-def _draw_matrix(draw: Draw, plan: Plan, shape: tuple[int, ...], side: int) -> Layout:
+def _draw_matrix(draw: Draw, plan: KernelPlan, shape: tuple[int, ...], side: int) -> Layout:
     if plan.lanes == 1:
         return Layout(shape, _draw_strides(draw, plan, shape, side))
     major, step = plan.knobs.major, _draw_atom_stride(draw, plan, side)
@@ -164,7 +164,7 @@ def _draw_matrix(draw: Draw, plan: Plan, shape: tuple[int, ...], side: int) -> L
     return Layout(shape, (pitch, step) if major else (step, pitch))
 
 
-def _draw_derived(draw: Draw, plan: Plan) -> tuple[list[Layout], list[Derivation | None]]:
+def _draw_derived(draw: Draw, plan: KernelPlan) -> tuple[list[Layout], list[Derivation | None]]:
     """The other side is one plain mode, so that a mistake in the algebra cannot cancel out."""
     recipe = plan.recipe
     assert recipe
@@ -177,7 +177,7 @@ def _draw_derived(draw: Draw, plan: Plan) -> tuple[list[Layout], list[Derivation
     return ([plain, derived], [None, derivation]) if plan.side else ([derived, plain], [derivation, None])
 
 
-def _draw_predicate(draw: Draw, plan: Plan, layout: Layout) -> str:
+def _draw_predicate(draw: Draw, plan: KernelPlan, layout: Layout) -> str:
     """A digit for each element, the same for all of one atom."""
     if not plan.predicated:
         return ""

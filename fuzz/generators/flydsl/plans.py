@@ -18,8 +18,8 @@ _DTYPES = [DTYPES[name] for name in ELEMENT_TYPES]
 _MOST_ATOMS, _MOST_VECTOR = 12, 32
 
 
-class Plan(Struct):
-    """A kernel with operands that do not fit has nothing else that is doubtful, so a failure has one cause."""
+class KernelPlan(Struct):
+    """A kernel with operands that do not fit has nothing else that may be refused, so a failure has one cause."""
 
     dtype: DType
     knobs: FlyKnobs
@@ -39,17 +39,17 @@ class Plan(Struct):
     recipe: Recipe | None = None
 
 
-def draw_plan(draw: Draw, dynamic: Dynamic) -> Plan:
+def draw_plan(draw: Draw, dynamic: Dynamic) -> KernelPlan:
     """Choices are made even where they are not used, so that a shrink can switch one thing off and keep the rest."""
     # These mostly fail alike at every shape, so they get few of the kernels that run at many.
-    doubt = 1 if dynamic == "none" else 0.2
-    misfit = draw.choice(list(Misfit), weights=(7, 1, 2)) if draw.flag(0.18 * doubt) else None
+    refusable_share = 1 if dynamic == "none" else 0.2
+    misfit = draw.choice(list(Misfit), weights=(7, 1, 2)) if draw.flag(0.18 * refusable_share) else None
     methods: tuple[Method, ...] = get_args(Method)[: {None: 5, Misfit.STRIDED: 3}.get(misfit, 2)]
     method = draw.choice(methods, weights=(4, 2, 3, 4, 1)[: len(methods)])
     knobs = FlyKnobs(method, buffer=draw.feature("buffer descriptors", 0.4), dynamic=dynamic)
     # Only an atom that fits can move whole bytes of 4-bit elements.
-    packs = knobs.uses_atom and not misfit and draw.feature("4-bit types", 0.1 * doubt)
-    plan = Plan(draw.choice([dtype for dtype in _DTYPES if (dtype.bits < 8) == packs]), knobs, misfit)
+    packs = knobs.uses_atom and not misfit and draw.feature("4-bit types", 0.1 * refusable_share)
+    plan = KernelPlan(draw.choice([dtype for dtype in _DTYPES if (dtype.bits < 8) == packs]), knobs, misfit)
     keep_static = draw.integer(0, (1 << 12) - 1) if draw.feature("partly static layouts", 0.3) else 0
     index_bits = draw.choice((32, 64), weights=(3, 1))
     other_width = draw.integer(0, (1 << 12) - 1) if draw.feature("mixed index widths", 0.3) else 0
@@ -81,7 +81,7 @@ def draw_plan(draw: Draw, dynamic: Dynamic) -> Plan:
     return plan
 
 
-def _draw_wording(draw: Draw, plan: Plan) -> None:
+def _draw_wording(draw: Draw, plan: KernelPlan) -> None:
     """Other ways to write the same kernel."""
     knobs, is_tiled = plan.knobs, plan.knobs.method == "tiled"
     coordinates, reduced = draw.feature("coordinates", 0.4), draw.feature("reduced predicates", 0.5)
@@ -107,7 +107,7 @@ def _swizzle(draw: Draw, lanes: int) -> Swizzle:
     return replace(swizzle, base=swizzle.base % 3 + lanes.bit_length() - 1)
 
 
-def _draw_atom(draw: Draw, plan: Plan) -> None:
+def _draw_atom(draw: Draw, plan: KernelPlan) -> None:
     least = plan.dtype.bits * (2 if plan.misfit in (Misfit.STRIDED, Misfit.SPLIT) else 1)
     bits = draw.choice([bits for bits in get_args(AtomBits) if bits >= least])
     plan.lanes = plan.atom_shape = lanes = bits // plan.dtype.bits
@@ -132,7 +132,7 @@ def _draw_atom(draw: Draw, plan: Plan) -> None:
     plan.predicated = plan.atom_shape == lanes and via != "indexed" and draw.feature("predicates", 0.4)
 
 
-def _draw_tiling(draw: Draw, plan: Plan) -> None:
+def _draw_tiling(draw: Draw, plan: KernelPlan) -> None:
     def pair(options: tuple[int, ...], weights: tuple[int, ...]) -> tuple[int, int]:
         return draw.choice(options, weights), draw.choice(options, weights)
 
@@ -149,7 +149,7 @@ def _draw_tiling(draw: Draw, plan: Plan) -> None:
         plan.sizes = draw_matrix_shape(draw, plan)
 
 
-def draw_matrix_shape(draw: Draw, plan: Plan) -> tuple[int, ...]:
+def draw_matrix_shape(draw: Draw, plan: KernelPlan) -> tuple[int, ...]:
     """Whole tiles, less any that a predicate cuts off at the edges."""
     sizes = []
     for mode, tile in enumerate(plan.knobs.block_tile):

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from stridefuzz.generators.base import Traits
+from stridefuzz.draw.generator import Traits
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from msgspec import Struct
 
-from stridefuzz.generators.base import Generator, Traits
+from stridefuzz.draw.generator import Generator, Traits
 from stridefuzz.generators.program import features as program_features
 from stridefuzz.generators.program.casts import Sweep
 from stridefuzz.generators.program.draft import Domain, Drawing

@@ -6,7 +6,7 @@ from math import prod
 
 from msgspec.structs import replace
 
-from stridefuzz.generators.base import Generator, Traits
+from stridefuzz.draw.generator import Generator, Traits
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.chips import CHIPS, TILE, Chip
 from stridefuzz.oracles.case.draw import Draw
@@ -15,13 +15,13 @@ from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.reshard import (
     MAX_PAD_VALUE,
+    Crop,
     Move,
-    Pad,
+    Padding,
     PageLayout,
     Reshard,
     Shape,
     Sharding,
-    Slice,
     Space,
     Storage,
     Strategy,
@@ -41,7 +41,7 @@ _UNDECIDED = Storage("host")
 
 
 @dataclass(frozen=True)
-class Domain:
+class ReshardDomain:
     """What may be drawn. In each tuple, a shrink prefers what comes first."""
 
     chips: tuple[str, ...] = tuple(CHIPS)
@@ -58,13 +58,13 @@ class Domain:
     may_refuse: bool = False
 
 
-class Drawing:
+class ReshardDrawing:
     """Draws the parts of one case.
 
     A shape or a storage always takes the same choices, used or not, so that a shrink can change one and keep the rest.
     """
 
-    def __init__(self, draw: Draw, domain: Domain, chip: Chip) -> None:
+    def __init__(self, draw: Draw, domain: ReshardDomain, chip: Chip) -> None:
         self.draw, self._domain, self._chip = draw, domain, chip
         self.dtype = draw.choice(domain.dtypes)
         self._itemsize = DTYPES[self.dtype].bits // 8
@@ -160,15 +160,15 @@ class Drawing:
             )
         return tuple(ranges)
 
-    def step(self, shape: Shape, storage: Callable[[str, Shape], Storage]) -> Move | Pad | Slice:
+    def step(self, shape: Shape, storage: Callable[[str, Shape], Storage]) -> Move | Padding | Crop:
         """`storage` draws where the result lies, given the step's verb and the result's shape."""
         verbs = self._domain.steps
         verb = self.draw.choice(verbs, weights=[4 if verb == "move" else 1 for verb in verbs])
-        step: Move | Pad | Slice = Move(_UNDECIDED)
+        step: Move | Padding | Crop = Move(_UNDECIDED)
         if verb == "pad":
-            step = Pad(_UNDECIDED, self._widths(shape), self.draw.integer(0, MAX_PAD_VALUE))
+            step = Padding(_UNDECIDED, self._widths(shape), self.draw.integer(0, MAX_PAD_VALUE))
         elif verb == "slice":
-            step = Slice(_UNDECIDED, self._ranges(shape))
+            step = Crop(_UNDECIDED, self._ranges(shape))
         return replace(step, to=storage(verb, step.result(shape)))
 
     def buffers(self, reshard: Reshard, values: tuple[int, ...] = ()) -> tuple[Buffer, Buffer]:
@@ -187,7 +187,7 @@ def reshard_traits(case: Case[Reshard]) -> Traits:
 class TensixGenerator(Generator[None]):
     shapes = 8
 
-    def __init__(self, domain: Domain) -> None:
+    def __init__(self, domain: ReshardDomain) -> None:
         self._domain = domain
 
     def kernel(self, draw: Draw) -> None:
@@ -195,10 +195,10 @@ class TensixGenerator(Generator[None]):
 
     def case(self, draw: Draw, kernel: None) -> Case[Reshard]:
         chip = draw.choice(self._domain.chips)
-        drawing = Drawing(draw, self._domain, CHIPS[chip])
+        drawing = ReshardDrawing(draw, self._domain, CHIPS[chip])
         first = shape = drawing.shape()
         start = drawing.storage(shape, drawing.layout(shape))
-        steps: list[Move | Pad | Slice] = []
+        steps: list[Move | Padding | Crop] = []
         # A flag before each further step lets a shrink drop any of them.
         while not steps or (len(steps) < 3 and draw.feature("chains", 0.25)):
             steps.append(drawing.step(shape, lambda _, result: drawing.storage(result, drawing.layout(result))))

@@ -4,17 +4,17 @@ from dataclasses import replace
 from typing import get_args
 
 from stridefuzz.backends.ttnn.calls import DATA_TYPES, Api, Route, TtnnKnobs, calls
-from stridefuzz.generators.base import Generator, Traits
-from stridefuzz.generators.reshard.generator import Domain, Drawing, reshard_traits
+from stridefuzz.draw.generator import Generator, Traits
+from stridefuzz.generators.reshard.generator import ReshardDomain, ReshardDrawing, reshard_traits
 from stridefuzz.oracles.case.chips import CHIPS, TILE, Chip
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.reshard import Move, Pad, Reshard, Shape, Slice, Storage, matrix_shape
+from stridefuzz.oracles.case.reshard import Crop, Move, Padding, Reshard, Shape, Storage, matrix_shape
 
 # What every card has, however it was harvested, so that a case does not depend on the card.
 _ANY_CHIP = Chip("any", (7, 8), 7, CHIPS["wormhole"].l1_bytes, CHIPS["wormhole"].packet_bytes, 64)
-_ON_DEVICE = Domain(dtypes=tuple(DATA_TYPES), placements=("interleaved", "height", "width", "block"))
+_ON_DEVICE = ReshardDomain(dtypes=tuple(DATA_TYPES), placements=("interleaved", "height", "width", "block"))
 # Most device operations refuse shards whose rows are not aligned.
 _FOR_OPERATIONS = replace(_ON_DEVICE, aligned=0.85)
 _ON_HOST = replace(_ON_DEVICE, spaces=("host",), longest_stride=1)
@@ -30,16 +30,16 @@ class HostGenerator(Generator[None]):
         return None
 
     def case(self, draw: Draw, kernel: None) -> Case[Reshard]:
-        drawing = Drawing(draw, _ON_HOST, _ANY_CHIP)
+        drawing = ReshardDrawing(draw, _ON_HOST, _ANY_CHIP)
         first = shape = drawing.shape()
         storage = start = drawing.storage(shape, drawing.layout(shape))
-        steps: list[Move | Pad | Slice] = []
+        steps: list[Move | Padding | Crop] = []
         takes_tiles = not start.sharding or not any(size % TILE for size in start.sharding.shard)
         while len(steps) < 3 and draw.flag(0.6):
             step = Move(Storage("host")) if storage.layout == "tile" else drawing.step(shape, _host_storage)
             if isinstance(step, Move) and storage.layout == "row-major":
                 step = Move(Storage("host", drawing.layout(shape) if takes_tiles else "row-major"))
-            elif isinstance(step, Pad) and start.sharding:
+            elif isinstance(step, Padding) and start.sharding:
                 step = _past_shard_padding(step, -first[-1] % start.sharding.shard[1])
             steps.append(step)
             storage, shape = step.to, step.result(shape)
@@ -71,13 +71,13 @@ class HostGenerator(Generator[None]):
         return frozenset(parts)
 
 
-def _past_shard_padding(pad: Pad, columns: int) -> Pad:
+def _past_shard_padding(pad: Padding, columns: int) -> Padding:
     """`ttnn.pad` copies the padding of a short shard along, and writes past its heap block if that does not fit.
 
     Some later case would die of it. With room for those columns the same mistake shows at once, as wrong elements.
     """
     *others, (before, after) = pad.widths
-    return Pad(pad.to, (*others, (before, max(after, columns))), pad.value)
+    return Padding(pad.to, (*others, (before, max(after, columns))), pad.value)
 
 
 def _host_storage(verb: str, shape: Shape) -> Storage:
@@ -93,11 +93,11 @@ class DeviceGenerator(HostGenerator):
         if not draw.flag(0.7):
             return super().case(draw, kernel)
         operates = draw.flag(0.15)
-        drawing = Drawing(draw, _FOR_OPERATIONS if operates else _ON_DEVICE, _ANY_CHIP)
+        drawing = ReshardDrawing(draw, _FOR_OPERATIONS if operates else _ON_DEVICE, _ANY_CHIP)
         first = shape = drawing.shape()
         storage = start = drawing.storage(shape, drawing.layout(shape))
         route = draw.choice(get_args(Route))
-        steps: list[Move | Pad | Slice] = []
+        steps: list[Move | Padding | Crop] = []
 
         def next_storage(verb: str, shape: Shape) -> Storage:
             changes = verb == "move" and draw.feature("changes of layout", 0.3)

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from stridefuzz.backends.triton import knobs as triton
 from stridefuzz.backends.triton.knobs import DESCRIPTOR_ALIGN, ELEMENTS, PREDICATE, TritonKnobs
+from stridefuzz.draw.generator import Generator, Traits
 from stridefuzz.generators import layouts
-from stridefuzz.generators.base import Generator, Traits
 from stridefuzz.generators.program import features as program_features
 from stridefuzz.generators.program.casts import Sweep
 from stridefuzz.generators.triton.domain import admit, nan_pattern

@@ -62,9 +62,9 @@ class Inquiry:
         """All is right once the values that have no defined cast are gone, though the wrong ones stay as they are."""
         values, graph, inputs = self._values, self._values.graph, {}
         undefined = [
-            (step.operands[0], values.doubts[value] == UNDEFINED)
+            (step.operands[0], values.leeway[value] == UNDEFINED)
             for value, step in graph.numbered_steps()
-            if isinstance(step, Cast) and value in values.doubts
+            if isinstance(step, Cast) and value in values.leeway
         ]
         for slot in self._data_slots() if undefined else ():
             origins = values.origins(slot, np.ones(values.arrays[slot].shape, bool))

@@ -19,16 +19,16 @@ class ProgramMeaning(Meaning):
         graph, memory = case.op.graph, Images(case, prefill)
         values = Values(case.op, memory.expectation.initial, self.latitude)
         for buffer, result in zip(case.buffers[len(graph.inputs) :], graph.results, strict=True):
-            patterns, doubts = np.atleast_1d(values.arrays[result]), values.doubts.get(result)
+            patterns, leeway = np.atleast_1d(values.arrays[result]), values.leeway.get(result)
             memory.write(buffer.name, slice(patterns.size), patterns.ravel())
             image = memory.expectation.images[buffer.name]
             # A slice is the faster to write through, and these let reports name an element by its coordinates.
             image.outputs = np.arange(patterns.size, dtype=np.int32).reshape(patterns.shape)
             # The other half of the last byte of 4-bit elements belongs to the result, and means nothing.
             spare = buffer.nbytes * 8 // values.dtypes[result].bits - buffer.length
-            if doubts is not None or spare:
-                unjudged = np.zeros(buffer.length, bool) if doubts is None else doubts.ravel() == UNDEFINED
+            if leeway is not None or spare:
+                unjudged = np.zeros(buffer.length, bool) if leeway is None else leeway.ravel() == UNDEFINED
                 image.unjudged = np.append(unjudged, np.ones(spare, bool))
-            if doubts is not None and (doubts == ANY_NAN).any():
-                image.find_any_nan = np.pad(doubts.ravel() == ANY_NAN, (0, spare)).copy
+            if leeway is not None and (leeway == ANY_NAN).any():
+                image.find_any_nan = np.pad(leeway.ravel() == ANY_NAN, (0, spare)).copy
         return memory.expectation

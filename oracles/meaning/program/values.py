@@ -26,14 +26,14 @@ class Values:
             for value, shape in enumerate(program.shapes[: len(self.graph.inputs)])
         ]
         #: By value, for those that have any.
-        self.doubts: dict[int, np.ndarray] = {}
+        self.leeway: dict[int, np.ndarray] = {}
         with np.errstate(over="ignore"):
             for value, step in self.graph.numbered_steps():
                 operands = [self.arrays[operand] for operand in step.operands]
                 self.arrays.append(compute(step, self.dtypes[step.operands[0]], operands))
-                doubts = self._doubts(value, step)
-                if doubts is not None and doubts.any():
-                    self.doubts[value] = doubts
+                leeway = self._leeway(value, step)
+                if leeway is not None and leeway.any():
+                    self.leeway[value] = leeway
 
     def on(self, memory: Mapping[str, bytes]) -> "Values":
         """The same program on other inputs."""
@@ -55,8 +55,8 @@ class Values:
         given = [marks.get(operand, np.zeros(self.arrays[operand].shape, marked.dtype)) for operand in step.operands]
         return carry(step, self.dtypes[step.operands[0]], operands, given)
 
-    def _doubts(self, value: int, step: AnyStep) -> np.ndarray | None:
-        inherited = self._carry(step, self.doubts)
+    def _leeway(self, value: int, step: AnyStep) -> np.ndarray | None:
+        inherited = self._carry(step, self.leeway)
         if isinstance(step, Bitcast) and inherited is not None:
             return np.where(inherited, UNDEFINED, 0).astype(np.uint8)
         if not isinstance(step, Cast):

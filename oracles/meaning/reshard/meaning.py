@@ -11,18 +11,18 @@ from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.reshard import Pad, Reshard, Slice, Stage, Step
+from stridefuzz.oracles.case.reshard import Crop, Padding, Reshard, ReshardStep, Stage
 from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.padding import padded
 from stridefuzz.oracles.meaning.reshard.pages import Pages
 
 
-def after(step: Step, tensor: np.ndarray, dtype: DType) -> np.ndarray:
+def after(step: ReshardStep, tensor: np.ndarray, dtype: DType) -> np.ndarray:
     """The bit patterns of the tensor that `step` makes."""
-    if isinstance(step, Pad):
+    if isinstance(step, Padding):
         return padded(tensor, step.widths, np.array(step.value, dtype.numpy).view(dtype.pattern))
-    if isinstance(step, Slice):
+    if isinstance(step, Crop):
         return tensor[tuple(slice(*axis) for axis in step.ranges)]
     return tensor
 

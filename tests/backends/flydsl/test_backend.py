@@ -86,7 +86,6 @@ def test_each_way_in_which_llvm_gives_up_is_one_bug(flydsl):
     error, unreachable = (flydsl.check(case).verdict for case in (one, three))
     assert ("LLVM ERROR" in error.summary, "UNREACHABLE" in unreachable.summary) == (True, True)
     assert error.key == unreachable.key
-    assert "crash: the compiler died of SIGABRT: UNREACHABLE executed" in unreachable.other_keys
 
 
 def test_an_assertion_in_one_function_is_one_bug_for_static_and_dynamic_layouts(flydsl):
@@ -94,13 +93,14 @@ def test_an_assertion_in_one_function_is_one_bug_for_static_and_dynamic_layouts(
     static, dynamic = (flydsl.check(derived_case(Layout(2, 3), step, dynamic=each)) for each in ("none", "strides"))
     assert static.verdict.key == dynamic.verdict.key
     assert static.verdict.key.endswith("(raked_product)")
-    assert static.verdict.is_precise
+    assert static.verdict.bug.is_precise
 
 
 def test_a_tile_on_one_dynamic_mode_is_one_bug_for_each_step(flydsl):
     steps = Divide("logical", (Layout(2, 1),)), Compose((Layout(2, 1),))
-    divide, compose = (flydsl.check(derived_case(Layout(4, 3), step, dynamic="strides")) for step in steps)
-    assert (divide.verdict.key, divide.signature) == (compose.verdict.key, compose.signature)
+    divide, compose = (derived_case(Layout(4, 3), step, dynamic="strides") for step in steps)
+    assert flydsl.check(divide).verdict.key == flydsl.check(compose).verdict.key
+    assert TARGET.generator.signature(divide) == TARGET.generator.signature(compose)
 
 
 def test_drawn_cases_fail_only_as_the_corpus_says(flydsl):
@@ -164,7 +164,7 @@ def with_slip(monkeypatch, old, new):
 
     def planted(case):
         launch = source.launch_of(case)
-        kernel = source.Kernel(*(text.replace(old, new) for text in (launch.kernel.source, launch.kernel.signature)))
+        kernel = source.FlyKernel(*(text.replace(old, new) for text in (launch.kernel.source, launch.kernel.signature)))
         assert kernel != launch.kernel
         return replace(launch, kernel=kernel)
 

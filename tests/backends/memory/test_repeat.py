@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.backends.memory.repeat import Build, repeat
+from stridefuzz.backends.memory.repeat import PassedCall, repeat
 from stridefuzz.backends.memory.runtime import function_address
 from stridefuzz.backends.toolchain.compiler import support_library
 from stridefuzz.oracles.case.buffer import Buffer
@@ -27,7 +27,7 @@ def test_a_repeat_sees_a_stray_write_to_any_byte_of_the_red_zones(first, second)
 
     def is_same(at):
         arguments = struct.pack("3q", 0, at - room.start, ctypes.addressof(flip))
-        build = Build(poke, arguments, [(0, 0, 0)], memory.rooms, passed)
+        build = PassedCall(poke, arguments, [(0, 0, 0)], memory.rooms, passed)
         return repeat(case, setup, [build], [moved.placements], ctypes.addressof(counter))[0]
 
     assert is_same(0)

@@ -74,10 +74,10 @@ def verdicts(target, cases):
 @pytest.fixture
 def compiler(tmp_path, monkeypatch):
     """Names an iree-compile that first runs a shell command on its source. Returns a count of the calls."""
-    from stridefuzz.backends.program.iree.compiler import Compiler
+    from stridefuzz.backends.program.iree.compiler import IreeCompiler
 
     def install(command=""):
-        script, calls, real = tmp_path / "my-compile", tmp_path / "calls", shlex.join(Compiler().command)
+        script, calls, real = tmp_path / "my-compile", tmp_path / "calls", shlex.join(IreeCompiler().command)
         lines = ["#!/bin/sh", f"echo >> {calls}", "source=$(cat)", command, f'printf %s "$source" | {real} "$@"']
         script.write_text("\n".join(lines))
         script.chmod(0o755)

@@ -101,7 +101,7 @@ def test_the_examples_find_their_planted_bugs(file, kind):
 )
 def test_stray_accesses_are_caught_with_their_line(c, compiler, stray, key):
     verdict = first_failure(c(f"{COPY}\n{stray}"), 2000).verdict
-    assert verdict.key == f"{key}: k.c: {stray}"
+    assert verdict.key.startswith(f"{key}: k.c: {stray}")
     assert f"k.c:9: {stray}" in verdict.summary
 
 

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import pytest
 from nights import KINDS, SEEDED, TARGET, contents, outcome, recorded_cases, start, wait_until, workers_in
 
+from stridefuzz.backends.toolchain.scratch import scratch_folder
 from stridefuzz.store.finding import Finding
-from stridefuzz.worker.scratch import scratch_folder
 
 ENDLESS = ("--seed", 1, "--cases", 10**12, "-j", 1)
 

@@ -3,10 +3,10 @@ from collections import Counter
 import pytest
 from inprocess import drawn_cases
 
+from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.sequence import Sequence, draw_case
 from stridefuzz.draw.shrink import Shrinker
 from stridefuzz.draw.sources import RandomDraw, Swarm, replay
-from stridefuzz.generators.base import Generator
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call

@@ -2,10 +2,10 @@ from random import Random
 
 import pytest
 
+from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.placements import draw_placements
 from stridefuzz.draw.sequence import Sequence, draw_case
 from stridefuzz.draw.sources import replay
-from stridefuzz.generators.base import Generator
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.model import Case

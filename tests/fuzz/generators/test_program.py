@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
 from stridefuzz.backends.program.spelling import NoSpelling
 from stridefuzz.backends.program.tvm.relax import expression
+from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.sequence import Sequence, draw_case
 from stridefuzz.draw.shrink import Shrinker
 from stridefuzz.draw.sources import replay
-from stridefuzz.generators.base import Generator
 from stridefuzz.generators.program import features as program_features
 from stridefuzz.generators.program.casts import Sweep
 from stridefuzz.oracles.blame.verdict import Bug, Verdict

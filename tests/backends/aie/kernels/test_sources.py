@@ -69,7 +69,8 @@ def test_ai_engine_sources_are_recognised(tmp_path, code, flags, arch):
     (tmp_path / "include").mkdir()
     (tmp_path / "include/common.h").write_text('#include "aie_api/aie.hpp"')
     (tmp_path / "k.cc").write_text(code)
-    assert sf.C("k.cc", "f", flags).sources(tmp_path).arch == arch
+    dialect = sf.C("k.cc", "f", flags).sources(tmp_path).dialect
+    assert (dialect and dialect.arch) == arch
 
 
 def test_an_unknown_architecture_is_refused():

@@ -30,7 +30,7 @@ def library(tmp_path):
 
 def run(target):
     check, (case,) = checker(target), drawn_cases(target, 1)
-    return check.run(case, Setup(target.oracle.expect(case).initial)), check.backend
+    return check.run(case, Setup(target.meaning.expect(case).initial)), check.backend
 
 
 def calling_value(folder, *flags):

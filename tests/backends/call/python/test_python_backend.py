@@ -37,7 +37,7 @@ def outcome(function):
 
     target = sf.kernel(sf.Python(function), arguments)(lambda x: x.fill(0))
     (case,) = drawn_cases(target, 1)
-    return checker(target).run(case, Setup(target.oracle.expect(case).initial))
+    return checker(target).run(case, Setup(target.meaning.expect(case).initial))
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stridefuzz.backends.aie.kernels.source import INCLUDE, host_source
+from stridefuzz.backends.call.c.sources import Sources, is_c
+from stridefuzz.backends.toolchain.compiler import Compiler
 from stridefuzz.oracles.case.errors import BadInput
 
-INCLUDE = Path(__file__).with_name("include")
 #: The value of `__AIE_ARCH__` for each.
 _ARCHES = {"aie2": 20, "aie2p": 21}
 
@@ -34,7 +37,13 @@ _MOST_NAMED = 5
 _ARITHMETIC_MARK = b"sf_aie: unchecked arithmetic"
 
 
-def architecture(home: Path, files: Sequence[Path], flags: Sequence[str], asked: str | None) -> str | None:
+def in_its_dialect(sources: Sources, asked: str | None) -> Sources:
+    """Ordinary C and C++ comes back as it is."""
+    arch = _architecture(sources.home, [file for file in sources.files if not is_c(file)], sources.flags, asked)
+    return replace(sources, flags=tuple(_host_flags(sources.flags)), dialect=AieDialect(arch)) if arch else sources
+
+
+def _architecture(home: Path, files: Sequence[Path], flags: Sequence[str], asked: str | None) -> str | None:
     """What to build for: what was asked, or what the flags target, or aie2. None for ordinary C and C++."""
     if asked is None:
         asked = next((found[1] for flag in flags if (found := _TARGET.match(flag))), None)
@@ -64,49 +73,58 @@ def _is_for_aie(code: str) -> bool:
     return bool(_VENDOR_HEADER.search(code) or (_BUILT_IN.search(code) and not _OWN_TYPE.search(code)))
 
 
-def host_flags(flags: Sequence[str]) -> list[str]:
+def _host_flags(flags: Sequence[str]) -> list[str]:
     """The flags of a real build, less those that only the AI Engine's compiler knows."""
     pairs = zip(("", *flags), flags, strict=False)
     return [flag for before, flag in pairs if not _TARGET.match(flag) and "-mllvm" not in (before, flag)]
 
 
-def compile_flags(arch: str, flags: Sequence[str]) -> list[str]:
-    """Ours come first, to win over the vendor's headers. The API is C++20, and kernels pun pointers freely."""
-    own = [flag for flag in flags if not re.fullmatch(r"-std=\w+\+\+(98|0.|1.)", flag)]
-    # From aie_api/, "../aie_kernel_utils.h" is ours, for a kernel that was taken out of its tree.
-    folders = [f"-I{INCLUDE}", f"-idirafter{INCLUDE / 'aie_api'}"]
-    macros = [f"-D__AIE_ARCH__={_ARCHES[arch]}", "-D__AIENGINE__", "-D__AIECC__"]
-    # Hidden, each build has rounding modes of its own, and g++ may inline what is marked always_inline.
-    language = ["-std=c++20", "-fno-strict-aliasing", "-fvisibility=hidden"]
-    return [*folders, *macros, "-includesf_aie/builtins.h", *language, *own]
+@dataclass(frozen=True)
+class AieDialect:
+    arch: str
+    folder: Path = INCLUDE.parent
 
+    def copied_to(self, folder: Path) -> "AieDialect":
+        return replace(self, folder=folder)
 
-def headers() -> list[Path]:
-    return sorted(INCLUDE.rglob("*.h*"))
+    def compile_flags(self, flags: Sequence[str]) -> list[str]:
+        """Ours come first, to win over the vendor's headers. The API is C++20, and kernels pun pointers freely."""
+        own = [flag for flag in flags if not re.fullmatch(r"-std=\w+\+\+(98|0.|1.)", flag)]
+        # From aie_api/, "../aie_kernel_utils.h" is ours, for a kernel that was taken out of its tree.
+        include = self.folder / INCLUDE.name
+        folders = [f"-I{include}", f"-idirafter{include / 'aie_api'}"]
+        macros = [f"-D__AIE_ARCH__={_ARCHES[self.arch]}", "-D__AIENGINE__", "-D__AIECC__"]
+        # Hidden, each build has rounding modes of its own, and g++ may inline what is marked always_inline.
+        language = ["-std=c++20", "-fno-strict-aliasing", "-fvisibility=hidden"]
+        return [*folders, *macros, "-includesf_aie/builtins.h", *language, *own]
 
+    def rewritten(self, file: Path, compiler: Compiler, flags: Sequence[str], home: Path) -> str:
+        return host_source(file, compiler, flags, home)
 
-def explain(output: str) -> str:
-    """A failed build's output, under the names that our headers may lack."""
-    names = [name for groups in _UNKNOWN.findall(output) for name in groups if name]
-    if not names:
-        ours = "".join(file.read_text() for file in headers())
-        forms = [name for name in _UNKNOWN_FORM.findall(output) if re.search(rf"[ (]{name}[(,)]", ours)]
-        names = [f"this form of {name}" for name in forms]
-    if not names:
-        return output
-    listed = ", ".join(list(dict.fromkeys(names))[:_MOST_NAMED])
-    return (
-        f"error: neither the source nor stridefuzz's host model of the AI Engine has {listed}\n"
-        "(an intrinsic that the model lacks can go in a header of your own, named after -include in the flags)\n"
-        f"{output}"
-    )
+    def headers(self) -> list[Path]:
+        return sorted(INCLUDE.rglob("*.h*"))
 
+    def explain(self, output: str) -> str:
+        """A failed build's output, under the names that our headers may lack."""
+        names = [name for groups in _UNKNOWN.findall(output) for name in groups if name]
+        if not names:
+            ours = "".join(file.read_text() for file in self.headers())
+            forms = [name for name in _UNKNOWN_FORM.findall(output) if re.search(rf"[ (]{name}[(,)]", ours)]
+            names = [f"this form of {name}" for name in forms]
+        if not names:
+            return output
+        listed = ", ".join(list(dict.fromkeys(names))[:_MOST_NAMED])
+        return (
+            f"error: neither the source nor stridefuzz's host model of the AI Engine has {listed}\n"
+            "(an intrinsic that the model lacks can go in a header of your own, named after -include in the flags)\n"
+            f"{output}"
+        )
 
-def remarks(library: Path) -> list[str]:
-    if _ARITHMETIC_MARK not in library.read_bytes():
-        return []
-    return [
-        "This source uses AI Engine arithmetic (accumulators, rounding, saturation or approximated functions) that is "
-        "modelled from its documentation and was not checked against hardware, so confirm a wrong value on a device. "
-        "Vector results round towards minus infinity until the kernel calls aie::set_rounding."
-    ]
+    def caveats(self, library: Path) -> list[str]:
+        if _ARITHMETIC_MARK not in library.read_bytes():
+            return []
+        return [
+            "This source uses AI Engine arithmetic (accumulators, rounding, saturation or approximated functions) that "
+            "is modelled from its documentation and was not checked against hardware, so confirm a wrong value on a "
+            "device. Vector results round towards minus infinity until the kernel calls aie::set_rounding."
+        ]

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stridefuzz.backends.toolchain.cache import cache_folder
+from stridefuzz.backends.toolchain.lock import lock
 from stridefuzz.oracles.case.errors import Untested
-from stridefuzz.store.files import lock
 
 _PREFIX, _LOCK = "held-", ".lock"
 
