@@ -131,7 +131,8 @@ class NativeKernel:
                 for copy, span in zip(copies, allowed, strict=True)
                 for word in (copy.address + span.start, *area_words(Permission(len(span), READ | WRITE)))
             ]
-            self._overtime.expect(partial(self._plain_call, words_at, copies))
+            plain_call = partial(self._plain_call, words_at, copies)
+            self._overtime.expect(plain_call)
             logged = self._logged(variant.checked(words, areas))
             events = self._overtime.settle(variant.strays([str(slot) for slot in range(len(copies))]) + logged)
             # The time that the checks take is not the design's. The simulator ends an endless one by its steps.

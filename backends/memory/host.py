@@ -23,7 +23,7 @@ GUARD = 75 << 20
 _WIDE, _WIDE_FACTOR = 16 << 10, 8
 # Shared out among the buffers. An access beyond it is still caught, by the guard page.
 _MOST_WIDE = 16 << 20
-# The sizes from which few arenas are kept for later cases, and from which none is.
+# The sizes from which few arenas are kept for later cases, and from which only those of the latest case are.
 _SMALL, _HUGE = 1 << 20, 8 << 20
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -55,6 +55,7 @@ class Arena:
 _small_arena = lru_cache(maxsize=512)(Arena)
 _in_use: WeakValueDictionary[tuple[int, int], Arena] = WeakValueDictionary()
 _kept: deque[Arena] = deque(maxlen=8)
+_of_latest_case: list[Arena] = []
 
 
 def _large_arena(slot: int, size: int) -> Arena:
@@ -96,6 +97,8 @@ def _rooms(case: Case, setup: Setup) -> list[Room]:
         arena = (_small_arena if block.size < _SMALL else _large_arena)(slot, block.size)
         before = block.filled(content, case.seed, slot, setup.poison)
         rooms.append(Room(buffer.name, arena, block.start, content, before))
+    if _in_use:
+        _of_latest_case[:] = [room.arena for room in rooms]
     return rooms
 
 

@@ -21,6 +21,7 @@ from stridefuzz.oracles.judge.diff import byte_diff
 from stridefuzz.oracles.judge.memory_map import RegionMap, map_memory
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.targets.target import Target
+from stridefuzz.worker import heap
 from stridefuzz.worker.builds import Builds
 from stridefuzz.worker.messages import Checked, Drawn
 
@@ -86,7 +87,7 @@ class Checker:
         return result
 
     def verdict(self, case: Case, expectation: Expectation, outcome: Outcome) -> Verdict | None:
-        return verdict_on(Trial(case, expectation, outcome, self.target.meaning, self.run), self.target.blame)
+        return verdict_on(Trial(case, expectation, outcome, self.target.meaning, self._rerun), self.target.blame)
 
     def judge(self, case: Case, expectation: Expectation) -> tuple[Verdict | None, Outcome]:
         """Runs a case once, less its earlier calls."""
@@ -139,6 +140,11 @@ class Checker:
                 calls += 1
         assert first
         return first
+
+    def _rerun(self, case: Case, setup: Setup) -> Outcome:
+        if case.nbytes > heap.HUGE:
+            heap.return_huge_blocks()
+        return self.run(case, setup)
 
     def _leave_kernel(self) -> None:
         try:

@@ -19,6 +19,7 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.judge import is_plainly_right
 from stridefuzz.oracles.judge.substance import why_nothing_is_compared
 from stridefuzz.oracles.judge.symptom import without_numbers
+from stridefuzz.worker import heap
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.coverage import Cell, least_alignments, trip_class
 from stridefuzz.worker.messages import Drawn, Failure, Fuzz, Progress, Redraw, Stall, StallClass, Thinning
@@ -52,6 +53,7 @@ class Fuzzer:
     def fuzz(self, request: Fuzz) -> Progress:
         sequence, deadline = Sequence(self._generator, request.seed), request.deadline
         progress = self._begin(request.start, request.extents)
+        heap.keep_all_blocks()
         while progress.stop < request.stop:
             batch_stop = min(sequence.batch(progress.stop).stop, request.stop)
             self._prepare(sequence, request.seed, range(progress.stop, batch_stop), request.thinning)

@@ -1,6 +1,5 @@
 """The inside of a worker: answers requests until its parent goes away."""
 
-import ctypes
 import fcntl
 import os
 import platform
@@ -22,6 +21,7 @@ from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, unknown
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.targets import registry
 from stridefuzz.targets.names import TargetSpec
+from stridefuzz.worker import heap
 from stridefuzz.worker import messages as m
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer
@@ -36,7 +36,7 @@ def serve(channel: int, status: int, lifeline: int) -> None:
         os.set_inheritable(descriptor, False)
     _die_with_parent(lifeline)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    _keep_freed_memory()
+    heap.return_huge_blocks()
     watchdog.share(status)
     connection = Connection(channel)
     server = _Server(connection, (channel, lifeline))
@@ -61,13 +61,6 @@ def _die_with_parent(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     if select.select([lifeline], [], [], 0)[0]:
         os._exit(1)
-
-
-def _keep_freed_memory() -> None:
-    """By default each large block is mapped anew, and faulting its pages in takes longer than copying them."""
-    trim_threshold, most_mappings = -1, -4
-    for option, value in ((trim_threshold, (1 << 31) - 1), (most_mappings, 0)):
-        ctypes.CDLL(None).mallopt(option, value)
 
 
 class _Server:

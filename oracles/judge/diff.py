@@ -5,7 +5,7 @@ import numpy as np
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Region
 from stridefuzz.oracles.judge.elements import wrong_mask
 
-_ROW = 16
+_ROW, _CHUNK = 16, 1 << 18
 _MOST_ROWS = 8
 
 
@@ -20,35 +20,48 @@ def byte_diff(expectation: Expectation, outcome: Outcome) -> str:
 
 def _region_diff(expectation: Expectation, region: Region) -> str:
     image = expectation.images.get(region.name)
-    actual, size = np.frombuffer(region.after, np.uint8), len(image.expected) if image else 0
+    size = len(image.expected) if image else 0
     if region.after == region.before and not (image and image.outputs is not None):
         return ""
-    expected = np.frombuffer(region.before, np.uint8).copy()
-    if image:
-        inside, is_wrong = slice(region.start, region.start + size), wrong_mask(image, region)
-        # An element that is tolerated or not judged is shown as right.
-        is_wrong = is_wrong[::2] | is_wrong[1::2] if image.dtype.bits == 4 else is_wrong
-        pattern = image.dtype.pattern
-        expected[inside] = actual[inside]
-        np.copyto(expected[inside].view(pattern), np.frombuffer(image.expected, pattern), where=is_wrong)
-        del is_wrong
-    lead = -region.start % _ROW
-    differs = np.zeros(-(-(lead + actual.size) // _ROW) * _ROW, bool)
-    np.not_equal(actual, expected, out=differs[lead : lead + actual.size])
-    rows = np.flatnonzero(differs.reshape(-1, _ROW).any(axis=1)) - (lead + region.start) // _ROW
-    if not rows.size:
+    wrong = wrong_mask(image, region) if image else np.zeros(0, bool)
+
+    def expected(start: int, stop: int) -> np.ndarray:
+        """Of some whole rows, as far as the region goes. An element that is tolerated or not judged is right."""
+        start, stop = max(start, -region.start), min(stop, len(region.after) - region.start)
+        part = np.frombuffer(region.before, np.uint8)[region.start + start : region.start + stop].copy()
+        if image and (low := max(start, 0)) < (high := min(stop, size)):
+            bits, inside = image.dtype.bits, part[low - start : high - start]
+            elements = wrong[low * 8 // bits : high * 8 // bits]
+            is_wrong = elements[::2] | elements[1::2] if bits == 4 else elements.repeat(bits // 8)
+            inside[:] = np.where(is_wrong, np.frombuffer(image.expected, np.uint8)[low:high], actual(low, high))
+        return part
+
+    def actual(start: int, stop: int) -> np.ndarray:
+        return np.frombuffer(region.after, np.uint8)[max(region.start + start, 0) : region.start + stop]
+
+    rows: list[int] = []
+    total = 0
+    for start in range(-region.start // _ROW * _ROW, len(region.after) - region.start, _CHUNK):
+        differing = np.flatnonzero(actual(start, start + _CHUNK) != expected(start, start + _CHUNK))
+        found = np.unique((differing + max(start, -region.start)) // _ROW)
+        rows, total = (rows + found[:_MOST_ROWS].tolist())[:_MOST_ROWS], total + found.size
+    if not rows:
         return ""
     lines = [f"{region.name} ({size} bytes; | marks its ends)" if image else region.name]
-    for row in rows[:_MOST_ROWS].tolist():
-        cells = {"expected": "", "actual": "", "": ""}
-        for offset in range(row * _ROW, (row + 1) * _ROW):
-            at, edge = region.start + offset, "|" if image and offset in (0, size) else " "
-            exists = 0 <= at < actual.size
-            cells["expected"] += f"{edge}{expected[at]:02x}" if exists else "   "
-            cells["actual"] += f"{edge}{actual[at]:02x}" if exists else "   "
-            cells[""] += " ^^" if exists and actual[at] != expected[at] else "   "
-        for label, text in cells.items():
-            lines.append(f"{f'{row * _ROW:+}' if label == 'expected' else '':>8}  {label:8}{text}".rstrip())
-    if rows.size > _MOST_ROWS:
-        lines.append(f"{'':10}... and {rows.size - _MOST_ROWS:,} more rows")
+    for start in (row * _ROW for row in rows):
+        pairs = zip(expected(start, start + _ROW), actual(start, start + _ROW), strict=True)
+        lines += _row_lines(start, dict(enumerate(pairs, max(start, -region.start))), (0, size) if image else ())
+    if total > _MOST_ROWS:
+        lines.append(f"{'':10}... and {total - _MOST_ROWS:,} more rows")
     return "\n".join(lines)
+
+
+def _row_lines(start: int, pairs: dict[int, tuple[int, int]], ends: tuple[int, ...]) -> list[str]:
+    """`pairs` are the expected and the actual byte at each offset that the region has."""
+    wanted = got = marks = ""
+    for offset in range(start, start + _ROW):
+        edge, pair = "|" if offset in ends else " ", pairs.get(offset)
+        wanted += f"{edge}{pair[0]:02x}" if pair else "   "
+        got += f"{edge}{pair[1]:02x}" if pair else "   "
+        marks += " ^^" if pair and pair[0] != pair[1] else "   "
+    return [line.rstrip() for line in (f"{start:+8}  expected{wanted}", f"{'':10}actual  {got}", f"{'':18}{marks}")]

@@ -6,7 +6,7 @@ from stridefuzz.oracles.case.exchange import Image, Region
 from stridefuzz.oracles.judge.compare import within
 from stridefuzz.oracles.meaning.numbers import is_nan
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
 
 
 def held(image: Image, region: Region, memory: bytes) -> np.ndarray:
@@ -27,15 +27,23 @@ def wrong_mask(image: Image, region: Region) -> np.ndarray:
     wrong = actual != expected
     if image.unjudged is not None:
         wrong &= ~image.unjudged
-    if image.tolerance is not None:
-        tolerated = wrong & output_mask(image, wrong.size)
-        wrong[tolerated] = ~within(image.dtype, actual[tolerated], expected[tolerated], image.tolerance)
-    if image.find_any_nan and wrong.any():
-        at = np.flatnonzero(wrong) if wrong.sum() < wrong.size // 8 else slice(None)
-        nans = wrong[at] & is_nan(image.dtype, actual[at]) & is_nan(image.dtype, expected[at])
-        if nans.any() and image.any_nan is not None:
-            wrong[at] &= ~(nans & image.any_nan[at])
+    if (image.tolerance is not None or image.find_any_nan) and wrong.any():
+        outputs = output_mask(image, wrong.size)
+        # Values and ranks take eight bytes each.
+        for start in range(0, wrong.size, _CHUNK):
+            at = start + np.flatnonzero(wrong[start : start + _CHUNK] & outputs[start : start + _CHUNK])
+            wrong[at] = ~_is_allowed(image, at, actual[at], expected[at])
     return wrong
+
+
+def _is_allowed(image: Image, at: np.ndarray, actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Of outputs that differ from what is expected."""
+    allowed = within(image.dtype, actual, expected, image.tolerance) if image.tolerance else np.zeros(at.size, bool)
+    if image.find_any_nan:
+        nans = is_nan(image.dtype, actual) & is_nan(image.dtype, expected)
+        if nans.any() and image.any_nan is not None:
+            allowed |= nans & image.any_nan[at]
+    return allowed
 
 
 def first_true(mask: np.ndarray, most: int) -> np.ndarray:

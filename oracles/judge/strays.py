@@ -60,12 +60,15 @@ def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
     """What the region at `position` shows of writes outside the outputs."""
     region = trial.outcome.regions[position]
     name, image = region.name, trial.expectation.images.get(region.name)
-    if not (stray := stray_bytes(image, region)).any():
+    if not (traced := first_true(stray_bytes(image, region), _MOST_TRACED)).size:
         return
-    # A stray byte can equal the one it lands on, but hardly under both poisons and both prefills.
-    is_poisoned = not trial.outcome.stopped and _add_strays(stray, trial.again(poison=1), position, region)
+    is_poisoned = not trial.outcome.stopped and _change_with_poison(trial, position, traced)
+    stray = stray_bytes(image, region)
     if not (trial.outcome.stopped or trial.is_large):
-        _add_strays(stray, trial.again(prefill=1), position, region)
+        # A stray byte can equal the one it lands on, but hardly under both poisons and both prefills.
+        for rerun in (trial.again(poison=1), trial.again(prefill=1)):
+            if twin := rerun.counterpart(position, region):
+                stray |= stray_bytes(rerun.expectation.images.get(name), twin)
     size = image_size(trial, name)
 
     def written(span: _Span, where: str) -> str:
@@ -103,17 +106,14 @@ def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
             yield symptom(Kind.OVERRUN, written(span, where), span, element)
 
 
-def _add_strays(stray: np.ndarray, rerun: Trial, position: int, region: Region) -> bool:
-    """Adds those of a rerun, and says whether any of the first ones got another value in it."""
-    twin = rerun.counterpart(position, region)
+def _change_with_poison(trial: Trial, position: int, strays: np.ndarray) -> bool:
+    """Whether any of some stray bytes gets another value under the other poison."""
+    region = trial.outcome.regions[position]
+    twin = trial.again(poison=1).counterpart(position, region)
     if twin is None:
         return False
-    again = stray_bytes(rerun.expectation.images.get(region.name), twin)
-    at = first_true(stray, _MOST_TRACED)
-    stray |= again
-    return bool(
-        (again[at] & (np.frombuffer(region.after, np.uint8)[at] != np.frombuffer(twin.after, np.uint8)[at])).any()
-    )
+    first, before, after = (np.frombuffer(each, np.uint8)[strays] for each in (region.after, twin.before, twin.after))
+    return bool(((after != before) & (after != first)).any())
 
 
 def _origin(trial: Trial, victim: Region, span: bytes) -> str:

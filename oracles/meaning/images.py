@@ -1,4 +1,4 @@
-"""Builds the images of inputs, outputs and scratch, for the oracles of all families."""
+"""Builds the images of inputs, outputs and scratch, for the meanings of all families."""
 
 import numpy as np
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.checks.library import AREAS_WORD, area_words, checks
-from stridefuzz.backends.call.c.overtime import Copy, Overtime, is_hang
+from stridefuzz.backends.call.c.overtime import Copy, Overtime, PlainCall, is_hang
 from stridefuzz.backends.call.c.reproducer import c_reproducer
 from stridefuzz.backends.call.c.signature import BOOL, FLOAT, POINTER, SIGNED, Signature
 from stridefuzz.backends.call.c.sources import Sources, compiler_for
@@ -50,12 +50,21 @@ class _Ready(Struct):
         return values
 
 
+class _Run(Struct):
+    """What it takes to repeat a run. Only its outcome holds it, so that large buffers go with that."""
+
+    ready: _Ready
+    case: Case[Call]
+    setup: Setup
+    plain_call: PlainCall
+    calls: list[PassedCall]
+
+
 class CCallBackend(Backend[Call, Variant]):
     def __init__(self, sources: Sources, samples: Callable[[], list[Case[Call]]]) -> None:
         self._sources = sources
         self._variants = Variants(sources, lambda: (case.op.defines for case in samples()), self)
         self._overtime = Overtime(sources.symbol) if sources.checks else None
-        self._latest: list[PassedCall] = []
         self._ready: _Ready | None = None
         repeat.load()
 
@@ -69,14 +78,17 @@ class CCallBackend(Backend[Call, Variant]):
         ready = self._ready
         if ready is None or ready.call is not case.op or ready.variant is not built:
             ready = self._ready = self._make_ready(case, case.op, built)
-        outcome = self._run_builds(ready, GuardedMemory(case, setup))
-        outcome.repeat = partial(self._repeat, ready, case, setup)
+        memory = GuardedMemory(case, setup)
+        run = _Run(ready, case, setup, partial(_plain_call, ready, [room.content for room in memory.rooms]), [])
+        outcome = self._run_builds(run, memory)
+        outcome.repeat = partial(self._repeat, run)
         return as_refusal(outcome) if case.may_refuse else outcome
 
     def _repeat(
-        self, ready: _Ready, case: Case[Call], setup: Setup, placements: Sequence[tuple[Placement, ...]], counter: int
+        self, run: _Run, placements: Sequence[tuple[Placement, ...]], counter: int
     ) -> tuple[int, Outcome | None]:
-        same, outcome = repeat.repeat(case, setup, self._latest, placements, counter)
+        ready, case = run.ready, run.case
+        same, outcome = repeat.repeat(case, run.setup, run.calls, placements, counter)
         if outcome is None:
             return same, None
         outcome.events = list(map(ready.variant.located, outcome.events))
@@ -85,29 +97,29 @@ class CCallBackend(Backend[Call, Variant]):
             outcome = _with_strays(outcome, ready, self._overtime)
         return same, as_refusal(outcome) if case.may_refuse else outcome
 
-    def _run_builds(self, ready: _Ready, memory: GuardedMemory) -> Outcome:
-        variant, addresses = ready.variant, memory.addresses
-        values, self._latest = ready.values_at(addresses), []
+    def _run_builds(self, run: _Run, memory: GuardedMemory) -> Outcome:
+        ready, variant, addresses = run.ready, run.ready.variant, memory.addresses
+        values = ready.values_at(addresses)
         if not self._overtime:
-            return self._call(ready, memory, variant.plain(values), [])
+            return self._call(run, memory, variant.plain(values), [])
         ready.areas[::4] = addresses
         areas = [(AREAS_WORD + 4 * slot, slot, 0) for slot in range(len(addresses))]
         call = variant.checked(values, ready.areas)
-        self._overtime.expect(partial(_plain_call, ready, [room.content for room in memory.rooms]))
-        checked = _with_strays(self._call(ready, memory, call, areas), ready, self._overtime)
+        self._overtime.expect(run.plain_call)
+        checked = _with_strays(self._call(run, memory, call, areas), ready, self._overtime)
         if checked.events and _must_not_run_unchecked(checked):
             return checked
         watchdog.restart()
         memory.refill()
-        plain = self._call(ready, memory, variant.plain(values), [])
+        plain = self._call(run, memory, variant.plain(values), [])
         events = checked.events + (_new_events(plain, checked) if plain.events else [])
         return Outcome(plain.regions + checked.regions, events, plain.returned + checked.returned)
 
     def _call(
-        self, ready: _Ready, memory: GuardedMemory, call: tuple[int, bytes], areas: list[tuple[int, int, int]]
+        self, run: _Run, memory: GuardedMemory, call: tuple[int, bytes], areas: list[tuple[int, int, int]]
     ) -> Outcome:
         """Runs one build, and keeps what it takes to repeat that."""
-        outcome, result = memory.call(*call), ready.variant.result
+        ready, outcome, result = run.ready, memory.call(*call), run.ready.variant.result
         outcome.events = list(map(ready.variant.located, outcome.events))
         outcome.returned = (ready.variant.returned(),)
         first_value = len(call[1]) // 8 - len(ready.values)
@@ -118,7 +130,7 @@ class CCallBackend(Backend[Call, Variant]):
         signs = [(addressof(result), result.value)] if is_judged else []
         if is_checked:
             signs.append((checks().count_address, 0))
-        self._latest.append(PassedCall(*call, areas + pointers, memory.rooms, outcome.regions, signs))
+        run.calls.append(PassedCall(*call, areas + pointers, memory.rooms, outcome.regions, signs))
         return outcome
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:

@@ -7,6 +7,7 @@ its own may still be running.
 
 import ctypes
 import time
+import weakref
 from collections.abc import Callable
 
 from stridefuzz.backends import watchdog
@@ -49,8 +50,8 @@ class Overtime:
         self._granted = 0, 0.0, 0.0
 
     def expect(self, plain_call: PlainCall) -> None:
-        """Comes just before a checked call. It holds for repeats of that call too."""
-        self._plain_call, self._slot.value = plain_call, self._address
+        """Comes just before a checked call. It holds for repeats of that call too, while the caller keeps it."""
+        self._plain_call, self._slot.value = weakref.proxy(plain_call), self._address
         if self._has_hung:
             runtime().sf_alarm(_MICROSECONDS_AFTER_A_HANG)
 

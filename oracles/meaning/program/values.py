@@ -12,7 +12,7 @@ from stridefuzz.oracles.meaning import casts
 from stridefuzz.oracles.meaning.numbers import values
 from stridefuzz.oracles.meaning.program.steps import carry, compute
 
-#: Doubts about an element: it is a NaN that a cast made, so any NaN will do; or it may be anything.
+#: The leeway of an element: it is a NaN that a cast made, so any NaN will do; or it may be anything.
 ANY_NAN, UNDEFINED = 1, 2
 
 
