@@ -20,7 +20,7 @@ _MOST_SHAPES = 8192
 
 
 class Retry(Enum):
-    """What `build` gives for a kernel that failed in company. It says how that is to be built again."""
+    """What `build` gives for a kernel whose batch failed. It says how the kernel is to be built again."""
 
     #: It is a suspect, or the failure took so long that it must not be waited for at each halving.
     ALONE = auto()

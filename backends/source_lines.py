@@ -10,7 +10,7 @@ _LONGEST = 100
 _LIBRARIES = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
 
 
-def file_of(frame: FrameType) -> str:
+def _file_of(frame: FrameType) -> str:
     """Code that cloudpickle has sent to a worker has lost its file's name, but its module has not."""
     file = frame.f_code.co_filename
     return frame.f_globals.get("__file__", file) if file == "<dynamic-code>" else file
@@ -20,7 +20,7 @@ def users_frame(error: BaseException) -> tuple[str, int] | None:
     """The innermost file and line that `error` came through which is neither ours nor a library's."""
     frames = []
     for frame, line in traceback.walk_tb(error.__traceback__):
-        file = file_of(frame)
+        file = _file_of(frame)
         if frame.f_globals.get("__name__", "").partition(".")[0] != "stridefuzz" and not file.startswith(_LIBRARIES):
             frames.append((file, line))
     return frames[-1] if frames else None

@@ -1,6 +1,7 @@
 """The backend of `sf.AIE`: a call's buffers are the arguments of a design's host sequence."""
 
 import re
+from collections import ChainMap
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.simulator.refs import row_major
 from stridefuzz.backends.base import Backend, shape_of
 from stridefuzz.backends.call.c.signature import POINTER
-from stridefuzz.backends.call.c.sources import Sources, compiler_for
+from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory.incidents import as_refusal
@@ -80,8 +81,7 @@ class DesignBackend(Backend[Call, _Bound]):
             Region(name or argument.name, before, result.memories.places[argument].content)
             for name, argument, before in zip(names, design.arguments, initial, strict=True)
         ]
-        outcome = Outcome(regions, [self._incident(problem, text) for problem in result.problems])
-        outcome = as_refusal(outcome) if case.may_refuse else outcome
+        outcome = as_refusal(case, Outcome(regions, [self._incident(problem, text) for problem in result.problems]))
         # After a failed kernel the outputs are unfinished through no further fault.
         return outcome if result.has_ended or outcome.refusal else Outcome([], outcome.events)
 
@@ -92,8 +92,7 @@ class DesignBackend(Backend[Call, _Bound]):
         return {"design.mlir": text, "data.py": data_script(design, _buffer_names(design, case), case, expectation)}
 
     def versions(self) -> dict[str, str]:
-        files = [file for variants in self._in_c.values() for file in variants.sources.files]
-        return {"device": "simulated"} | {each.command[0]: each.version for each in map(compiler_for, files)}
+        return {"device": "simulated", **ChainMap(*(each.sources.versions() for each in self._in_c.values()))}
 
     def remarks(self, case: Case[Call]) -> list[str]:
         design = self._compile(self._text_of(case))

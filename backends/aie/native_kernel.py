@@ -18,7 +18,7 @@ from stridefuzz.backends.aie.simulator.cores import CoreAgent
 from stridefuzz.backends.aie.simulator.memory import Allocation
 from stridefuzz.backends.aie.simulator.refs import Ref
 from stridefuzz.backends.call.c.checks.library import area_words, checks
-from stridefuzz.backends.call.c.overtime import Copy, Overtime
+from stridefuzz.backends.call.c.overtime import Overtime, PlaceCopy
 from stridefuzz.backends.call.c.signature import POINTER
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.memory.host import GUARD, Arena
@@ -40,7 +40,7 @@ _BEYOND = data.poison(0, 0, 1024).tobytes()
 
 @cache
 def _arena(slot: int) -> Arena:
-    return Arena(slot, _MARGIN + _ROOM + _MARGIN)
+    return Arena(_MARGIN + _ROOM + _MARGIN)
 
 
 class _Copy:
@@ -155,7 +155,7 @@ class NativeKernel:
             for record in (records(count) if count else ())
         ]
 
-    def _plain_call(self, words_at: _Words, copies: list[_Copy], put: Copy) -> tuple[int, bytes]:
+    def _plain_call(self, words_at: _Words, copies: list[_Copy], put: PlaceCopy) -> tuple[int, bytes]:
         starts = [put(copy.address - copy.place.start, bytes(copy.place.data)) + copy.place.start for copy in copies]
         return self._variant.plain(words_at(starts))
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from stridefuzz.backends.base import Backend, for_each_shape
+from stridefuzz.backends.base import Backend, Retry, for_each_shape
 from stridefuzz.backends.flydsl import host, jit, plan
 from stridefuzz.backends.flydsl.frontend import Frontend
 from stridefuzz.backends.flydsl.internals import ARCH
@@ -37,7 +37,7 @@ class FlyDSLBackend(Backend[Copy, jit.EntryPoint | Gap]):
     def kernel_of(self, case: Case[Copy]) -> FlyKernel:
         return _launch_of(case).kernel
 
-    def build(self, cases: Sequence[Case[Copy]]) -> list[jit.EntryPoint | Refusal | Incident | Gap]:
+    def build(self, cases: Sequence[Case[Copy]]) -> list[jit.EntryPoint | Refusal | Incident | Gap | Retry]:
         kernels = list(map(self.kernel_of, cases))
         lowered = [
             host.retarget(result, host.rules_for(kernel.signature + kernel.source))

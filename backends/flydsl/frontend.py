@@ -1,11 +1,10 @@
 """FlyDSL itself: its Python front end and its release's own passes, down to AMDGPU assembly."""
 
-import re
 from collections.abc import Callable
-from traceback import extract_tb
 from typing import Any
 
 from stridefuzz.backends.flydsl.internals import ARCH, PassManager, RocmBackend, fx, ir, tracing_context
+from stridefuzz.backends.flydsl.refusals import QUOTED_IR, is_refusal
 from stridefuzz.backends.flydsl.source import FlyKernel
 from stridefuzz.backends.own_errors import began_in_our_code
 from stridefuzz.oracles.case.exchange import Grounds, Refusal
@@ -16,8 +15,6 @@ _MODULE = (
 )
 # A diagnostic may quote the whole module.
 _MOST_LINES = 8
-_QUOTED_IR = re.compile(r"""[(%]|: "|'?!""")
-_LOWERED_OPERATION = re.compile(r"\b(?:ub|arith|vector|scf|memref|gpu|llvm|rocdl|builtin)\.\w")
 
 
 class Frontend:
@@ -41,12 +38,11 @@ class Frontend:
         module = ir.Module.parse(_MODULE % kernel.signature)
         try:
             return self.compile(names["kernel"], module)
-        except ir.MLIRError as error:
-            return Refusal(_reason(error), _grounds(error, kernel))
-        except ValueError as error:
-            if began_in_our_code(error, _SOURCE):
+        except (ir.MLIRError, ValueError) as error:
+            if isinstance(error, ValueError) and began_in_our_code(error, _SOURCE):
                 raise
-            return Refusal(str(error), _grounds(error, kernel))
+            grounds = Grounds.DECLINED if is_refusal(error, names["kernel"], kernel.source) else Grounds.ERROR
+            return Refusal(_reason(error) if isinstance(error, ir.MLIRError) else str(error), grounds)
 
     def compile(self, function: Callable[..., None], module: ir.Module) -> str:
         body = module.body.operations[0].regions[0].blocks[0].operations[0].regions[0].blocks[0]
@@ -69,17 +65,4 @@ class Frontend:
 def _reason(error: ir.MLIRError) -> str:
     """The first error without the operands and types that it quotes, and then the start of all that was said."""
     first = next((diagnostic.message for diagnostic in error.error_diagnostics), str(error))
-    return "\n".join([_QUOTED_IR.split(first)[0].rstrip(": "), *str(error).splitlines()[1:_MOST_LINES]])
-
-
-def _grounds(error: Exception, kernel: FlyKernel) -> Grounds:
-    """FlyDSL may decline an operand where a copy is traced, or in a pass that still has its own operations.
-
-    A complaint about what those were lowered to, or a failure without any, is an error that nobody meant.
-    """
-    if traced := [frame.lineno or 0 for frame in extract_tb(error.__traceback__) if frame.filename == _SOURCE]:
-        is_meant = "fx.copy(" in kernel.source.splitlines()[traced[-1] - 1]
-    else:
-        said = [diagnostic.message for diagnostic in getattr(error, "error_diagnostics", ())]
-        is_meant = bool(said) and not _LOWERED_OPERATION.search(_QUOTED_IR.split(said[0])[0])
-    return Grounds.DECLINED if is_meant else Grounds.ERROR
+    return "\n".join([QUOTED_IR.split(first)[0].rstrip(": "), *str(error).splitlines()[1:_MOST_LINES]])

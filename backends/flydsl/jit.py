@@ -1,9 +1,11 @@
 """Builds host functions, many to a module, with the LLVM inside FlyDSL's wheel."""
 
 import ctypes
+from collections.abc import Sequence
 
 from msgspec import Struct
 
+from stridefuzz.backends.base import Retry
 from stridefuzz.backends.flydsl.host import DECLARATIONS
 from stridefuzz.backends.flydsl.internals import ExecutionEngine, ir
 from stridefuzz.backends.flydsl.isolation import Gap
@@ -15,19 +17,18 @@ class EntryPoint(Struct):
     engine: object
 
 
-def build(functions: list[str], barrier: int) -> list[EntryPoint | Gap]:
+def build(functions: list[str], barrier: int) -> Sequence[EntryPoint | Gap | Retry]:
     """FlyDSL has accepted all of them, so one that does not build is a gap of ours."""
     if not functions:
         return []
     names = [f"kernel{number}" for number in range(len(functions))]
     text = "\n".join([DECLARATIONS, *(f"llvm.func @{name}{rest}" for name, rest in zip(names, functions, strict=True))])
     try:
-        return list(compile_module(text, names, barrier))
+        return compile_module(text, names, barrier)
     except (ir.MLIRError, RuntimeError) as error:
-        if len(functions) == 1:
-            return [Gap(f"a kernel does not build for the host: {error}")]
-    half = len(functions) // 2
-    return build(functions[:half], barrier) + build(functions[half:], barrier)
+        if len(functions) > 1:
+            return [Retry.IN_PARTS] * len(functions)
+        return [Gap(f"a kernel does not build for the host: {error}")]
 
 
 def compile_module(text: str, names: list[str], barrier: int) -> list[EntryPoint]:

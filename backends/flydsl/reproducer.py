@@ -5,7 +5,7 @@ from pathlib import Path
 from stridefuzz.backends.flydsl import host
 from stridefuzz.backends.flydsl.plan import SHARED
 from stridefuzz.backends.flydsl.source import launch_of
-from stridefuzz.backends.reproducer.python import python_script
+from stridefuzz.backends.reproducer.python import copy_of, python_script
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
@@ -29,4 +29,5 @@ def script(case: Case[Copy], expectation: Expectation, arch: str, release: str) 
         mask=list(launch.mask),
         repr=repr,
     )
-    return python_script(case, expectation, _HEADING.format(release=release), body)
+    definitions = copy_of(Path(__file__).with_name("refusals.py"))
+    return python_script(case, expectation, _HEADING.format(release=release), body, definitions=definitions)

@@ -34,8 +34,7 @@ _libc.memcmp.argtypes = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
 class Arena:
     """Whole pages that can be read and written, between two guards."""
 
-    def __init__(self, slot: int, size: int) -> None:
-        # `slot` only tells the arenas of one case apart, in the caches below.
+    def __init__(self, size: int) -> None:
         self.size = size
         self.map = mmap.mmap(-1, size + 2 * GUARD, flags=mmap.MAP_PRIVATE)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.map)) + GUARD
@@ -52,15 +51,20 @@ class Arena:
                 raise OSError(ctypes.get_errno(), "cannot protect a guard page")
 
 
-_small_arena = lru_cache(maxsize=512)(Arena)
 _in_use: WeakValueDictionary[tuple[int, int], Arena] = WeakValueDictionary()
 _kept: deque[Arena] = deque(maxlen=8)
 _of_latest_case: list[Arena] = []
 
 
+@lru_cache(maxsize=512)
+def _small_arena(slot: int, size: int) -> Arena:
+    """`slot` keeps the buffers of one case apart."""
+    return Arena(size)
+
+
 def _large_arena(slot: int, size: int) -> Arena:
     if (arena := _in_use.get((slot, size))) is None:
-        arena = _in_use[slot, size] = Arena(slot, size)
+        arena = _in_use[slot, size] = Arena(size)
         if size < _HUGE:
             _kept.append(arena)
     return arena

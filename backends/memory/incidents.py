@@ -7,6 +7,7 @@ from typing import TypeGuard
 from stridefuzz.backends.memory.runtime import Logged, LogRecord
 from stridefuzz.backends.source_lines import source_line
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome, Reason, Refusal
+from stridefuzz.oracles.case.model import Case
 
 _REASONS: dict[int, Reason] = {
     **dict.fromkeys((signal.SIGABRT, signal.SIGILL, signal.SIGTRAP), Reason.ABORT),
@@ -38,9 +39,9 @@ def is_deliberate(event: Access | Incident) -> TypeGuard[Incident]:
     return isinstance(event, Incident) and event.reason in (Reason.ASSERTION, Reason.ABORT)
 
 
-def as_refusal(outcome: Outcome) -> Outcome:
-    """For a case that may be refused: a deliberate stop is its refusal. Memory and all other events stay."""
-    if stops := list(filter(is_deliberate, outcome.events)):
+def as_refusal(case: Case, outcome: Outcome) -> Outcome:
+    """If the case may be refused, a deliberate stop is its refusal. Memory and all other events stay."""
+    if case.may_refuse and (stops := list(filter(is_deliberate, outcome.events))):
         outcome.events = [event for event in outcome.events if event not in stops]
         outcome.refusal = Refusal(stops[0].text)
     return outcome

@@ -17,14 +17,14 @@ struct pointer {
 };
 
 /* A word that the call sets, such as its result, with what it must be. */
-struct sign {
+struct expected_word {
     uint64_t *address, value;
 };
 
-/* Its arguments, pointers and signs follow it, and then each arena as the run that passed left it. */
+/* Its arguments, pointers and expected words follow it, and then each arena as the run that passed left it. */
 struct build {
     void (*entry)(void *);
-    uint64_t argument_count, pointer_count, sign_count;
+    uint64_t argument_count, pointer_count, expected_count;
 };
 
 static const uint64_t END = -1;
@@ -35,8 +35,8 @@ int sf_call(void (*entry)(void *), void *arguments);
 int sf_differing_records;
 
 static struct pointer *pointers(struct build *build) { return (void *)((uint64_t *)(build + 1) + build->argument_count); }
-static struct sign *signs(struct build *build) { return (void *)(pointers(build) + build->pointer_count); }
-static const uint8_t **afters(struct build *build) { return (void *)(signs(build) + build->sign_count); }
+static struct expected_word *expected(struct build *build) { return (void *)(pointers(build) + build->pointer_count); }
+static const uint8_t **afters(struct build *build) { return (void *)(expected(build) + build->expected_count); }
 static struct build *next(struct build *build, int count) { return (void *)(afters(build) + count); }
 
 /*
@@ -66,8 +66,8 @@ static int is_same(struct build *build, const struct buffer *buffers, int count,
         memcpy(buffers[i].arena + starts[i], buffers[i].before + buffers[i].old_start, buffers[i].length);
     if ((sf_differing_records = sf_call(build->entry, arguments)))
         return 0;
-    for (struct sign *sign = signs(build); sign < signs(build) + build->sign_count; sign++)
-        if (*sign->address != sign->value)
+    for (struct expected_word *word = expected(build); word < expected(build) + build->expected_count; word++)
+        if (*word->address != word->value)
             return 0;
     for (int i = 0; i < count; i++) {
         struct buffer buffer = buffers[i];

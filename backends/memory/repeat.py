@@ -30,7 +30,7 @@ class PassedCall(Struct):
     rooms: Sequence[Room]
     regions: Sequence[Region]
     #: (address, value) of 64-bit words that the call must set as it did then.
-    signs: Sequence[tuple[int, int]] = ()
+    expected: Sequence[tuple[int, int]] = ()
 
 
 @cache
@@ -64,9 +64,9 @@ def _repeat(case: Case, builds: Sequence[PassedCall], placements: Sequence[tuple
         words.extend((arena.address, arena.size, length, arena.last_start(length, buffer.align)))
         words.extend((_address(room.before), room.start))
     for build in builds:
-        words.extend((build.entry, len(build.arguments) // 8, len(build.pointers), len(build.signs)))
+        words.extend((build.entry, len(build.arguments) // 8, len(build.pointers), len(build.expected)))
         words.frombytes(build.arguments)
-        words.extend(chain(*build.pointers, *build.signs))
+        words.extend(chain(*build.pointers, *build.expected))
         words.extend([_address(region.after) for region in build.regions])
     words.extend([_END if at == "end" else at for row in placements for at in row])
     return _library().sf_repeat(words.buffer_info()[0], len(rooms), len(builds), len(placements), counter)

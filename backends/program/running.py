@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.backends.program.results import deliver, wrong_shape
-from stridefuzz.oracles.case.exchange import Outcome, Refusal
+from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Reason, Refusal, Region
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
 
@@ -27,7 +26,13 @@ def run_program(case: Case[Program], memory: GuardedMemory, call: Callable[[], S
     inputs = len(case.op.graph.inputs)
     for region, shape, result in zip(outcome.regions[inputs:], case.op.shapes[inputs:], results, strict=True):
         if result.shape != shape:
-            outcome.events.append(wrong_shape(region.name, result.shape, shape))
+            text = f"a result has the wrong shape: {region.name} is {list(result.shape)}, expected {list(shape)}"
+            outcome.events.append(Incident(Kind.MISMATCH, text, reason=Reason.WRONG_SHAPE))
         elif result.content is not None:
             deliver(region, result.content)
     return outcome
+
+
+def deliver(region: Region, content: bytes) -> None:
+    """Puts a result where the judge looks for it."""
+    region.after = b"".join((region.after[: region.start], content, region.after[region.start + len(content) :]))

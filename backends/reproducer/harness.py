@@ -22,6 +22,10 @@ class Refused(Exception):
     """The case was turned down on purpose."""
 
 
+class CannotRun(Exception):
+    """Something that the kernel needs is missing."""
+
+
 class GuardedBuffer:
     """Elements, given as bit patterns in hex, at byte `start` of `size` bytes of poison between guard pages."""
 
@@ -126,7 +130,7 @@ def report(test: Callable[[], list[str]], seconds: int) -> NoReturn:
             faults = test()
             print("".join(f"{fault}\n" for fault in faults), end="")
             status[0] = bool(faults)
-        except (ImportError, FileNotFoundError) as error:
+        except (CannotRun, ImportError, FileNotFoundError) as error:
             print(f"the kernel cannot be run here: {error}")
             status[0] = NOT_RUN
         sys.exit()

@@ -26,15 +26,13 @@ def spans_of(case: Case, image: Image) -> dict[str, list[Span]]:
 def _also_right(image: Image) -> list[Span]:
     dtype, tolerance, expected = image.dtype, image.tolerance, image.dtype.unpack(image.expected)
     spans = [] if image.unjudged is None else _anything(dtype, np.flatnonzero(image.unjudged))
-    by_value = np.zeros(expected.size, bool)
-    if tolerance is not None:
-        by_value[image.output_offsets()] = True
-    is_nan = np.isnan(_values(dtype, expected))
-    if is_nan.any():
-        at = np.flatnonzero(is_nan & (by_value if image.any_nan is None else by_value | image.any_nan))
+    is_output, is_nan = np.zeros(expected.size, bool), np.isnan(_values(dtype, expected))
+    is_output[image.output_offsets()] = True
+    if is_nan.any() and (any_nan := image.any_nan if tolerance is None else is_output) is not None:
+        at = np.flatnonzero(is_nan & is_output & any_nan)
         spans += [span for nans in _nans(dtype) for span in _joined(at, *nans)]
     if tolerance is not None and tolerance != Tolerance():
-        want = expected[at := np.flatnonzero(by_value & ~is_nan)]
+        want = expected[at := np.flatnonzero(is_output & ~is_nan)]
         for found, low, high in _near(dtype, want, lambda got: _is_close(dtype, got, want, tolerance)):
             spans += _joined(at[found], low[found], high[found])
     return sorted(spans)

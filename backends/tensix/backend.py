@@ -65,7 +65,7 @@ class TensixBackend(Direct[Reshard]):
         files = {"transfers.txt": reproducer.listing(case.describe() + planted, steps)}
         if not outcome.stopped and reproducer.can_replay(steps, expectation):
             if outcome.refusal:
-                ending = f"raise Refused({outcome.refusal.message!r})"
+                ending = reproducer.refusal(outcome.refusal.message, outcome.finished)
             else:
                 ending = "" if steps[-1].incidents else reproducer.read_back(self._stack.as_read_back(steps[-1].dst))
             files["repro.py"] = reproducer.script(planted, steps, ending, case, expectation)

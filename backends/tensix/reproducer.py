@@ -1,5 +1,6 @@
 """Writes down a run: as a listing of its transfers, and as a script that replays them with numpy alone."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +90,12 @@ def script(heading: str, steps: list[Recording], ending: str, case: Case, expect
         blocks=without_red_zones(expectation, names),
         definitions=copy_of(Path(__file__).with_name("prelude.py")),
     )
+
+
+def refusal(message: str, finished: Iterable[str]) -> str:
+    """The tensors of earlier steps are compared all the same."""
+    judged = "".join(f'buffers["{name}"].right_after_refusal = ()\n' for name in sorted(finished))
+    return f"{judged}raise Refused({message!r})"
 
 
 def read_back(tensor: ChipTensor) -> str:

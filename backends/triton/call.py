@@ -1,12 +1,13 @@
 """The backend of `sf.Triton`."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 
 import triton
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.errors import OutOfResources, PTXASError
 
+from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.triton.base import LaunchingBackend
 from stridefuzz.backends.triton.choice import choose_device
@@ -15,9 +16,10 @@ from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.grid import Grid
 from stridefuzz.backends.triton.interpreter import RepairedInterpreter
 from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, Tensor, TritonLaunch
+from stridefuzz.backends.user_code import blame_user
 from stridefuzz.oracles.case.call import Call, Pointer
 from stridefuzz.oracles.case.errors import Untested
-from stridefuzz.oracles.case.exchange import Grounds, Incident, Outcome, Reason, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Grounds, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 
 # How many other cases are tried before a kernel is said never to compile.
@@ -32,16 +34,9 @@ class Pruned(Exception):
 
 
 class TritonCallBackend(LaunchingBackend[Call]):
-    def __init__(
-        self,
-        kernel: Decorated,
-        grid: Grid,
-        device: str,
-        samples: Callable[[], list[Case[Call]]],
-        blame_user: Callable[[str], AbstractContextManager[None]],
-    ) -> None:
+    def __init__(self, kernel: Decorated, grid: Grid, device: str, samples: Callable[[], list[Case[Call]]]) -> None:
         self._kernel, self._grid, self._wanted_device = kernel, grid, device
-        self._samples, self._blame_user = samples, blame_user
+        self._samples = samples
         self._has_run = False
 
     def run(self, built: None, case: Case[Call], setup: Setup) -> Outcome:
@@ -50,10 +45,7 @@ class TritonCallBackend(LaunchingBackend[Call]):
         except Pruned:
             return Outcome.of(Refusal("the kernel's early_config_prune rules out the configuration", Grounds.UNUSED))
         self._has_run |= outcome.refusal is None
-        last = outcome.events[-1] if outcome.events else None
-        if case.may_refuse and isinstance(last, Incident) and last.reason is Reason.ASSERTION:
-            outcome.events, outcome.refusal = outcome.events[:-1], Refusal(last.text)
-        return outcome
+        return as_refusal(case, outcome)
 
     def _choose_device(self) -> Device:
         return choose_device(self._wanted_device, RepairedInterpreter)
@@ -63,11 +55,11 @@ class TritonCallBackend(LaunchingBackend[Call]):
         arguments = [
             Tensor(case, memory, each.view) if isinstance(each, Pointer) else each.value for each in call.arguments
         ]
-        with self._blame_user(f"{name} cannot be launched"):
+        with blame_user(f"{name} cannot be launched"):
             values = self._kernel.values(arguments, call.defines)
         if values is None:
             raise Pruned
-        with self._blame_user(f"the grid of {name} failed"):
+        with blame_user(f"the grid of {name} failed"):
             return TritonLaunch(self._kernel.function, self._grid(arguments, values), values)
 
     def _permissions(self, case: Case[Call]) -> list[Permission]:

@@ -100,7 +100,8 @@ class _HostRun:
         self._record(stage.name, content.tobytes())
 
     def _make(self, stage: Stage, call: str) -> Any:
-        tensor = self._names[stage.name] = self._evaluate(call, Grounds.DECLINED)
+        grounds = Grounds.DECLINED if stage.number > 1 else Grounds.ERROR
+        tensor = self._names[stage.name] = self._evaluate(call, grounds)
         if tuple(tensor.shape) != stage.shape:
             self._wrong_shape(stage.name, tuple(tensor.shape), stage)
         return tensor
@@ -158,7 +159,7 @@ class _DeviceRun(_HostRun):
             self._before = model, self._read(model)
             self._record(stage.name, self._before[1])
         elif stage.number == 1:
-            raise _TurnedDown(Refusal(f"ttnn gave the result {surprise}"))
+            raise _TurnedDown(Refusal(f"ttnn gave the result {surprise}", Grounds.ERROR))
         else:
             # An operation may lay its result out in a way of its own. Its elements must be right all the same.
             self._before, elements = None, self._evaluate(f"read_back({stage.name})").tobytes()

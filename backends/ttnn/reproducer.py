@@ -20,7 +20,7 @@ def step(name, shape, make):
     try:
         tensor = make()
     except Exception as error:
-        if is_refusal(error):
+        if name != "t1" and is_refusal(error):
             raise Refused(error)
         raise
     if tuple(tensor.shape) != shape:

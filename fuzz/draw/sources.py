@@ -1,4 +1,4 @@
-"""Sources of choices: biased dice for campaigns, and a list for replaying what they chose."""
+"""Sources of choices: biased random ones for campaigns, and recorded ones for replay."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,14 +11,14 @@ from stridefuzz.oracles.case.draw import Draw
 
 T = TypeVar("T")
 
-#: (index, highest index). The value is recorded and not the dice, so smaller choices mean smaller cases.
+#: (index, highest index). The value is recorded and not the random bits, so smaller choices mean smaller cases.
 Choice = tuple[int, int]
 #: Of a choice or a span: the name and number of each span round it, and its own. A choice has no name.
 Address = tuple[tuple[str, int], ...]
 
 _FEATURE_OFF = 1 / 3
 # The chance that a size is drawn in the way of its case's theme, if that has one. Many bugs need several things at
-# once, such as three large sizes or no gap anywhere, which independent dice seldom give.
+# once, such as three large sizes or no gap anywhere, which independent draws seldom give.
 _FOLLOWS_THEME = 0.7
 
 
@@ -51,7 +51,7 @@ class RandomDraw(Draw):
         self._theme = _THEMES[int(self.random() * len(_THEMES))]
 
     def below(self, bound: int) -> int:
-        """Dice that are not recorded."""
+        """A random number that is not recorded."""
         return int(self.random() * bound) if bound < 1 << 32 else self.bits(bound.bit_length() + 32) % bound
 
     def integer(self, lo: int, hi: int) -> int:

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, func
 from xdsl.ir import Attribute, Operation, OpTraits, Region, SSAValue
-from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from stridefuzz.backends.aie.design import AieBuffer, Design, Lock, MemRef
 from stridefuzz.backends.aie.hardware import Direction, Tile
@@ -17,6 +16,7 @@ from stridefuzz.oracles.case.buffer import MAX_BYTES
 from stridefuzz.oracles.case.dtypes import DType
 
 T = TypeVar("T")
+_NOUNS: dict[type, str] = {Tile: "tile", AieBuffer: "buffer", Lock: "lock"}
 #: A number that is written in place, or computed.
 Number = int | SSAValue
 INDEX = builtin.IndexType()
@@ -102,7 +102,7 @@ class DesignParser(LineParser):
     def named(self, kind: type[T]) -> T:
         """A tile, buffer or lock, by its value or its symbol."""
         found = self.symbols.get(self.symbol()) if self.sees("@") else self.declared.get(self.value())
-        return found if isinstance(found, kind) else self.fail(f"expected a {kind.__name__.lower()}")
+        return found if isinstance(found, kind) else self.fail(f"expected a {_NOUNS[kind]}")
 
     def declare(self, thing: Tile | AieBuffer | Lock, type: Attribute = INDEX) -> Statement:
         op = statement(results=[type])
@@ -183,8 +183,8 @@ class DesignParser(LineParser):
             return self.fields("size", "stride", "current")
         if self.skips("#aie.packet_info"):
             return self.packet()
-        if self._current_token.kind == MLIRTokenKind.HASH_IDENT and "." in self._current_token.text:
-            self.not_modelled(f"the attribute {self._current_token.text}")
+        if self.sees("#") and "." in self.upcoming:
+            self.not_modelled(f"the attribute {self.upcoming}")
         return plain(self.parse_attribute())
 
 

@@ -80,8 +80,13 @@ class LineParser(Parser):
     def not_modelled(self, what: str) -> NoReturn:
         self.fail(f"{what} is not modelled")
 
+    @property
+    def upcoming(self) -> str:
+        """The text of the next token."""
+        return self._current_token.text
+
     def sees(self, start: str) -> bool:
-        return self._current_token.text.startswith(start)
+        return self.upcoming.startswith(start)
 
     def skips(self, *texts: str) -> bool:
         """Takes the tokens `texts` if the first of them is next."""

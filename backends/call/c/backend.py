@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.checks.library import AREAS_WORD, area_words, checks
-from stridefuzz.backends.call.c.overtime import Copy, Overtime, PlainCall, is_hang
+from stridefuzz.backends.call.c.overtime import Overtime, PlaceCopy, PlainCall, is_hang
 from stridefuzz.backends.call.c.reproducer import c_reproducer
 from stridefuzz.backends.call.c.signature import BOOL, FLOAT, POINTER, SIGNED, Signature
-from stridefuzz.backends.call.c.sources import Sources, compiler_for
+from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory import repeat
@@ -77,12 +77,12 @@ class CCallBackend(Backend[Call, Variant]):
     def run(self, built: Variant, case: Case[Call], setup: Setup) -> Outcome:
         ready = self._ready
         if ready is None or ready.call is not case.op or ready.variant is not built:
-            ready = self._ready = self._make_ready(case, case.op, built)
+            ready = self._ready = self._make_ready(case, built)
         memory = GuardedMemory(case, setup)
         run = _Run(ready, case, setup, partial(_plain_call, ready, [room.content for room in memory.rooms]), [])
         outcome = self._run_builds(run, memory)
         outcome.repeat = partial(self._repeat, run)
-        return as_refusal(outcome) if case.may_refuse else outcome
+        return as_refusal(case, outcome)
 
     def _repeat(
         self, run: _Run, placements: Sequence[tuple[Placement, ...]], counter: int
@@ -95,7 +95,7 @@ class CCallBackend(Backend[Call, Variant]):
         outcome.returned = () if outcome.events else (ready.variant.returned(),)
         if self._overtime:
             outcome = _with_strays(outcome, ready, self._overtime)
-        return same, as_refusal(outcome) if case.may_refuse else outcome
+        return same, as_refusal(case, outcome)
 
     def _run_builds(self, run: _Run, memory: GuardedMemory) -> Outcome:
         ready, variant, addresses = run.ready, run.ready.variant, memory.addresses
@@ -127,10 +127,10 @@ class CCallBackend(Backend[Call, Variant]):
         is_checked = ready.variant.is_checked and call[0] == checks().entry
         # A pointer that is returned moves with the placement, and is not judged.
         is_judged = outcome.returned[0] is not None
-        signs = [(addressof(result), result.value)] if is_judged else []
+        expected = [(addressof(result), result.value)] if is_judged else []
         if is_checked:
-            signs.append((checks().count_address, 0))
-        run.calls.append(PassedCall(*call, areas + pointers, memory.rooms, outcome.regions, signs))
+            expected.append((checks().count_address, 0))
+        run.calls.append(PassedCall(*call, areas + pointers, memory.rooms, outcome.regions, expected))
         return outcome
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
@@ -140,17 +140,18 @@ class CCallBackend(Backend[Call, Variant]):
         )
 
     def versions(self) -> dict[str, str]:
-        return {compiler.command[0]: compiler.version for compiler in map(compiler_for, self._sources.files)}
+        return self._sources.versions()
 
     def remarks(self, case: Case[Call]) -> list[str]:
         variant = self._variants.attempt(case.op.defines)
         if not isinstance(variant, Variant):
             return []
-        return [*variant.build.warnings, *_misfits(variant.signature, case, case.op), *variant.build.remarks]
+        return [*variant.build.warnings, *_misfits(variant.signature, case), *variant.build.remarks]
 
-    def _make_ready(self, case: Case[Call], call: Call, variant: Variant) -> _Ready:
+    def _make_ready(self, case: Case[Call], variant: Variant) -> _Ready:
+        call = case.op
         variant.signature.check(call.arguments)
-        self.notice(*_misfits(variant.signature, case, call))
+        self.notice(*_misfits(variant.signature, case))
         names, values, pointers = [buffer.name for buffer in case.buffers], [], []
         for position, argument in enumerate(call.arguments):
             if isinstance(argument, Pointer):
@@ -164,7 +165,7 @@ class CCallBackend(Backend[Call, Variant]):
         return _Ready(call, variant, names, values, pointers, areas, permissions)
 
 
-def _plain_call(ready: _Ready, contents: list[bytes], copy: Copy) -> tuple[int, bytes]:
+def _plain_call(ready: _Ready, contents: list[bytes], copy: PlaceCopy) -> tuple[int, bytes]:
     """At the placements of the checked call that is running, which may be a repeat."""
     return ready.variant.plain(ready.values_at(list(map(copy, checks().running_addresses(), contents))))
 
@@ -196,9 +197,9 @@ def _new_events(plain: Outcome, checked: Outcome) -> list[Access | Incident]:
     return [replace(event, reason=Reason.OTHER) if is_deliberate(event) else event for event in plain.events]
 
 
-def _misfits(signature: Signature, case: Case[Call], call: Call) -> Iterator[str]:
+def _misfits(signature: Signature, case: Case[Call]) -> Iterator[str]:
     """Where the arguments and the declared types disagree, which often means a wrong build flag."""
-    for position, (argument, parameter) in enumerate(zip(call.arguments, signature.parameters, strict=False), 1):
+    for position, (argument, parameter) in enumerate(zip(case.op.arguments, signature.parameters, strict=False), 1):
         if isinstance(argument, Pointer):
             buffer = case.buffer(argument.view.buffer)
             bits = DTYPES[buffer.dtype].bits

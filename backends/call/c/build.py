@@ -171,7 +171,7 @@ class _Builder:
         linked = {path for rule in self._scratch.glob("*.linked") for path in inputs.listed_in(rule, sources.home)}
         # What is gone by now was a temporary file of the link itself.
         kept = [path for path in linked - set(_support(sources)) if path.parent != self._scratch and path.exists()]
-        yield from (*kept, *inputs.rivals(kept, sources.flags, sources.home))
+        yield from (*kept, *inputs.overriding_paths(kept, sources.flags, sources.home))
 
     def _build_checked_at(self, level: str, library: Path) -> str:
         sources = self._sources

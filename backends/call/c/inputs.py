@@ -45,7 +45,7 @@ def included_by_assembler(preprocessed: bytes, home: Path) -> list[Path]:
     ]
 
 
-def rivals(linked: Sequence[Path], flags: Sequence[str], home: Path) -> Iterator[Path]:
+def overriding_paths(linked: Sequence[Path], flags: Sequence[str], home: Path) -> Iterator[Path]:
     """Where a new library could be found in place of one that was linked."""
     searched = _SEARCHED.findall(",".join(_with_responses(flags, home)))
     searched += filter(None, os.environ.get("LIBRARY_PATH", "").split(os.pathsep))

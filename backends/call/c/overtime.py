@@ -20,9 +20,9 @@ from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind
 
 #: Puts some bytes in guarded memory, aligned as the given address is, and returns their address there.
-Copy = Callable[[int, bytes], int]
-#: Gives the entry and the argument that call the user's own build, with its buffers put in place by a `Copy`.
-PlainCall = Callable[[Copy], tuple[int, bytes]]
+PlaceCopy = Callable[[int, bytes], int]
+#: Gives the entry and the argument that call the user's own build on copies of the buffers.
+PlainCall = Callable[[PlaceCopy], tuple[int, bytes]]
 
 # Checks slow a vectorised loop by some hundreds of times, and layers of C++ templates by more.
 _MOST_SLOWDOWN = 10_000
@@ -83,7 +83,7 @@ class Overtime:
 
         def copy(address: int, content: bytes) -> int:
             start = address % PAGE
-            arenas.append(arena := Arena(0, (start + len(content)) // PAGE * PAGE + PAGE))
+            arenas.append(arena := Arena((start + len(content)) // PAGE * PAGE + PAGE))
             arena.map[GUARD + start : GUARD + start + len(content)] = content
             return arena.address + start
 

@@ -55,7 +55,7 @@ def c_reproducer(sources: Sources, facts: Facts | None, case: Case[Call], expect
     files = {
         "repro.sh": _script(replace(sources, dialect=dialect and dialect.copied_to(_HERE)), case.op, rewritten, level),
         "export.h": commands.exporting_source(sources.symbol, facts.signature.overload if facts else ""),
-        "repro.c": _main(facts, case, case.op, expectation) if facts else "int main(void) { return 0; }\n",
+        "repro.c": _main(facts, case, expectation) if facts else "int main(void) { return 0; }\n",
     }
     files |= {_copy_name(sources, file): text for file, text in rewritten.items()}
     if sources.checks:
@@ -133,20 +133,20 @@ def _link_and_run(sources: Sources, kernel: Sequence[str | Path], main: Sequence
     ]
 
 
-def _main(facts: Facts, case: Case[Call], call: Call, expectation: Expectation) -> str:
+def _main(facts: Facts, case: Case[Call], expectation: Expectation) -> str:
     signature, names = facts.signature, "".join(f'"{buffer.name}", ' for buffer in case.buffers)
     declarations = [
         f"{signature.pointer_type}\nextern kernel_function sf_kernel;",
         _CHECKS.format(names=f"{names}0", is_self_contained=facts.is_self_contained),
     ]
     areas = [str(len(case.buffers))]
-    for buffer, contract in zip(case.buffers, call.contracts, strict=True):
+    for buffer, contract in zip(case.buffers, case.op.contracts, strict=True):
         allowed, mask = permission(buffer, contract), "0"
         if allowed.mask is not None:
             mask = f"(uintptr_t){buffer.name}_allowed"
             declarations.append(byte_array(f"{buffer.name}_allowed", allowed.mask.tobytes()))
         areas.append(f"(uintptr_t){buffer.name}_at, {allowed.size}, {allowed.everywhere}, {mask}")
-    arguments = ", ".join(_argument(case, *pair) for pair in zip(call.arguments, signature.parameters, strict=True))
+    arguments = ", ".join(_argument(case, *pair) for pair in zip(case.op.arguments, signature.parameters, strict=True))
     statements = [
         "setvbuf(stdout, 0, _IONBF, 0);",
         "fesetenv(FE_DFL_ENV);",

@@ -71,6 +71,9 @@ class Sources:
     def linker(self) -> Compiler:
         return compiler_for(next((file for file in self.files if not is_c(file)), self.files[0]))
 
+    def versions(self) -> dict[str, str]:
+        return {compiler.command[0]: compiler.version for compiler in map(compiler_for, self.files)}
+
     def compile_flags(self, file: Path, defines: Knobs) -> list[str]:
         """The user's flags for one file, less a language standard that is for the other language."""
         own = [flag for flag in self.flags if not flag.startswith("-std=") or ("++" in flag) != is_c(file)]

@@ -43,6 +43,8 @@ def word():
     return int.from_bytes(output.read(8), "little")
 
 greeting, version, device = output.read(8), word(), output.read(word())
+if greeting != {wire.GREETING!r}:
+    raise CannotRun("the program did not greet")
 if output.read(8) != {wire.ANSWER!r}:
     if done.returncode == -signal.SIGABRT and not re.search({damage!r}, log, re.MULTILINE):
         raise Refused("the program aborted")
@@ -55,6 +57,8 @@ if status in ({wire.Status.RAN}, {wire.Status.STOPPED}):
         image[:] = np.frombuffer(output.read(word()), np.uint8)
 if status in ({wire.Status.REFUSED}, {wire.Status.STOPPED}):
     raise Refused(message)
+if status == {wire.Status.UNAVAILABLE}:
+    raise CannotRun(message)
 if status != {wire.Status.RAN}:
     sys.exit(f"the program answered with status {{status}}: {{message}}")
 if kind:

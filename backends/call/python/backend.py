@@ -59,7 +59,7 @@ class PythonBackend(Direct[Call]):
         outcome = memory.watch(attempt)
         if errors:
             outcome.events.append(raised("the kernel", errors[0]))
-            return as_refusal(outcome) if case.may_refuse else outcome
+            return as_refusal(case, outcome)
         returned = results[0][()] if isinstance(results[0], np.ndarray) else results[0]
         returned = int(returned) if isinstance(returned, np.bool_) else returned
         outcome.returned = (returned if isinstance(returned, int | float | np.generic) else None,)

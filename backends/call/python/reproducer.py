@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from stridefuzz.backends.reproducer.python import indent, literal, numpy_argument, python_script
+from stridefuzz.backends.reproducer.python import copy_of, indent, literal, numpy_argument, python_script
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
@@ -26,15 +26,8 @@ kernel = runpy.run_path({file!r})[{name!r}]
 _REFUSABLE = """\
 try:
 {call}
-except Exception as error:
-    # Only a `raise`, an `assert` or an exception of the kernel's own is a refusal.
-    import dis
-    last, basics = error.__traceback__, ("numpy", *sys.stdlib_module_names)
-    while last.tb_next:
-        last = last.tb_next
-    is_raised = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    module = last.tb_frame.f_globals.get("__name__", "") if is_raised else type(error).__module__
-    if module.partition(".")[0] not in basics:
+except (Exception, SystemExit) as error:
+    if is_refusal(error):
         raise Refused(repr(error))
     raise
 """
@@ -56,6 +49,7 @@ def python_reproducer(load: str, keywords: Sequence[str], case: Case[Call], expe
     arguments = [numpy_argument(case, argument) for argument in case.op.arguments]
     arguments += [f"{name}={literal(case.op.defines[name])}" for name in keywords]
     call = "return kernel(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
+    definitions = ""
     if case.may_refuse:
-        call = _REFUSABLE.format(call=indent(call))
-    return python_script(case, expectation, _HEADING, f"{load}\n{call}")
+        call, definitions = _REFUSABLE.format(call=indent(call)), copy_of(Path(__file__).with_name("refusals.py"))
+    return python_script(case, expectation, _HEADING, f"{load}\n{call}", definitions=definitions)

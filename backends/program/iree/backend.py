@@ -37,7 +37,7 @@ class _Kernel(Struct, frozen=True):
 class IreeBackend(Backend[Program, Function]):
     def __init__(self) -> None:
         self._compiler, self._runtime = IreeCompiler(), Runtime()
-        self._has_worked = self._has_hung = self._is_patient = False
+        self._has_worked = self._has_hung = self._has_long_limit = False
         if not IMPORTS_MEMORY:
             self.notice(
                 "this IREE runs on copies of our buffers: reads out of bounds, and writes before a buffer, go unseen"
@@ -48,8 +48,8 @@ class IreeBackend(Backend[Program, Function]):
 
     def build(self, cases: Sequence[Case[Program]]) -> list[_Result]:
         kernels = list(map(_Kernel.of, cases))
-        # One program comes alone to be confirmed, replayed or shrunk. Once it has hung, its like are not waited for.
-        self._is_patient = len(kernels) == 1 and not self._has_hung
+        # One program comes alone to be confirmed, replayed or shrunk. After one hang, the short limit will do.
+        self._has_long_limit = len(kernels) == 1 and not self._has_hung
         # Programs that may well be refused go together, where they do not make the others compile again.
         modules: dict[tuple[tuple[str, ...], bool], list[_Kernel]] = {}
         for kernel in kernels:
@@ -89,23 +89,23 @@ class IreeBackend(Backend[Program, Function]):
         has_suspects = any(position in blamed for position in range(len(kernels)))
         others = Retry.TOGETHER if has_suspects else Retry.ALONE if built.hit_limit else Retry.IN_PARTS
         return [
-            _in_company(kernel, blamed[position]) if position in blamed else others
+            _blamed_in_batch(kernel, blamed[position]) if position in blamed else others
             for position, kernel in enumerate(kernels)
         ]
 
     def _compile(
         self, sources: Sequence[str], names: Sequence[str], knobs: IreeKnobs
     ) -> list[Function] | CompileFailure:
-        seconds = _LONG_TIME if self._is_patient else _TIME + _TIME_PER_PROGRAM * len(sources)
+        seconds = _LONG_TIME if self._has_long_limit else _TIME + _TIME_PER_PROGRAM * len(sources)
         binary = self._compiler.compile("".join(sources), knobs.flags(), seconds)
         if isinstance(binary, CompileFailure):
-            self._has_hung |= self._is_patient and binary.hit_limit
+            self._has_hung |= self._has_long_limit and binary.hit_limit
             return binary
         functions = self._runtime.load(binary, names)
         self._has_worked |= not isinstance(functions, Refusal)
         return CompileFailure(functions) if isinstance(functions, Refusal) else functions
 
 
-def _in_company(kernel: _Kernel, refusal: Refusal) -> Refusal | Retry:
+def _blamed_in_batch(kernel: _Kernel, refusal: Refusal) -> Refusal | Retry:
     """A finding must hold for the program alone."""
     return refusal if kernel.may_refuse and refusal.grounds is Grounds.DECLINED else Retry.ALONE

@@ -29,10 +29,11 @@ _WORDING = Wording("the compiler", exited="ended with status {status} and no err
 # This follows any error in generating code, and goes on to describe the CPU. If it comes first, a pass failed silently.
 _CODEGEN_FAILED = "failed to run translation of source executable to target executable"
 # How IREE says that it lacks something. Any other error, such as a verifier's after a pass, is one that nobody meant.
+# What follows a type or an attribute may be the text of some operation, so it does not count.
 LACKS = re.compile(
-    r"failed to legalize operation|unsupported|not supported|failed to emulate bit width"
-    r"|failed to calculate total byte count|conversion to vm\.module failed",
-    re.IGNORECASE,
+    r"(?i)(?:(?!(?:tensor|memref|vector|affine_map|strided)<).){0,160}"
+    r"(?:failed to legalize operation|unsupported|not supported|failed to emulate bit width"
+    r"|failed to calculate total byte count|conversion to vm\.module failed)"
 )
 # No pass between these two phases touches a function, so this only parses and verifies.
 _VERIFY = ("--compile-from=abi", "--compile-to=preprocessing")
@@ -113,7 +114,7 @@ def _failure(ending: Ending) -> CompileFailure:
 
 
 def _grounds(message: str) -> Grounds:
-    return Grounds.DECLINED if LACKS.search(message) else Grounds.ERROR
+    return Grounds.DECLINED if LACKS.match(message) else Grounds.ERROR
 
 
 def _words(variable: str) -> list[str]:

@@ -34,8 +34,8 @@ os.chdir(Path(__file__).parent)
 for name, buffer in buffers.items():
     buffer.content.tofile(f"{{name}}.bin")
 compiled = subprocess.run(shlex.split({compile!r}), stderr=subprocess.PIPE, text=True, timeout={seconds})
-first_error = compiled.stderr.partition("error: ")[2].partition("\\n")[0]
-if compiled.returncode == 1 and re.search({lacks!r}, first_error, re.IGNORECASE):
+first_error = compiled.stderr.partition("error: ")[2]
+if compiled.returncode == 1 and re.match({lacks!r}, first_error):
     raise Refused(compiled.stderr)
 if compiled.returncode:
     sys.exit(f"{{compiled.stderr}}iree-compile ended with status {{compiled.returncode}}")

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tvm
-from msgspec.structs import replace
 
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.memory.host import GuardedMemory
@@ -60,7 +59,7 @@ class TvmBackend(Backend[Program, Callable[..., Any]]):
             try:
                 results = main(*arguments)
             except Exception as error:
-                return _refusal(error)
+                return _refusal(error, Grounds.ERROR)
             return [Result(tuple(result.shape), result.numpy().tobytes()) for result in results]
 
         self._storage.begin(case.seed, setup.poison)
@@ -84,18 +83,21 @@ def _build(graph: Graph, knobs: TvmKnobs) -> Callable[..., Any] | Refusal:
     except Exception as error:
         if "module" not in names:
             raise RuntimeError(f"{script}\nstridefuzz wrote invalid Relax: {error}") from error
-        refusal = _refusal(error)
-        is_declined = "executable" not in names and LACKS.search(refusal.message.splitlines()[1])
-        return replace(refusal, grounds=Grounds.DECLINED) if is_declined else refusal
+        is_declined = "executable" not in names and LACKS.match(_text(error))
+        return _refusal(error, Grounds.DECLINED if is_declined else Grounds.ERROR)
     finally:
         resource.setrlimit(resource.RLIMIT_DATA, limits)
     return names["main"]
 
 
-def _refusal(error: Exception) -> Refusal:
+def _text(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip()}"
+
+
+def _refusal(error: Exception, grounds: Grounds) -> Refusal:
     """Raises the error again if it began in the script, or in our allocator."""
     if began_in_our_code(error, _SCRIPT):
         raise error
-    text = f"{type(error).__name__}: {str(error).strip()}"
+    text = _text(error)
     line = _PARTICULARS.sub("_", text.splitlines()[0])
-    return Refusal(f"{line[:120]}\n{text[:1500]}", Grounds.ERROR, _INCIDENTALS.sub("N", line)[:120])
+    return Refusal(f"{line[:120]}\n{text[:1500]}", grounds, _INCIDENTALS.sub("N", line)[:120])

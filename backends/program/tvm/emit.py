@@ -7,7 +7,7 @@ from stridefuzz.backends.program.tvm.relax import dtype_name, expression
 from stridefuzz.oracles.case.program.graph import Graph
 
 #: How TVM says that it lacks something. Any other error in a program that it has accepted is one that nobody meant.
-LACKS = re.compile(r"^NotImplementedError|unsupported (?!operand)|not (?:yet )?supported|cannot handle", re.IGNORECASE)
+LACKS = re.compile(r"(?i)NotImplementedError|.*(?:unsupported (?!operand)|not (?:yet )?supported|cannot handle)")
 _IMPORTS = """\
 import ml_dtypes  # noqa: F401
 import numpy as np
@@ -35,7 +35,8 @@ def build_script(graph: Graph, knobs: TvmKnobs) -> str:
         name, operands = graph.name(value), step.operands
         text = expression(step, [graph.name(x) for x in operands], [types[x] for x in operands], types[value], knobs)
         lines.append(f"        {name} = builder.emit({text})")
-        lines += [f"        {name} = builder.match_cast({name}, {name}.ty)"] * knobs.aliases
+        if knobs.aliases:
+            lines.append(f"        {name} = builder.match_cast({name}, {name}.ty)")
     lines.append(f"        results = builder.emit_output(relax.Tuple([{', '.join(map(graph.name, graph.results))}]))")
     lines += ["    builder.emit_func_output(results)", "module = builder.get()", ""]
     passes = [name for knob, names in PASSES.items() if getattr(knobs, knob) for name in names]

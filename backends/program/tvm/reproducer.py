@@ -17,7 +17,8 @@ try:
 {build}
 except Exception as error:
     import re
-    if re.search({lacks!r}, f"{{type(error).__name__}}: {{error}}".splitlines()[0], re.IGNORECASE):
+    is_compiling = "module" in locals() and "executable" not in locals()
+    if is_compiling and re.match({lacks!r}, f"{{type(error).__name__}}: {{str(error).strip()}}"):
         raise Refused(error)
     raise
 """

@@ -7,7 +7,6 @@ from typing import Literal
 from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.triton.grid import Grid, GridSpec
-from stridefuzz.backends.user_code import blame_user
 from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
@@ -49,4 +48,4 @@ class Triton(Runner):
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         from stridefuzz.backends.triton.call import TritonCallBackend
 
-        return TritonCallBackend(self._kernel, self._grid, self._device, samples, blame_user)
+        return TritonCallBackend(self._kernel, self._grid, self._device, samples)

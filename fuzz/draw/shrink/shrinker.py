@@ -89,11 +89,11 @@ class Shrinker:
 
     def _shrink_choices(self) -> None:
         self._most_kernels = inf
-        self._skim()
+        self._try_each_choice()
         self._most_kernels = len(self._kernels) + self._spare_builds
         self._search()
 
-    def _skim(self) -> None:
+    def _try_each_choice(self) -> None:
         """Spends a few builds on each choice of the kernel, the most rewarding first. Other choices cost none."""
         for lowering in (moves.to_lowest, moves.by_half, moves.to_lowest):
             self._drop_parts()

@@ -42,7 +42,7 @@ def draw_graph(draw: Draw, domain: Domain) -> Drawing:
             values.append(value)
     loose = [value for value in dict.fromkeys(values[:-1]) if value not in used and value != values[-1]]
     extra = draw.choice(values[::-1], [(value != earlier) + 0.02 for value, earlier in pairwise([None, *values])][::-1])
-    return draft.finish([values[-1], *loose * returns_all, *[extra] * returns_extra])
+    return draft.finish([values[-1], *(loose if returns_all else ()), *([extra] if returns_extra else ())])
 
 
 def _draw_step(draw: Draw, draft: Draft, operand: int) -> int:

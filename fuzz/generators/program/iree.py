@@ -49,8 +49,10 @@ class IreeGenerator(ProgramGenerator):
             # That flag moves a concat to the outer axis by transposing its operands and its result.
             features |= {"transpose"}
         if any(case.knobs.get(name) for name in _PAD_FUSIONS):
-            # An insert into a constant is raised to a pad.
-            features |= {"pads in dispatches", *["pad"] * (features >= {"insert", "constant"})}
+            features |= {"pads in dispatches"}
+            if features >= {"insert", "constant"}:
+                # An insert into a constant is raised to a pad.
+                features |= {"pad"}
         return features
 
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool:

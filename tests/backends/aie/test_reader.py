@@ -166,6 +166,7 @@ def test_the_host_sets_parameters_and_locks(tmp_path):
         ("%b = aie.buffer(%core) {banked = true} : memref<4xi32>", "banked", "the attribute banked"),
         ("%b = aie.buffer(%core) : memref<4xi4>", "i4", "the type i4 is not modelled"),
         ("%b = aie.buffer(%core : memref<4xi32>", "%b", "syntax error"),
+        ("%b = aie.get_buffer %core : memref<4xi32>", "%b", "expected a buffer"),
         ("%b = aie.buffer(%nowhere) : memref<4xi32>", "%b", "%nowhere is not defined"),
         ('%t = "aie.tile"() {col = 1 : i32, row = 1 : i32} : () -> index', "%t =", "generic form"),
         ("aie.core(%core) {\n%v = vector.splat %x : vector<4xi32>\naie.end }", "splat", "vector.splat is not modelled"),

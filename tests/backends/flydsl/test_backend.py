@@ -194,9 +194,11 @@ def test_only_a_copy_may_decline_its_operand(monkeypatch, function, grounds):
     assert [refusal.grounds for refusal in backend.build([STRIDE_BUG])] == [grounds]
 
 
-def test_an_operation_that_a_pass_leaves_behind_is_no_clean_refusal(flydsl):
-    case = case_file.read(CORPUS / "fragment-changes-rank.json").case
-    assert flydsl.check(replace(case, may_refuse=True)).verdict.kind == Kind.REFUSED
+def test_an_operation_that_a_pass_leaves_behind_is_no_clean_refusal(flydsl, tmp_path):
+    case = replace(case_file.read(CORPUS / "fragment-changes-rank.json").case, may_refuse=True)
+    assert flydsl.check(case).verdict.kind == Kind.REFUSED
+    done = standalone(reproducer(flydsl, case, tmp_path))
+    assert (done.returncode, done.stdout.split()) == (1, ["FAILED"]) and "MLIRError" in done.stderr
 
 
 def test_no_kernel_is_compiled_twice(monkeypatch):

@@ -30,12 +30,13 @@ def memory_of(count, length, **options):
     return GuardedMemory(Case(Call((), ()), buffers), Setup({each.name: bytes(length) for each in buffers}, **options))
 
 
-def test_a_large_case_has_small_red_zones_and_leaves_no_memory_behind():
+def test_a_large_case_has_small_red_zones_and_its_memory_goes_with_the_next_case():
     memory = memory_of(2, 16 << 20, wide=True)
     assert sum(len(region.before) for region in memory.regions()) <= 68 << 20
     assert all(region.after is region.before for region in memory.regions())
     arena = weakref.ref(memory.rooms[0].arena)
     del memory
+    memory_of(1, 8)
     assert arena() is None
 
 

@@ -13,6 +13,7 @@ from stridefuzz.targets import registry
 
 HEAD = """
 import ctypes, functools, os
+import msgspec
 import numpy as np
 import stridefuzz as sf
 
@@ -92,7 +93,8 @@ BUGS = {
             draw.may_refuse()
             return line()(draw)
         def lazy(src, dst, n):
-            assert not FIXED
+            # It stands for a binding that raises a ValueError.
+            FIXED and msgspec.json.Encoder(decimal_format="none")
         target = sf.kernel(sf.Python(lazy), arguments)(copy)
     """,
     "a function of the user's package": """

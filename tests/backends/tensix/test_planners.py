@@ -155,6 +155,16 @@ def test_what_a_planner_did_before_it_declined_is_kept():
     assert "leaves the memory" in declining(144)[0]
 
 
+def test_a_step_that_is_declined_does_not_excuse_the_one_before():
+    def planner(job, noc):
+        if job.dst.name == "t3":
+            raise NotImplementedError("no DRAM")
+
+    running, case = checker(sf.Tensix(planner)), case_of(L1, L1, DRAM)
+    assert running.check(case).verdict.kind == "unwritten"
+    assert "of t2 is" in faults_of(running.backend.reproducer(case, running.expect(case))["repro.py"])[0]
+
+
 def test_keywords_narrow_what_is_drawn():
     target = sf.Tensix(plan, dtypes="float16", layouts=["tile"], placements=["width"], spaces=["DRAM"], steps=["pad"])
     for case in drawn_cases(target, 100):

@@ -36,8 +36,10 @@ def raising(error, module):
     return eval("lambda *arguments, **keywords: (_ for _ in ()).throw(error)", {"__name__": module, "error": error})
 
 
-def on_host(prelude):
-    return backend._HostRun(Case(Reshard((16,), Storage("host")), BUFFERS, may_refuse=True), SETUP, prelude).run()
+def on_host(prelude, *steps):
+    return backend._HostRun(
+        Case(Reshard((16,), Storage("host"), steps), BUFFERS, may_refuse=True), SETUP, prelude
+    ).run()
 
 
 @pytest.mark.parametrize(
@@ -51,9 +53,14 @@ def on_host(prelude):
     ],
 )
 def test_only_a_check_of_ttnns_is_a_clean_refusal_and_memory_comes_back(prelude, error, grounds):
-    prelude["ttnn"].Tensor = raising(error, "ttnn.decorators")
-    outcome = on_host(prelude)
-    assert (outcome.refusal.grounds, [region.name for region in outcome.regions]) == (grounds, ["src"])
+    prelude["ttnn"].to_layout = raising(error, "ttnn.decorators")
+    outcome = on_host(prelude, Move(Storage("host")))
+    assert (outcome.refusal.grounds, [region.name for region in outcome.regions]) == (grounds, ["t1", "src"])
+
+
+def test_a_tensor_that_cannot_be_made_is_no_clean_refusal(prelude):
+    prelude["ttnn"].Tensor = raising(CHECK, "ttnn.decorators")
+    assert on_host(prelude, Move(Storage("host"))).refusal.grounds is Grounds.ERROR
 
 
 def test_a_tensor_that_cannot_be_read_back_is_no_clean_refusal(prelude):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from inprocess import verdict_of
 
-from stridefuzz.backends.program.results import deliver
+from stridefuzz.backends.program.running import deliver
 from stridefuzz.oracles.blame.program.blame import ProgramBlame
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Outcome, Region

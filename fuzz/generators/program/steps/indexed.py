@@ -7,9 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from stridefuzz.generators.program.draft import VECTOR, Draft
-from stridefuzz.generators.program.operands import (
-    Companion,
-)
+from stridefuzz.generators.program.operands import Companion
 from stridefuzz.generators.program.steps.base import draws
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.draw import Draw

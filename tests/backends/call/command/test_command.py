@@ -108,6 +108,12 @@ def test_a_refusal_or_an_assertion_is_clean_where_the_draw_allows_it(moody, mood
     assert reproduce(kernel, drawn_cases(kernel, 1)[0], tmp_path).returncode == (kind != "declined")
 
 
+@pytest.mark.parametrize("mood", ["no-driver", "unplugged"])
+def test_a_reproducer_without_its_board_says_nothing_of_the_bug(moody, mood, tmp_path):
+    kernel = moody(mood, refusable_line)
+    assert reproduce(kernel, drawn_cases(kernel, 1)[0], tmp_path).returncode == 3
+
+
 def test_a_kernel_that_stops_halfway_gives_its_memory_back(moody, tmp_path):
     kernel = moody("stops-late", refusable_line)
     running, (case,) = checker(kernel), drawn_cases(kernel, 1)
