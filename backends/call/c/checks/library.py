@@ -1,5 +1,6 @@
 """The Python side of the C files in this folder."""
 
+import atexit
 import ctypes
 import re
 from enum import IntEnum
@@ -52,6 +53,8 @@ class Checks:
         #: Takes `struct sf_rules`.
         self.entry = function_address(self.library, "sf_checked_call")
         self.forget_rules = self.library.sf_forget_rules
+        # The destructors of the kernels that are still loaded run after Python has freed the latest rules.
+        atexit.register(self.forget_rules)
         self._count = ctypes.c_int64.in_dll(self.library, "sf_stray_count")
         #: The word that is 0 after a call with no stray access.
         self.count_address = ctypes.addressof(self._count)

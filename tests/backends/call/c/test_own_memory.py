@@ -1,6 +1,11 @@
 """A kernel's stack, statics and heap, and the C library's functions."""
 
+import os
+import subprocess
+import sys
+
 import pytest
+from checkout import ROOT
 
 from stridefuzz.oracles.case.exchange import Kind
 
@@ -92,3 +97,24 @@ def test_the_reproducer_sees_the_kernels_own_memory(scenarios, tmp_path):
     done = scenarios("memory.c").reproduce("global_before", 1, tmp_path)
     assert (done.returncode, done.stderr) == (1, "")
     assert f"{BEFORE} the static variable global" in done.stdout
+
+
+ENDS_WITH_A_LOADED_KERNEL = """
+import ctypes
+from inprocess import checker, drawn_cases
+import stridefuzz as sf
+
+target = sf.kernel(sf.C("k.c", "f"), lambda draw: draw.output("u8", 1))(lambda dst: dst.fill(0))
+running = checker(target)
+assert running.check(*drawn_cases(target, 1)).verdict is None
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(running))
+"""
+
+
+def test_a_destructor_that_runs_at_exit_is_not_checked_by_the_rules_of_the_latest_call(tmp_path):
+    destructor = "__attribute__((destructor)) void end(void) { free(malloc(1)); }"
+    (tmp_path / "k.c").write_text(f"#include <stdlib.h>\nvoid f(char *dst) {{ *dst = 0; }}\n{destructor}")
+    (tmp_path / "k.py").write_text(ENDS_WITH_A_LOADED_KERNEL)
+    # This spoils the memory that Python frees.
+    environment = os.environ | {"PYTHONMALLOC": "debug", "PYTHONPATH": str(ROOT / "tests/support")}
+    assert subprocess.run([sys.executable, "k.py"], cwd=tmp_path, env=environment).returncode == 0
