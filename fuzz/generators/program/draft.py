@@ -46,7 +46,7 @@ class Domain(Struct, frozen=True):
         family = draw.choice(
             families, [weight * bool(family) for weight, family in zip(weights, families, strict=True)]
         )
-        family = family or families[0]
+        family = family or next(filter(None, families))
         return draw.choice(family, [2] + [1] * (len(family) - 1))
 
 

@@ -12,9 +12,11 @@ from stridefuzz.backends.program.tvm.relax import expression
 from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.sequence import Sequence, draw_case
 from stridefuzz.draw.shrink import Shrinker
-from stridefuzz.draw.sources import replay
+from stridefuzz.draw.sources import RandomDraw, Swarm, replay
 from stridefuzz.generators.program import features as program_features
 from stridefuzz.generators.program.casts import Sweep
+from stridefuzz.generators.program.draft import Domain
+from stridefuzz.generators.program.graphs import draw_graph
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput
@@ -169,3 +171,9 @@ def test_a_damaged_program_is_refused_or_still_makes_sense(dice):
         IREE.generator.admit(case)
         IREE.meaning.expect(case)
         assert "evil" not in case.describe()
+
+
+def test_a_compiler_may_have_one_type_and_no_integers():
+    domain = Domain(lambda *_: None, ["f32"])
+    draws = [replay([]), *(RandomDraw(seed, Swarm(seed)) for seed in range(100))]
+    assert {value.dtype for draw in draws for value in draw_graph(draw, domain).graph.types} == {"f32"}

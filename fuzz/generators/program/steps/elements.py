@@ -9,6 +9,7 @@ from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.case.program.steps.elements import Function
+from stridefuzz.oracles.case.program.types import require
 
 
 @draws(steps.Elementwise, 3, lambda value: not DTYPES[value.dtype].is_float)
@@ -27,6 +28,7 @@ def _cast(draw: Draw, draft: Draft, x: int) -> steps.Cast:
 def _bitcast(draw: Draw, draft: Draft, x: int) -> steps.Bitcast:
     value = draft.types[x]
     names = [name for name in draft.domain.dtypes if name != value.dtype]
+    require(bool(names), "the backend has no other type")
 
     def weight(bits: int) -> float:
         if bits > value.bits:
