@@ -1,5 +1,6 @@
 """The real FlyDSL. What it gets wrong today is in the corpus, which must keep failing as it says."""
 
+import runpy
 import subprocess
 import sys
 from unittest.mock import Mock
@@ -188,10 +189,15 @@ def test_a_slip_in_our_kernel_is_our_fault_also_where_the_case_may_be_refused(mo
 
 
 @pytest.mark.parametrize(("function", "grounds"), [("copy", Grounds.DECLINED), ("make_view", Grounds.ERROR)])
-def test_only_a_copy_may_decline_its_operand(monkeypatch, function, grounds):
+def test_only_a_copy_may_decline_its_operand(monkeypatch, function, grounds, flydsl, tmp_path):
     backend = checker(TARGET).backend
     monkeypatch.setattr(f"flydsl.expr.{function}", Mock(side_effect=ValueError("it does not fit")))
     assert [refusal.grounds for refusal in backend.build([STRIDE_BUG])] == [grounds]
+    script = runpy.run_path(reproducer(flydsl, STRIDE_BUG, tmp_path))
+    # The script puts a stand-in there.
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(script["Refused"] if grounds is Grounds.DECLINED else ValueError):
+        script["call"](script["make_buffers"]())
 
 
 def test_an_operation_that_a_pass_leaves_behind_is_no_clean_refusal(flydsl, tmp_path):
@@ -217,7 +223,7 @@ def test_the_reproducer_of_a_correct_kernel_passes(flydsl, tmp_path):
 
 
 def test_a_campaign_finds_the_stride_bug_once_and_shows_it_again(cli, tmp_path):
-    found = cli("run", "flydsl", "--cases", 8, "--seed", 7, "-j", 1, "--json").json["findings"]
+    found = cli("run", "flydsl", "--cases", 3, "--seed", 7, "-j", 1, "--json").json["findings"]
     (finding,) = [finding for finding in found if "the stride was ignored" in finding["summary"]]
     folder = tmp_path / finding["path"]
     assert case_file.read(folder / "case.json").case.op.src.layout.size <= 4

@@ -253,18 +253,23 @@ def test_an_internal_error_of_iree_is_a_finding_also_in_a_batch_that_may_be_refu
 
 @tvm
 @pytest.mark.parametrize(
-    ("raised", "grounds"),
+    ("stage", "raised", "grounds"),
     [
-        (NotImplementedError("symbolic shapes"), Grounds.DECLINED),
-        (RuntimeError("CodeGenVM cannot handle this intrinsic now"), Grounds.DECLINED),
-        (RuntimeError("Check failed: axis < rank"), Grounds.ERROR),
-        (TypeError("unsupported operand type(s) for +"), Grounds.ERROR),
+        ("build", NotImplementedError("symbolic shapes"), Grounds.DECLINED),
+        ("build", RuntimeError("CodeGenVM cannot handle this intrinsic now"), Grounds.DECLINED),
+        ("VirtualMachine", RuntimeError("the device is not supported"), Grounds.ERROR),
+        ("build", RuntimeError("Check failed: axis < rank"), Grounds.ERROR),
+        ("build", TypeError("unsupported operand type(s) for +"), Grounds.ERROR),
     ],
 )
-def test_tvm_declines_a_program_only_by_saying_that_it_lacks_something(raised, grounds, monkeypatch):
-    backend = checker(registry.load_backend("tvm")).backend
-    monkeypatch.setattr("tvm.relax.build", Mock(side_effect=raised))
-    assert [refusal.grounds for refusal in backend.build([reverse(3)])] == [grounds]
+def test_tvm_declines_a_program_only_by_saying_that_it_lacks_something(stage, raised, grounds, monkeypatch):
+    check, case = checker(registry.load_backend("tvm")), replace(reverse(3), may_refuse=True)
+    backend = check.backend
+    monkeypatch.setattr(f"tvm.relax.{stage}", Mock(side_effect=raised))
+    assert [refusal.grounds for refusal in backend.build([case])] == [grounds]
+    exec(backend.reproducer(case, check.expect(case))["repro.py"], script := {"__name__": __name__})
+    with pytest.raises(script["Refused"] if grounds is Grounds.DECLINED else type(raised)):
+        script["call"]({})
 
 
 @iree
