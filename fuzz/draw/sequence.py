@@ -10,12 +10,12 @@ from stridefuzz.draw.placements import Row, draw_placements, placement_choice
 from stridefuzz.draw.sources import Choice, RandomDraw, Swarm
 from stridefuzz.oracles.case.data import Style, mix
 from stridefuzz.oracles.case.draw import Draw
-from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.model import Case
 
 #: The span of the choices that decide what is built.
 KERNEL = "kernel"
-_ORDINARY_SHARE = 1 / 3
+#: Of the cases with float inputs, the share in which those hold ordinary numbers.
+ORDINARY_SHARE = 1 / 3
 # Before each of these case numbers, a shape runs at this fraction of its placements.
 _RAMP = ((64, 32), (256, 8), (16384, 4))
 
@@ -91,8 +91,7 @@ class Sequence:
         seed, rows = draw.bits(48), list[Row]([()])
         if self._generator.placements and case.buffers:
             rows = draw_placements(draw.random, [buffer.align for buffer in case.buffers], numbers, self._phase)
-        has_floats = any(DTYPES[each.dtype].is_float and each.role in ("input", "inout") for each in case.buffers)
-        data: Style = "ordinary" if has_floats and draw.random() < _ORDINARY_SHARE else "patterns"
+        data: Style = "ordinary" if case.has_float_inputs and draw.random() < ORDINARY_SHARE else "patterns"
         cases = _placed(case, seed, data, rows)
         # Where there are too few placements to go round, other data makes the executions distinct.
         while missing := len(numbers) - len(cases):

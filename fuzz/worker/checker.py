@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.watchdog import BUILD, BYTES, FILES_CLOSED, INDEX, OURS, RUN, RUNS
-from stridefuzz.draw.placements import placement_choice
+from stridefuzz.draw.neighbours import last_choices
 from stridefuzz.oracles.blame.base import verdict_on
 from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.errors import BadInput
@@ -50,8 +50,7 @@ class Checker:
             raise BadInput(f"the case is of the {family} family, but the target runs the {wanted} family")
         generator, choices = self.target.generator, []
         if redrawn := generator.admit(case):
-            case = redrawn.case
-            choices = redrawn.choices + [placement_choice(at, buffer.align)[0] for buffer, at in case.placed()]
+            case, choices = redrawn.case, redrawn.choices + last_choices(redrawn.case)
         earlier = tuple(replace(each, case=each.case and self.admit(each.case).case) for each in case.earlier)
         return Drawn(replace(case, earlier=earlier), choices, generator.signature(case))
 

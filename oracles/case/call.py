@@ -87,14 +87,18 @@ class Call(Operation, frozen=True, tag="call"):
 
     def measures(self, buffers: Sequence[Buffer]) -> dict[str, int | str]:
         """A buffer's own length is none of them, since it grows with its allowances."""
-        measures: dict[str, int | str] = {}
+        measures: dict[str, object] = {}
+        wholes = {contract.view.buffer: contract.view for contract in self.contracts}
         for position, argument in enumerate(self.arguments, 1):
-            if isinstance(argument, Scalar):
-                value = argument.value
-                measures[f"argument {position}"] = value if type(value) is int else str(value)
-        for contract in self.contracts:
-            measures |= contract.view.measures()
-        return measures | {name: value if type(value) is int else str(value) for name, value in self.defines.items()}
+            name = f"argument {position}"
+            if not isinstance(argument, Pointer):
+                measures[name] = argument.value
+            elif argument.view != (whole := wholes[argument.view.buffer]):
+                measures |= View(name, argument.view.layout).measures()
+                measures[f"{name}.offset"] = argument.view.offset - whole.offset
+        for whole in wholes.values():
+            measures |= whole.measures()
+        return {name: value if type(value) is int else str(value) for name, value in (measures | self.defines).items()}
 
     def describe(self) -> str:
         defines = ", ".join(f"{name}={value}" for name, value in self.defines.items())

@@ -11,6 +11,7 @@ from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.data import Style, input_elements
 from stridefuzz.oracles.case.dma import Dma
+from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.program.graph import Program
@@ -53,6 +54,11 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
     def nbytes(self) -> int:
         return sum([buffer.nbytes for buffer in self.buffers])
 
+    @property
+    def has_float_inputs(self) -> bool:
+        """Without any, `data` makes no difference."""
+        return any(DTYPES[each.dtype].is_float and each.role in ("input", "inout") for each in self.buffers)
+
     def buffer(self, name: str) -> Buffer:
         return find_buffer(self.buffers, name)
 
@@ -68,12 +74,13 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
         return sum(earlier.times for earlier in self.earlier)
 
     def measures(self) -> dict[str, int | str]:
-        """Its sizes, types, settings and addresses by name, in which to say when a bug shows."""
+        """Its sizes, types, settings, data and addresses by name, in which to say when a bug shows."""
         placed = self.placed() if self.placements else []
         return {
             **self.op.measures(self.buffers),
             **{f"{buffer.name}.dtype": buffer.dtype for buffer in self.buffers},
             **{name: str(value) for name, value in self.knobs.items()},
+            "float data": self.data,
             **{f"{buffer.name}{ADDRESS}": buffer.page_offset(placement) for buffer, placement in placed},
         }
 
