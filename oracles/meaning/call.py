@@ -95,7 +95,8 @@ class CallMeaning(Meaning):
             if buffer.role in ("input", "inout"):
                 own = DTYPES[buffer.dtype]
                 patterns = own.unpack(own.pack(case.input_elements(position)))
-                if own.bits == dtype.bits:
+                # Integers that are held to some values are indices or counts, and -1 has the bits of a NaN.
+                if own.bits == dtype.bits and (own.is_float or not (buffer.domain or buffer.values)):
                     patterns = np.where(np.isnan(values(dtype, patterns)), signalling, patterns)
                 inputs[buffer.name] = patterns
         return self._run(case, case.op, inputs, _FILLS[0]).patterns[slot] == signalling

@@ -215,6 +215,21 @@ def test_a_moved_nan_keeps_its_bits_and_a_computed_one_need_not():
         assert first_failure(doubled) is None
 
 
+def test_an_index_of_minus_one_is_not_taken_for_a_nan():
+    def indexed(draw):
+        return draw.input("f32", 64), draw.input("i32", 64, values=range(-1, 64)), draw.output("f32", 64)
+
+    def doubled(src, at, dst):
+        dst[:] = src[at] * 2
+
+    def with_plain_nans(src, at, dst):
+        doubled(src, at, dst)
+        dst[np.isnan(dst)] = np.nan
+
+    with np.errstate(all="ignore"):
+        assert first_failure(sf.kernel(sf.Python(with_plain_nans), indexed)(doubled), 100) is None
+
+
 @pytest.mark.parametrize("refusal", ["assert(n % 2 == 0);", "if (n % 2) throw 1;", "if (n % 2) abort();"])
 def test_a_kernel_may_refuse_only_where_the_draw_says(c, refusal):
     def odd_may_be_refused(draw):
