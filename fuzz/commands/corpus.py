@@ -10,6 +10,7 @@ from stridefuzz.report.terminal import echo
 if TYPE_CHECKING:
     from stridefuzz.oracles.case.file import CaseFile
 
+_Status = Literal["open", "fixed"]
 _PATHS = click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH...")
 _CORPUS = click.option(
     "--corpus", type=click.Path(file_okay=False, path_type=Path), default="corpus", show_default=True
@@ -19,7 +20,8 @@ _LINK = click.option("--link", "--issue", metavar="URL", help="Its issue or pull
 
 
 class _Marks(NamedTuple):
-    status: Literal["open", "fixed"]
+    #: None leaves it to the case.
+    status: _Status | None
     note: str | None
     link: str | None
     python: str
@@ -36,7 +38,12 @@ def command() -> None:
 @_CORPUS
 @_NOTE
 @_LINK
-@click.option("--fixed/--open", "is_fixed", default=None, help="Whether it must pass from now on.  [default: open]")
+@click.option(
+    "--fixed/--open",
+    "is_fixed",
+    default=None,
+    help="Whether it must pass from now on.  [default: whether it passes now]",
+)
 @options.python
 @options.target
 def add(
@@ -59,7 +66,7 @@ def add(
     present = {identity(file): (entry, file) for entry, file in (read_entries(corpus, []) if corpus.exists() else ())}
     for source, new in _read_all(paths):
         path, file = present.get(identity(new), (None, new))
-        status = file.status or "open" if is_fixed is None else "fixed" if is_fixed else "open"
+        status = file.status if is_fixed is None else "fixed" if is_fixed else "open"
         others = [
             other
             for _, other in present.values()
@@ -68,8 +75,8 @@ def add(
         file = _marked(source, updated(file, new), _Marks(status, note, link, python, target_file), others)
         write_entry(place := path or place_for(file, corpus), file)
         present[identity(file)] = place, file
-        echo(f"{place}: {'was there already, and is' if path else 'added as'} {status}")
-        for bug in file.bugs if status == "open" else ():
+        echo(f"{place}: {'was there already, and is' if path else 'added as'} {file.status}")
+        for bug in file.bugs if file.status == "open" else ():
             if bug.only_if:
                 echo(f"  its {bug.kind} is known only if: {in_words(bug.only_if)}")
 
@@ -138,17 +145,42 @@ def _marked(path: Path, file: "CaseFile", marks: _Marks, others: Sequence["CaseF
     from msgspec.structs import replace
 
     from stridefuzz.oracles.case.errors import StridefuzzError
-    from stridefuzz.targets.names import TargetSpec
-    from stridefuzz.triage.open_entries import completed
-    from stridefuzz.triage.replay import Entry
 
-    if marks.status == "open" and (not file.bugs or any(bug.only_if is None for bug in file.bugs)):
+    status = marks.status or "open"
+    if status == "open":
         try:
-            spec = TargetSpec.find(file.target, file.fault, path, marks.target_file)
-            file = completed(Entry(replace(file, status=None), spec, path), others, marks.python)
+            file, status = _tried(path, replace(file, status=None), marks, others)
         except StridefuzzError as error:
             if not file.bugs:
                 raise
-            echo(f"note: {path}: each campaign will have to find out where its bug shows: {error}", err=True)
+            echo(f"note: {path}: its bug could not be run here, and is stored as it was found: {error}", err=True)
     note, link = file.note if marks.note is None else marks.note, file.link if marks.link is None else marks.link
-    return replace(file, status=marks.status, note=note, link=link)
+    return replace(file, status=status, note=note, link=link)
+
+
+def _tried(path: Path, file: "CaseFile", marks: _Marks, others: Sequence["CaseFile"]) -> tuple["CaseFile", _Status]:
+    """Adds the conditions that it lacks. A case that passes is fixed: as an open one it would let its bug come back."""
+    from stridefuzz.oracles.case.errors import StridefuzzError
+    from stridefuzz.targets.names import TargetSpec
+    from stridefuzz.triage.open_entries import completed
+    from stridefuzz.triage.replay import Entry, Replayer
+    from stridefuzz.worker.client import Launch, Worker
+    from stridefuzz.worker.slot import Slot
+
+    def entry() -> Entry:
+        return Entry(file, TargetSpec.find(file.target, file.fault, path, marks.target_file), path)
+
+    def is_fixed() -> bool:
+        if marks.status:
+            return False
+        with Worker(Launch((stored := entry()).spec, marks.python)) as worker:
+            return not Replayer(Slot(worker), [stored]).replay(stored).is_failure
+
+    if file.bugs and all(bug.only_if is not None for bug in file.bugs):
+        return file, "fixed" if is_fixed() else "open"
+    try:
+        return completed(entry(), others, marks.python), "open"
+    except StridefuzzError:
+        if is_fixed():
+            return file, "fixed"
+        raise

@@ -33,7 +33,9 @@ def command(path: Path, seconds: float, python: str, timeout: float | None, targ
     finding, launch = Finding.load(folder), Launch(entry.spec, python, timeout)
     with Worker(launch) as driver, Worker(launch) as runner:
         finding.spec = entry.spec
-        runner.ask(Admit(finding.drawn.case))
+        # Names, allowances and tolerances are today's.
+        if (admitted := runner.ask(Admit(finding.drawn.case))).case != finding.drawn.case:
+            finding.drawn = admitted
         if (others := examine.confirm(finding, runner)) and not finding.recurrences:
             # An edit, or another release, may have given its bug another key.
             finding.verdict = others[0].verdict or finding.verdict

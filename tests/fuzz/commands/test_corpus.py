@@ -58,6 +58,18 @@ def test_an_open_entry_says_when_it_passes_and_once_fixed_must_stay_so(night, qu
     assert quick("replay").exit_code == 1
 
 
+def test_a_finding_that_is_added_after_its_fix_is_a_regression_test(night, quick):
+    fix_overrun(night)
+    assert "added as fixed" in quick("corpus", "add", OVERRUN).stdout
+    assert json.loads(entry(night, "overrun").read_text())["status"] == "fixed"
+
+
+def test_a_finding_is_shrunk_under_todays_names(night, quick):
+    edit(night / "kernels.py", "dst", "result")
+    done = quick("shrink", OVERRUN, "--time", "1ms")
+    assert (done.exit_code, "past the end of result" in done.stdout) == (1, True)
+
+
 def test_an_open_entry_that_fails_differently_fails(night, quick):
     quick("corpus", "add", MISMATCH)
     edit(night / "buggy.c", "dst[5] = src[7];", "dst[-1] = 0;")
