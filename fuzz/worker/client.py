@@ -33,6 +33,7 @@ _CULPRITS = {
     watchdog.BUILD: Wording("the compiler", _LAST_WORDS, exited=_EXITED),
 }
 _WORKER, _AFTERWARDS = Wording("a worker"), Wording("after the kernel had returned, the process", _LAST_WORDS)
+_LOADING = Wording("its code", _LAST_WORDS, exited=_EXITED)
 _VERSION = version("stridefuzz")
 
 
@@ -128,6 +129,9 @@ class Worker:
             if opened.version != _VERSION:
                 raise Untested(f"{python} has stridefuzz {opened.version}; install {_VERSION} there too")
         except Death as death:
+            if death.had_started and self.launch.spec.file:
+                text = death.ending.incident(_LOADING).text
+                raise BadInput(f"{self.launch.spec.file} cannot be loaded: {text}") from None
             last_line = death.ending.log.rpartition("\n")[2] or death.ending.in_words(_WORKER)
             needs = "it needs Python 3.11 or later with stridefuzz installed"
             raise Untested(f"no worker starts under {python} ({needs}): {last_line}") from None

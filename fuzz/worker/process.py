@@ -41,6 +41,8 @@ class Death(Exception):
     #: How often it had run a kernel, and whether that had closed the worker's files.
     runs: int = 0
     lost_files: bool = False
+    #: It had got as far as reading a request.
+    had_started: bool = True
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ class Process:
 
     def _death(self, *, timed_out: bool) -> Death:
         # The connection closes a moment before the process ends, and killing it then would hide why.
-        waited = monotonic() + _GRACE
+        waited = monotonic() + (0 if timed_out else _GRACE)
         while monotonic() < waited and not os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             self._interrupted.wait(0.002)
         output = self.output
@@ -157,4 +159,5 @@ class Process:
             Ending(returncode, output, Exceeded.TIME if timed_out or returncode == -signal.SIGALRM else None),
             self._status[watchdog.RUNS],
             bool(self._status[watchdog.FILES_CLOSED]),
+            bool(self._status[watchdog.BEAT]),
         )

@@ -29,24 +29,33 @@ def copy(src, dst, n):
 def fragile(src, dst, n):
     dst[:] = src
 """
+WITHOUT_BUFFERS = """
+def last_copied(n):
+    copy([0] * n, dst := [1] * n, n)
+    return dst[-1]
+
+@sf.kernel(sf.Python(last_copied), lambda draw: draw.size(20, 40))
+def counted(n):
+    return 0
+"""
 
 
-def test_a_finding_replays_from_its_seed_its_folder_and_its_original(cli, first_finding, tmp_path):
+def test_a_finding_replays_from_its_seed_its_folder_and_its_original(quick, first_finding, tmp_path):
     finding = first_finding("c", "--fault", "width")
     folder = tmp_path / finding["path"]
     assert {"case.json", "original.json", "choices.json", "report.txt", "versions.json"} <= {
         path.name for path in folder.iterdir()
     }
     for command in (("repro", "c", finding["seed"]), ("replay", folder), ("replay", folder / "original.json")):
-        done = cli(*command)
-        assert (done.returncode, "overrun" in done.stdout, "planted" in done.stdout) == (1, True, True)
-    assert finding["seed"] in cli("show", folder).stdout
+        done = quick(*command)
+        assert (done.exit_code, "overrun" in done.stdout, "planted" in done.stdout) == (1, True, True)
+    assert finding["seed"] in quick("show", folder).stdout
 
     shrunk = json.loads((folder / "case.json").read_text())["case"]
     choices = json.loads((folder / "choices.json").read_text())
     (folder / "case.json").write_bytes((folder / "original.json").read_bytes())
     (folder / "choices.json").write_text(json.dumps(choices | {"case": choices["original"]}))
-    assert cli("shrink", folder).returncode == 1
+    assert quick("shrink", folder).exit_code == 1
     assert json.loads((folder / "case.json").read_text())["case"] == shrunk
 
 
@@ -59,11 +68,15 @@ def test_a_finding_replays_from_its_seed_its_folder_and_its_original(cli, first_
         ("signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM]); time.sleep(1000)", "hang"),
     ],
 )
-def test_a_worker_that_dies_costs_one_finding(cli, tmp_path, accident, kind):
-    (tmp_path / "fragile.py").write_text(FRAGILE.format(accident=accident))
-    done = cli("run", "fragile.py", "--seed", 1, "--cases", 300, "-j", 1, "--timeout", 0.3, "--json")
-    assert sorted(finding["kind"] for finding in done.json["findings"]) == [kind, "mismatch"]
-    assert (done.returncode, done.json["cases"]) == (1, 300)
+def test_a_worker_that_dies_costs_one_finding(quick, tmp_path, monkeypatch, accident, kind):
+    # Each death costs the start of a worker. These cases have two, and without buffers none has addresses to shrink.
+    monkeypatch.setattr("stridefuzz.worker.process._GRACE", 0.1 if kind == "hang" else 5)
+    (tmp_path / "fragile.py").write_text(FRAGILE.format(accident=accident) + WITHOUT_BUFFERS)
+    done = quick("run", "fragile.py::counted", "--seed", 1, "--cases", 80, "-j", 1, "--timeout", 0.2, "--json")
+    results = json.loads(done.stdout)
+    assert sorted(finding["kind"] for finding in results["findings"]) == [kind, "mismatch"]
+    assert all(finding["count"] > 1 and finding["shrunk"] for finding in results["findings"])
+    assert (done.exit_code, results["cases"]) == (1, 80)
 
 
 def test_a_timeout_that_does_not_recur_is_no_finding(cli, tmp_path):

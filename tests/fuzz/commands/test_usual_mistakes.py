@@ -28,6 +28,7 @@ def test_a_slip_on_the_command_line_gets_its_correction(night, quick, arguments,
     ("old", "new", "message"),
     [
         ("dst[:] = src", "dst = src", "use `dst[...] = ...`"),
+        ("def line", "import os; os.abort()\ndef line", "kernels.py cannot be loaded: its code died of SIGABRT"),
         ('"two_bugs")', "None)", "takes the kernel's name as a string"),
     ],
 )
