@@ -7,6 +7,7 @@ from pathlib import Path
 from stridefuzz.campaign.cases import Cases
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
+from stridefuzz.store.corpus import open_entries
 from stridefuzz.store.record import Record, Settings
 from stridefuzz.store.runs import Run, read_findings, read_runs
 from stridefuzz.targets.names import TargetSpec
@@ -75,6 +76,10 @@ def why_not_resumable(run: Run, settings: Settings) -> str:
     for path, was in (pair for target in targets for pair in target.sources.items()):
         if digest(path) != was:
             return f"{path} has changed since"
+    entries = open_entries(Path(settings.corpus), []) if settings.corpus else []
+    for entry in (known.entry for target in targets for known in target.known):
+        if all(each.file.case != entry.file.case for each in entries):
+            return f"{entry.path}, which explained some of its failures, is no longer an open entry"
     seconds = (settings.seconds or inf) - sum(target.seconds for target in targets)
     has_time = seconds > _STARTING_SECONDS or settings.seconds != run.record.settings.seconds
     starts = [start for target in targets for start, _ in (target.left if target.left is not None else [(0, 1)])]

@@ -3,10 +3,12 @@
 import hashlib
 import os
 import sys
+import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
-_INSTALLED = (sys.prefix, sys.base_prefix)
+# Not all of `sys.prefix`: that may be /usr, with the project in /usr/src.
+_INSTALLED = tuple(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "purelib", "platlib"))
 
 
 def digest(path: str) -> str:

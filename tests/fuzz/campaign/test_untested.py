@@ -1,24 +1,33 @@
 """A run that has tested nothing does not exit 0."""
 
 import json
+import sys
 from collections import Counter
+from os.path import relpath
 from time import monotonic
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from inprocess import drawn_cases, fuzzed
+from msgspec.structs import replace
 
 import stridefuzz as sf
+from stridefuzz.campaign.resume import why_not_resumable
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import CaseFile, Recorded
 from stridefuzz.oracles.judge.symptom import Symptom
+from stridefuzz.store.corpus import write_entry
 from stridefuzz.store.finding import Finding, OpenEntry
+from stridefuzz.store.record import Record, Settings
+from stridefuzz.store.runs import Run
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.triage.schedule import Schedule
 from stridefuzz.triage.triage import Triage
 from stridefuzz.worker.messages import Drawn, Failure
+from stridefuzz.worker.sources import ReadFiles
 
 
 def terms(draw):
@@ -145,6 +154,27 @@ def test_resume_vouches_neither_for_an_ended_run_nor_for_changed_sources(right, 
     status, cases, log = right("--cases", 40, "--resume")
     assert (status, cases, "helper.py has changed" in log) == (0, 40, True)
     assert len(list(tmp_path.glob("stridefuzz-out/runs/*"))) == 3
+
+
+def test_resume_does_not_count_failures_as_known_once_their_entry_is_fixed(tmp_path):
+    (case,) = drawn_cases(sf.kernel(sf.Python(total), terms)(total), 1)
+    file = CaseFile(format=1, target="c", status="open", bug=Recorded(Kind.MISMATCH, "wrong", "key"), case=case)
+    tally, path, settings = Tally(TargetSpec("c")), tmp_path / "old.json", Settings(seed=0, corpus=str(tmp_path))
+    tally.groups.explain("key", frozenset(), Finding.known(tally.spec, OpenEntry(str(path), file)))
+    tally.groups.count("key", frozenset(), 1)
+    run = Run(tmp_path, Record(format=2, id="", release="", started="", settings=settings, targets=[tally.record()]))
+    write_entry(path, file)
+    assert why_not_resumable(run, settings) == ""
+    write_entry(path, replace(file, status="fixed"))
+    assert "no longer an open entry" in why_not_resumable(run, settings)
+
+
+def test_a_project_under_the_interpreters_prefix_is_among_the_sources(monkeypatch):
+    """As one in /usr/src is, with the system's Python."""
+    file = f"{sys.base_prefix}/src/app/kernels.py"
+    monkeypatch.setitem(sys.modules, "kernels_of_the_app", SimpleNamespace(__file__=file))
+    read = ReadFiles().new(set())
+    assert (relpath(file) in read, relpath(np.__file__) in read, relpath(json.__file__) in read) == (True, False, False)
 
 
 def test_shards_make_a_whole_only_with_those_of_their_own_campaign(right, quick):
