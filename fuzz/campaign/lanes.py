@@ -32,10 +32,14 @@ _OVERTIME = 0.25
 _MOST_OWN_FAULTS = 20
 # Compilers leak memory and files, so a worker is replaced once it has grown by this many bytes, or is this old.
 _MOST_GROWTH, _LIFETIME = 256 << 20, 600.0
-# A campaign of fewer seconds than the first hands its worker on. Each gets the second for its cases, once built.
-_BRIEF, _LEAST_TURN = 1.0, 0.03
-# The hangs in a row after which a worker is replaced, and the stretches of cases that are remembered of one.
-_STUCK, _MOST_RANGES = 3, 256
+# A campaign of fewer seconds than this leaves its worker to the next kernel of the file.
+_BRIEF = 1.0
+# Once it is built, a kernel's cases run for at least this many seconds.
+_LEAST_TURN = 0.03
+# A worker is replaced after this many hangs in a row.
+_STUCK = 3
+# How many ranges of the cases that a worker has run are kept, to confirm a failure that depends on earlier calls.
+_MOST_RANGES = 256
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Bounds:
     cases: int = sys.maxsize
     shard: tuple[int, int] = (1, 1)
     #: Seconds past the deadline that it may take to get its first cases run.
-    overdraft: float = 0.0
+    warm_up: float = 0.0
 
 
 class Campaign:
@@ -98,7 +102,7 @@ class Campaign:
 
     @property
     def _deadline(self) -> float:
-        return self._bounds.deadline + (0 if self._has_run else self._bounds.overdraft)
+        return self._bounds.deadline + (0 if self._has_run else self._bounds.warm_up)
 
     def _is_running(self) -> bool:
         return not (self._given_up or self._launch.interrupted.is_set() or monotonic() >= self._deadline)
@@ -123,10 +127,8 @@ class Campaign:
         schedule = Schedule(tally, max(bounds.deadline, monotonic()), jobs)
         if bounds.cases == sys.maxsize:
             schedule.favour_wrong_bytes()
-        self._triage, self._stalls = (
-            Triage(tally, self._out, bounds.seed, schedule, self._announce),
-            Stalls(tally, jobs),
-        )
+        self._triage = Triage(tally, self._out, bounds.seed, schedule, self._announce)
+        self._stalls = Stalls(tally, jobs)
         others = [threading.Thread(target=self._other_lane) for _ in range(jobs - 1)]
         for lane in others:
             lane.start()
@@ -186,13 +188,14 @@ class Campaign:
             # Claim as much as keeps the worker busy for a slice, and no more.
             batches = batches * 2 if monotonic() - started < self._site.slice / 2 and not pending else batches
             least_resident = min(least_resident, progress.resident or inf)
-            is_worn = progress.resident - least_resident > _MOST_GROWTH or started - born > _LIFETIME
+            is_due = not pending and (progress.resident - least_resident > _MOST_GROWTH or started - born > _LIFETIME)
             # A kernel that has deadlocked may stay so for as long as its process lives.
             is_stuck = len(progress.stalls) >= _STUCK and len(progress.stalls) == sum(n for _, n in progress.cells)
-            if is_stuck or (is_worn and not pending):
+            if is_stuck or is_due:
                 slot.worker.close()
                 born, least_resident = monotonic(), inf
-            if is_stuck or (is_worn and not pending) or (progress.stalls and not progress.resident):
+            has_died = progress.stalls and not progress.resident
+            if is_stuck or is_due or has_died:
                 history.clear()
 
     def _fuzz(self, worker: Worker, cases: range, patience: float) -> tuple[messages.Progress, list[range]]:
@@ -228,9 +231,8 @@ class Campaign:
                 middle = (first + last + 1) // 2 * per_kernel
                 before, after = _around(cases, index, stop)
                 return messages.Progress(cases.start), [before, range(index, middle), range(middle, stop), after]
-        return worker.ask(
-            messages.Redraw(self._bounds.seed, index, verdict, seconds, self.tally.groups.extents)
-        ), _around(cases, index, stop)
+        request = messages.Redraw(self._bounds.seed, index, verdict, seconds, self.tally.groups.extents)
+        return worker.ask(request), _around(cases, index, stop)
 
 
 def _around(cases: range, start: int, stop: int) -> list[range]:

@@ -33,7 +33,7 @@ from stridefuzz.worker.client import Launch, expand
 # The record is written this often, in seconds, unless that would take more than this share of the time.
 _RECORD_EVERY, _SHARE_OF_RECORDING = 1.0, 0.02
 # Seconds that a target may take from the later ones, to get as far as its first cases.
-_MOST_OVERDRAFT = 10.0
+_LONGEST_WARM_UP = 10.0
 
 
 def choose_targets(names: Sequence[str], fault: str | None, python: str, timeout: float | None) -> list[Launch]:
@@ -99,8 +99,8 @@ class Session:
                 turns = sorted(zip(self._launches, tallies, strict=True), key=lambda turn: turn[1].seconds)
                 for position, (launch, tally) in enumerate(turns):
                     share = _share(deadline - monotonic(), [tally.seconds for _, tally in turns[position:]])
-                    overdraft = min(deadline - monotonic() - share, _MOST_OVERDRAFT) if share < inf else 0.0
-                    self._fuzz(launch, replace(bounds, deadline=monotonic() + share, overdraft=overdraft), tally, site)
+                    warm_up = min(deadline - monotonic() - share, _LONGEST_WARM_UP) if share < inf else 0.0
+                    self._fuzz(launch, replace(bounds, deadline=monotonic() + share, warm_up=warm_up), tally, site)
         results = Results([record], tallies, self._errors)
         if results.cases == earlier_cases and not (results.findings or results.all_errors() or self.signal):
             # This is not in the record, since it takes nothing from the run as a whole.

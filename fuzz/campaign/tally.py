@@ -16,8 +16,6 @@ from stridefuzz.worker.messages import Progress
 
 # Messages may hold names that never recur, and must not fill the memory.
 _MOST_MESSAGES = 200
-
-
 # A campaign has tested a kernel only if more than this share of its cases compared a result.
 _LEAST_COMPARED = 0.01
 

@@ -76,7 +76,7 @@ class Fuzzer:
         return self._end()
 
     def _begin(self, start: int, extents: list[Extent]) -> Progress:
-        self._progress, self._extents, self._has_news = Progress(start), extents, False
+        self._progress, self._extents, self._has_new_key = Progress(start), extents, False
         self._cells: defaultdict[Traits, Counter[int]] = defaultdict(Counter)
         self._failures: Counter[tuple[str, Features]] = Counter()
         return self._progress
@@ -124,14 +124,14 @@ class Fuzzer:
             self._cells[traits].update(least_alignments([shape.cases[index - shape.start] for index in wanted[:ran]]))
             progress.stop = end if ran == len(wanted) else wanted[ran]
             progress.skipped += progress.stop - start - ran
-            if self._has_news or monotonic() > deadline:
+            if self._has_new_key or monotonic() > deadline:
                 return False
             if progress.stop == stop:
                 break
         return True
 
     def _run_shape(self, shape: Shape, indices: list[int], deadline: float) -> int:
-        """Runs the cases with these numbers, until there is news or time is up. Returns how many ran."""
+        """Runs the cases with these numbers, until one fails with a new key or time is up. Returns how many ran."""
         checker, ran, seed, differing = self._checker, 0, None, None
         cases = [shape.cases[index - shape.start] for index in indices]
         are_neighbours = bool(cases) and indices[-1] - indices[0] < len(indices)
@@ -157,7 +157,7 @@ class Fuzzer:
             ran += 1 + same
             if why := lack if is_right else _why_uncompared(expectation, outcome) or lack:
                 _add(self._progress.uncompared, why, 1 + same)
-            if not differing and (self._has_news or monotonic() > deadline):
+            if not differing and (self._has_new_key or monotonic() > deadline):
                 break
         return ran
 
@@ -170,12 +170,12 @@ class Fuzzer:
         verdicts: dict[Hashable, Verdict | None],
         started: float,
     ) -> None:
-        """`verdicts` are those of the same case at other addresses, by all that its run left there."""
+        """`verdicts` are those of the same case at other addresses, by the fingerprints of those runs."""
         case = shape.cases[index - shape.start]
-        left = _all_that_is_left(outcome) if case.nbytes <= _MOST_REMEMBERED_BYTES else index
-        if left not in verdicts:
-            verdicts[left] = self._checker.verdict(case, expectation, outcome)
-        if verdict := verdicts[left]:
+        fingerprint = _fingerprint(outcome) if case.nbytes <= _MOST_REMEMBERED_BYTES else index
+        if fingerprint not in verdicts:
+            verdicts[fingerprint] = self._checker.verdict(case, expectation, outcome)
+        if verdict := verdicts[fingerprint]:
             self._failed(shape, index, verdict, monotonic() - started if verdict.kind == Kind.HANG else 0)
         elif outcome.refusal:
             _add(self._progress.refusals, without_numbers(outcome.refusal.message), 1)
@@ -196,7 +196,7 @@ class Fuzzer:
                 progress.stalls.append(Stall(*bug, _stall_class(self._generator.traits(case)), seconds))
             # An earlier timeout may have been the machine's doing, and must not stand for this one.
             if stalled_seconds or bug not in self._smallest or 2 * case.nbytes < self._smallest[bug]:
-                self._has_news |= all(key != led.key for key, _ in self._smallest)
+                self._has_new_key |= all(key != led.key for key, _ in self._smallest)
                 self._smallest[bug] = case.nbytes
                 drawn = Drawn(case, [chosen for chosen, _ in shape.choices(index)], signature)
                 progress.samples.append(Failure(index, drawn, led, features))
@@ -208,7 +208,7 @@ def _why_uncompared(expectation: Expectation, outcome: Outcome) -> str:
     return _CUT_SHORT if outcome.stopped or not outcome.regions else ""
 
 
-def _all_that_is_left(outcome: Outcome) -> Hashable:
+def _fingerprint(outcome: Outcome) -> Hashable:
     """Equal for two placements of one case only if each byte that changed, and each event, is the same in both."""
     return (*map(_changes, outcome.regions), *outcome.events, outcome.refusal, repr(outcome.returned))
 

@@ -1,4 +1,4 @@
-"""Room for one busy worker. This one is on this machine, and a cluster has its own kind."""
+"""A place to run one worker at a time. This class is for this machine, and a cluster has its own."""
 
 from collections.abc import Callable
 

@@ -105,7 +105,7 @@ def _given(case: Case[Call]) -> dict[str, str]:
             return str(argument) + (f" as {argument.dtype}" if argument.dtype else "")
         slot = slots[argument.view.buffer]
         buffer, whole = case.buffers[slot], case.op.contracts[slot].view
-        text, start = f"an {buffer.role} of {buffer.dtype} {argument.view.layout}", argument.view.offset - whole.offset
+        text, start = f"{buffer.dtype} {buffer.role} {argument.view.layout}", argument.view.offset - whole.offset
         is_alone = argument.view == whole and slot == len(seen)
         seen.add(slot)
         return text if is_alone else f"{text} at element {start} of buffer {slot + 1}, which is {whole.layout}"
