@@ -60,7 +60,9 @@ def _follows(trial: Trial, cause: Symptom, effect: Symptom, symptoms: Sequence[S
         is_unseen = (
             effect.buffer == cause.buffer or _is_inside(effect) or not (trial.outcome.regions and cause.measures)
         )
-        return cause.is_poisoned or (is_unseen and bool(cause.site) and cause.site == effect.site)
+        if cause.site and effect.site:
+            return cause.site == effect.site and (cause.is_poisoned or is_unseen)
+        return cause.is_poisoned
     if cause.kind == Kind.OVERREAD and effect.kind in (Kind.UNINITIALISED, Kind.MISMATCH):
         if _is_inside(cause):
             # Gaps hold data, so a value that was read from one is no poison.

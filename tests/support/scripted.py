@@ -12,7 +12,7 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker import messages
-from stridefuzz.worker.client import Launch
+from stridefuzz.worker.client import PATIENCE, Launch
 from stridefuzz.worker.slot import Slot
 
 SPEC = TargetSpec("c")
@@ -74,8 +74,8 @@ class _Worker:
     def close(self):
         self._calls = []
 
-    def check(self, request, **_):
-        self._workers.calls = self._calls
+    def check(self, request, patience=PATIENCE, **_):
+        self._workers.calls, self._workers.patience = self._calls, patience
         verdict = self._workers.verdict(length(request.case))
         self._calls.append(length(request.case))
         return messages.Checked(verdict)

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 from scripted import SPEC, Workers, bug, case, entry_file, lengths
 
+from stridefuzz.oracles.blame.extent import measures_of
 from stridefuzz.oracles.case.exchange import Kind, Reason
 from stridefuzz.oracles.case.file import Condition, to_seed
 from stridefuzz.oracles.judge.symptom import Measure
@@ -153,3 +154,44 @@ def test_a_bug_with_a_further_kind_of_symptom_is_another():
     only_if = (Condition("symptoms", none_of=("mismatch",)),)
     assert is_recognised(READ, READ, only_if=only_if)
     assert not is_recognised(READ, replace(READ, symptoms=READ.symptoms + WRONG.symptoms), only_if=only_if)
+
+
+def test_a_bug_that_strays_to_another_side_is_another():
+    beyond = bug("read", Kind.OVERREAD, measures=((Measure.BYTES_BEYOND, 4),))
+    assert measures_of(beyond) == {Measure.BYTES_BEFORE: 0, Measure.INSIDE: 0, Measure.BYTES_BEYOND: 4}
+    assert measures_of(WRONG) == {}
+
+
+def test_the_likest_bug_is_the_recorded_one():
+    stored, other = bug("k", text="dst[1] is bad"), bug("j", text="dst[2] is bad")
+    for today in (replace(stored, key="renamed"), bug("k", text="reworded")):
+        (known,) = recognise(entry_file(3, stored), Drawn(case(3), [], frozenset()), [other, today])
+        assert known.bug is today
+
+
+def test_conditions_follow_a_renamed_buffer():
+    def named(name, n):
+        old = case(n)
+        op = replace(old.op, src=replace(old.op.src, buffer=name))
+        return Drawn(replace(old, op=op, buffers=(replace(old.buffers[0], name=name), old.buffers[1])), [], frozenset())
+
+    (known,) = recognise(entry_file(3, WRONG, only_if=lengths(1, 4)), named("a", 3), [WRONG])
+    assert [known.extent.holds(named("a", n).case, WRONG) for n in (4, 5)] == [True, False]
+
+
+def test_the_cases_near_an_entry_may_show_a_failure_that_it_caused_itself():
+    workers = Workers(lambda n: [WRONG] if n == 3 else [READ] * (3 in workers.calls))
+    file = entry_file(3, WRONG, nearby=(to_seed(entry_file(4, status=None)),))
+    assert replayed(workers, file)[0].state == State.STILL_OPEN
+
+
+def test_what_is_new_comes_first_and_is_told():
+    (result,) = replayed(Workers(lambda n: [READ, WRONG]), entry_file(3, READ))
+    assert result.verdict.keys == ["wrong", "read"]
+    assert "it was: overread: read" in result.describe() and "mismatch: wrong" in result.describe()
+
+
+def test_a_slow_case_is_given_its_time_unless_it_is_known_to_hang():
+    workers = Workers(lambda n: [HANG] if n == 1 or workers.patience == 1 else [WRONG] * (n == 2))
+    results = replayed(workers, entry_file(3, status="fixed"), entry_file(2, WRONG), entry_file(1, HANG))
+    assert [each.state for each in results] == [State.PASSED, State.STILL_OPEN, State.STILL_OPEN]

@@ -9,6 +9,7 @@ from scripted import SPEC, Workers, bug, entry_file, length, lengths
 
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.blame.extent import features_of
+from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Kind, Reason
 from stridefuzz.store.finding import Finding, OpenEntry
 from stridefuzz.triage.open_entries import load_known_bugs
@@ -258,3 +259,101 @@ def test_a_record_keeps_what_is_unexplained_and_forgets_what_entries_explained(n
     assert (resumed.unexplained, [each.count for each in resumed.known]) == (2, [1])
     assert [length(each.drawn.case) for each in resumed.groups["wrong"].waiting] == [13, 13]
     assert resumed.groups.explanation("wrong", frozenset("7")) is None
+
+
+def test_a_companion_is_excused_only_beside_the_same_parts(night):
+    run = night(lambda n: {3: [READ, WRONG], 7: [READ]}.get(n, []), entry_file(7, READ), signature=digits)
+    run.meet(3).examine().workers.bugs = lambda n: [READ, WRONG] * (n == 7)
+    assert run.meet(7).examine().end() == [("read", 3), ("wrong", 7)]
+
+
+def test_a_companion_that_was_seen_alone_is_a_finding_wherever_it_shrinks_to(night):
+    run = night(lambda n: [READ] * (n in (3, 13)) + [WRONG] * (n in (3, 5)), signature=digits)
+    assert run.meet(13).examine().meet(5).examine().end() == [("read", 3), ("wrong", 3)]
+
+
+def test_a_failure_that_shrank_to_a_known_bug_excuses_only_those_with_all_its_parts(night):
+    run = night(lambda n: [WRONG] * (n in (3, 45)), entry_file(3, WRONG), signature=digits).meet(45).examine()
+    run.workers.bugs = lambda n: [WRONG] * (n == 4)
+    assert run.meet(4).examine().end() == [("wrong", 4)]
+
+
+def test_a_failure_that_recurs_is_not_taken_for_another_that_also_showed(night):
+    run = night(lambda n: [READ] if n == 1 or len(run.workers.calls) % 2 else [WRONG] * (n == 9))
+    assert ("wrong", 9) in run.meet(9).examine().end()
+
+
+def test_a_shrink_keeps_to_its_own_bug(night):
+    assert night(lambda n: [READ] if n < 5 else [WRONG]).meet(9).examine().end() == [("wrong", 5)]
+
+
+def test_a_shrink_that_runs_out_of_time_leaves_a_failure_unexplained_or_new(night, monkeypatch):
+    run = night(lambda n: [WRONG] * (n in (3, 45, 67)), entry_file(3, WRONG), signature=digits).meet(45).examine()
+    monkeypatch.setattr("stridefuzz.triage.examine.shrink", lambda *_: None)
+    assert run.meet(67).examine().end()[0].startswith("1 failure may be new")
+
+
+@pytest.mark.parametrize("key", ["wrong", "read {}"])
+def test_failures_beyond_the_limits_of_memory_are_no_pass(key):
+    tally = Tally(SPEC)
+    for number in range(1500):
+        tally.groups.count(key.format(number), frozenset([str(number)]), 2)
+    resumed = Tally(SPEC)
+    resumed.add_record(tally.record())
+    assert tally.unexplained == resumed.unexplained == 3000
+
+
+def test_a_precise_known_bug_needs_no_parts_and_an_imprecise_one_needs_them_besides_its_conditions(night):
+    exact = bug("exact", is_precise=True)
+    entries = entry_file(3, exact), entry_file(5, WRONG, only_if=lengths(1, 9))
+    run = night(lambda n: {3: [exact], 4: [exact], 5: [WRONG], 6: [WRONG]}.get(n, []), *entries, signature=digits)
+    run.meet(4, 6)
+    assert run.tally.unexplained == 1
+
+
+def test_conditions_are_those_of_one_key(night):
+    run = night(from_(read=1, wrong=3), entry_file(1, READ, only_if=lengths(1, 4)))
+    assert [
+        each.holds(run.workers.drawn(3).case, shown) for each in run.tally.groups.extents for shown in (READ, WRONG)
+    ] == [
+        True,
+        False,
+    ]
+
+
+def test_two_entries_are_two_known_bugs(night):
+    run = night(lambda n: {1: [READ], 2: [WRONG]}.get(n, []), entry_file(1, READ), entry_file(2, WRONG)).meet(1, 2, 2)
+    assert sorted((each.entry.path, each.count) for each in run.tally.known) == [("0.json", 1), ("1.json", 2)]
+
+
+@pytest.mark.parametrize("splits", [False, True])
+def test_an_entry_without_conditions_gets_them_before_it_explains_anything(night, monkeypatch, splits):
+    asked = []
+
+    def learn(samples, splits_on_triggers):
+        asked.append(splits_on_triggers)
+        return lengths(1, 4)
+
+    monkeypatch.setattr("stridefuzz.triage.open_entries.learn", learn)
+    run = night(from_(wrong=1), entry_file(2, WRONG, only_if=None if splits else lengths(1, 4)))
+    assert run.meet(40).examine().end() == [("wrong", 5)]
+    assert asked == [True] * splits
+    assert any("does not say when" in notice for notice in run.tally.notices) == splits
+
+
+def test_stored_findings_of_other_runs_are_joined_only_if_they_are_one_bug():
+    workers = Workers(lambda n: [READ if n == 9 else WRONG], digits)
+
+    def found(n, run):
+        return Finding(SPEC, workers.drawn(n), workers.drawn(n), workers.verdict(n), run=run, unshrunk="")
+
+    tally = Tally(SPEC)
+    tally.add_findings([found(3, "a"), found(13, "a"), found(23, "b"), found(4, "b"), found(9, "b")])
+    assert [length(each.drawn.case) for each in tally.findings] == [3, 13, 4, 9]
+
+
+def test_each_different_error_is_told_once():
+    tally = Tally(SPEC)
+    for error in (Untested("no 3"), Untested("no 4"), Untested("other"), OwnFault("a"), OwnFault("b"), OwnFault("b")):
+        tally.note(error)
+    assert [str(error)[-1] for error in tally.errors] == ["3", "r", "a", "b"]

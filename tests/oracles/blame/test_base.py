@@ -11,9 +11,11 @@ from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.oracles.blame.base import Blame
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
-from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome
+from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome, Region
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.judge.symptom import Measure, Symptom
+from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.meaning.copy import CopyMeaning
 
 N = 8
@@ -64,6 +66,7 @@ def write(at, site="a", buffer="dst"):
 
 def test_one_trip_too_many_is_one_bug():
     assert bugs(copies(N, N), events=[read(N), write(N)]) == ["overrun+overread"]
+    assert bugs(copies(N, N), events=[read(N), write(N), read(N, "b")]) == ["overrun+overread", "overread"]
 
 
 def test_a_dropped_read_explains_neither_a_stray_store_nor_a_wrong_value():
@@ -132,3 +135,49 @@ def test_a_blame_cannot_pardon():
 
     with pytest.raises(RuntimeError, match="names no bug"):
         bugs(flips(2), blame=Pardoning)
+
+
+def named(*symptoms, has_memory=True):
+    """How many bugs some symptoms are, in a run whose memory shows nothing."""
+    outcome = Outcome([Region("l1", b"", b"")] * has_memory, [])
+    return len(Blame().name(Trial(LINE, Expectation({}, {}), outcome, None, None), symptoms))
+
+
+def symptom(kind, buffer="dst", inside=False, **more):
+    measure = Measure.INSIDE if inside else Measure.BYTES_BEYOND
+    return Symptom(kind, "", buffer=buffer, **{"measures": ((measure, 1),)} | more)
+
+
+def test_poison_joins_only_a_stray_store_or_a_wrong_output_to_a_read():
+    overread = symptom(Kind.OVERREAD, "src", site="a")
+    assert named(symptom(Kind.PROMISE, is_poisoned=True), overread) == 2
+    assert named(symptom(Kind.OVERRUN), symptom(Kind.UNINITIALISED, is_poisoned=True)) == 2
+    assert named(overread, symptom(Kind.UNWRITTEN, is_poisoned=True)) == 2
+    assert named(overread, symptom(Kind.UNINITIALISED, is_poisoned=True), symptom(Kind.UNINITIALISED, "other")) == 2
+    assert named(symptom(Kind.OVERREAD, "src", inside=True), symptom(Kind.UNINITIALISED, is_poisoned=True)) == 1
+    assert named(symptom(Kind.OVERREAD, "src", inside=True), symptom(Kind.UNINITIALISED)) == 2
+    assert named(symptom(Kind.OVERREAD, "src", measures=()), symptom(Kind.MISMATCH)) == 2
+
+
+def test_a_site_joins_a_read_and_a_write_only_if_memory_could_not_show_the_write():
+    overread, overrun = symptom(Kind.OVERREAD, "src", site="a"), symptom(Kind.OVERRUN, site="a")
+    assert (named(overrun, overread), named(overrun, overread, has_memory=False)) == (2, 1)
+    assert named(symptom(Kind.OVERRUN, site="a", measures=()), overread) == 1
+    assert named(symptom(Kind.OVERRUN), symptom(Kind.OVERREAD)) == 2
+
+
+def test_a_symptom_with_no_site_is_one_with_a_site_only_if_their_causes_agree():
+    assert named(symptom(Kind.OVERRUN), symptom(Kind.OVERRUN, site="a")) == 1
+    assert named(symptom(Kind.OVERRUN, cause="before"), symptom(Kind.OVERRUN, site="a")) == 2
+
+
+def test_misplaced_elements_explain_nothing_in_other_memory_or_of_another_kind():
+    assert named(symptom(Kind.OVERRUN, "l1"), symptom(Kind.UNWRITTEN, "l1")) == 2
+    assert bugs(copies(N, 3), skipping=[3], events=[Incident(Kind.PROMISE, "no", "dst")]) == [
+        "overrun+unwritten",
+        "promise",
+    ]
+    assert bugs(copies(N, 3), skipping=[3], events=[Incident(Kind.UNINITIALISED, "no", "dst")]) == [
+        "overrun+unwritten",
+        "uninitialised",
+    ]

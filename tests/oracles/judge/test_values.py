@@ -49,6 +49,7 @@ def test_a_tolerance_allows_what_it_says_and_no_more(tolerance, expected, right,
 
 def test_leniency_ends_at_the_elements_that_it_is_for():
     assert wrong([2, 2, 2], [1, 1, 1], slice(1, 2), tolerance=Tolerance(atol=5)) == [0, 2]
+    assert wrong([2, 1], [1, 1], tolerance=Tolerance(atol=5)) == []
     assert wrong([2, 2], [1, 1], unjudged=np.array([True, False])) == [1]
     any_nan = np.array([True, False, True, True]).copy
     assert wrong([OTHER_NAN, OTHER_NAN, 1, NAN], [NAN, NAN, NAN, 1], find_any_nan=any_nan) == [1, 2, 3]
