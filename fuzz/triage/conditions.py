@@ -1,6 +1,6 @@
 """Works out, from the cases near a failure, under which conditions its bug shows.
 
-A failure outside them is reported as new, so each condition needs evidence, and where that is thin there is none.
+A failure outside them is reported as new, so each condition needs evidence.
 """
 
 from collections import Counter, defaultdict
@@ -11,7 +11,7 @@ from statistics import fmean
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stridefuzz.oracles.blame.extent import KINDS, are_met
+from stridefuzz.oracles.blame.extent import KINDS, REACH, are_met
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import Condition
 from stridefuzz.oracles.case.model import ADDRESS
@@ -73,7 +73,7 @@ def learn(samples: Sequence[Sample], *, splits_on_triggers: bool) -> tuple[Condi
     """
     samples = _without_another_bug(samples, splits_on_triggers=splits_on_triggers)
     if sum(sample.bug is not None for sample in samples) < _LEAST_FAILURES:
-        return ()
+        return _no_worse_than_seen(samples)
     # What the first half suggests and the second refutes is not settled, and would soon be refuted again.
     failures = [sample for sample in samples if sample.bug is not None]
     early = samples[: len(samples) // 2]
@@ -84,6 +84,17 @@ def learn(samples: Sequence[Sample], *, splits_on_triggers: bool) -> tuple[Condi
     }
     on_cases = [condition for condition in _on_cases(samples) if condition.of not in unsettled]
     return (*_needed(on_cases, samples), *(each for each in _on_symptoms(samples) if each.of not in unsettled))
+
+
+def _no_worse_than_seen(samples: Sequence[Sample]) -> tuple[Condition, ...]:
+    """Too few failures say nothing of which cases fail, and excuse no symptom that they lack."""
+    kinds, bugs = {kind for each in samples for kind in each.kinds}, [each.bug for each in samples if each.bug]
+    ceilings = (
+        Condition(side.value, at_most=2 * max(bug.get(side, 0) for bug in bugs))
+        for side in REACH
+        if any(side in bug for bug in bugs)
+    )
+    return (Condition(KINDS, none_of=tuple(kind.value for kind in _JOINED if kind not in kinds)), *ceilings)
 
 
 def _on_cases(samples: Sequence[Sample]) -> Iterator[Condition]:

@@ -17,13 +17,14 @@ from stridefuzz.triage.conditions import learn
 from stridefuzz.triage.known import KnownBug
 from stridefuzz.triage.ledger import Ledger
 from stridefuzz.triage.replay import Entry, Replayed, Replayer
-from stridefuzz.triage.survey import survey
+from stridefuzz.triage.survey import survey, witnesses
 from stridefuzz.worker.client import Launch, Worker
 from stridefuzz.worker.messages import Failure
 from stridefuzz.worker.slot import Slot
 
 # Of a campaign's time, for the entries whose conditions are not stored.
 _SHARE_OF_SURVEYS = 0.3
+_SPREAD = 'a case near it that passed now fails in the same way; if that is no new bug, delete "passed" in the file'
 
 
 def load_known_bugs(ledger: Ledger, entries: Sequence[OpenEntry], slot: Slot, deadline: float) -> None:
@@ -32,7 +33,11 @@ def load_known_bugs(ledger: Ledger, entries: Sequence[OpenEntry], slot: Slot, de
     replayer, results = Replayer(slot, list(stored), deadline), []
     for entry in stored:
         try:
-            results.append(replayer.replay_own_case(entry))
+            result = replayer.replay_own_case(entry)
+            if replayer.has_spread(result):
+                ledger.notices.append(f"{entry.path} does not count, since {_SPREAD}")
+            else:
+                results.append(result)
         except (BadInput, Untested) as error:
             ledger.notices.append(f"{entry.path} does not count, since it cannot run: {error}")
     unsurveyed = sum(_lacks_conditions(known) for result in results for known in result.known)
@@ -73,17 +78,24 @@ def completed(entry: Entry, others: Sequence[CaseFile], python: str) -> CaseFile
             raise Untested("its case does not fail as recorded here")
         extents = [Extent(bug.key, bug.only_if) for other in others for bug in other.bugs if bug.only_if]
         bugs: dict[int, Recorded] = {}
-        nearby = list(file.nearby)
+        nearby, passed = list(file.nearby), list(file.passed)
         for known in filter(_lacks_conditions, result.known):
             found = survey(worker, result.drawn, known.bug, extents, inf)
             bugs[known.position] = replace(known.recorded, only_if=learn(found.samples, splits_on_triggers=False))
-            nearby += [to_seed(replace(file, case=case)) for case in found.witnesses()]
+            nearby += [to_seed(replace(file, case=case)) for case in witnesses(found.failing)]
+            passed += [to_seed(replace(file, case=case)) for case in witnesses(found.passing)]
         # The others are told apart by their keys and signatures.
         bugs = {
             known.position: replace(known.recorded, only_if=known.recorded.only_if or ()) for known in result.known
         } | bugs
         first, *also = (bugs.get(position, bug) for position, bug in enumerate(file.bugs))
-        return replace(entry.file, bug=first, also=tuple(also), nearby=tuple(dict.fromkeys(nearby)))
+        return replace(
+            entry.file,
+            bug=first,
+            also=tuple(also),
+            nearby=tuple(dict.fromkeys(nearby)),
+            passed=tuple(dict.fromkeys(passed)),
+        )
 
 
 def _lacks_conditions(known: KnownBug) -> bool:

@@ -2,9 +2,10 @@
 
 import contextlib
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import chain
 from math import inf
 from pathlib import Path
 from time import monotonic
@@ -140,33 +141,48 @@ class Replayer:
     def replay(self, entry: Entry) -> Replayed:
         """The first of its cases that shows something new, or else its own."""
         own = self.replay_own_case(entry)
-        for seed in entry.file.nearby if entry.file.status == "open" and not own.new else ():
+        if entry.file.status != "open" or own.new:
+            return own
+        others = [other for other in self._entries if other is not entry]
+        failures = chain(
+            self._new_in(entry.file.nearby, own, self._entries), self._new_in(entry.file.passed, own, others)
+        )
+        return next(failures, own)
+
+    def has_spread(self, own: Replayed) -> bool:
+        """Whether an entry's bug shows in a case that passed, and no other entry explains that."""
+        keys = {known.bug.key for known in own.known}
+        others = [other for other in self._entries if other is not own.entry]
+        return any(bug.key in keys for near in self._new_in(own.entry.file.passed, own, others) for bug in near.new)
+
+    def _new_in(self, seeds: Sequence[str], own: Replayed, entries: Sequence[Entry]) -> Iterator[Replayed]:
+        """Those of the cases near an entry that show a bug which none of the `entries` explains."""
+
+        def run(drawn: Drawn, worker: Worker, patience: float) -> Replayed:
+            checked = self._check(worker, drawn.case, patience)
+            bugs = list(checked.verdict.bugs if checked.verdict else ())
+            return self._less_those_of(entries, Replayed(own.entry, drawn, checked, bugs, own.known))
+
+        for seed in seeds:
             try:
                 drawn = self._ask(messages.Admit(case_file.from_seed(seed).case))
             except Untested:
                 # The draw function has been narrowed since.
                 continue
-            if self._with_other_entries(Replayed(entry, drawn, *self._bugs_of(drawn, self.worker, 1), own.known)).new:
+            if run(drawn, self.worker, 1).new:
                 with self._second_worker() as fresh:
-                    near = self._with_other_entries(
-                        Replayed(entry, drawn, *self._bugs_of(drawn, fresh, PATIENCE), own.known)
-                    )
+                    near = run(drawn, fresh, PATIENCE)
                 if near.new:
-                    return near
-        return own
+                    yield near
 
     def replay_own_case(self, entry: Entry) -> Replayed:
         result = self._alone(entry)
-        return self._with_other_entries(result) if result.known else result
+        return self._less_those_of(self._entries, result) if result.known else result
 
-    def _bugs_of(self, drawn: Drawn, worker: Worker, patience: float) -> tuple[Checked, list[Bug]]:
-        checked = self._check(worker, drawn.case, patience)
-        return checked, list(checked.verdict.bugs if checked.verdict else ())
-
-    def _with_other_entries(self, result: Replayed) -> Replayed:
-        """Less the bugs that any open entry explains."""
+    def _less_those_of(self, entries: Sequence[Entry], result: Replayed) -> Replayed:
+        """Less the bugs that an open one of the `entries` explains."""
         new, verdict = result.new, result.checked.verdict
-        for other in (result.entry, *self._entries):
+        for other in entries:
             if new and verdict and other.file.status == "open":
                 with contextlib.suppress(StridefuzzError):
                     known = self._alone(other).known

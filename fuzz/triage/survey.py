@@ -30,17 +30,16 @@ class Survey(NamedTuple):
     passing: list[Case]
     failing: list[Case]
 
-    def witnesses(self) -> list[Case]:
-        """A middling and a large case of either sort. The smallest failure may have no output to be wrong."""
-        chosen = []
-        for cases in (self.failing, self.passing):
-            small = sorted((case for case in cases if case.nbytes <= _LARGEST_WITNESS), key=lambda case: case.nbytes)
-            chosen += small[len(small) // 2 :][:1] + small[-1:]
-        return list(dict.fromkeys(chosen))
+
+def witnesses(cases: Sequence[Case]) -> list[Case]:
+    """A middling case and a large one. The smallest failure may have no output to be wrong."""
+    small = sorted((case for case in cases if case.nbytes <= _LARGEST_WITNESS), key=lambda case: case.nbytes)
+    return small[len(small) // 2 :][:1] + small[-1:]
 
 
 def survey(worker: Worker, start: Drawn, bug: Bug, others: Sequence[Extent], deadline: float) -> Survey:
     """`start` comes first. Failures within the `others` are those of other bugs, and are left out."""
+    others = [extent for extent in others if not extent.holds(start.case, bug)]
     found = Survey([_sample(start.case, start.case, bug)], [], [])
     # Failing cases that differ in more than their addresses.
     parents = {start.case.op: start} if start.choices else {}

@@ -244,9 +244,7 @@ class Triage:
             same.entry or same.verdict.key == bug.key
         ):
             return same
-        rivals = (self._groups.explanation(key, features, finding) for key in bug.rivals)
-        others = (other for other in self._groups.new if other is not finding and finding.is_like(other))
-        return next((rival for rival in rivals if rival and rival.entry), None) or next(others, None)
+        return next((other for other in self._groups.new if other is not finding and finding.is_like(other)), None)
 
     def _adopt(self, finding: Finding) -> None:
         with self._lock:

@@ -8,6 +8,7 @@ from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.exchange import Kind, Region
 from stridefuzz.oracles.judge.elements import first_true, held, output_mask, wrong_mask
 from stridefuzz.oracles.judge.judge import judge
+from stridefuzz.oracles.judge.strays import stray_bytes
 from stridefuzz.oracles.judge.symptom import Measure, Symptom
 from stridefuzz.oracles.judge.trial import Trial
 
@@ -57,9 +58,7 @@ def _follows(trial: Trial, cause: Symptom, effect: Symptom, symptoms: Sequence[S
         return cause.kind == Kind.PROMISE and effect.site in ("", cause.site)
     if cause.kind in (Kind.OVERRUN, Kind.CLOBBER) and effect.kind == Kind.OVERREAD:
         # What was read out of bounds was written out of bounds. Where no poison can show that, one site must do.
-        is_unseen = (
-            effect.buffer == cause.buffer or _is_inside(effect) or not (trial.outcome.regions and cause.measures)
-        )
+        is_unseen = effect.buffer == cause.buffer or _is_inside(effect) or not _left_a_trace(trial, cause)
         if cause.site and effect.site:
             return cause.site == effect.site and (cause.is_poisoned or is_unseen)
         return cause.is_poisoned
@@ -74,6 +73,12 @@ def _follows(trial: Trial, cause: Symptom, effect: Symptom, symptoms: Sequence[S
         kinds = {cause.kind, effect.kind} - {Kind.UNWRITTEN}
         return any(all(_went_elsewhere(trial, region, kind) for kind in kinds) for region in regions)
     return False
+
+
+def _left_a_trace(trial: Trial, write: Symptom) -> bool:
+    """A stray byte can equal the one that it lands on."""
+    image = trial.expectation.images.get(write.buffer)
+    return any(stray_bytes(image, region).any() for region in trial.outcome.regions if region.name == write.buffer)
 
 
 def _is_inside(access: Symptom) -> bool:

@@ -14,7 +14,7 @@ Measures = Mapping[str, int | str | frozenset[str]]
 Features = frozenset[str]
 
 _BESIDE, _WITHIN = "beside ", "within "
-_REACH = (Measure.BYTES_BEFORE, Measure.INSIDE, Measure.BYTES_BEYOND)
+REACH = (Measure.BYTES_BEFORE, Measure.INSIDE, Measure.BYTES_BEYOND)
 #: The measure that holds the kinds of a bug's symptoms.
 KINDS = "symptoms"
 
@@ -41,7 +41,7 @@ class Extent(Struct, frozen=True):
 
 
 def in_words(conditions: Sequence[Condition]) -> str:
-    told = [each for each in conditions if each.of != KINDS and not (each.of in _REACH and each.at_most == 0)]
+    told = [each for each in conditions if each.of != KINDS and not (each.of in REACH and each.at_most == 0)]
     return "; ".join(
         [*map(str, told), "nothing else goes wrong with it"] if len(told) < len(conditions) else map(str, told)
     )
@@ -58,7 +58,7 @@ def measures_of(bug: Bug) -> dict[str, int]:
     for name, value in (each for symptom in bug.symptoms for each in symptom.measures):
         measures[name.value] = max(measures.get(name, 0), value)
     # Straying to one side says that it did not stray to the others.
-    return {side.value: 0 for side in _REACH} | measures if any(side in measures for side in _REACH) else measures
+    return {side.value: 0 for side in REACH} | measures if any(side in measures for side in REACH) else measures
 
 
 def kinds_of(bug: Bug) -> frozenset[str]:

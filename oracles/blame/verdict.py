@@ -16,8 +16,6 @@ class Bug(Struct, frozen=True, omit_defaults=True):
     symptoms: tuple[Symptom, ...]
     #: The key names one bug by itself.
     is_precise: bool = False
-    #: Other keys that the evidence fits as well.
-    rivals: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, *symptoms: Symptom) -> "Bug":
@@ -46,9 +44,7 @@ class Verdict(Struct, frozen=True):
         joined: dict[str, Bug] = {}
         for bug in bugs:
             first = joined.setdefault(bug.key, bug)
-            joined[bug.key] = Bug(
-                bug.key, tuple(dict.fromkeys(first.symptoms + bug.symptoms)), first.is_precise, first.rivals
-            )
+            joined[bug.key] = Bug(bug.key, tuple(dict.fromkeys(first.symptoms + bug.symptoms)), first.is_precise)
         return cls(tuple(joined.values()))
 
     @property

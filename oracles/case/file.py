@@ -84,8 +84,9 @@ class CaseFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
     bug: Recorded | None = None
     #: Further bugs that the case showed.
     also: tuple[Recorded, ...] = ()
-    #: The seeds of some cases near an open entry that showed no other bug. A replay runs them too.
+    #: The seeds of some cases near an open entry: those that showed its bug and no other, and those that passed.
     nearby: tuple[str, ...] = ()
+    passed: tuple[str, ...] = ()
     case: Case
 
     @property

@@ -112,8 +112,7 @@ def _change_with_poison(trial: Trial, position: int, strays: np.ndarray) -> bool
     twin = trial.again(poison=1).counterpart(position, region)
     if twin is None:
         return False
-    first, before, after = (np.frombuffer(each, np.uint8)[strays] for each in (region.after, twin.before, twin.after))
-    return bool(((after != before) & (after != first)).any())
+    return bool(_differing(region.after, twin.after)[strays].any())
 
 
 def _origin(trial: Trial, victim: Region, span: bytes) -> str:

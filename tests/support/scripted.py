@@ -32,8 +32,8 @@ def lengths(low, high):
     return (Condition("src.size", low, high),)
 
 
-def bug(key, kind=Kind.MISMATCH, text=None, is_precise=False, rivals=(), **symptom):
-    return Bug(key, (Symptom(kind, text or key, **symptom),), is_precise, rivals)
+def bug(key, kind=Kind.MISMATCH, text=None, is_precise=False, **symptom):
+    return Bug(key, (Symptom(kind, text or key, **symptom),), is_precise)
 
 
 def entry_file(n, *bugs, only_if=(), status="open", **more):

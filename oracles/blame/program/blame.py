@@ -49,7 +49,7 @@ class ProgramBlame(Blame):
         if bug.kind == Kind.MISMATCH:
             values = Values(program, trial.expectation.initial, self._latitude)
             if named := Inquiry(trial, values).wrong_value():
-                return replace(named, symptoms=(*named.symptoms, *bug.symptoms), rivals=(*named.rivals, bug.key))
+                return replace(named, symptoms=(*named.symptoms, *bug.symptoms))
         return bug
 
 

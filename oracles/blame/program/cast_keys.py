@@ -18,21 +18,20 @@ def family(dtype: DType) -> str:
     return {8: "8-bit floats", 32: "f32 or f64", 64: "f32 or f64"}.get(dtype.bits, dtype.name)
 
 
-def cast_keys(source: DType, target: DType, value_class: ValueClass, pattern: np.ndarray) -> list[str]:
-    """The key for the wrong cast of one bit pattern, and then those that could stand for it.
+def cast_key(source: DType, target: DType, value_class: ValueClass, pattern: np.ndarray) -> str:
+    """The key for the wrong cast of one bit pattern.
 
-    A cast between two short floats goes by way of f32, and is filed under the half that has the work to do.
+    A cast between two short floats is filed under the step that fails: widening to f32, or narrowing from it.
     """
-    halves = [(source, target)]
+    pair = source, target
     if source.is_float and target.is_float and source.bits <= 16 and (target.name == "f16" or is_narrow(target.name)):
         real, widening, narrowing = values(source, pattern), (source, _F32), (_F32, target)
         if value_class == ValueClass.TINY and casts.is_tiny(target, real).all():
-            both = casts.is_tiny(source, real).all() and is_narrow(source.name)
-            halves = [widening, narrowing] if both else [narrowing]
+            pair = widening if casts.is_tiny(source, real).all() and is_narrow(source.name) else narrowing
         elif is_narrow(source.name):
             must_round = value_class in (ValueClass.INEXACT, ValueClass.HUGE) and np.isfinite(real).all()
-            halves = [narrowing if must_round else widening]
-    return list(dict.fromkeys(_key(*pair, value_class) for pair in (*halves, (source, target))))
+            pair = narrowing if must_round else widening
+    return _key(*pair, value_class)
 
 
 def _key(source: DType, target: DType, value_class: ValueClass) -> str:

@@ -50,13 +50,10 @@ class Inquiry:
             return self._wrong_whatever_the_input(self._values.on(memory), wrong, charges)
         if any(self._run_on(_PLAIN_VALUES, run)[1].any() for run in range(_PLAIN_RUNS)):
             return None
-        bug = self._wrong_on_special_values(charges, floats)
         if not self._is_spoiled_by_neighbours():
-            return bug
+            return self._wrong_on_special_values(charges, floats)
         element = int(np.argmax(self._wrong))
-        text = f"{_SPOILS}: {self._place(element)} is {self._contrast(element)}"
-        others = (bug.key, *bug.rivals) if bug else ()
-        return Bug(_SPOILS, (Symptom(Kind.MISMATCH, text, _SPOILS, self._name, element),), True, others)
+        return self._bug(_SPOILS, f"{_SPOILS}: {self._place(element)} is {self._contrast(element)}", element)
 
     def _is_spoiled_by_neighbours(self) -> bool:
         """All is right once the values that have no defined cast are gone, though the wrong ones stay as they are."""
@@ -82,27 +79,20 @@ class Inquiry:
     def _wrong_on_special_values(self, charges: dict[int, Charge], floats: list[DType]) -> Bug | None:
         steps = self._values.graph.steps
         special = [charge for charge in charges.values() if charge.value_class > ValueClass.EXACT or len(steps) == 1]
-        only_moves = bool(floats) and not any(isinstance(step, Elementwise) for step in steps)
-        by_move = self._changed_by_move(min(floats, key=lambda dtype: dtype.bits)) if only_moves else None
         if not special:
-            return by_move
-        best = max(special, key=lambda charge: (charge.share, charge.value_class, charge.suspect.precedence))
-        keys = [key for charge in (best, *special) for key in charge.keys]
-        keys += [by_move.key] if by_move and len(steps) > 1 else []
+            only_moves = bool(floats) and not any(isinstance(step, Elementwise) for step in steps)
+            return self._changed_by_move(min(floats, key=lambda dtype: dtype.bits)) if only_moves else None
         if skipped := next(filter(self._was_skipped, special), None):
-            return self._bug(skipped, [_SKIPPED, *keys])
-        return self._bug(best, keys + [_SKIPPED] * any(map(self._is_cast_again, special)))
-
-    def _is_cast_again(self, charge: Charge) -> bool:
-        suspect = charge.suspect
-        later = (step for value, step in self._values.graph.numbered_steps() if value > suspect.value)
-        is_short = suspect.target.is_float and suspect.target.bits < _F32.bits
-        return is_short and any(isinstance(step, Cast) for step in later)
+            return self._wrong_cast(skipped, _SKIPPED)
+        best = max(special, key=lambda charge: (charge.share, charge.value_class, charge.suspect.precedence))
+        return self._wrong_cast(best, best.key)
 
     def _was_skipped(self, charge: Charge) -> bool:
         """The wrong elements are what a later cast would give if this one had stopped at f32."""
         suspect, last = charge.suspect, self._values.dtypes[self._result]
-        if not self._is_cast_again(charge) or last is suspect.target:
+        later = (step for value, step in self._values.graph.numbered_steps() if value > suspect.value)
+        is_short = suspect.target.is_float and suspect.target.bits < _F32.bits
+        if not (is_short and any(isinstance(step, Cast) for step in later)) or last is suspect.target:
             return False
         unrounded = casts.cast(suspect.source, _F32, suspect.patterns[suspect.wrong])
         return np.array_equal(casts.cast(_F32, last, unrounded), self._actual[: suspect.wrong.size][suspect.wrong])
@@ -114,9 +104,7 @@ class Inquiry:
         culprits = sorted((s for s in culprits if s.value in seen), key=lambda s: s.precedence, reverse=True)
         if not culprits or not is_explained:
             return None
-        charges = [suspect.charge() for suspect in culprits]
-        charges += [replace(charge, value_class=ValueClass.EXACT) for charge in charges]
-        return self._bug(seen[culprits[0].value], [key for charge in charges for key in charge.keys])
+        return self._wrong_cast(seen[culprits[0].value], culprits[0].charge().key)
 
     def _data_slots(self) -> list[int]:
         graph = self._values.graph
@@ -146,7 +134,7 @@ class Inquiry:
                 return expectation.initial, wrong_mask(expectation.images[region.name], region)[: self._expected.size]
         return trial.expectation.initial, self._wrong
 
-    def _bug(self, charge: Charge, keys: list[str]) -> Bug:
+    def _wrong_cast(self, charge: Charge, key: str) -> Bug:
         suspect, element, pattern = charge.suspect, charge.element, charge.pattern
         source, target, graph = suspect.source, suspect.target, self._values.graph
         is_cast = isinstance(graph.steps[suspect.value - len(graph.inputs)], Cast)
@@ -164,12 +152,14 @@ class Inquiry:
                     break
         else:
             text += f"makes {self._place(element)} {self._contrast(element)}"
-        key, *others = dict.fromkeys(keys)
-        return Bug(key, (Symptom(Kind.MISMATCH, text, key, self._name, element),), True, tuple(others))
+        return self._bug(key, text, element)
 
     def _changed_by_move(self, dtype: DType) -> Bug:
         element, key = int(np.argmax(self._wrong)), f"a move changes special values of {family(dtype)}"
         text = f"moving {dtype.name} changes special values: {self._place(element)} is {self._contrast(element)}"
+        return self._bug(key, text, element)
+
+    def _bug(self, key: str, text: str, element: int) -> Bug:
         return Bug(key, (Symptom(Kind.MISMATCH, text, key, self._name, element),), is_precise=True)
 
     def _place(self, element: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from stridefuzz.oracles.blame.program.cast_keys import cast_keys
+from stridefuzz.oracles.blame.program.cast_keys import cast_key
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.program.steps import AnyStep, Cast, Constant, Pack, Pad
 from stridefuzz.oracles.meaning import casts
@@ -67,10 +67,10 @@ class Charge(Struct):
         return self.suspect.patterns[self.element : self.element + 1]
 
     @property
-    def keys(self) -> list[str]:
+    def key(self) -> str:
         if self.suspect.source is self.suspect.target:
-            return ["a literal -0 is changed"]
-        return cast_keys(self.suspect.source, self.suspect.target, self.value_class, self.pattern)
+            return "a literal -0 is changed"
+        return cast_key(self.suspect.source, self.suspect.target, self.value_class, self.pattern)
 
 
 def suspects(values: Values, result: int, wrong: np.ndarray) -> Iterator[Suspect]:

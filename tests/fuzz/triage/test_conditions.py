@@ -143,6 +143,19 @@ def test_the_failures_of_another_entry_are_left_to_it():
     assert set(sizes_within(extent_of(lambda case: case.n in (1, 90), case_of(90), others=[first]))) == {90}
 
 
+def test_an_entry_within_anothers_conditions_learns_its_own_all_the_same():
+    first = extent_of(lambda case: case.n % 4 == 1, case_of(1))
+    assert extent_of(lambda case: case.n % 4 == 1, case_of(5), others=[first]) == first
+
+
+def test_a_bug_seen_once_excuses_no_other_symptom_and_no_longer_reach():
+    extent = extent_of(
+        lambda case: case.n == 9 and case.chance == Random(0).random() and bug(BYTES_BEYOND=4), case_of(9)
+    )
+    shown_now = bug(BYTES_BEYOND=8), bug(BYTES_BEYOND=9), bug(BYTES_BEFORE=1), bug(kind=Kind.UNWRITTEN)
+    assert [extent.holds(case_of(50), each) for each in shown_now] == [True, False, False, False]
+
+
 def test_sizes_that_must_keep_their_ratio_are_not_taken_for_fixed(monkeypatch):
     def two(draw):
         return draw.input("u8", 1), draw.size(0, 1000), draw.size(0, 1000)

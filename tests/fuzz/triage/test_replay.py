@@ -70,6 +70,13 @@ def test_the_cases_near_an_entry_must_not_fail_outside_its_conditions(failing, s
     assert states(lambda n: [WRONG] * (n in failing), file) == [state]
 
 
+def test_a_case_that_passed_near_an_entry_is_excused_only_by_another_entry():
+    rare = entry_file(3, WRONG, passed=(to_seed(entry_file(9, status=None)),))
+    assert states(lambda n: [WRONG] * (n == 3), rare) == [State.STILL_OPEN]
+    assert states(lambda n: [WRONG], rare) == [State.CHANGED]
+    assert states(lambda n: [WRONG], rare, entry_file(1, WRONG)) == [State.STILL_OPEN] * 2
+
+
 def test_an_open_entry_that_fails_now_and_then_is_still_open():
     workers = Workers(lambda n: [WRONG] * (len(workers.calls) == 3))
     assert replayed(workers, entry_file(3, WRONG))[0].state == State.STILL_OPEN

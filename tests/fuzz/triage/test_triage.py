@@ -11,6 +11,7 @@ from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.blame.extent import features_of
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Kind, Reason
+from stridefuzz.oracles.case.file import to_seed
 from stridefuzz.store.finding import Finding, OpenEntry
 from stridefuzz.triage.open_entries import load_known_bugs
 from stridefuzz.triage.schedule import Schedule
@@ -112,6 +113,13 @@ def test_an_entry_that_passes_or_shows_another_bug_explains_nothing(night):
     assert run.meet(9).examine().end() == [("read", 2), ("wrong", 6)]
 
 
+@pytest.mark.parametrize(("beside", "found"), [([], []), ([READ], []), ([WRONG], [("wrong", 3)])])
+def test_an_entry_explains_nothing_once_a_case_that_passed_fails_as_it_does(night, beside, found):
+    rare = entry_file(3, WRONG, passed=(to_seed(entry_file(9, status=None)),))
+    run = night(lambda n: {3: [WRONG], 20: [WRONG], 9: beside}.get(n, []), rare)
+    assert run.meet(20).examine().end() == found
+
+
 def test_bugs_with_one_key_are_told_apart_by_what_their_shrunk_cases_are_made_of(night):
     run = night(with_digits("3", "7"), signature=digits)
     assert run.meet(13, 23, 27, 47).examine().end() == [("wrong", 3), ("wrong", 7)]
@@ -137,23 +145,6 @@ def test_a_failure_that_shrinks_to_a_known_bug_is_that_bug(night):
 def test_a_precise_key_needs_no_signature(night):
     run = night(with_digits("3", "7", shown=bug("exact", is_precise=True)), signature=digits)
     assert run.meet(13, 27).examine().end() == [("exact", 3)]
-
-
-def test_a_rival_key_names_only_a_known_bug(night):
-    sharp = bug("sharp", rivals=("wrong",))
-
-    def bugs(n):
-        return {3: [WRONG], 33: [sharp]}.get(n, [])
-
-    assert night(bugs, signature=digits).meet(3).examine().meet(33).examine().end() == [("sharp", 33), ("wrong", 3)]
-
-
-def test_a_failure_that_fits_a_known_bug_as_well_is_that_bug(night):
-    sharp = bug("sharp", rivals=("wrong",))
-    run = night(lambda n: {3: [WRONG], 33: [sharp]}.get(n, []), entry_file(3, WRONG), signature=digits)
-    assert run.meet(33).examine().end() == []
-    run.workers.bugs = lambda n: {3: [WRONG], 4: [sharp]}.get(n, [])
-    assert run.meet(4).examine().end() == [("sharp", 4)]
 
 
 def test_wrong_bytes_that_do_not_recur_are_a_finding_all_the_same(night):
@@ -264,7 +255,8 @@ def test_a_record_keeps_what_is_unexplained_and_forgets_what_entries_explained(n
 def test_a_companion_is_excused_only_beside_the_same_parts(night):
     run = night(lambda n: {3: [READ, WRONG], 7: [READ]}.get(n, []), entry_file(7, READ), signature=digits)
     run.meet(3).examine().workers.bugs = lambda n: [READ, WRONG] * (n == 7)
-    assert run.meet(7).examine().end() == [("read", 3), ("wrong", 7)]
+    assert run.meet(7).examine().end() == [("wrong", 3), ("wrong", 7)]
+    assert [each.verdict.keys for each in run.tally.findings] == [["wrong", "read"]] * 2
 
 
 def test_a_companion_that_was_seen_alone_is_a_finding_wherever_it_shrinks_to(night):

@@ -159,9 +159,16 @@ def test_poison_joins_only_a_stray_store_or_a_wrong_output_to_a_read():
     assert named(symptom(Kind.OVERREAD, "src", measures=()), symptom(Kind.MISMATCH)) == 2
 
 
-def test_a_site_joins_a_read_and_a_write_only_if_memory_could_not_show_the_write():
-    overread, overrun = symptom(Kind.OVERREAD, "src", site="a"), symptom(Kind.OVERRUN, site="a")
-    assert (named(overrun, overread), named(overrun, overread, has_memory=False)) == (2, 1)
+def test_a_stray_byte_that_equals_the_one_it_lands_on_is_one_bug_with_its_read():
+    assert bugs(events=[read(N), write(N)]) == ["overrun+overread"]
+    assert bugs(events=[read(N), write(N, "b")]) == ["overrun", "overread"]
+    runs = []
+
+    def shows_once(src, dst):
+        dst[N] = dst[N] if runs else src[N]
+        runs.append(None)
+
+    assert bugs(shows_once, events=[read(N), write(N)]) == ["overrun+overread"]
     assert named(symptom(Kind.OVERRUN, site="a", measures=()), overread) == 1
     assert named(symptom(Kind.OVERRUN), symptom(Kind.OVERREAD)) == 2
 
