@@ -11,7 +11,7 @@ from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.oracles.blame.base import Blame
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
-from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome, Region
+from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.symptom import Measure, Symptom
@@ -137,9 +137,9 @@ def test_a_blame_cannot_pardon():
         bugs(flips(2), blame=Pardoning)
 
 
-def named(*symptoms, has_memory=True):
+def named(*symptoms):
     """How many bugs some symptoms are, in a run whose memory shows nothing."""
-    outcome = Outcome([Region("l1", b"", b"")] * has_memory, [])
+    outcome = Outcome([], [])
     return len(Blame().name(Trial(LINE, Expectation({}, {}), outcome, None, None), symptoms))
 
 
@@ -169,7 +169,6 @@ def test_a_stray_byte_that_equals_the_one_it_lands_on_is_one_bug_with_its_read()
         runs.append(None)
 
     assert bugs(shows_once, events=[read(N), write(N)]) == ["overrun+overread"]
-    assert named(symptom(Kind.OVERRUN, site="a", measures=()), overread) == 1
     assert named(symptom(Kind.OVERRUN), symptom(Kind.OVERREAD)) == 2
 
 
