@@ -31,10 +31,10 @@ def on_gpu(launch, src: np.ndarray) -> np.ndarray:
 def on_interpreter(launch, src: np.ndarray) -> np.ndarray:
     import triton.language as tl
 
-    from stridefuzz.backends.triton.launcher import Pointer
+    from stridefuzz.backends.triton.launcher import TensorStandIn
 
     dst = np.empty(src.shape[::-1], np.float32)
-    launch(*(Pointer(SimpleNamespace(address=array.ctypes.data, start=0), tl.float32) for array in (src, dst)))
+    launch(*(TensorStandIn(SimpleNamespace(address=array.ctypes.data, start=0), tl.float32) for array in (src, dst)))
     return dst
 
 
