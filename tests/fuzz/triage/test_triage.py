@@ -13,6 +13,7 @@ from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Kind, Reason
 from stridefuzz.oracles.case.file import to_seed
 from stridefuzz.store.finding import Finding, OpenEntry
+from stridefuzz.store.record import GroupRecord
 from stridefuzz.triage.open_entries import load_known_bugs
 from stridefuzz.triage.schedule import Schedule
 from stridefuzz.triage.triage import Triage
@@ -349,3 +350,25 @@ def test_each_different_error_is_told_once():
     for error in (Untested("no 3"), Untested("no 4"), Untested("other"), OwnFault("a"), OwnFault("b"), OwnFault("b")):
         tally.note(error)
     assert [str(error)[-1] for error in tally.errors] == ["3", "r", "a", "b"]
+
+
+def test_a_second_bug_that_comes_and_goes_is_not_taken_for_the_known_one_beside_it(night):
+    run = night(from_(read=1), entry_file(1, READ))
+    assert run.meet(9, shown=Workers(from_(read=1, wrong=1)).verdict(9)).examine().end() == [("wrong", 9)]
+
+
+def test_only_a_hang_shortens_the_time_limit(night):
+    assert not night(from_(wrong=1), entry_file(2, WRONG, only_if=lengths(1, 4))).meet(3).triage.expects_hangs
+
+
+def test_what_repeated_a_finding_is_not_excused_once_that_is_an_open_entry(night):
+    groups = night(with_digits("3"), entry_file(3, WRONG), signature=digits).tally.groups
+    groups.restore(GroupRecord("wrong", [], [], [(frozenset("45"), "wrong", frozenset("3"))]))
+    assert groups.explanation("wrong", frozenset("45")) is None
+
+
+def test_a_saved_finding_is_kept_when_its_shrink_runs_out_of_time(night, monkeypatch):
+    run = night(lambda n: [WRONG] * (n == 67), signature=digits)
+    run.tally.groups["wrong"].repeated = 1
+    monkeypatch.setattr("stridefuzz.triage.examine.shrink", lambda *_: None)
+    assert run.meet(67).examine().end() == [("wrong", 67)]

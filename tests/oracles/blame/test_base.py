@@ -9,9 +9,10 @@ from scripted import case
 
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.oracles.blame.base import Blame
+from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
-from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome
+from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome, Reason, Region
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.symptom import Measure, Symptom
@@ -187,3 +188,31 @@ def test_misplaced_elements_explain_nothing_in_other_memory_or_of_another_kind()
         "overrun+unwritten",
         "uninitialised",
     ]
+
+
+def test_memory_that_is_no_buffer_gives_no_evidence():
+    trial = Trial(LINE, Expectation({}, {}), Outcome([Region("l1", b"a", b"b")], []), None, None)
+    assert len(Blame().name(trial, [symptom(Kind.OVERRUN, "l1"), symptom(Kind.UNWRITTEN, "l1")])) == 2
+
+
+def test_a_rerun_that_goes_another_way_gives_no_evidence():
+    def run(case, setup):
+        memory = GuardedMemory(case, setup)
+        memory.array(1)[:] = memory.array(0)
+        ctypes.c_ubyte.from_address(memory.addresses[1] + N).value ^= 1
+        return Outcome([] if setup.poison else memory.regions(), [read(N)])
+
+    assert len(verdict_of(LINE, run, CopyMeaning(), Blame()).bugs) == 2
+
+
+def test_a_key_holds_the_site_or_else_the_cause_and_only_a_diagnostic_is_precise():
+    symptoms = symptom(Kind.OVERRUN, site="a", cause="b"), symptom(Kind.OVERRUN, cause="b")
+    assert [Bug.of(each).key for each in symptoms] == ["overrun: dst: a", "overrun: dst: b"]
+    assert [reason for reason in Reason if Bug.of(symptom(Kind.REFUSED, reason=reason)).is_precise] == [
+        Reason.DIAGNOSTIC
+    ]
+
+
+def test_bugs_with_one_key_keep_all_their_symptoms():
+    overrun, overread = symptom(Kind.OVERRUN), symptom(Kind.OVERREAD)
+    assert Verdict.of([Bug.of(overrun), Bug.of(overrun, overread)]).symptoms == [overrun, overread]

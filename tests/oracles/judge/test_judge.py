@@ -14,9 +14,10 @@ from stridefuzz.oracles.blame.copy import CopyBlame
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.exchange import Access, Grounds, Outcome, Refusal, Region
+from stridefuzz.oracles.case.exchange import Access, Expectation, Grounds, Image, Outcome, Refusal, Region
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.judge.judge import is_plainly_right
 from stridefuzz.oracles.meaning.copy import CopyMeaning
 
 REACH = 512
@@ -227,3 +228,15 @@ def test_a_failure_that_comes_and_goes_is_not_blamed_on_poison(period, slip, key
 def test_a_backend_that_returns_no_memory_does_not_pass():
     with pytest.raises(RuntimeError, match="no memory for the output dst"):
         on_outcome(copy_case(3), lambda memory: Outcome([], []))
+
+
+def test_a_wrong_run_that_no_symptom_describes_does_not_pass(monkeypatch):
+    monkeypatch.setattr("stridefuzz.oracles.judge.judge.wrong_outputs", lambda *_: [])
+    with pytest.raises(RuntimeError, match="cannot say how"):
+        verdict_on(copy_case(4), moving(3))
+
+
+def test_memory_without_outputs_must_still_end_as_its_image_says():
+    expectation = Expectation({}, {"l1": Image(DTYPES["u8"], b"new")})
+    rights = [is_plainly_right(expectation, Outcome([Region("l1", b"old", after)], [])) for after in (b"old", b"new")]
+    assert rights == [False, True]
