@@ -15,7 +15,7 @@ from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.judge.symptom import Measure, Symptom
 from stridefuzz.triage import survey
-from stridefuzz.triage.conditions import learn
+from stridefuzz.triage.conditions import Sample, learn
 from stridefuzz.worker import messages
 
 MOST = 200
@@ -111,6 +111,11 @@ def test_a_remainder_is_learnt_where_data_has_a_say_too():
     assert sizes_within(extent) == list(range(1, MOST + 1, 4))
 
 
+def test_sizes_far_below_those_at_which_data_has_a_say_are_ruled_out():
+    within = sizes_within(extent_of(lambda case: case.n > 100 and case.chance < 0.6, case_of(101)))
+    assert set(within) >= set(range(101, MOST + 1)) and min(within) > 40
+
+
 def test_a_rule_that_has_no_simple_form_is_covered_whole():
     primes = [n for n in range(2, 40) if all(n % divisor for divisor in range(2, n))]
     within = sizes_within(extent_of(lambda case: case.n in primes, case_of(2)))
@@ -138,6 +143,13 @@ def test_two_bugs_that_are_both_there_are_told_apart(bits, splits_on_triggers, i
     assert within == [1] if is_apart else set(within) >= {1, *range(7, MOST, 16)}
 
 
+@pytest.mark.parametrize(("own", "other"), [(range(30, 70), range(100, 180)), (range(100, 180), range(30, 70))])
+def test_a_bug_in_another_range_of_sizes_is_another(own, other):
+    extent = extent_of(lambda case: case.n in own or (case.n in other and bug(9)), case_of(own[20]))
+    within = sizes_within(extent)
+    assert set(within) >= set(own) and not set(within) & set(other)
+
+
 def test_the_failures_of_another_entry_are_left_to_it():
     first = extent_of(lambda case: case.n == 1, case_of(1))
     assert set(sizes_within(extent_of(lambda case: case.n in (1, 90), case_of(90), others=[first]))) == {90}
@@ -154,6 +166,18 @@ def test_a_bug_seen_once_excuses_no_other_symptom_and_no_longer_reach():
     )
     shown_now = bug(BYTES_BEYOND=8), bug(BYTES_BEYOND=9), bug(BYTES_BEFORE=1), bug(kind=Kind.UNWRITTEN)
     assert [extent.holds(case_of(50), each) for each in shown_now] == [True, False, False, False]
+
+
+def test_a_few_failures_bound_the_reach_even_if_some_have_none():
+    samples = [
+        Sample({}, frozenset(), 1, measures, frozenset(["mismatch"]))
+        for measures in ({Measure.BYTES_BEYOND: 4}, {Measure.ERROR: 1})
+    ]
+    assert not Extent("key", learn(samples, splits_on_triggers=False)).holds(case_of(1), bug(BYTES_BEYOND=9))
+
+
+def test_the_cases_kept_with_an_entry_are_a_middling_and_the_largest():
+    assert survey.witnesses([case_of(n) for n in (9, 1, 5)]) == [case_of(5), case_of(9)]
 
 
 def test_sizes_that_must_keep_their_ratio_are_not_taken_for_fixed(monkeypatch):
