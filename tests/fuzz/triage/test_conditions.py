@@ -187,3 +187,12 @@ def test_sizes_that_must_keep_their_ratio_are_not_taken_for_fixed(monkeypatch):
     monkeypatch.setitem(globals(), "target", sf.kernel(sf.Python(print), two)(lambda src, a, b: None))
     extent = extent_of(lambda case: case.n >= 64 and case.mode == 2 * case.n, case_of(64, mode=128))
     assert all(extent.holds(case_of(n, mode=2 * n), bug()) for n in range(64, 501))
+
+
+def test_a_survey_keeps_the_cases_that_pass_and_those_that_show_its_bug_alone():
+    def rule(case):
+        return bug() if case.n < 50 else case.n > 150 and Bug("other", bug().symptoms)
+
+    found = survey.survey(RuledWorker(rule), checker(target).admit(case_of(1)), bug(), (), 1e18)
+    failing, passing = ({case.buffers[0].length for case in cases} for cases in (found.failing, found.passing))
+    assert max(failing) < 50 <= min(passing) and max(passing) <= 150

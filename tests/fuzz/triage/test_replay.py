@@ -6,7 +6,7 @@ from scripted import SPEC, Workers, bug, case, entry_file, lengths
 
 from stridefuzz.oracles.blame.extent import measures_of
 from stridefuzz.oracles.case.exchange import Kind, Reason
-from stridefuzz.oracles.case.file import Condition, to_seed
+from stridefuzz.oracles.case.file import Condition, encode, to_seed
 from stridefuzz.oracles.judge.symptom import Measure
 from stridefuzz.triage.known import recognise
 from stridefuzz.triage.replay import Entry, Replayer, State
@@ -202,3 +202,8 @@ def test_a_slow_case_is_given_its_time_unless_it_is_known_to_hang():
     workers = Workers(lambda n: [HANG] if n == 1 or workers.patience == 1 else [WRONG] * (n == 2))
     results = replayed(workers, entry_file(3, status="fixed"), entry_file(2, WRONG), entry_file(1, HANG))
     assert [each.state for each in results] == [State.PASSED, State.STILL_OPEN, State.STILL_OPEN]
+
+
+def test_a_stored_case_runs_under_its_planted_fault_unless_another_is_given(tmp_path):
+    (path := tmp_path / "case.json").write_bytes(encode(entry_file(3, WRONG, fault="stored")))
+    assert [Entry.read(path, fault).spec.fault for fault in (None, "given")] == ["stored", "given"]
