@@ -1,4 +1,4 @@
-"""The `triton` backend: runs each copy, pad or cast on the kernel that its knobs name."""
+"""The `triton` backend: runs each copy, pad or cast on the kernel that its knobs name, and each tile on its own."""
 
 from math import prod
 from typing import Any
@@ -16,6 +16,7 @@ from stridefuzz.backends.triton.front_end import FrontEnd
 from stridefuzz.backends.triton.interpreter import Interpreter
 from stridefuzz.backends.triton.knobs import PREDICATE, TritonKnobs
 from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, Tensor, TritonLaunch
+from stridefuzz.backends.triton.tile_source import function_of, source_of
 from stridefuzz.oracles.case.call import Contract
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.exchange import Grounds
@@ -23,6 +24,7 @@ from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.case.program.steps import Pad
+from stridefuzz.oracles.case.tile.operation import Tile
 
 _KERNELS = {
     name: Decorated(getattr(kernels, name)).function
@@ -32,7 +34,7 @@ _KERNELS = {
 _Plan = tuple[str, tuple[int, ...], list[Any]]
 
 
-class TritonBackend(LaunchingBackend[Copy | Program]):
+class TritonBackend(LaunchingBackend[Copy | Program | Tile]):
     def _choose_device(self) -> Device:
         return choose_device("auto", Interpreter)
 
@@ -53,6 +55,8 @@ class TritonBackend(LaunchingBackend[Copy | Program]):
 
 def launch_of(case: Case, memory: PlacedBuffers) -> TritonLaunch:
     knobs = case.knobs.typed(TritonKnobs)
+    if isinstance(case.op, Tile):
+        return _tile_launch(case, memory, knobs)
     src, dst, *predicate = (Tensor(case, memory, view) for view in _views(case))
     if isinstance(case.op, Program):
         name, grid, rest = _program(case.op, knobs)
@@ -62,6 +66,17 @@ def launch_of(case: Case, memory: PlacedBuffers) -> TritonLaunch:
         name, grid, rest = _tiled(src.view.layout, dst.view.layout, knobs)
     values = dict(zip(_KERNELS[name].arg_names, [src, dst, *rest], strict=True))
     return TritonLaunch(_KERNELS[name], grid, values | {"num_warps": knobs.num_warps})
+
+
+def _tile_launch(case: Case[Tile], memory: PlacedBuffers, knobs: TritonKnobs) -> TritonLaunch:
+    tile, kernel = case.op, function_of(source_of(case))
+    pointers = [
+        Tensor(case, memory, View(buffer.name, Layout(buffer.length - origin, 1), origin))
+        for buffer, origin in zip(case.buffers, (tile.src_origin, tile.dst_origin, 0), strict=False)
+    ]
+    arguments = [*pointers, *tile.scalars, *([tile.blocks] if knobs.programs else [])]
+    values = dict(zip(kernel.arg_names, arguments, strict=True))
+    return TritonLaunch(kernel, (knobs.programs or tile.blocks,), values | {"num_warps": knobs.num_warps})
 
 
 def _views(case: Case) -> list[View]:

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.knobs import Knobs
 
 #: The buffer that holds a copy's predicate, a byte for each digit.
 PREDICATE = "predicate"
@@ -17,6 +18,7 @@ Style = Literal["flat", "tiled", "descriptor"]
 Extent = Literal[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096]
 Programs = Literal[0, 1, 2, 3]
 Warps = Literal[4, 1, 2, 8]
+Stages = Literal[1, 2, 3]
 
 ELEMENTS = [name for name, dtype in DTYPES.items() if dtype.bits >= 8]
 
@@ -29,8 +31,15 @@ class TritonKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     num_warps: Warps = 4
     #: Each tile goes through `tl.trans`.
     transposed: bool = False
-    #: In a flat copy, this many programs loop over the blocks. With 0, each block has its own.
+    #: In a flat copy or a tile case, this many programs loop over the blocks. With 0, each block has its own.
     programs: Programs = 0
+    #: Of the pipeline that such a loop over tiles asks for.
+    stages: Stages = 1
+
+
+def stored(knobs: TritonKnobs) -> Knobs:
+    """Without those that have their defaults."""
+    return Knobs(to_builtins(knobs))
 
 
 def is_fp8(dtype: str) -> bool:

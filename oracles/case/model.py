@@ -16,8 +16,9 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.case.reshard import Reshard
+from stridefuzz.oracles.case.tile.operation import Tile
 
-AnyOperation = Copy | Call | Program | Dma | Reshard
+AnyOperation = Copy | Call | Program | Dma | Reshard | Tile
 
 Op = TypeVar("Op", bound=AnyOperation, covariant=True)
 

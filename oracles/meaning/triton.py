@@ -1,4 +1,4 @@
-"""What the cases of the `triton` backend mean: copies, and programs of one cast or one pad."""
+"""What the cases of the `triton` backend mean: copies, tiles, and programs of one cast or one pad."""
 
 from functools import partial
 
@@ -9,18 +9,22 @@ from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.case.program.steps import Pad
+from stridefuzz.oracles.case.tile.operation import Tile
 from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.oracles.meaning.casts import Latitude
 from stridefuzz.oracles.meaning.copy import CopyMeaning
 from stridefuzz.oracles.meaning.program.meaning import ProgramMeaning
+from stridefuzz.oracles.meaning.tile import TileMeaning
 
-_COPIES, PROGRAMS = CopyMeaning(), ProgramMeaning(Latitude(saturates=True))
+_COPIES, _TILES, PROGRAMS = CopyMeaning(), TileMeaning(), ProgramMeaning(Latitude(saturates=True))
 
 
 class TritonMeaning(Meaning):
     def expect(self, case: Case, prefill: int = 0) -> Expectation:
         if isinstance(case.op, Copy):
             return _COPIES.expect(case, prefill)
+        if isinstance(case.op, Tile):
+            return _TILES.expect(case, prefill)
         expectation, step = PROGRAMS.expect(case, prefill), case.op.graph.steps[0]
         if isinstance(step, Pad) and step.value:
             # Which NaN a descriptor fills with is up to the hardware.

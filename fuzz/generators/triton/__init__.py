@@ -1,1 +1,1 @@
-"""Draws copies, pads and casts for Triton."""
+"""Draws tiles, copies, pads and casts for Triton."""

@@ -9,6 +9,7 @@ from stridefuzz.backends.triton.knobs import (
     PREDICATE,
     TritonKnobs,
     has_cast,
+    is_fp8,
 )
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
@@ -17,6 +18,7 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.case.program.steps import Cast, Pad
 from stridefuzz.oracles.case.program.types import require
+from stridefuzz.oracles.case.tile.operation import Tile
 
 # Triton's limit on the elements of a block.
 _MOST_IN_BLOCK = 1 << 20
@@ -36,6 +38,8 @@ def admit(case: Case) -> None:
         )
     if isinstance(case.op, Copy):
         _admit_copy(case, case.op, knobs)
+    elif isinstance(case.op, Tile):
+        require(not is_fp8(case.buffers[0].dtype), "a tile holds no 8-bit floats; use u8")
     else:
         assert isinstance(case.op, Program)
         _admit_program(case, case.op, knobs)

@@ -4,6 +4,7 @@ from stridefuzz.oracles.blame.triton import TritonBlame
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.program.graph import Program
+from stridefuzz.oracles.case.tile.operation import Tile
 from stridefuzz.oracles.meaning.triton import TritonMeaning
 from stridefuzz.targets.target import Target
 
@@ -15,8 +16,8 @@ def _backend(_: str | None) -> Backend:
 
 
 TARGET = Target(
-    description="Copies, pads and casts in Triton, on its interpreter or on an NVIDIA GPU (not yet run on hardware)",
-    family=(Copy, Program),
+    description="Index expressions, tiles, copies, pads and casts through Triton's compiler, on the CPU or on a GPU",
+    family=(Tile, Copy, Program),
     generator=TritonGenerator(),
     meaning=TritonMeaning(),
     blame=TritonBlame(),
@@ -24,6 +25,7 @@ TARGET = Target(
     blind_to=(Kind.PROMISE, Kind.ACCEPTED),
     extra="triton",
     modules=("triton",),
-    # On a GPU, a case may have to compile first.
+    # A case may have to compile first.
     timeout=10.0,
+    spare_builds=100,
 )
