@@ -39,6 +39,8 @@ class Backend(ABC, Generic[Op, Built]):
 
     #: How many builds the worker keeps beyond the latest batch. A shrink tries fewer kernels than this.
     kept_builds = 512
+    #: What runs the cases, where STRIDEFUZZ_DEVICE chooses that.
+    device = ""
 
     def kernel_of(self, case: Case[Op]) -> Hashable:
         """All that a build depends on. Cases with equal kernels share one."""

@@ -1,13 +1,25 @@
 """Names a line of a user's source in a report."""
 
+import ast
+import linecache
+import re
 import sysconfig
 import traceback
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import FrameType
 
 _LONGEST = 100
 _LIBRARIES = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
+_LIBRARY_CODE = re.compile(
+    rf"/usr/(include|lib|bin)/|{re.escape(str(Path(__file__).parent))}/(?!triton/)|\?\?|.*/(include/c\+\+|lib/(gcc|clang))/"
+    r"|.*/(cuda[-\d.]*|nvidia/cu\d+)/(bin/\.\./)?(targets/[^/]+/)?/?include/|.*/triton/(language|tools)/"
+)
+
+
+def is_users(file: str) -> bool:
+    """Whether a source file that a compiler names is neither ours nor a toolchain's."""
+    return not _LIBRARY_CODE.match(file)
 
 
 def _file_of(frame: FrameType) -> str:
@@ -43,3 +55,15 @@ def source_line(file: str, line: int) -> str:
     """As "name:line: text". The folder is left out, since a bug must have the same name in every checkout."""
     text = "".join(line_texts(file)[line - 1 : line])
     return f"{Path(file).name}:{line}" + (f": {text[:_LONGEST]}" if text else "")
+
+
+@cache
+def python_loops(file: str) -> dict[int, int]:
+    """For each line in a loop, the first line of the innermost one. `ast.walk` reaches that last."""
+    try:
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
+    except SyntaxError:
+        # PTX may name a file that has changed since.
+        return {}
+    loops = (node for node in nodes if isinstance(node, ast.For | ast.While))
+    return {line: loop.lineno for loop in loops for line in range(loop.lineno, (loop.end_lineno or 0) + 1)}

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from stridefuzz.api.runners.aie import AIE as AIE
     from stridefuzz.api.runners.c import C as C
     from stridefuzz.api.runners.command import Command as Command
+    from stridefuzz.api.runners.cuda import CUDA as CUDA
     from stridefuzz.api.runners.python import Python as Python
     from stridefuzz.api.runners.triton import Triton as Triton
     from stridefuzz.backends.aie.split import L2Buffer as L2Buffer
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "AIE": "api.runners.aie",
     "C": "api.runners.c",
+    "CUDA": "api.runners.cuda",
     "Command": "api.runners.command",
     "Draw": "generators.call.draw",
     "L2Buffer": "backends.aie.split",

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import nights
@@ -29,7 +30,8 @@ def pytest_runtest_setup(item):
     for marker in item.iter_markers("needs"):
         for name in marker.args:
             is_backend = name in registry.BUILT_IN
-            if not (registry.is_installed(registry.load_backend(name)) if is_backend else shutil.which(name)):
+            is_program = shutil.which(name) or (name == "nvcc" and find_spec("nvidia") and find_spec("nvidia.cu13"))
+            if not (registry.is_installed(registry.load_backend(name)) if is_backend else is_program):
                 (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 
 

@@ -12,10 +12,14 @@ READ, WRITE = 1, 2
 
 class Permission(Struct):
     size: int
-    #: READ and WRITE bits that hold for every byte, unless there is a mask.
-    everywhere: int
-    #: Those bits for each byte.
+    #: READ and WRITE bits.
+    allowed: int
+    #: Those bits for each byte, where some bytes have fewer.
     mask: np.ndarray | None = None
+
+    @property
+    def everywhere(self) -> int:
+        return self.allowed if self.mask is None else 0
 
 
 def permission(buffer: Buffer, contract: Contract) -> Permission:
@@ -36,7 +40,7 @@ def permission(buffer: Buffer, contract: Contract) -> Permission:
     mask = _widened(used, contract.overread).view(np.uint8)
     if allowed & WRITE:
         mask = mask | _widened(used, contract.overwrite).view(np.uint8) * np.uint8(allowed)
-    return Permission(buffer.nbytes, 0, mask)
+    return Permission(buffer.nbytes, allowed, mask)
 
 
 def _widened(used: np.ndarray, allowance: tuple[int, int]) -> np.ndarray:

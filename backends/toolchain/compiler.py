@@ -77,9 +77,12 @@ def host_compiler(variable: str = "CC", default: str = "cc") -> Compiler:
     return Compiler(command, version.partition("\n")[0])
 
 
-def support_library(source: str | Path, compiler: Compiler | None = None, language: str = "c") -> ctypes.CDLL:
+def support_library(
+    source: str | Path, compiler: Compiler | None = None, language: str = "c", flags: tuple[str, ...] = ()
+) -> ctypes.CDLL:
     """Loads a file or text of our own, once for each process. Libraries loaded later see its symbols."""
-    return _loaded(source.read_text() if isinstance(source, Path) else source, compiler or host_compiler(), language)[0]
+    text = source.read_text() if isinstance(source, Path) else source
+    return _loaded(text, compiler or host_compiler(), language, (*_SUPPORT_FLAGS, *flags))[0]
 
 
 def library_file(library: ctypes.CDLL) -> Path:
@@ -88,13 +91,13 @@ def library_file(library: ctypes.CDLL) -> Path:
 
 
 @cache
-def _loaded(source: str, compiler: Compiler, language: str) -> tuple[ctypes.CDLL, CacheEntry]:
-    key = compiler.identity, source, language, _SUPPORT_FLAGS
+def _loaded(source: str, compiler: Compiler, language: str, flags: tuple[str, ...]) -> tuple[ctypes.CDLL, CacheEntry]:
+    key = compiler.identity, source, language, flags
     name = f"libsf-{digest_of(key)}.so"
 
     def build(folder: Path) -> list[Path]:
         try:
-            compiler.shared_library(source, folder / name, [*_SUPPORT_FLAGS, f"-Wl,-soname,{name}"], language)
+            compiler.shared_library(source, folder / name, [*flags, f"-Wl,-soname,{name}"], language)
         except BuildError as error:
             raise Untested(f"{shlex.join(compiler.command)} cannot build a shared library:\n{error}") from None
         return compiler.programs

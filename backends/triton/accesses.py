@@ -1,9 +1,6 @@
 """Checks every lane of every load, store and atomic operation on Triton's interpreter."""
 
-import ast
-import linecache
 from collections.abc import Sequence
-from functools import cache
 from traceback import walk_stack
 from typing import Any
 
@@ -13,7 +10,7 @@ from triton.runtime.interpreter import InterpreterBuilder, InterpreterOptions, T
 
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import READ, WRITE, Permission
-from stridefuzz.backends.source_lines import source_line
+from stridefuzz.backends.source_lines import python_loops, source_line
 from stridefuzz.backends.triton.rewrite import KERNEL_MARK
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Reason
 
@@ -28,16 +25,8 @@ class Stop(Exception):
 def _running_line_and_loop() -> tuple[str, str]:
     """The innermost of each that is not Triton's own. The loop may be in a function that has called the line's."""
     places = [(frame.f_code.co_filename, line) for frame, line in walk_stack(None) if frame.f_globals.get(KERNEL_MARK)]
-    loops = [source_line(file, loop) for file, line in places if (loop := _loops(file).get(line))]
+    loops = [source_line(file, loop) for file, line in places if (loop := python_loops(file).get(line))]
     return source_line(*places[0]) if places else "", loops[0] if loops else ""
-
-
-@cache
-def _loops(file: str) -> dict[int, int]:
-    """For each line in a loop, the first line of the innermost one. `ast.walk` reaches that last."""
-    nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
-    loops = (node for node in nodes if isinstance(node, ast.For | ast.While))
-    return {line: loop.lineno for loop in loops for line in range(loop.lineno, (loop.end_lineno or 0) + 1)}
 
 
 class Watch:

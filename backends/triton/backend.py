@@ -6,6 +6,7 @@ from typing import Any
 from triton.compiler.errors import CompilationError
 from triton.runtime.errors import OutOfResources
 
+from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.triton import kernels
 from stridefuzz.backends.triton.base import LaunchingBackend
@@ -15,7 +16,7 @@ from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.front_end import FrontEnd
 from stridefuzz.backends.triton.interpreter import Interpreter
 from stridefuzz.backends.triton.knobs import PREDICATE, TritonKnobs
-from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, Tensor, TritonLaunch
+from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch, TritonTensor
 from stridefuzz.backends.triton.tile_source import function_of, source_of
 from stridefuzz.oracles.case.call import Contract
 from stridefuzz.oracles.case.copy import Copy
@@ -57,7 +58,7 @@ def launch_of(case: Case, memory: PlacedBuffers) -> TritonLaunch:
     knobs = case.knobs.typed(TritonKnobs)
     if isinstance(case.op, Tile):
         return _tile_launch(case, memory, knobs)
-    src, dst, *predicate = (Tensor(case, memory, view) for view in _views(case))
+    src, dst, *predicate = (TritonTensor(case, memory, view) for view in _views(case))
     if isinstance(case.op, Program):
         name, grid, rest = _program(case.op, knobs)
     elif knobs.style == "flat":
@@ -71,7 +72,7 @@ def launch_of(case: Case, memory: PlacedBuffers) -> TritonLaunch:
 def _tile_launch(case: Case[Tile], memory: PlacedBuffers, knobs: TritonKnobs) -> TritonLaunch:
     tile, kernel = case.op, function_of(source_of(case))
     pointers = [
-        Tensor(case, memory, View(buffer.name, Layout(buffer.length - origin, 1), origin))
+        TritonTensor(case, memory, View(buffer.name, Layout(buffer.length - origin, 1), origin))
         for buffer, origin in zip(case.buffers, (tile.src_origin, tile.dst_origin, 0), strict=False)
     ]
     arguments = [*pointers, *tile.scalars, *([tile.blocks] if knobs.programs else [])]
@@ -94,7 +95,7 @@ def _blocks(size: int, block: int) -> int:
     return -(-size // block)
 
 
-def _flat(src: Layout, dst: Layout, predicate: Tensor | None, knobs: TritonKnobs) -> _Plan:
+def _flat(src: Layout, dst: Layout, predicate: TritonTensor | None, knobs: TritonKnobs) -> _Plan:
     swizzles = [
         ((1 << each.bits) - 1 << each.base, each.shift) if each else (0, 0) for each in (src.swizzle, dst.swizzle)
     ]

@@ -4,10 +4,11 @@ from abc import abstractmethod
 from functools import cached_property
 
 from stridefuzz.backends.base import Direct, Op
+from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, TritonLaunch
+from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
 from stridefuzz.oracles.case.exchange import Expectation, Grounds, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 

@@ -7,15 +7,16 @@ import triton
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.errors import OutOfResources, PTXASError
 
+from stridefuzz.backends.gpu.grid import OfLaunch, as_sizes
+from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.triton.base import LaunchingBackend
 from stridefuzz.backends.triton.choice import choose_device
 from stridefuzz.backends.triton.decorated import Decorated
 from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.grid import Grid
 from stridefuzz.backends.triton.interpreter import RepairedInterpreter
-from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, Tensor, TritonLaunch
+from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch, TritonTensor
 from stridefuzz.backends.user_code import blame_user
 from stridefuzz.oracles.case.call import Call, Pointer
 from stridefuzz.oracles.case.errors import Untested
@@ -34,7 +35,7 @@ class Pruned(Exception):
 
 
 class TritonCallBackend(LaunchingBackend[Call]):
-    def __init__(self, kernel: Decorated, grid: Grid, device: str, samples: Callable[[], list[Case[Call]]]) -> None:
+    def __init__(self, kernel: Decorated, grid: OfLaunch, device: str, samples: Callable[[], list[Case[Call]]]) -> None:
         self._kernel, self._grid, self._wanted_device = kernel, grid, device
         self._samples = samples
         self._has_run = False
@@ -53,14 +54,14 @@ class TritonCallBackend(LaunchingBackend[Call]):
     def _launch(self, case: Case[Call], memory: PlacedBuffers) -> TritonLaunch:
         call, name = case.op, self._kernel.name
         arguments = [
-            Tensor(case, memory, each.view) if isinstance(each, Pointer) else each.value for each in call.arguments
+            TritonTensor(case, memory, each.view) if isinstance(each, Pointer) else each.value for each in call.arguments
         ]
         with blame_user(f"{name} cannot be launched"):
             values = self._kernel.values(arguments, call.defines)
         if values is None:
             raise Pruned
         with blame_user(f"the grid of {name} failed"):
-            return TritonLaunch(self._kernel.function, self._grid(arguments, values), values)
+            return TritonLaunch(self._kernel.function, as_sizes(self._grid(arguments, values)), values)
 
     def _permissions(self, case: Case[Call]) -> list[Permission]:
         return list(map(permission, case.buffers, case.op.contracts))

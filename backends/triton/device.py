@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import triton
 
+from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.permissions import Permission
-from stridefuzz.backends.triton.launch import PlacedBuffers, TritonLaunch
+from stridefuzz.backends.triton.launch import TritonLaunch
 from stridefuzz.oracles.case.exchange import Outcome, Setup
 from stridefuzz.oracles.case.model import Case
 

@@ -15,10 +15,11 @@ import numpy as np
 import triton
 from msgspec.structs import replace
 
+from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.layout import MemoryBlock, between_red_zones
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, TritonLaunch
+from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
 from stridefuzz.oracles.case.buffer import PAGE
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Outcome, Region, Setup

@@ -11,6 +11,7 @@ import triton
 import triton.language as tl
 from triton.runtime import interpreter
 
+from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.own_errors import began_in_our_code
@@ -19,7 +20,7 @@ from stridefuzz.backends.triton import front_end, hints, internals, repairs
 from stridefuzz.backends.triton.accesses import CheckingBuilder, Stop, Watch
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.language import Language, Patch
-from stridefuzz.backends.triton.launch import DoesNotCompile, PlacedBuffers, TritonLaunch
+from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
 from stridefuzz.backends.triton.rewrite import KERNEL_MARK
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Setup

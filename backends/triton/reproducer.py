@@ -11,7 +11,7 @@ from stridefuzz.backends.memory.permissions import READ, Permission
 from stridefuzz.backends.reproducer.leniency import runs
 from stridefuzz.backends.reproducer.python import copy_of, numpy_argument, python_script
 from stridefuzz.backends.triton.gpu import device_blocks
-from stridefuzz.backends.triton.launch import Tensor, TritonLaunch
+from stridefuzz.backends.triton.launch import TritonLaunch, TritonTensor
 from stridefuzz.backends.triton.quote import Module, Unquotable, expression
 from stridefuzz.oracles.case.call import Pointer
 from stridefuzz.oracles.case.exchange import Expectation
@@ -49,7 +49,7 @@ def reproducer(
     module, name = Module(), launch.kernel.__name__
 
     def argument(value: Any) -> str:
-        if isinstance(value, Tensor):
+        if isinstance(value, TritonTensor):
             offset = f", offset={value.start}" if value.start else ""
             return f"launcher.TensorStandIn(buffers[{value.view.buffer!r}], {expression(value.dtype)}{offset})"
         if hasattr(value, "fn"):
@@ -62,7 +62,7 @@ def reproducer(
         arguments = "".join(f"        {keyword}={argument(value)},\n" for keyword, value in launch.values.items())
     except Unquotable:
         return {}
-    zeroed = [value.view for value in launch.values.values() if isinstance(value, Tensor) and value.is_zeroed]
+    zeroed = [value.view for value in launch.values.values() if isinstance(value, TritonTensor) and value.is_zeroed]
     body = _BODY.format(
         name=name,
         grid=launch.grid,

@@ -47,7 +47,7 @@ def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Callable[..., object
             family=Call,
             generator=generator,
             meaning=CallMeaning(reference.call_as_reference),
-            backend=partial(_backend, runner, file.parent, generator),
+            backend=partial(_backend, runner.beside(reference), file.parent, generator),
             blind_to=runner.blind_to,
             extra=runner.extra,
             modules=runner.modules,

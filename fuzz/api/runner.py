@@ -1,14 +1,30 @@
 """The interface of `sf.C`, `sf.Python` and their kin."""
 
+import os
+import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.call.draw import KernelDraw
+from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.oracles.case.call import Call
+from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
+
+File = str | os.PathLike[str]
+
+
+def files_and_flags(
+    runner: str, source: File | Sequence[File], symbol: object, flags: str | Sequence[File]
+) -> tuple[list[Path], tuple[str, ...]]:
+    """From the arguments of a runner that compiles."""
+    if not isinstance(symbol, str):
+        raise BadInput(f"{runner} takes the kernel's name as a string, not {symbol!r}")
+    files = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(file) for file in source]
+    return files, tuple(shlex.split(flags) if isinstance(flags, str) else map(str, flags))
 
 
 class Runner(ABC):
@@ -31,6 +47,10 @@ class Runner(ABC):
         `samples` gives some of the cases that get drawn. Where one variant does not build, they tell a
         finding from a kernel that never builds.
         """
+
+    def beside(self, reference: UserFunction) -> "Runner":
+        """The runner for one target. It may take the names of the arguments from the reference."""
+        return self
 
     def draw(self, draw: KernelDraw) -> None:  # noqa: B027
         """Draws what the runner itself varies, after the user's draw function."""

@@ -56,6 +56,9 @@ def _is_alike(one: Symptom, other: Symptom) -> bool:
 def _follows(trial: Trial, cause: Symptom, effect: Symptom, symptoms: Sequence[Symptom]) -> bool:
     if effect.kind in (Kind.CRASH, Kind.HANG):
         return cause.kind == Kind.PROMISE and effect.site in ("", cause.site)
+    if cause.kind == Kind.RACE:
+        # What a race leaves is up to the order of the threads.
+        return effect.kind in (Kind.UNINITIALISED, *_WRONG_OUTPUT)
     if cause.kind in (Kind.OVERRUN, Kind.CLOBBER) and effect.kind == Kind.OVERREAD:
         # What was read out of bounds was written out of bounds. Where no poison can show that, one site must do.
         is_unseen = effect.buffer == cause.buffer or _is_inside(effect) or not _left_a_trace(trial, cause)

@@ -18,6 +18,7 @@ class Kind(StrEnum):
     CLOBBER = "clobber"
     PROMISE = "promise"
     OVERREAD = "overread"
+    RACE = "race"
     UNINITIALISED = "uninitialised"
     MISMATCH = "mismatch"
     UNWRITTEN = "unwritten"
@@ -194,6 +195,8 @@ class Outcome(Struct):
     finished: frozenset[str] = frozenset()
     #: A faster way to run other placements, which holds until the backend next runs.
     repeat: Repeat | None = None
+    #: Gives the line and site of a read of bytes that nothing wrote on which the memory depends. It runs the case again.
+    find_unwritten_read: Callable[[], tuple[str, str]] | None = None
 
     @classmethod
     def of(cls, ending: Refusal | Incident) -> "Outcome":

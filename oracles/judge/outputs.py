@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from stridefuzz.oracles.case.exchange import Access, Image, Kind
 from stridefuzz.oracles.judge.elements import count, element_name, first_true, held, wrong_mask
 from stridefuzz.oracles.judge.strays import BEFORE, image_size, locate
-from stridefuzz.oracles.judge.symptom import Measure, Symptom
+from stridefuzz.oracles.judge.symptom import Measure, Symptom, site_of
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.meaning.numbers import ranks
 
@@ -100,7 +100,10 @@ class _Wrong:
             text = self._symptom(Kind.OVERREAD, mask, text).text
             return Symptom(Kind.OVERREAD, text, BEFORE if offset < 0 else "", name, is_poisoned=True)
         symptom = self._symptom(Kind.UNINITIALISED, mask, "is made from bytes that nothing wrote")
-        return replace(symptom, is_poisoned=True)
+        find = self.trial.outcome.find_unwritten_read
+        where, site = find() if find else ("", "")
+        text = f"{symptom.text}, at {where}" if where else symptom.text
+        return replace(symptom, text=text, site=site_of(where, site), is_poisoned=True)
 
     def mismatch(self, mask: np.ndarray) -> Symptom:
         first, dtype = int(np.argmax(mask)), self.image.dtype

@@ -20,19 +20,16 @@ from stridefuzz.backends.call.c.checks.library import checks
 from stridefuzz.backends.call.c.checks.pad_statics import pad_statics
 from stridefuzz.backends.call.c.commands import as_input, exporting_source
 from stridefuzz.backends.call.c.signature import Signature
-from stridefuzz.backends.call.c.sites import is_users
 from stridefuzz.backends.call.c.sources import Sources, compiler_for
+from stridefuzz.backends.call.variants import MissingSymbol
 from stridefuzz.backends.memory.runtime import runtime
+from stridefuzz.backends.source_lines import is_users
 from stridefuzz.backends.toolchain.cache import CacheEntry, cached, digest_of
 from stridefuzz.backends.toolchain.compiler import BuildError, library_file
 from stridefuzz.oracles.case.knobs import Knobs
 
 PLAIN, CHECKED, _FACTS = "plain.so", "checked.so", "facts.json"
 _UNDEFINED_MACRO = re.compile(r"""^(.*?):(\d+):\d+: warning: ["'](\w+)["'] is not defined""", re.M)
-
-
-class MissingSymbol(BuildError):
-    pass
 
 
 class Facts(Struct):
@@ -138,7 +135,7 @@ def _build_into(folder: Path, sources: Sources, defines: Knobs) -> list[Path]:
 class _Builder:
     def __init__(self, sources: Sources, defines: Knobs, scratch: Path) -> None:
         self._sources, self._defines, self._scratch = sources, defines, scratch
-        self._files = commands.likely_files(sources)
+        self._files = commands.likely_files(sources.files, sources.symbol)
         self._compiled = {file: file for file in self._files}
         for number, file in enumerate(self._files):
             if (text := sources.rewritten(file, defines)) is not None:

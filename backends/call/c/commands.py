@@ -1,6 +1,7 @@
 """The compiler's arguments for each step of a kernel's build, for the worker and for a reproducer."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from stridefuzz.backends.call.c.checks.library import checks
@@ -31,11 +32,11 @@ def as_input(file: Path) -> list[str]:
     return ["-include", str(file), "-x", "c" if is_c(file) else "c++", "-"]
 
 
-def likely_files(sources: Sources) -> list[Path]:
+def likely_files(files: Sequence[Path], symbol: str) -> list[Path]:
     """The files, with the one that seems to define the kernel first."""
-    name = re.escape(sources.symbol.partition("<")[0].rpartition(":")[2])
+    name = re.escape(symbol.partition("<")[0].rpartition(":")[2])
     definition = re.compile(rf"\b{name}\s*\([^;{{]*\{{".encode())
-    return sorted(sources.files, key=lambda file: not definition.search(file.read_bytes()))
+    return sorted(files, key=lambda file: not definition.search(file.read_bytes()))
 
 
 def plain_flags(sources: Sources, file: Path, defines: Knobs) -> list[str]:

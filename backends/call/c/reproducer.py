@@ -83,7 +83,7 @@ def _script(sources: Sources, call: Call, rewritten: Container[Path], checked_le
     """The kernel is a shared library, as it is in stridefuzz. A step of ours that fails gives status 2."""
     plain, checked, objects = [], [], []
     filters = " | ".join(_line("python3", _HERE / path.name) for path in _FILTERS)
-    for number, file in enumerate(commands.likely_files(sources)):
+    for number, file in enumerate(commands.likely_files(sources.files, sources.symbol)):
         compiler, listing = compiler_for(file).command, _OUT / f"{number}.s"
         objects.append(listing.with_suffix(".o"))
         given = _line(*commands.as_input(_HERE / _copy_name(sources, file) if file in rewritten else file))

@@ -1,17 +1,12 @@
 """Says where in a user's source something happened: on which line, and in which loop or run of statements."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from stridefuzz.backends.call.c.disassembly import Disassembly, Inlined, Line, function_at, lines_at
-from stridefuzz.backends.source_lines import line_texts, source_line
-
-_LIBRARY_CODE = re.compile(
-    rf"/usr/(include|lib|bin)/|{re.escape(str(Path(__file__).parents[2]))}/|\?\?|.*/(include/c\+\+|lib/(gcc|clang))/"
-)
+from stridefuzz.backends.source_lines import is_users, line_texts, source_line
 
 
 class Place(NamedTuple):
@@ -34,10 +29,6 @@ class _Part(NamedTuple):
         repeats = earlier.count(text)
         ordinal = f" (#{repeats + 1}.{self.rank + 1})" if self.rank else f" (#{repeats + 1})" if repeats else ""
         return f"{Path(self.line.file).name}: {text}{ordinal}"
-
-
-def is_users(file: str) -> bool:
-    return not _LIBRARY_CODE.match(file)
 
 
 def _users(lines: Iterable[Line]) -> Inlined:

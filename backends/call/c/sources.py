@@ -21,6 +21,22 @@ def compiler_for(file: Path) -> Compiler:
     return host_compiler() if is_c(file) else host_compiler("CXX", "c++")
 
 
+def found_files(home: Path, files: Sequence[Path], symbol: str) -> tuple[Path, ...]:
+    """Vets what the user has given."""
+    if not files:
+        raise BadInput(f"{symbol} needs at least one source file")
+    for file in files:
+        if not (home / file).is_file():
+            raise BadInput(f"the source file {home / file} does not exist")
+    if not _SYMBOL.fullmatch(symbol):
+        raise BadInput(f"{symbol!r} is not the name of a function")
+    return tuple((home / file).resolve() for file in files)
+
+
+def macros(defines: Knobs) -> list[str]:
+    return [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in defines.items()]
+
+
 class Dialect(Protocol):
     """C++ for another processor, which builds for the host against a model of that processor's headers."""
 
@@ -58,14 +74,10 @@ class Sources:
 
     @classmethod
     def find(cls, home: Path, files: Sequence[Path], symbol: str, flags: Sequence[str], *, checks: bool) -> "Sources":
-        if not files:
-            raise BadInput("sf.C needs at least one source file")
         for file in files:
-            if not (home / file).is_file():
-                raise BadInput(f"the source file {home / file} does not exist")
-        if not _SYMBOL.fullmatch(symbol):
-            raise BadInput(f"{symbol!r} is not the name of a function")
-        return cls(home, tuple((home / file).resolve() for file in files), symbol, tuple(flags), checks)
+            if file.suffix.lower() in (".cu", ".cuh", ".ptx"):
+                raise BadInput(f"{file} is code for a GPU, which sf.C does not build; use sf.CUDA")
+        return cls(home, found_files(home, files, symbol), symbol, tuple(flags), checks)
 
     @property
     def linker(self) -> Compiler:
@@ -77,11 +89,10 @@ class Sources:
     def compile_flags(self, file: Path, defines: Knobs) -> list[str]:
         """The user's flags for one file, less a language standard that is for the other language."""
         own = [flag for flag in self.flags if not flag.startswith("-std=") or ("++" in flag) != is_c(file)]
-        macros = [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in defines.items()]
         undefined = [f"-U{name}" for name in defines]
         if self.dialect and not is_c(file):
             own = self.dialect.compile_flags(own)
-        return ["-O2", *own, *undefined, *macros, "-fdiagnostics-color=never"]
+        return ["-O2", *own, *undefined, *macros(defines), "-fdiagnostics-color=never"]
 
     def rewritten(self, file: Path, defines: Knobs) -> str | None:
         """The text to compile in place of one of the files, if any, with that file's flags. Raises `BuildError`."""

@@ -1,7 +1,7 @@
 """One built variant of a user's C kernel, loaded and ready to call."""
 
 import ctypes
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,40 +10,18 @@ from msgspec.structs import replace
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.call.c.build import CHECKED, PLAIN, build
 from stridefuzz.backends.call.c.checks.library import Sort, Stray, checks
+from stridefuzz.backends.call.c.library import KernelLibrary
 from stridefuzz.backends.call.c.signature import words
 from stridefuzz.backends.call.c.sites import place_of, users_line
 from stridefuzz.backends.call.c.sources import Sources, is_c
-from stridefuzz.backends.memory.runtime import function_address, last_frames, load_library
+from stridefuzz.backends.memory.runtime import function_address, last_frames
 from stridefuzz.backends.toolchain.compiler import support_library
-from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind
 from stridefuzz.oracles.case.knobs import Knobs
 
 _NULL_PAGES = 1 << 16
 # For disassembling a large library, which is no part of the kernel's time.
 _SECONDS_TO_LOCATE = 120.0
-
-
-class _Library:
-    def __init__(self, path: Path, symbol: str) -> None:
-        try:
-            self._loaded = load_library(path)
-        except OSError as error:
-            advice = "a shared library in the flags needs -Wl,-rpath with its folder"
-            raise Untested(f"{symbol} builds, but cannot be loaded: {error} ({advice})") from None
-        self.path = path
-        # The handle of a loaded library is its link map, which starts with its base address.
-        self._start = ctypes.c_size_t.from_address(self._loaded._handle).value
-        self.kernel = ctypes.c_size_t.in_dll(self._loaded, "sf_kernel").value
-        # Variables follow the code.
-        self._end = self.address_of("sf_kernel")
-
-    def address_of(self, variable: str) -> int:
-        return ctypes.addressof(ctypes.c_char.in_dll(self._loaded, variable))
-
-    def offsets(self, frames: Iterable[int]) -> tuple[int, ...]:
-        """Of the calls in this library. A return address is that of the next instruction."""
-        return tuple(frame - 1 - self._start for frame in frames if self._start <= frame < self._end)
 
 
 class Variant:
@@ -59,11 +37,11 @@ class Variant:
         self._invoke = function_address(invoker, "sf_invoke")
         #: Where the kernel's result is put.
         self.result = ctypes.c_uint64()
-        self._plain = _Library(self.build.entry.folder / PLAIN, sources.symbol)
+        self._plain = KernelLibrary(self.build.entry.folder / PLAIN, sources.symbol)
         self._libraries = [self._plain]
         if self.is_checked:
             checks().forget_rules()
-            self._checked = _Library(self.build.entry.folder / CHECKED, sources.symbol)
+            self._checked = KernelLibrary(self.build.entry.folder / CHECKED, sources.symbol)
             self._libraries.append(self._checked)
             self._rules = self._checked.address_of("sf_image"), self.build.facts.is_self_contained, self._invoke
 

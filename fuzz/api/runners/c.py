@@ -1,20 +1,16 @@
 """`sf.C`."""
 
-import os
-import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from stridefuzz.api.runner import Runner
+from stridefuzz.api.runner import File as File
+from stridefuzz.api.runner import Runner, files_and_flags
 from stridefuzz.backends.aie.kernels.dialect import in_its_dialect
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.backend import CCallBackend
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.oracles.case.call import Call
-from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.model import Case
-
-File = str | os.PathLike[str]
 
 
 class C(Runner):
@@ -37,10 +33,7 @@ class C(Runner):
         arch: str | None = None,
         checks: bool = True,
     ) -> None:
-        if not isinstance(symbol, str):
-            raise BadInput(f"sf.C takes the kernel's name as a string, not {symbol!r}")
-        self._files = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(file) for file in source]
-        self._flags = tuple(shlex.split(flags) if isinstance(flags, str) else map(str, flags))
+        self._files, self._flags = files_and_flags("sf.C", source, symbol, flags)
         self._symbol, self._arch, self._checks = symbol, arch, checks
         self.description = f"{symbol} in {', '.join(file.name for file in self._files)}, built and run on this CPU"
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.triton.grid import Grid, GridSpec
+from stridefuzz.backends.gpu.grid import GridSpec, OfLaunch
 from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
@@ -35,7 +35,7 @@ class Triton(Runner):
         require_supported(self.extra)
         from stridefuzz.backends.triton.decorated import Decorated
 
-        self._kernel, self._grid, self._device = Decorated(kernel), Grid(grid), device
+        self._kernel, self._grid, self._device = Decorated(kernel), OfLaunch(grid), device
         self.description = f"The Triton kernel {self._kernel.name}"
 
     def draw(self, draw: KernelDraw) -> None:

@@ -1,0 +1,45 @@
+"""Works out how a case calls a CUDA function, from what the user has given `sf.CUDA`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from stridefuzz.backends.call.c.signature import Signature
+from stridefuzz.backends.call.cuda.parameters import parameter_bytes
+from stridefuzz.backends.call.cuda.programs import CudaCall
+from stridefuzz.backends.gpu.grid import OfLaunch, as_sizes
+from stridefuzz.backends.gpu.tensor import PlacedBuffers, Tensor
+from stridefuzz.backends.user_code import blame_user
+from stridefuzz.oracles.case.call import Call, Pointer, Real
+from stridefuzz.oracles.case.model import Case
+
+
+@dataclass(frozen=True)
+class Launcher:
+    #: The grid, the block and the bytes of dynamic shared memory. A host function has none.
+    sizes: tuple[OfLaunch, OfLaunch, OfLaunch] | None
+    arguments: OfLaunch | None
+    #: Lists of names for a call's arguments. Of two that have one name, the later counts.
+    names: Callable[[Call], list[list[str]]]
+
+    @property
+    def has_grid(self) -> bool:
+        return self.sizes is not None
+
+    def call(self, signature: Signature, case: Case[Call], memory: PlacedBuffers) -> CudaCall:
+        drawn = case.op.arguments
+        arguments = [Tensor(case, memory, each.view) if isinstance(each, Pointer) else each.value for each in drawn]
+        values = {name: value for names in self.names(case.op) for name, value in zip(names, arguments, strict=True)}
+        values |= case.op.defines
+        with blame_user(f"{signature.symbol} cannot be launched"):
+            if self.arguments:
+                given = list(self.arguments(arguments, values))
+            else:
+                # A drawn float knows its dtype, by which it may be passed as its bits.
+                given = [
+                    each if isinstance(each, Real) else value for each, value in zip(drawn, arguments, strict=True)
+                ]
+            if not self.sizes:
+                return CudaCall(parameter_bytes(signature, given))
+            grid, block, shared = (each(arguments, values) for each in self.sizes)
+            sizes = as_sizes(grid), as_sizes(block, "a block"), as_sizes([shared], "shared")[0]
+            return CudaCall(parameter_bytes(signature, given), *sizes)

@@ -1,0 +1,88 @@
+"""The standalone reproducer of a CUDA kernel, for a machine with nvcc and a GPU."""
+
+import shlex
+from pathlib import Path
+
+from stridefuzz.backends.call.cuda.build import exporting_source
+from stridefuzz.backends.call.cuda.launch import Launcher
+from stridefuzz.backends.call.cuda.programs import CudaCall, CudaProgram, DeviceFunction
+from stridefuzz.backends.call.cuda.sources import CudaSources
+from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.backends.reproducer.c import c_program
+from stridefuzz.oracles.case.call import Call
+from stridefuzz.oracles.case.exchange import Expectation, Setup
+from stridefuzz.oracles.case.model import Case
+
+_SCRIPT = """\
+#!/bin/sh
+# Builds the kernel with nvcc and runs one call on a GPU. Exits 1 on the bug, and 3 if there is no GPU.
+# A card shows a race or a stray load only if it changes a result, so NVIDIA's checker runs too where it is installed.
+here=$(cd "$(dirname "$0")" && pwd) && out=$(mktemp -d) || exit 2
+trap 'rm -rf "$out"' EXIT
+cd {home} || exit 2
+command -v nvcc >/dev/null || {{ echo 'there is no nvcc' >&2; exit 3; }}
+cc -w -c "$here/repro.c" -o "$out/repro.o" || exit 2
+nvcc {flags} "$here/launch.cu" "$out/repro.o" -o "$out/repro" || exit 1
+"$out/repro" || exit $?
+command -v compute-sanitizer >/dev/null || exit 0
+for tool in memcheck racecheck synccheck; do
+    compute-sanitizer --tool $tool --error-exitcode 1 "$out/repro" || exit 1
+done
+"""
+_DECLARATIONS = """\
+unsigned char *to_card(const unsigned char *memory, long size);
+void from_card(unsigned char *memory, const unsigned char *copy, long size);
+void call_kernel(void **words);"""
+
+
+def cuda_reproducer(
+    sources: CudaSources, launcher: Launcher, built: CudaProgram | None, case: Case[Call], expectation: Expectation
+) -> dict[str, str]:
+    """With nothing built, the script shows that the kernel does not build."""
+    given = [] if sources.is_ptx else ["-include", str(sources.files[0]), *map(str, sources.files[1:])]
+    flags = [
+        "-O2",
+        "-w",
+        "-lineinfo",
+        f"-arch=sm_{sources.architecture}",
+        *sources.compile_flags(case.op.defines),
+        *given,
+    ]
+    script = _SCRIPT.format(home=shlex.quote(str(sources.home)), flags=shlex.join(flags))
+    if built is None:
+        return {"repro.sh": script, "repro.c": "int main(void) { return 0; }\n", "launch.cu": ""}
+    memory = GuardedMemory(case, Setup(expectation.initial))
+    call, names = launcher.call(built.signature, case, memory), [buffer.name for buffer in case.buffers]
+    statements = [
+        *(f"unsigned char *{name}_on_card = to_card({name}_buffer.memory, {name}_buffer.size);" for name in names),
+        *(f"uint64_t parameter{at}[] = {{{_words(value, memory)}}};" for at, value in enumerate(call.parameters, 1)),
+        f"{built.signature.returns.spelling if expectation.returned else 'uint64_t'} result[8];",
+        f"call_kernel((void *[]){{{', '.join(['result', *(f'parameter{at + 1}' for at in range(len(call.parameters)))])}}});",
+        *(f"from_card({name}_buffer.memory, {name}_on_card, {name}_buffer.size);" for name in names),
+        "__typeof__(*result) returned = *result;",
+    ]
+    heading = f"Calls {built.signature}. Build and run: sh repro.sh"
+    files = {"repro.sh": script, "repro.c": c_program(case, expectation, heading, _DECLARATIONS, "\n".join(statements))}
+    return files | {"launch.cu": Path(__file__).with_name("card.cu").read_text() + _calling(sources, built, call)}
+
+
+def _words(value: bytes, memory: GuardedMemory) -> str:
+    """A word that points to a buffer, also inside a struct, points to its copy on the card."""
+    words = []
+    for at in range(0, len(value), 8):
+        name, offset = memory.locate(word := int.from_bytes(value[at : at + 8], "little"))
+        words.append(f"(uintptr_t)({name}_on_card + {name}_buffer.start + {offset})" if name else f"{word:#x}")
+    return ", ".join(words)
+
+
+def _calling(sources: CudaSources, built: CudaProgram, call: CudaCall) -> str:
+    if not isinstance(built, DeviceFunction):
+        return (
+            f"\n#define SF_HOST\n{exporting_source(sources)}\nvoid call_kernel(void **words) {{ sf_invoke(words); }}\n"
+        )
+    path = "".join(
+        f"\\{byte:03o}" if byte in b'"\\?' or not 32 <= byte < 127 else chr(byte) for byte in bytes(sources.files[0])
+    )
+    kernel = f'entry_of("{path}", "{built.name}")' if sources.is_ptx else f"(const void *)&{sources.symbol}"
+    launch = f"launch({kernel}, dim3{call.grid}, dim3{call.block}, {call.shared}, words + 1);" if all(call.grid) else ""
+    return f"\nvoid call_kernel(void **words) {{ {launch} }}\n"

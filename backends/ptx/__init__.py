@@ -1,0 +1,1 @@
+"""Runs PTX, the code of NVIDIA's GPUs, on a CPU with every access checked."""
