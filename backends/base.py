@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.file import DeviceName
 from stridefuzz.oracles.case.model import AnyOperation, Case
 
 Op = TypeVar("Op", bound=AnyOperation)
@@ -40,7 +41,7 @@ class Backend(ABC, Generic[Op, Built]):
     #: How many builds the worker keeps beyond the latest batch. A shrink tries fewer kernels than this.
     kept_builds = 512
     #: What runs the cases, where STRIDEFUZZ_DEVICE chooses that.
-    device = ""
+    device: DeviceName = ""
 
     def kernel_of(self, case: Case[Op]) -> Hashable:
         """All that a build depends on. Cases with equal kernels share one."""

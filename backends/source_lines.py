@@ -5,7 +5,7 @@ import linecache
 import re
 import sysconfig
 import traceback
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from types import FrameType
 
@@ -48,7 +48,8 @@ def line_texts(file: str) -> list[str]:
     try:
         return _texts(file, Path(file).stat().st_ctime_ns)
     except (OSError, ValueError):
-        return []
+        # Generated Python has no file.
+        return [" ".join(line.split()) for line in linecache.getlines(file)]
 
 
 def source_line(file: str, line: int) -> str:
@@ -57,7 +58,7 @@ def source_line(file: str, line: int) -> str:
     return f"{Path(file).name}:{line}" + (f": {text[:_LONGEST]}" if text else "")
 
 
-@cache
+@lru_cache(maxsize=64)
 def python_loops(file: str) -> dict[int, int]:
     """For each line in a loop, the first line of the innermost one. `ast.walk` reaches that last."""
     try:

@@ -1,6 +1,8 @@
 """Shared words in which a worker says what it is doing. Its parent times it by them, and reads them if it dies."""
 
 import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 SIZE = 64
 
@@ -46,3 +48,14 @@ def restart(extra_seconds: float = 0.0) -> None:
     """For a run of several steps: gives the next one the whole time limit, and `extra_seconds` more."""
     status[EXTRA] = int(1000 * extra_seconds)
     status[BEAT] += 1
+
+
+@contextmanager
+def building() -> Iterator[None]:
+    """For a run that must compile: that has the time limit of a build, and a death in it is the compiler's."""
+    phase = status[PHASE]
+    enter(BUILD)
+    try:
+        yield
+    finally:
+        enter(phase)

@@ -11,7 +11,7 @@ VARIABLE = "STRIDEFUZZ_DEVICE"
 Chosen = Literal["cpu", "interpreter", "gpu"]
 Wanted = Literal["auto", "cpu", "interpreter", "gpu"]
 
-ON_CPU = "Ran compiled for an H100, on stridefuzz's PTX engine and not on a GPU."
+ON_CPU = "Ran compiled, on the PTX engine on this CPU, and not on a GPU."
 
 _recorded = ""
 
@@ -22,15 +22,19 @@ def prefer(device: str) -> None:
     _recorded = device
 
 
-def choose_device(wanted: str) -> Chosen:
-    """The environment variable comes first, then a stored case's device if it is here, and then `wanted`."""
+def choose_device(wanted: str, for_auto: str = "") -> Chosen:
+    """The environment variable comes first, then a stored case's device if it is here, and then `wanted`.
+
+    `for_auto` is the only device that can be had, where nobody has asked for another.
+    """
     given = os.environ.get(VARIABLE, "").strip()
     choice = (given or wanted).lower()
     if choice not in get_args(Wanted):
         names = ", ".join(get_args(Wanted))
         raise BadInput(f"{VARIABLE if given else 'device'} is {given or wanted!r}, but must be one of: {names}")
     if _recorded and (not given or choice == "auto"):
-        choice = "auto" if _recorded == "gpu" else _recorded
+        choice = "auto" if _recorded == "gpu" or for_auto else _recorded
+    choice = for_auto or choice if choice == "auto" else choice
     if choice in ("auto", "gpu") and not (lack := _why_no_card()):
         return "gpu"
     if choice == "gpu":

@@ -12,6 +12,7 @@ from stridefuzz.backends.ptx.syntax import NAME, Declaration, Function, Label, O
 _TERM = re.compile(rf"(!?)\s*({NAME})(?:\.(\w))?\s*(?:\+\s*(-?\s*\w+)|(-\s*\w+))?", re.ASCII)
 _LAST_TYPE = re.compile(r".*\.([usbf]\d+)\b")
 _COMPONENTS = {name: at % 4 for at, name in enumerate("xyzwrgba")}
+_ACCESSES, _SPACE = ("ld.", "st.", "atom.", "red.", "cvta."), re.compile(r"\.(?:global|shared|local|const)")
 _MOST_STEPS, _DEEPEST_CALLS = 1 << 20, 32
 
 
@@ -97,14 +98,19 @@ class _Frame:
         else:
             type = found[1] if (found := _LAST_TYPE.match(opcode)) else ""
             operands = [self._operand(text, type) for text in texts]
-            self._add(self._with_space(opcode, texts) if ".param" in opcode else opcode, operands, guard)
+            self._add(self._with_space(opcode, texts) if opcode.startswith(_ACCESSES) else opcode, operands, guard)
 
     def _with_space(self, opcode: str, texts: list[str]) -> str:
-        """A kernel's parameters are constants, and those of a call lie in local memory."""
-        bases = (self.names.find(base[1]) for text in texts if (base := re.match(rf"\[\s*({NAME})", text)))
-        named = next(bases, None)
-        is_local = named.space == "local" if isinstance(named, Address) else bool(self._callers[1:])
-        return re.sub(r"\.param(::\w+)?", ".local" if is_local and named else ".const", opcode)
+        """A kernel's parameters are constants, and a call's are local. A variable's name brings its space with it."""
+        if _SPACE.search(opcode):
+            return opcode
+        name = next((base[1] for text in texts if (base := re.match(rf"\[\s*({NAME})", text))), "")
+        named = self.names.find(name) or self._source.variables.get(name)
+        space = named.space if isinstance(named, Address | Declaration) else ""
+        if ".param" not in opcode:
+            return f"{opcode}.{space}" if space in ("shared", "local") else opcode
+        is_local = space == "local" or bool(name and not space and self._callers[1:])
+        return re.sub(r"\.param(::\w+)?", ".local" if is_local else ".const", opcode)
 
     def _mark(self, name: str) -> Mark:
         if not isinstance(mark := self.names.find(name), Mark):

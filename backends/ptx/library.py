@@ -16,6 +16,7 @@ _FLAGS = ("-march=native", "-ftree-vectorize", "-fwrapv", "-ffp-contract=off", "
 _FLAGS += ("-fno-semantic-interposition",)
 
 WINDOWS = {"shared": 1 << 60, "local": 2 << 60}
+MOST_SHARED = 227 << 10
 REGISTER_BYTES, NO_OPERAND = 256, 0xFFFFFFFF
 
 

@@ -25,7 +25,8 @@ class Lines:
             if each.file in files
         ]
         users = [line for line in lines if is_users(line[0])]
-        return users or lines[-1:] or [(str(self._file), self._source.line_at(position))]
+        own = [line for line in users if "site-packages" not in line[0]]
+        return own or users or lines[-1:] or [(str(self._file), self._source.line_at(position))]
 
     def in_words(self, position: int, origins: Sequence[Origin | None]) -> str:
         return source_line(*self.of(position, origins)[0])

@@ -11,6 +11,7 @@ from stridefuzz.backends.ptx.errors import Damaged, Unsupported
 NAME = r"[A-Za-z_$%][\w$]*"
 _STRING = r'"[^"\n]*"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
+_INLINE_ASSEMBLY = re.compile(r"// begin inline asm(?s:.*?)(?:// end inline asm|\Z)")
 _SPACE, _BRACE = re.compile(r"\s*"), re.compile(r"[{}]")
 _TOP = re.compile(
     rf"\.(?:version\s+\d+\.\d+|target\s+\w+(?:\s*,\s*\w+)*|pragma\s+{_STRING}\s*;|alias[^;{{}}]*;)"
@@ -103,6 +104,8 @@ class Source:
     """Raises `Damaged` and `Unsupported`."""
 
     def __init__(self, text: str) -> None:
+        # LLVM numbers the lines of inline assembly onwards from the line that it stands for.
+        text = _INLINE_ASSEMBLY.sub(lambda found: re.sub(r"\.loc\s.*", "", found[0]), text)
         self.text = _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
         self.files: dict[int, str] = {}
         self.functions: dict[str, Function] = {}

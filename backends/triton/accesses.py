@@ -11,6 +11,7 @@ from triton.runtime.interpreter import InterpreterBuilder, InterpreterOptions, T
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import READ, WRITE, Permission
 from stridefuzz.backends.source_lines import python_loops, source_line
+from stridefuzz.backends.triton.hints import FALSE_ASSUMPTION
 from stridefuzz.backends.triton.rewrite import KERNEL_MARK
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Reason
 
@@ -91,6 +92,8 @@ class CheckingBuilder(InterpreterBuilder):  # type: ignore[misc]
     """Triton's own operations. All others that touch memory, such as those of descriptors, go through these."""
 
     watch: Watch
+    #: Eight bytes, for what is undefined.
+    poison: np.ndarray
 
     def __init__(self) -> None:
         super().__init__()
@@ -115,12 +118,12 @@ class CheckingBuilder(InterpreterBuilder):  # type: ignore[misc]
         return super().create_atomic_cas(pointers, *arguments)
 
     def create_assert(self, condition: Any, message: str) -> None:
-        if not condition:
+        if not condition.data.all():
             raise Stop(Kind.CRASH, f"an assertion failed: {message}".removesuffix(": "), Reason.ASSERTION)
 
     def create_assume(self, condition: Any) -> None:
         if not condition:
-            raise Stop(Kind.PROMISE, "what the kernel assumes is false")
+            raise Stop(Kind.PROMISE, FALSE_ASSUMPTION)
 
     def _admit(self, pointers: Any, mask: Any, need: int) -> Any:
         addresses, element = pointers.data, pointers.dtype.scalar.element_ty

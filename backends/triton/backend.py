@@ -10,11 +10,9 @@ from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.triton import kernels
 from stridefuzz.backends.triton.base import LaunchingBackend
-from stridefuzz.backends.triton.choice import choose_device
+from stridefuzz.backends.triton.choice import make_device
 from stridefuzz.backends.triton.decorated import Decorated
-from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.front_end import FrontEnd
-from stridefuzz.backends.triton.interpreter import Interpreter
 from stridefuzz.backends.triton.knobs import PREDICATE, TritonKnobs
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch, TritonTensor
 from stridefuzz.backends.triton.tile_source import function_of, source_of
@@ -36,14 +34,14 @@ _Plan = tuple[str, tuple[int, ...], list[Any]]
 
 
 class TritonBackend(LaunchingBackend[Copy | Program | Tile]):
-    def _choose_device(self) -> Device:
-        return choose_device("auto", Interpreter)
+    def __init__(self) -> None:
+        super().__init__(make_device("auto", self.notice, for_users_kernel=False))
 
     def _launch(self, case: Case, memory: PlacedBuffers) -> TritonLaunch:
         return launch_of(case, memory)
 
     def _grounds(self, launch: TritonLaunch, failure: DoesNotCompile) -> Grounds:
-        """Only a GPU comes here. Its front end may lack a type that another card has, but no later pass may fail."""
+        """A card's front end may lack a type that another card has, but no later pass may fail."""
         FrontEnd().require_valid(launch)
         return Grounds.DECLINED if isinstance(failure.__cause__, CompilationError | OutOfResources) else Grounds.ERROR
 

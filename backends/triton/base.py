@@ -1,14 +1,16 @@
 """What the backends for users' kernels and for generated ones share."""
 
 from abc import abstractmethod
-from functools import cached_property
+from contextlib import suppress
 
 from stridefuzz.backends.base import Direct, Op
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission
+from stridefuzz.backends.ptx.errors import Unsupported
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
+from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Expectation, Grounds, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 
@@ -16,8 +18,10 @@ from stridefuzz.oracles.case.model import Case
 class LaunchingBackend(Direct[Op]):
     """Compiles in `run` and not in `build`, since Triton specialises a kernel on its addresses."""
 
-    @abstractmethod
-    def _choose_device(self) -> Device: ...
+    def __init__(self, device: Device) -> None:
+        self._device, self.device = device, device.device
+        self._permitted: tuple[object, list[Permission]] = None, []
+        self.notice(device.remark)
 
     @abstractmethod
     def _launch(self, case: Case, memory: PlacedBuffers) -> TritonLaunch: ...
@@ -28,30 +32,30 @@ class LaunchingBackend(Direct[Op]):
     @abstractmethod
     def _grounds(self, launch: TritonLaunch, failure: DoesNotCompile) -> Grounds: ...
 
-    @cached_property
-    def device(self) -> Device:
-        device = self._choose_device()
-        self.notice(device.remark)
-        return device
-
     def run(self, built: None, case: Case, setup: Setup) -> Outcome:
-        memory = self.device.place(case, setup)
+        memory = self._device.place(case, setup)
         launch = self._launch(case, memory)
+        if self._permitted[0] is not case.op:
+            self._permitted = case.op, self._permissions(case)
         try:
-            self.device.compile(launch)
-            return self.device.run(launch, memory, self._permissions(case))
+            return self._device.run(launch, memory, self._permitted[1])
         except DoesNotCompile as failure:
             return Outcome.of(Refusal(str(failure), self._grounds(launch, failure)))
+        except Unsupported as error:
+            raise Untested(f"the PTX engine lacks {error}") from None
 
     def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
         # Only a finding needs it.
         from stridefuzz.backends.triton.reproducer import reproducer
 
         launch = self._launch(case, GuardedMemory(case, Setup(expectation.initial)))
-        return reproducer(case, expectation, launch, self._permissions(case))
+        files = reproducer(case, expectation, launch, self._permissions(case))
+        with suppress(DoesNotCompile):
+            files |= self._device.code_of(launch)
+        return files
 
     def versions(self) -> dict[str, str]:
-        return self.device.versions()
+        return self._device.versions()
 
     def remarks(self, case: Case) -> list[str]:
-        return [self.device.remark]
+        return list(self.notices)

@@ -12,10 +12,8 @@ from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.triton.base import LaunchingBackend
-from stridefuzz.backends.triton.choice import choose_device
+from stridefuzz.backends.triton.choice import make_device
 from stridefuzz.backends.triton.decorated import Decorated
-from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.interpreter import RepairedInterpreter
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch, TritonTensor
 from stridefuzz.backends.user_code import blame_user
 from stridefuzz.oracles.case.call import Call, Pointer
@@ -36,8 +34,8 @@ class Pruned(Exception):
 
 class TritonCallBackend(LaunchingBackend[Call]):
     def __init__(self, kernel: Decorated, grid: OfLaunch, device: str, samples: Callable[[], list[Case[Call]]]) -> None:
-        self._kernel, self._grid, self._wanted_device = kernel, grid, device
-        self._samples = samples
+        super().__init__(make_device(device, self.notice, for_users_kernel=True))
+        self._kernel, self._grid, self._samples = kernel, grid, samples
         self._has_run = False
 
     def run(self, built: None, case: Case[Call], setup: Setup) -> Outcome:
@@ -48,13 +46,11 @@ class TritonCallBackend(LaunchingBackend[Call]):
         self._has_run |= outcome.refusal is None
         return as_refusal(case, outcome)
 
-    def _choose_device(self) -> Device:
-        return choose_device(self._wanted_device, RepairedInterpreter)
-
     def _launch(self, case: Case[Call], memory: PlacedBuffers) -> TritonLaunch:
         call, name = case.op, self._kernel.name
         arguments = [
-            TritonTensor(case, memory, each.view) if isinstance(each, Pointer) else each.value for each in call.arguments
+            TritonTensor(case, memory, each.view) if isinstance(each, Pointer) else each.value
+            for each in call.arguments
         ]
         with blame_user(f"{name} cannot be launched"):
             values = self._kernel.values(arguments, call.defines)
@@ -75,12 +71,12 @@ class TritonCallBackend(LaunchingBackend[Call]):
         return Grounds.DECLINED if isinstance(failure.__cause__, _DELIBERATE) else Grounds.ERROR
 
     def _compiles(self, case: Case[Call]) -> bool:
-        memory = self.device.place(case, Setup({buffer.name: bytes(buffer.nbytes) for buffer in case.buffers}))
+        memory = self._device.place(case, Setup({buffer.name: bytes(buffer.nbytes) for buffer in case.buffers}))
         with suppress(DoesNotCompile, Pruned):
             launch = self._launch(case, memory)
-            self.device.compile(launch)
+            self._device.compile(launch)
             # With TRITON_INTERPRET set, only running a kernel shows its errors.
             if triton.knobs.runtime.interpret:
-                self.device.run(launch, memory, self._permissions(case))
+                self._device.run(launch, memory, self._permissions(case))
             return True
         return False

@@ -1,32 +1,26 @@
-"""Chooses between the interpreter and a GPU. The choice is no part of a case, so a finding replays on either."""
+"""Makes the device that runs Triton's launches."""
 
-import os
+from collections.abc import Callable
 
 import triton
 
-from stridefuzz.backends.triton import gpu
+from stridefuzz.backends.gpu.choice import choose_device
+from stridefuzz.backends.triton.compiled import OnCard, OnEngine
 from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.interpreter import Interpreter
-from stridefuzz.oracles.case.errors import BadInput, Untested
-
-VARIABLE = "STRIDEFUZZ_DEVICE"
-_CHOICES = ("auto", "interpreter", "gpu")
+from stridefuzz.backends.triton.fallback import EngineOrInterpreter
+from stridefuzz.oracles.case.errors import BadInput
 
 
-def choose_device(wanted: str, interpreter: type[Interpreter]) -> Device:
-    """The environment variable overrides `wanted`."""
-    given = os.environ.get(VARIABLE, "").strip()
-    choice = (given or wanted).lower()
-    if choice not in _CHOICES:
-        raise BadInput(
-            f"{VARIABLE if given else 'device'} is {given or wanted!r}, but must be one of: {', '.join(_CHOICES)}"
-        )
-    if triton.knobs.runtime.interpret and choice == "gpu":
-        raise BadInput("a GPU was asked for, but TRITON_INTERPRET is set")
-    if choice == "interpreter" or triton.knobs.runtime.interpret:
-        return interpreter()
-    if gpu.is_present():
-        return gpu.Gpu(gpu.Cuda())
+def make_device(wanted: str, notice: Callable[[str], None], *, for_users_kernel: bool) -> Device:
+    """A user's kernel gets checks and repairs. One that tests Triton gets neither."""
+    # With TRITON_INTERPRET set at import, Triton cannot compile.
+    choice = choose_device(wanted, "interpreter" if triton.knobs.runtime.interpret else "")
+    if choice == "interpreter":
+        from stridefuzz.backends.triton.interpreter import Interpreter, RepairedInterpreter
+
+        return RepairedInterpreter() if for_users_kernel else Interpreter()
+    if triton.knobs.runtime.interpret:
+        raise BadInput(f"the device {choice} runs compiled code, but TRITON_INTERPRET is set")
     if choice == "gpu":
-        raise Untested(f"a GPU was asked for, but no NVIDIA GPU is visible; {VARIABLE}=interpreter runs without one")
-    return interpreter()
+        return OnCard(adds_checks=for_users_kernel)
+    return EngineOrInterpreter(notice) if for_users_kernel else OnEngine(adds_checks=False)

@@ -1,55 +1,79 @@
-"""Checks what a kernel tells the compiler of its values. Triton's interpreter ignores that, and a GPU relies on it.
+"""Turns what a kernel tells the compiler of its values into assertions. A GPU relies on it without a check.
 
 Common matmuls give hints that are false for lanes which they clamp or wrap, and along an axis that is not
-vectorised. No harm comes of that, so those lanes pass.
+vectorised. No harm comes of that, so those lanes pass. Each function takes one of Triton's `semantic` objects, so the
+rules serve the compiler and the interpreter alike.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import reduce
 from math import gcd
 from typing import Any
 
-import numpy as np
 import triton.language as tl
+from msgspec.structs import replace
 
-from stridefuzz.backends.triton.accesses import Stop
-from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Reason
 
 # No access is wider than 16 bytes, so a hint of more than that is used as one of 16.
 _WIDEST = 16
+#: For the semantic, the numbers, the step between neighbours and the hint's values: the conditions that must hold.
+_Rule = Callable[[Any, Any, int, list[int]], Iterator[Any]]
 
 
-def _is_multiple(numbers: np.ndarray, unit: int, factors: list[int]) -> bool:
+def _steps(semantic: Any, numbers: Any) -> Iterator[tuple[Any, Any]]:
+    """Along each axis: the position of each number, and how far it is from the one before."""
+    shape = [int(size) for size in numbers.shape]
+    for axis, size in enumerate(shape):
+        positions = semantic.reshape(
+            semantic.arange(0, size), [size if at == axis else 1 for at in range(len(shape))], False
+        )
+        positions = semantic.broadcast_impl_shape(positions, shape)
+        before = semantic.and_(semantic.sub(positions, 1, False), size - 1)
+        yield positions, semantic.sub(numbers, semantic.gather(numbers, before, axis), False)
+
+
+def _is_multiple(semantic: Any, numbers: Any, unit: int, factors: list[int]) -> Iterator[Any]:
     """The hint is about the first value of each run of neighbours."""
-    starts = np.ones(numbers.shape, bool)
-    for axis in range(numbers.ndim):
-        steps = np.diff(numbers, axis=axis, prepend=numbers.take([0], axis) + 1)
-        starts &= (steps != unit) & (steps != 0)
-    return not (numbers[starts] % gcd(*factors, _WIDEST)).any()
-
-
-def _steps_in_groups(numbers: np.ndarray, lengths: list[int]) -> np.ndarray:
-    """The differences between neighbours that the hint puts in one group."""
-    steps = [
-        np.diff(numbers, axis=axis).compress(np.arange(1, size) % length, axis).ravel()
-        for axis, (size, length) in enumerate(zip(numbers.shape, lengths, strict=True))
+    continues = [
+        semantic.and_(
+            semantic.not_equal(positions, 0), semantic.or_(semantic.equal(steps, unit), semantic.equal(steps, 0))
+        )
+        for positions, steps in _steps(semantic, numbers)
     ]
-    return np.concatenate(steps)
+    yield reduce(semantic.or_, continues, semantic.equal(semantic.and_(numbers, gcd(*factors, _WIDEST) - 1), 0))
 
 
-def _checked(name: str, holds: Callable[[np.ndarray, int, list[int]], Any]) -> tuple[Any, str, Any]:
-    def hint(input: Any, values: Any) -> Any:
-        if isinstance(input, tl.tensor) and not input.dtype.is_floating():
-            unit = max(input.dtype.element_ty.primitive_bitwidth // 8, 1) if input.dtype.is_ptr() else 1
-            given = [int(each) for each in (values if isinstance(values, list | tuple | tl.tuple) else [values])]
-            if not holds(np.atleast_1d(input.handle.data).astype(np.int64), unit, given):
-                raise Stop(Kind.PROMISE, f"what the kernel says with tl.{name} is false")
-        return input
+def _in_groups(holds: Callable[[Any, Any, int], Any]) -> _Rule:
+    def rule(semantic: Any, numbers: Any, unit: int, lengths: list[int]) -> Iterator[Any]:
+        for (positions, steps), length in zip(_steps(semantic, numbers), lengths, strict=False):
+            starts = semantic.equal(semantic.mod(positions, max(length, 1)), 0)
+            yield semantic.or_(starts, holds(semantic, steps, unit))
 
-    return tl, name, hint
+    return rule
 
 
-PATCHES = [
-    _checked("multiple_of", _is_multiple),
-    _checked("max_contiguous", lambda numbers, unit, lengths: (_steps_in_groups(numbers, lengths) <= unit).all()),
-    _checked("max_constancy", lambda numbers, unit, lengths: not _steps_in_groups(numbers, lengths).any()),
-]
+RULES: dict[str, _Rule] = {
+    "multiple_of": _is_multiple,
+    "max_contiguous": _in_groups(lambda semantic, steps, unit: semantic.less_equal(steps, unit)),
+    "max_constancy": _in_groups(lambda semantic, steps, unit: semantic.equal(steps, 0)),
+}
+#: An assertion can carry nothing but its message.
+_MESSAGES = {name: f"what the kernel says with tl.{name} is false" for name in RULES}
+FALSE_ASSUMPTION = "what the kernel assumes is false"
+_PROMISES = {f"an assertion failed: {message}": message for message in (*_MESSAGES.values(), FALSE_ASSUMPTION)}
+
+
+def check(semantic: Any, name: str, value: Any, given: Any) -> None:
+    if isinstance(value, tl.tensor) and not value.dtype.is_floating():
+        unit = max(value.dtype.element_ty.primitive_bitwidth // 8, 1) if value.dtype.is_ptr() else 1
+        values = [int(each) for each in (given if isinstance(given, list | tuple | tl.tuple) else [given])]
+        for condition in RULES[name](semantic, semantic.cast(value, tl.int64), unit, values):
+            semantic.builder.create_assert(condition.handle, _MESSAGES[name])
+
+
+def as_promise(event: Access | Incident) -> Access | Incident:
+    """If it is the failure of one of these assertions."""
+    if isinstance(event, Incident) and event.text in _PROMISES:
+        return replace(event, kind=Kind.PROMISE, text=_PROMISES[event.text], reason=Reason.OTHER)
+    return event

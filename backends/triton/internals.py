@@ -4,14 +4,15 @@ from types import SimpleNamespace
 from typing import Any
 
 import triton.language as tl
+from triton._C.libtriton import get_cache_invalidating_env_vars
 from triton._C.libtriton import ir as ir
 from triton.runtime import interpreter
 
 PatchScope = interpreter._LangPatchScope
 as_interpreted = interpreter._implicit_cvt
 numpy_type = interpreter._get_np_dtype
-#: Where the interpreter looks `numpy_type` up.
-NUMPY_TYPE = interpreter, "_get_np_dtype"
+#: The environment variables that change what is compiled.
+environment = get_cache_invalidating_env_vars
 #: What code needs in its scope once Triton's own transformer has rewritten it.
 REWRITTEN_SCOPE = {
     "interpreter_semantic": interpreter.interpreter_semantic,

@@ -22,6 +22,7 @@ from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.language import Language, Patch
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
 from stridefuzz.backends.triton.rewrite import KERNEL_MARK
+from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Setup
 from stridefuzz.oracles.case.model import Case
@@ -30,7 +31,7 @@ from stridefuzz.oracles.case.model import Case
 class Interpreter(Device):
     """With Triton's own arithmetic, for kernels that test the interpreter."""
 
-    name = "Triton's interpreter"
+    device, name = "interpreter", "Triton's interpreter"
     remark = "Ran on Triton's interpreter, on the CPU, and not on a GPU: generated code was not tested."
     _builder_type: Any = CheckingBuilder
     _repairs: Sequence[Patch] = ()
@@ -41,6 +42,7 @@ class Interpreter(Device):
         self._front_end = front_end.FrontEnd()
 
     def place(self, case: Case, setup: Setup) -> GuardedMemory:
+        self._builder.poison = data.poison(case.seed, len(case.buffers), 8, setup.poison)
         return GuardedMemory(case, setup)
 
     def compile(self, launch: TritonLaunch) -> None:
@@ -50,22 +52,25 @@ class Interpreter(Device):
         assert isinstance(memory, GuardedMemory)
         watch = self._builder.watch = Watch(memory, permissions)
         incidents = []
+        self.compile(launch)
         try:
             self._interpret(launch)
         except Stop as stop:
             incidents.append(stop.incident)
         except Exception as error:
             incidents.append(self._incident(launch, error))
-        return Outcome(memory.regions(), [*watch.strays.values(), *incidents])
+        outcome = Outcome(memory.regions(), [*watch.strays.values(), *map(hints.as_promise, incidents)])
+        # A broken promise has ended the launch, and left the outputs unfinished.
+        return Outcome([], outcome.events) if incidents and not outcome.stopped else outcome
 
     def _interpret(self, launch: TritonLaunch) -> None:
-        parameters, grid = front_end.bind(launch), (*launch.grid, 1, 1)[:3]
+        (_, kinds, values), grid = front_end.specialise(launch), (*launch.grid, 1, 1)[:3]
         self._builder.set_grid_dim(*grid)
         with self._language.interpreted(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             function = self._language.rewritten(launch.kernel.fn)
             arguments = {
                 parameter.name: value if parameter.is_constexpr else _as_tensor(kind, value)
-                for parameter, (kind, value) in zip(launch.kernel.params, parameters, strict=True)
+                for parameter, kind, value in zip(launch.kernel.params, kinds, values, strict=True)
             }
             for program in product(*map(range, grid)):
                 self._builder.set_grid_idx(*program)
@@ -81,10 +86,11 @@ class Interpreter(Device):
 class RepairedInterpreter(Interpreter):
     """With a GPU's arithmetic, for users' kernels, which must not be blamed for the interpreter's faults."""
 
-    _builder_type, _repairs = repairs.RepairedBuilder, (*repairs.PATCHES, *hints.PATCHES)
+    _builder_type, _repairs = repairs.RepairedBuilder, repairs.PATCHES
 
     def compile(self, launch: TritonLaunch) -> None:
-        self._front_end.check(launch)
+        if failure := self._front_end.failure(launch):
+            raise failure.with_traceback(None)
 
     def _incident(self, launch: TritonLaunch, error: Exception) -> Incident:
         failure = f"{type(error).__name__}: {error}\n  {_line_of(error)}"

@@ -12,7 +12,7 @@ from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
-from stridefuzz.backends.triton import internals, shortcuts
+from stridefuzz.backends.triton import internals
 from stridefuzz.backends.triton.rewrite import counted_range, rewrite
 
 #: An object, the name of one of its attributes, and the value to give that.
@@ -25,7 +25,7 @@ class Language:
 
     def __init__(self, builder: Any, repairs: Sequence[Patch]) -> None:
         self.rewritten: Callable[[Any], Callable[..., Any]] = cache(lambda function: rewrite(function, self._by_id))
-        patches = [*_stock_patches(), *self._own_patches(builder), *shortcuts.PATCHES, *repairs]
+        patches = [*_stock_patches(), *self._own_patches(builder), *repairs]
         self._other_patches = [patch for patch in patches if patch[0] not in _MODULES]
         # There are hundreds of these, so each module takes its own at once.
         self._module_patches = [

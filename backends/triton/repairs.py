@@ -13,7 +13,7 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import interpreter
 from triton.runtime.interpreter import TensorHandle
 
-from stridefuzz.backends.triton import libdevice
+from stridefuzz.backends.triton import hints, libdevice
 from stridefuzz.backends.triton.accesses import CheckingBuilder, Stop
 from stridefuzz.backends.triton.internals import ir, numpy_type
 from stridefuzz.backends.triton.launch import TYPES
@@ -66,6 +66,12 @@ def _in_f32(operation: Callable[..., Any], *operands: Any) -> Any:
 
 
 class RepairedBuilder(CheckingBuilder):
+    def create_masked_load(self, pointers: Any, mask: Any, other: Any, *arguments: Any, **keywords: Any) -> Any:
+        if other is None:
+            element = pointers.get_element_ty()
+            other = TensorHandle(np.full(pointers.data.shape, self.poison.view(numpy_type(element))[0]), element)
+        return super().create_masked_load(pointers, mask, other, *arguments, **keywords)
+
     def cast_impl(self, source: Any, target: Any) -> Any:
         if target.scalar.name in _NARROW:
             return _rounded(_widened(source).data, target.scalar)
@@ -172,9 +178,18 @@ def _static_assert(condition: Any, msg: str = "") -> None:
         raise CompileTimeAssertionFailure(None, None, msg)
 
 
+def _checked_hint(name: str) -> Callable[..., Any]:
+    def hint(input: Any, values: Any) -> Any:
+        hints.check(interpreter.interpreter_semantic, name, input, values)
+        return input
+
+    return hint
+
+
 _stock_min_max = interpreter.ReduceOps.min_max
 PATCHES = [
     (tl, "static_assert", _static_assert),
+    *((tl, name, _checked_hint(name)) for name in hints.RULES),
     (interpreter.ReduceOps, "min_max", _on_f32(_min_max)),
     *(
         (owner, name, repair(getattr(owner, name)))

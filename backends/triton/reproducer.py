@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import triton
 
+from stridefuzz.backends.memory.device import device_blocks
 from stridefuzz.backends.memory.permissions import READ, Permission
 from stridefuzz.backends.reproducer.leniency import runs
 from stridefuzz.backends.reproducer.python import copy_of, numpy_argument, python_script
-from stridefuzz.backends.triton.gpu import device_blocks
 from stridefuzz.backends.triton.launch import TritonLaunch, TritonTensor
 from stridefuzz.backends.triton.quote import Module, Unquotable, expression
 from stridefuzz.oracles.case.call import Pointer
@@ -20,7 +20,7 @@ from stridefuzz.oracles.case.model import Case
 _HEADING = """\
 Launches {name} of kernel.py with Triton {release}, and exits with status 1 on the bug.
 It runs on Triton's interpreter, which gets bf16 and 8-bit floats wrong by itself and lacks libdevice.
-With --gpu, which needs torch, it runs compiled."""
+With --gpu, which needs torch, it runs compiled. Only that can show a race or a fault of the compiler."""
 _BODY = """\
 os.environ["TRITON_INTERPRET"] = "0" if "--gpu" in sys.argv else "1"
 import kernel

@@ -41,7 +41,7 @@ def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Callable[..., object
         reference = UserFunction(
             function.reference.function if isinstance(function, Kernel) else function, "the reference"
         )
-        generator = CallGenerator(draw, reference, runner.draw, runner.placements)
+        generator = CallGenerator(draw, reference, runner.draw, runner.placements, runner.specialised_to)
         return Kernel(
             description=runner.description,
             family=Call,

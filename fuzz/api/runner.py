@@ -39,6 +39,7 @@ class Runner(ABC):
     build_timeout = 120.0
     #: How many placements each set of arguments runs at; 0 where addresses are not ours to choose.
     placements = 8
+    specialised_to = 0
 
     @abstractmethod
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:

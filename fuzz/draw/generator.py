@@ -42,6 +42,9 @@ class Generator(ABC, Generic[K]):
     shapes = 1
     #: 0 where addresses are not ours to choose: each shape then runs once.
     placements = 0
+    #: Set where a kernel is compiled anew for whether each address is a multiple of this. Neighbouring shapes then
+    #: agree in that and in each `Draw.setting`, and the cases of one shape differ in their data and not their addresses.
+    specialised_to = 0
 
     @abstractmethod
     def kernel(self, draw: Draw) -> K:

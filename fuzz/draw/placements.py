@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from stridefuzz.draw.sources import Choice
+from stridefuzz.draw.sources import Choice, RandomDraw, Swarm
 from stridefuzz.oracles.case.buffer import PAGE, Placement
 
 Row = tuple[Placement, ...]
@@ -83,6 +83,16 @@ def _roll(random: Callable[[], float], aligns: Sequence[int], ways: list[tuple[R
         elif placement != "end":
             placement &= -align
         row.append(placement)
+    return tuple(row)
+
+
+def draw_in_classes(draw: RandomDraw, swarm: Swarm, aligns: Sequence[int], unit: int) -> Row:
+    """The swarm says which offsets are multiples of `unit`. In half of all swarms each is, as in real use."""
+    row, are_all_aligned = [], swarm.setting("aligned", 2, None)
+    for slot, align in enumerate(aligns):
+        step = max(align, unit)
+        is_aligned = align >= unit or are_all_aligned or swarm.setting(f"aligned {slot}", 2, None)
+        row.append(step * draw.below(PAGE // step) + (0 if is_aligned else align * (1 + draw.below(unit // align - 1))))
     return tuple(row)
 
 

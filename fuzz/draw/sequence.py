@@ -1,12 +1,13 @@
 """The numbered cases of a campaign. Case i depends on the generator, the seed and i alone."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from math import gcd
 
 from msgspec import Struct
 
 from stridefuzz.draw.generator import Generator
-from stridefuzz.draw.placements import Row, draw_placements, placement_choice
+from stridefuzz.draw.placements import Row, draw_in_classes, draw_placements, placement_choice
 from stridefuzz.draw.sources import Choice, RandomDraw, Swarm
 from stridefuzz.oracles.case.data import Style, mix
 from stridefuzz.oracles.case.draw import Draw
@@ -18,6 +19,8 @@ KERNEL = "kernel"
 ORDINARY_SHARE = 1 / 3
 # Before each of these case numbers, a shape runs at this fraction of its placements.
 _RAMP = ((64, 32), (256, 8), (16384, 4))
+_FIRST_RUN, _LONGEST_RUN = 128, 512
+_swarm = lru_cache(maxsize=2)(Swarm)
 
 
 def draw_case(generator: Generator, draw: Draw, seed: int, data: Style = "patterns") -> Case:
@@ -75,10 +78,13 @@ class Sequence:
             kernel_draw = RandomDraw(mix(self._seed, 1, kernel_start), swarm)
             kernel = generator.kernel(kernel_draw)
             for shape_start in range(start - start % per_shape, min(kernel_stop, stop), per_shape):
+                swarm = self._swarm_of_run(shape_start) if generator.specialised_to else swarm
                 draw = RandomDraw(mix(self._seed, 2, shape_start), swarm)
                 draw.choices += kernel_draw.choices
                 draw.sizes += kernel_draw.sizes
-                yield self._place(generator.case(draw, kernel), draw, range(shape_start, shape_start + per_shape))
+                yield self._place(
+                    generator.case(draw, kernel), draw, swarm, range(shape_start, shape_start + per_shape)
+                )
             start = kernel_stop
 
     def _per_shape(self, index: int) -> int:
@@ -87,10 +93,18 @@ class Sequence:
         share = next((share for stop, share in _RAMP if index < stop), 1) if self._ramps else 1
         return gcd(placements, max(placements // share, 1))
 
-    def _place(self, case: Case, draw: RandomDraw, numbers: range) -> Shape:
+    def _swarm_of_run(self, index: int) -> Swarm:
+        """Runs of cases that share builds start as single shapes, and grow with the campaign."""
+        length = min(1 << index.bit_length() - 5, _LONGEST_RUN) if index >= _FIRST_RUN else 1
+        return _swarm(mix(self._seed, 4, index - index % length))
+
+    def _place(self, case: Case, draw: RandomDraw, swarm: Swarm, numbers: range) -> Shape:
         seed, rows = draw.bits(48), list[Row]([()])
-        if self._generator.placements and case.buffers:
-            rows = draw_placements(draw.random, [buffer.align for buffer in case.buffers], numbers, self._phase)
+        aligns, unit = [buffer.align for buffer in case.buffers], self._generator.specialised_to
+        if unit:
+            rows = [draw_in_classes(draw, swarm, aligns, unit)]
+        elif self._generator.placements and aligns:
+            rows = draw_placements(draw.random, aligns, numbers, self._phase)
         data: Style = "ordinary" if case.has_float_inputs and draw.random() < ORDINARY_SHARE else "patterns"
         cases = _placed(case, seed, data, rows)
         # Where there are too few placements to go round, other data makes the executions distinct.

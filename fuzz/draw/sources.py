@@ -28,6 +28,7 @@ class Swarm:
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._enabled: dict[str, bool] = {}
+        self._settings: dict[tuple[str, int], int] = {}
 
     def allows(self, feature: str) -> bool:
         if feature not in self._enabled:
@@ -36,7 +37,10 @@ class Swarm:
         return self._enabled[feature]
 
     def setting(self, name: str, count: int, weights: Sequence[float] | None) -> int:
-        return RandomDraw(crc32(name.encode()) ^ self._seed, self).choice(range(count), weights)
+        if weights is None and (name, count) in self._settings:
+            return self._settings[name, count]
+        index = RandomDraw(crc32(name.encode()) ^ self._seed, self).choice(range(count), weights)
+        return index if weights else self._settings.setdefault((name, count), index)
 
 
 class RandomDraw(Draw):

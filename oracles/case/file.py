@@ -17,11 +17,13 @@ from stridefuzz.oracles.case.model import Case
 #: Covers the fields below and every bit that `data` derives from a seed. Format 2 only adds fields to format 1.
 FORMAT = 2
 MAX_FILE_BYTES = 64 << 20
-_VOCABULARY = ("status", "family", "dtype", "role", "placements", "data")
+_VOCABULARY = ("status", "device", "family", "dtype", "role", "placements", "data")
 # Lists of bit patterns may fill a file. All the rest is small, and takes some hundred times its size as objects.
 _LONG_VALUES = re.compile(rb'"values"\s*:\s*\[[\d\s,]{65536,}+\]')
 _MOST_PARTS = 250_000
 _SEED = re.compile(r"sf(\d{1,9})_([\w-]*)", re.ASCII)
+
+DeviceName = Literal["", "cpu", "interpreter", "gpu"]
 
 
 class Condition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -77,6 +79,8 @@ class CaseFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
     target: str
     #: The planted fault to run it under.
     fault: str | None = None
+    #: What showed it, of the devices that STRIDEFUZZ_DEVICE chooses among. Empty for a target that has no choice.
+    device: DeviceName = ""
     #: In a corpus, an open entry must still fail as `bug` says. Any other case must pass.
     status: Literal["open", "fixed"] | None = None
     note: str = ""
@@ -92,6 +96,11 @@ class CaseFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
     @property
     def bugs(self) -> tuple[Recorded, ...]:
         return (self.bug, *self.also) if self.bug else ()
+
+    @property
+    def shown_on(self) -> str:
+        """Release 0.2.0 stored no device, and had only Triton's interpreter for machines without a GPU."""
+        return self.device or ("interpreter" if self.bug or self.format == 1 else "")
 
 
 class Versioned(Struct):
@@ -162,7 +171,7 @@ def read(path: Path) -> CaseFile:
 
 
 def to_seed(file: CaseFile) -> str:
-    bare = CaseFile(format=FORMAT, target=file.target, fault=file.fault, case=file.case)
+    bare = CaseFile(format=FORMAT, target=file.target, fault=file.fault, device=file.device, case=file.case)
     packed = zlib.compress(msgspec.json.encode(bare), 9)
     return f"sf{FORMAT}_{base64.urlsafe_b64encode(packed).decode().rstrip('=')}"
 

@@ -21,8 +21,11 @@ from stridefuzz.oracles.case.knobs import Knobs
 PTX, CUBIN, LIBRARY = "kernel.ptx", "kernel.cubin", "kernel.so"
 EXPORT, _STAND_IN = (Path(__file__).with_name(name) for name in ("export.cuh", "runtime.cc"))
 _VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
-_HOST_FLAGS = ("-Xcompiler=-fPIC,-g1,-gdwarf-4,-fvisibility=hidden,-ffunction-sections,-fdata-sections", "-c")
-_FOR_LINKING = re.compile(r"-[lL].+|.*\.(?:o|a|so[.\d]*)")
+_HOST_FLAGS = (
+    "-Xcompiler=-fPIC,-g1,-gdwarf-4,-fvisibility=hidden,-ffunction-sections,-fdata-sections",
+    "--no-compress",
+    "-c",
+)
 _CUDA_LIBRARIES = re.compile(r"-lcuda(?:rt.*)?")
 
 
@@ -50,7 +53,6 @@ def host_library(
     def build(folder: Path, scratch: Path) -> list[Path]:
         code = f"sm_{architecture}" if for_card else f"compute_{architecture}"
         flags = [*sources.compile_flags(defines), f"-gencode=arch=compute_{architecture},code={code}", *_HOST_FLAGS]
-        flags = [flag for flag in flags if not _FOR_LINKING.fullmatch(flag) or flag == "-lineinfo"] + ["--no-compress"]
         objects = [scratch / f"{number}.o" for number in range(len(sources.files))]
         with ThreadPoolExecutor(2) as beside:
             stand_in = None if for_card else beside.submit(_stand_in, architecture)
@@ -58,7 +60,7 @@ def host_library(
             others = [beside.submit(_compile, sources, file, flags, output, scratch) for file, output in pairs]
             read = _compile_exporting(sources, [*flags, "-DSF_HOST"], objects[0], scratch)
             read += [path for other in others for path in other.result()]
-        libraries = [flag for flag in sources.flags if _FOR_LINKING.fullmatch(flag) and flag != "-lineinfo"]
+        libraries = sources.link_flags
         rule, options = scratch / "linked", "--gc-sections,-Bsymbolic,-z,defs,--wrap=__assert_fail"
         if stand_in:
             given = [
@@ -72,7 +74,8 @@ def host_library(
             )
         else:
             linking = [f"-Xlinker={options},--dependency-file={rule},{support[0]},-l:libcuda.so.1", "-shared"]
-            nvcc().run([*linking, *objects, *libraries, "-o", folder / LIBRARY], "", sources.home)
+            given = [each.replace("-Wl,", "-Xlinker=", 1) for each in libraries]
+            nvcc().run([*linking, *objects, *given, "-o", folder / LIBRARY], "", sources.home)
         linked = (
             path for path in inputs.listed_in(rule, sources.home) if not path.is_relative_to(tempfile.gettempdir())
         )

@@ -47,6 +47,7 @@ def cuda_reproducer(
         f"-arch=sm_{sources.architecture}",
         *sources.compile_flags(case.op.defines),
         *given,
+        *(each.replace("-Wl,", "-Xlinker=", 1) for each in sources.link_flags),
     ]
     script = _SCRIPT.format(home=shlex.quote(str(sources.home)), flags=shlex.join(flags))
     if built is None:

@@ -17,6 +17,7 @@ from stridefuzz.oracles.case.knobs import Knobs
 #: What the engine runs, unless the flags name another.
 ARCHITECTURE = "90a"
 _ARCHITECTURE_FLAG = re.compile(r"--?(?:arch|code|gencode|gpu-architecture|gpu-code|generate-code)(=.*)?")
+_LINKING_FLAG = re.compile(r"-l(?!ineinfo$).+|-L.+|-Wl,.*|[^-].*\.(?:o|a|so[.\d]*)")
 _ARCHITECTURE = re.compile(r"(?:sm|compute)_(\d+[af]?)")
 
 
@@ -61,7 +62,7 @@ class CudaSources:
     @property
     def architecture(self) -> str:
         """The last that the flags name."""
-        return [ARCHITECTURE, *_ARCHITECTURE.findall(" ".join(self._split_flags[1]))][-1]
+        return [ARCHITECTURE, *_ARCHITECTURE.findall(" ".join(self._sorted_flags[1]))][-1]
 
     @cached_property
     def parameter_names(self) -> list[str]:
@@ -72,20 +73,26 @@ class CudaSources:
         return re.findall(r"(\w+)\s*(?:\[\w*\]\s*)*(?:=[^,]*)?(?:,|$)", found[1]) if found else []
 
     def compile_flags(self, defines: Knobs) -> list[str]:
-        """Less those that choose an architecture."""
-        return [*self._split_flags[0], *macros(defines)]
+        return [*self._sorted_flags[0], *macros(defines)]
+
+    @property
+    def link_flags(self) -> list[str]:
+        """As a C++ compiler takes them."""
+        return self._sorted_flags[2]
 
     def explain(self, output: str) -> str:
         return output
 
     @cached_property
-    def _split_flags(self) -> tuple[list[str], list[str]]:
-        others: list[str] = []
-        architectures: list[str] = []
+    def _sorted_flags(self) -> tuple[list[str], list[str], list[str]]:
+        """Those for compiling, the values of those that choose an architecture, and those for linking."""
+        compiling, architectures, linking = list[str](), list[str](), list[str]()
         words = iter(self.flags)
         for word in words:
             if found := _ARCHITECTURE_FLAG.fullmatch(word):
                 architectures.append(found[1] or next(words, ""))
+            elif found := re.fullmatch(r"(?:-Xlinker|--linker-options)(?:=(.*))?", word):
+                linking.append(f"-Wl,{found[1] or next(words, '')}")
             else:
-                others.append(word)
-        return others, architectures
+                (linking if _LINKING_FLAG.fullmatch(word) else compiling).append(word)
+        return compiling, architectures, linking

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
 
 from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
+from stridefuzz.backends.gpu.choice import Wanted
 from stridefuzz.backends.gpu.grid import GridSpec, OfLaunch
 from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.oracles.case.call import Call
@@ -19,19 +19,17 @@ class Triton(Runner):
 
     `draw.define` gives its constexpr arguments and launch options. `grid` is a tuple, or a function that takes
     Triton's dictionary of the launch's values, or some of those by name, or the arguments in their order.
-    It runs on an NVIDIA GPU if there is one and on Triton's interpreter if not, unless `device` or the environment
-    variable STRIDEFUZZ_DEVICE says which.
+    It runs compiled, on an NVIDIA GPU if there is one and on the PTX engine if not, unless `device` or the environment
+    variable STRIDEFUZZ_DEVICE says where.
     """
 
     extra, modules = "triton", ("triton",)
-    # The interpreter is slow, and on a GPU a case may have to compile first.
+    # The interpreter is slow.
     timeout = 10.0
-    # Only an address's alignment to 16 bytes matters to Triton, so new shapes are worth more than new placements.
-    placements = 2
+    placements = 4
+    specialised_to = 16
 
-    def __init__(
-        self, kernel: object, grid: GridSpec, *, device: Literal["auto", "interpreter", "gpu"] = "auto"
-    ) -> None:
+    def __init__(self, kernel: object, grid: GridSpec, *, device: Wanted = "auto") -> None:
         require_supported(self.extra)
         from stridefuzz.backends.triton.decorated import Decorated
 

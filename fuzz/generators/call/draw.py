@@ -202,6 +202,18 @@ class KernelDraw:
         return DrawnView(declared, declared.lead, sizes, steps)
 
 
+class SharingDraw(KernelDraw):
+    """Neighbouring cases take the same options, which tend to be dtypes and defines, so that they share builds."""
+
+    def __init__(self, source: Choices) -> None:
+        super().__init__(source)
+        self._options = 0
+
+    def _pick_option(self, options: Sequence[object]) -> int:
+        self._options += 1
+        return self._source.setting(f"option {self._options}", range(len(options)))
+
+
 def _tolerance(ulps: int | None, atol: float | None, rtol: float | None) -> Tolerance | None:
     if ulps is None and atol is None and rtol is None:
         return None

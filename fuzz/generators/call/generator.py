@@ -10,7 +10,7 @@ from stridefuzz.backends.user_code import users_error
 from stridefuzz.draw.generator import Generator, Redrawn, Traits
 from stridefuzz.draw.sources import RandomDraw, Swarm
 from stridefuzz.generators.call.buffers import Declared, DrawnView
-from stridefuzz.generators.call.draw import KernelDraw
+from stridefuzz.generators.call.draw import KernelDraw, SharingDraw
 from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.generators.call.stale import Stale, redraw
 from stridefuzz.generators.layouts import layout_class
@@ -30,10 +30,15 @@ _MANY_VARIANTS = 24
 
 class CallGenerator(Generator[None]):
     def __init__(
-        self, function: DrawFunction, reference: UserFunction, runners_draw: DrawFunction, placements: int
+        self,
+        function: DrawFunction,
+        reference: UserFunction,
+        runners_draw: DrawFunction,
+        placements: int,
+        specialised_to: int = 0,
     ) -> None:
         self._function, self._reference, self._runners_draw = function, reference, runners_draw
-        self.placements = placements
+        self.placements, self.specialised_to = placements, specialised_to
 
     @cached_property
     def samples(self) -> list[Case[Call]]:
@@ -48,7 +53,7 @@ class CallGenerator(Generator[None]):
         """The user's function draws its defines among all the rest."""
 
     def case(self, draw: Draw, kernel: None) -> Case[Call]:
-        return self._build(KernelDraw(draw))
+        return self._build((SharingDraw if self.specialised_to else KernelDraw)(draw))
 
     def traits(self, case: Case[Call]) -> Traits:
         if not case.buffers:

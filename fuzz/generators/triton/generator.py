@@ -37,6 +37,7 @@ _WORKS: dict[Callable[[Draw], Kernel], float] = {
 
 class TritonGenerator(Generator[Kernel]):
     kernels, shapes, placements = 4, 16, 2
+    specialised_to = 16
 
     def kernel(self, draw: Draw) -> Kernel:
         return draw.choice(list(_WORKS), list(_WORKS.values()))(draw)
