@@ -11,7 +11,7 @@ from stridefuzz.report.terminal import say
 from stridefuzz.store.finding import VERSIONS, folder_of
 from stridefuzz.targets import registry
 from stridefuzz.triage.replay import Entry, Replayed
-from stridefuzz.worker.client import Launch, Worker
+from stridefuzz.worker.client import Worker
 from stridefuzz.worker.messages import Admit, Check
 
 
@@ -41,7 +41,7 @@ class Trials:
         try:
             with (
                 self._releases.interpreter(release) as python,
-                Worker(Launch(entry.spec, python, self._timeout)) as worker,
+                Worker(entry.launch(python, self._timeout)) as worker,
             ):
                 result = Replayed.of(
                     entry, drawn := worker.ask(Admit(entry.file.case)), worker.check(Check(drawn.case))

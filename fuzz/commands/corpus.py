@@ -164,7 +164,7 @@ def _tried(path: Path, file: "CaseFile", marks: _Marks, others: Sequence["CaseFi
     from stridefuzz.targets.names import TargetSpec
     from stridefuzz.triage.open_entries import completed
     from stridefuzz.triage.replay import Entry, Replayer
-    from stridefuzz.worker.client import Launch, Worker
+    from stridefuzz.worker.client import Worker
     from stridefuzz.worker.slot import Slot
 
     def entry() -> Entry:
@@ -173,7 +173,7 @@ def _tried(path: Path, file: "CaseFile", marks: _Marks, others: Sequence["CaseFi
     def is_fixed() -> bool:
         if marks.status:
             return False
-        with Worker(Launch((stored := entry()).spec, marks.python)) as worker:
+        with Worker((stored := entry()).launch(marks.python)) as worker:
             return not Replayer(Slot(worker), [stored]).replay(stored).is_failure
 
     if file.bugs and all(bug.only_if is not None for bug in file.bugs):

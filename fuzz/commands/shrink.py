@@ -24,13 +24,13 @@ def command(path: Path, seconds: float, python: str, timeout: float | None, targ
     from stridefuzz.store.finding import DETAILS, Finding, folder_of
     from stridefuzz.triage import examine
     from stridefuzz.triage.replay import Entry
-    from stridefuzz.worker.client import Launch, Worker
+    from stridefuzz.worker.client import Worker
     from stridefuzz.worker.messages import Admit
 
     entry, folder = Entry.read(path, None, target_file), folder_of(path)
     if not (folder / DETAILS).exists():
         raise BadInput(f"{path}: shrinking needs a finding's folder, which has the choices that drew the case")
-    finding, launch = Finding.load(folder), Launch(entry.spec, python, timeout)
+    finding, launch = Finding.load(folder), entry.launch(python, timeout)
     with Worker(launch) as driver, Worker(launch) as runner:
         finding.spec = entry.spec
         # Names, allowances and tolerances are today's.

@@ -15,7 +15,7 @@ from stridefuzz.triage.replay import Entry, Replayer, State
 from stridefuzz.worker.client import Launch, Worker
 from stridefuzz.worker.slot import Slot
 
-_REPLAYERS = pytest.StashKey[dict[TargetSpec, Replayer | StridefuzzError]]()
+_REPLAYERS = pytest.StashKey[dict[tuple[TargetSpec, str], Replayer | StridefuzzError]]()
 
 
 class NowPasses(UserWarning):
@@ -32,6 +32,11 @@ class EntryTest(pytest.Item):
     def entry(self) -> Entry:
         here = self.config.invocation_params.dir
         return Entry.read(self.path.relative_to(here) if self.path.is_relative_to(here) else self.path)
+
+    @property
+    def way(self) -> tuple[TargetSpec, str]:
+        """Tests with the same one share a worker."""
+        return self.entry.spec, self.entry.file.shown_on
 
     def runtest(self) -> None:
         replayer = self._replayer()
@@ -63,19 +68,18 @@ class EntryTest(pytest.Item):
         return error
 
     def _replayer(self) -> Replayer | StridefuzzError:
-        replayers, spec = self.config.stash.setdefault(_REPLAYERS, {}), self.entry.spec
-        if spec not in replayers:
+        replayers, way = self.config.stash.setdefault(_REPLAYERS, {}), self.way
+        if way not in replayers:
             entries = []
             for item in self.session.items:
                 with contextlib.suppress(BadInput):
-                    entries += [item.entry] if isinstance(item, EntryTest) and item.entry.spec == spec else []
-            replayer = Replayer(
-                Slot(Worker(Launch(spec, self.config.getoption("stridefuzz_python") or Launch.python))), entries
-            )
+                    entries += [item.entry] if isinstance(item, EntryTest) and item.way == way else []
+            launch = self.entry.launch(self.config.getoption("stridefuzz_python") or Launch.python)
+            replayer = Replayer(Slot(Worker(launch)), entries)
             self.config.add_cleanup(replayer.close)
             try:
                 replayer.worker.opened  # noqa: B018
-                replayers[spec] = replayer
+                replayers[way] = replayer
             except StridefuzzError as error:
-                replayers[spec] = error
-        return replayers[spec]
+                replayers[way] = error
+        return replayers[way]

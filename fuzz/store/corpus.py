@@ -63,7 +63,7 @@ def updated(entry: CaseFile, finding: CaseFile) -> CaseFile:
     """An entry with the bugs that a finding of its case has. Those that it had already keep their conditions."""
     old = {(bug.key, bug.summary): bug for bug in entry.bugs}
     bugs = [old.get((bug.key, bug.summary), bug) for bug in finding.bugs]
-    return replace(entry, bug=bugs[0], also=tuple(bugs[1:])) if bugs else entry
+    return replace(entry, device=finding.device or entry.device, bug=bugs[0], also=tuple(bugs[1:])) if bugs else entry
 
 
 def is_for(entry: OpenEntry, spec: TargetSpec) -> bool:

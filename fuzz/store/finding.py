@@ -16,7 +16,7 @@ from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
-from stridefuzz.oracles.case.file import FORMAT, CaseFile, Recorded
+from stridefuzz.oracles.case.file import FORMAT, CaseFile, DeviceName, Recorded
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.memory_map import RegionMap
 from stridefuzz.oracles.judge.symptom import Symptom, without_numbers
@@ -105,6 +105,8 @@ class Finding:
     failure: Failure | None = None
     #: The extents of known bugs with its key that it lies outside. A smaller case must too.
     outside: Sequence[Extent] = ()
+    #: That has confirmed it.
+    device: DeviceName = ""
 
     @classmethod
     def known(cls, spec: TargetSpec, entry: OpenEntry) -> "Finding":
@@ -137,6 +139,7 @@ class Finding:
             run=details.run,
             found_after=details.found_after,
             target=file.target,
+            device=file.device,
         )
 
     @property
@@ -230,7 +233,9 @@ class Finding:
 
     def _file(self, case: Case, bug: Recorded | None = None, *also: Recorded) -> CaseFile:
         target = self.target or self.spec.stored
-        return CaseFile(format=FORMAT, target=target, fault=self.spec.fault, bug=bug, also=also, case=case)
+        return CaseFile(
+            format=FORMAT, target=target, fault=self.spec.fault, device=self.device, bug=bug, also=also, case=case
+        )
 
 
 def _read(path: Path, kind: type[T]) -> T:

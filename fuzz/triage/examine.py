@@ -43,7 +43,7 @@ def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> list[Che
         runs, started = runs + 1, min(started, monotonic())
         if verdict := finding.shown_in(case, checked.verdict):
             if not recurrences:
-                finding.verdict, finding.diff = verdict, checked.diff
+                finding.verdict, finding.diff, finding.device = verdict, checked.diff, checked.device
                 finding.drawn = _with_calls(finding.drawn, checked.calls)
             recurrences += 1
         elif checked.verdict:

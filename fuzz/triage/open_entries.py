@@ -18,7 +18,7 @@ from stridefuzz.triage.known import KnownBug
 from stridefuzz.triage.ledger import Ledger
 from stridefuzz.triage.replay import Entry, Replayed, Replayer
 from stridefuzz.triage.survey import survey, witnesses
-from stridefuzz.worker.client import Launch, Worker
+from stridefuzz.worker.client import Worker
 from stridefuzz.worker.messages import Failure
 from stridefuzz.worker.slot import Slot
 
@@ -42,9 +42,12 @@ def load_known_bugs(ledger: Ledger, entries: Sequence[OpenEntry], slot: Slot, de
             ledger.notices.append(f"{entry.path} does not count, since it cannot run: {error}")
     unsurveyed = sum(_lacks_conditions(known) for result in results for known in result.known)
     share = _SHARE_OF_SURVEYS * (deadline - monotonic()) / max(unsurveyed, 1)
+    elsewhere = []
     for result in results:
         path = shlex.quote(str(result.entry.path))
-        if not result.checked.verdict:
+        if not result.known and result.other_device:
+            elsewhere.append(result)
+        elif not result.checked.verdict:
             ledger.notices.append(
                 f"{path} passes now, and so does not count; run: stridefuzz corpus mark {path} --fixed"
             )
@@ -55,6 +58,9 @@ def load_known_bugs(ledger: Ledger, entries: Sequence[OpenEntry], slot: Slot, de
         known = [_with_conditions(each, result, slot.worker, monotonic() + share) for each in result.known]
         with ledger.lock:
             _add(ledger, stored[result.entry], result, known)
+    if elsewhere:
+        more = f" and {len(elsewhere) - 1} more do" if elsewhere[1:] else " does"
+        ledger.notices.append(f"{elsewhere[0].entry.path}{more} not count, since {elsewhere[0].other_device}")
     with ledger.lock:
         for result in results:
             _offer_new_bugs(ledger, result)
@@ -64,7 +70,7 @@ def load_known_bugs(ledger: Ledger, entries: Sequence[OpenEntry], slot: Slot, de
 
 def completed(entry: Entry, others: Sequence[CaseFile], python: str) -> CaseFile:
     """An open entry with its bugs, and with the conditions under which each shows today."""
-    with Worker(Launch(entry.spec, python)) as worker:
+    with Worker(entry.launch(python)) as worker:
         file = entry.file
         if file.bug is None:
             result = Replayer(Slot(worker), [entry]).replay(entry)
@@ -91,6 +97,7 @@ def completed(entry: Entry, others: Sequence[CaseFile], python: str) -> CaseFile
         first, *also = (bugs.get(position, bug) for position, bug in enumerate(file.bugs))
         return replace(
             entry.file,
+            device=result.checked.device or file.device,
             bug=first,
             also=tuple(also),
             nearby=tuple(dict.fromkeys(nearby)),

@@ -22,7 +22,7 @@ from stridefuzz.store.finding import explain
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.triage.known import KnownBug, recognise
 from stridefuzz.worker import messages
-from stridefuzz.worker.client import PATIENCE, OwnFault, Worker
+from stridefuzz.worker.client import PATIENCE, Launch, OwnFault, Worker
 from stridefuzz.worker.messages import Check, Checked, Drawn
 from stridefuzz.worker.process import Death
 from stridefuzz.worker.slot import Slot
@@ -52,6 +52,9 @@ class Entry:
             return cls(file, TargetSpec.find(file.target, fault or file.fault, path, target_file), path)
         except BadInput as error:
             raise BadInput(f"{path}: {error}") from None
+
+    def launch(self, python: str, timeout: float | None = None) -> Launch:
+        return Launch(self.spec, python, timeout, device=self.file.shown_on)
 
 
 class State(StrEnum):
@@ -98,6 +101,12 @@ class Replayed:
         return verdict.led_by(self.new[0].key) if verdict and self.new else verdict
 
     @property
+    def other_device(self) -> str:
+        """Says so if it has run on another device than the one that showed it."""
+        was, now = self.entry.file.shown_on, self.checked.device
+        return f"it showed on the device {was}, and ran on {now}" if was and now and was != now else ""
+
+    @property
     def shows_its_bug(self) -> bool | None:
         """For bisecting, where messages change between releases. None if something else is in the way."""
         bug, verdict = self.entry.file.bug, self.checked.verdict
@@ -114,7 +123,9 @@ class Replayed:
         text = f"{entry.path or 'the seed'}: {self.state}"
         if checked.refusal.strip():
             text += f" (refused, as it may be: {checked.refusal.strip().splitlines()[0]})"
-        if self.state == State.NOW_PASSES and entry.path:
+        if self.state in (State.NOW_PASSES, State.CHANGED) and self.other_device:
+            text += f"\n{self.other_device}"
+        elif self.state == State.NOW_PASSES and entry.path:
             text += f"\nif it is fixed, run: stridefuzz corpus mark {shlex.quote(str(entry.path))} --fixed"
         if self.state == State.CHANGED:
             text += "".join(f"\nit was: {bug.kind}: {bug.summary}" for bug in entry.file.bugs)

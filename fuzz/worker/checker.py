@@ -132,7 +132,7 @@ class Checker:
                 if other is None or outcome.stopped:
                     verdict = self.verdict(other or case, its_expectation, outcome)
                     refusal = outcome.refusal.message if outcome.refusal and not verdict else ""
-                    result = Checked(verdict, refusal=refusal, calls=calls), outcome
+                    result = Checked(verdict, refusal=refusal, calls=calls, device=self.backend.device), outcome
                     first = first or result
                     if outcome.stopped or not _keys(first[0]).issuperset(_keys(result[0])):
                         return result

@@ -55,6 +55,8 @@ class Launch:
     timeout: float | None = None
     #: Once set, every wait for a worker raises `Stopped`.
     interrupted: threading.Event = field(default_factory=threading.Event)
+    #: Where stored cases are run: the device that showed them.
+    device: str = ""
 
 
 class Worker:
@@ -125,7 +127,9 @@ class Worker:
         python = self.launch.python
         self._process = self._process or Process(python, self.launch.interrupted)
         try:
-            opened = self._exchange(messages.Open(self.launch.spec), Limits(*[_OUR_LIMIT] * 3), deadline)
+            opened = self._exchange(
+                messages.Open(self.launch.spec, self.launch.device), Limits(*[_OUR_LIMIT] * 3), deadline
+            )
             if opened.version != _VERSION:
                 raise Untested(f"{python} has stridefuzz {opened.version}; install {_VERSION} there too")
         except Death as death:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from stridefuzz.oracles.blame.extent import Extent, Features
 from stridefuzz.oracles.blame.verdict import Verdict
+from stridefuzz.oracles.case.file import DeviceName
 from stridefuzz.oracles.case.knobs import decode_knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.memory_map import RegionMap
@@ -35,6 +36,8 @@ class Open(Message):
     """Loads the target, but not yet its backend."""
 
     spec: TargetSpec
+    #: That of the stored cases which are to be run.
+    device: str = ""
 
 
 class Opened(Message):
@@ -156,6 +159,7 @@ class Checked(Message):
     refusal: str = ""
     #: How many of its earlier calls had been made when it failed.
     calls: int = 0
+    device: DeviceName = ""
 
 
 class Admit(Message):

@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 from random import Random
 
 from stridefuzz.backends import watchdog
+from stridefuzz.backends.gpu.choice import prefer
 from stridefuzz.draw.neighbours import neighbour
 from stridefuzz.draw.sequence import Sequence
 from stridefuzz.oracles.blame.verdict import Verdict
@@ -70,7 +71,8 @@ class _Server:
     def answer(self, request: m.Message) -> m.Message:
         watchdog.enter(watchdog.OURS)
         match request:
-            case m.Open(spec):
+            case m.Open(spec, device):
+                prefer(device)
                 return self._open(spec)
             case m.Fuzz():
                 return self._fuzzer.fuzz(request)

@@ -100,7 +100,7 @@ class CaseFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
     @property
     def shown_on(self) -> str:
         """Release 0.2.0 stored no device, and had only Triton's interpreter for machines without a GPU."""
-        return self.device or ("interpreter" if self.bug or self.format == 1 else "")
+        return self.device or ("interpreter" if self.format == 1 else "")
 
 
 class Versioned(Struct):

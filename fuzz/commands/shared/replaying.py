@@ -44,11 +44,11 @@ class Replaying:
 
     def run(self, entries: Sequence[Entry], jobs: int = 1) -> int:
         """Replays and reports, and returns the exit status."""
-        by_target: dict[TargetSpec, list[Entry]] = {}
+        by_target: dict[tuple[TargetSpec, str], list[Entry]] = {}
         for entry in entries:
-            by_target.setdefault(entry.spec, []).append(entry)
-        for spec, its_entries in by_target.items():
-            self._run_target(Launch(spec, self._python, self._timeout, self._interrupted), its_entries, jobs)
+            by_target.setdefault((entry.spec, entry.file.shown_on), []).append(entry)
+        for (spec, device), its_entries in by_target.items():
+            self._run_target(Launch(spec, self._python, self._timeout, self._interrupted, device), its_entries, jobs)
         order = {id(entry): position for position, entry in enumerate(entries)}
         self._results.sort(key=lambda result: order[id(result.entry)])
         if len(entries) > 1:
