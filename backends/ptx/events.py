@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.ptx.library import Manner, Party, Record, Sort
 from stridefuzz.backends.ptx.module import KERNELS
-from stridefuzz.backends.ptx.places import site_of_lines
-from stridefuzz.backends.source_lines import source_line
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Reason
 
 #: Gives the line and the site of a return address in the host's code.
@@ -20,15 +18,28 @@ def place_of(party: Party, host: HostPlace | None = None) -> tuple[str, str]:
     """The line, and the site as in an `Access`."""
     if not party.kernel:
         return host(party.pc) if host and party.pc else ("", "")
-    lines = KERNELS[party.kernel].lines_of(party.pc)
-    return source_line(*lines[0]), site_of_lines(lines)
+    return KERNELS[party.kernel].place_of(party.pc)
 
 
 def events_of(records: Sequence[Record], memory: GuardedMemory, host: HostPlace | None) -> list[Access | Incident]:
     """The first of each sort for each site and piece of memory."""
     firsts: dict[object, Access | Incident] = {}
+    seen = set()
     for record in records:
         where, site = place_of(record.party, host)
+        # Unrolled code has many records for one line.
+        if (
+            gist := (
+                record.sort,
+                where,
+                record.area.start,
+                record.address < record.area.start,
+                record.party.is_write,
+                place_of(record.other),
+            )
+        ) in seen:
+            continue
+        seen.add(gist)
         if record.sort == Sort.STRAY:
             event = _stray(record, memory, where, site)
         elif record.sort in (Sort.RACE, Sort.SUSPECTED_RACE):

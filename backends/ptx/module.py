@@ -26,10 +26,11 @@ from stridefuzz.backends.ptx.library import (
     core,
 )
 from stridefuzz.backends.ptx.literals import literal_bits
-from stridefuzz.backends.ptx.places import Lines, variable_name
+from stridefuzz.backends.ptx.places import Lines, site_of_lines, variable_name
 from stridefuzz.backends.ptx.routine import Operand, Role, Routine, Step
 from stridefuzz.backends.ptx.slots import assign_slots
 from stridefuzz.backends.ptx.syntax import NAME, Declaration, Function, Source
+from stridefuzz.backends.source_lines import source_line
 
 _INSTRUCTION = struct.Struct("QQ4I4H")
 _REFERENCE = re.compile(rf"(?:generic\s*\(\s*({NAME})\s*\)|({NAME}))\s*(?:\+\s*(\d{{1,12}}))?", re.ASCII)
@@ -116,6 +117,7 @@ class PtxKernel:
         effects = self._effects(routine)
         self.is_approximate = any(effect.is_approximate for effect in effects)
         self._origins = [(step.position, step.origins) for step in routine.steps]
+        self._found: dict[int, tuple[str, str]] = {}
         slots, poisoned, count = assign_slots(routine.steps, effects)
         self._operands, self._code = _encode(routine.steps, effects, slots)
         self._constants = np.repeat(np.array(constants, np.uint64), REGISTER_BYTES // 8)
@@ -147,9 +149,12 @@ class PtxKernel:
         for (start, size), value in zip(self._places, parameters, strict=True):
             self._parameters[start : start + size] = value[:size]
 
-    def lines_of(self, pc: int) -> list[tuple[str, int]]:
-        """The user's files and lines of an instruction, innermost first."""
-        return self.module.lines.of(*self._origins[pc])
+    def place_of(self, pc: int) -> tuple[str, str]:
+        """The user's line of an instruction, and its site as in an `Access`."""
+        if pc not in self._found:
+            lines = self.module.lines.of(*self._origins[pc])
+            self._found[pc] = source_line(*lines[0]), site_of_lines(lines)
+        return self._found[pc]
 
     def _effects(self, routine: Routine) -> list[Effect]:
         read = {part for step in routine.steps for operand in step.operands[1:] for part in operand.parts}

@@ -19,7 +19,7 @@ KERNEL = "kernel"
 ORDINARY_SHARE = 1 / 3
 # Before each of these case numbers, a shape runs at this fraction of its placements.
 _RAMP = ((64, 32), (256, 8), (16384, 4))
-_FIRST_RUN, _LONGEST_RUN = 128, 512
+_FIRST_RUN, _LONGEST_RUN = 64, 512
 _swarm = lru_cache(maxsize=2)(Swarm)
 
 
@@ -95,7 +95,7 @@ class Sequence:
 
     def _swarm_of_run(self, index: int) -> Swarm:
         """Runs of cases that share builds start as single shapes, and grow with the campaign."""
-        length = min(1 << index.bit_length() - 5, _LONGEST_RUN) if index >= _FIRST_RUN else 1
+        length = min(1 << index.bit_length() - 4, _LONGEST_RUN) if index >= _FIRST_RUN else 1
         return _swarm(mix(self._seed, 4, index - index % length))
 
     def _place(self, case: Case, draw: RandomDraw, swarm: Swarm, numbers: range) -> Shape:

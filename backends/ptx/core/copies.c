@@ -143,7 +143,7 @@ static u32 copy_box(const Bulk *bulk, u64 shared, u64 map_address, const s32 *or
 {
     static const u8 widths[] = {1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2};
     /* Repeated, it is a NaN in every float type. */
-    enum { NAN_FILL = 0x7ff7, MOST_IN_BOX = 256 };
+    enum { NAN_FILL = 0x7ff7, FIRST_FLOAT = 6, MOST_IN_BOX = 256 };
     Access *access = &(Access){bulk->from->warp, bulk->from->instruction};
     TensorMap map;
     int lane = bulk->lane;
@@ -158,6 +158,8 @@ static u32 copy_box(const Bulk *bulk, u64 shared, u64 map_address, const s32 *or
             ptx_stop(access, lane, UNSUPPORTED, "a tensor map with element strides, interleaving, tf32 or packed elements");
         size *= map.box_dim[axis], misfit |= axis ? map.global_stride[axis - 1] : 0;
     }
+    if (map.fill_mode && map.elemtype < FIRST_FLOAT)
+        ptx_stop(access, lane, FAULT, "a tensor descriptor is misused: only floats of 16 bits or more can be filled with NaN");
     u32 width = widths[map.elemtype], row_bytes = map.box_dim[0] * width;
     if ((misfit | row_bytes | (s64)origin[0] * width) % PIECE || (size *= width) > MOST_SHARED)
         ptx_stop(access, lane, FAULT, "a tensor descriptor is misused: its address, strides, rows and first column must be aligned to %d bytes, and its box fit in shared memory", PIECE);

@@ -153,6 +153,8 @@ INLINE u8 track_read(Access *access, int lane, const Area *area, u64 address, Ce
 static void track_later_write(const Access *access, int lane, const Area *area, u64 address, Cell *cell, int is_same_value)
 {
     Stamp last = cell->write, writes[] = {last, cell->other_write}, reads[] = {cell->read, cell->other_read};
+    /* The copies that Triton's threads hold of a sum can differ in the last bit, and all are stored. Any will do. */
+    is_same_value |= call->options & TILED && area->space == SHARED && last && event_of(last)->pc == pc_of(access);
     if (is_same_value && races(access, lane, area, last) && !((access->manner | event_of(last)->manner) & UPDATE)) {
         keep_farther(access, lane, area, &cell->other_write, last);
         return;
