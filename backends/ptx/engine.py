@@ -64,8 +64,7 @@ def _native() -> tuple[Status, int, int]:
 def run(call: EngineCall) -> Outcome:
     """Raises `Unsupported`."""
     outcome, status = _attempt(call), _native()[0]
-    if status.unwritten_reads:
-        outcome.find_unwritten_read = partial(_unwritten_read, call)
+    outcome.find_unwritten_read = partial(_unwritten_read, call)
     if not (status.records or outcome.events):
         return outcome
     if status.is_in_kernel:

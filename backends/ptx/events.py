@@ -28,16 +28,8 @@ def events_of(records: Sequence[Record], memory: GuardedMemory, host: HostPlace 
     for record in records:
         where, site = place_of(record.party, host)
         # Unrolled code has many records for one line.
-        if (
-            gist := (
-                record.sort,
-                where,
-                record.area.start,
-                record.address < record.area.start,
-                record.party.is_write,
-                place_of(record.other),
-            )
-        ) in seen:
+        area = record.area.start, record.address < record.area.start
+        if (gist := (record.sort, where, site, area, record.party.is_write, place_of(record.other))) in seen:
             continue
         seen.add(gist)
         if record.sort == Sort.STRAY:

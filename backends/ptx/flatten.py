@@ -10,7 +10,8 @@ from stridefuzz.backends.ptx.routine import Mark, Operand, Role, Routine, Step
 from stridefuzz.backends.ptx.syntax import NAME, Declaration, Function, Label, Origin, Scope, Source, Statement
 
 _TERM = re.compile(rf"(!?)\s*({NAME})(?:\.(\w))?\s*(?:\+\s*(-?\s*\w+)|(-\s*\w+))?", re.ASCII)
-_LAST_TYPE = re.compile(r".*\.([usbf]\d+)\b")
+# It is that of the literals among the operands. Those of wgmma are all integers.
+_LAST_TYPE = re.compile(r"(?!wgmma).*\.([usbf]\d+)\b")
 _COMPONENTS = {name: at % 4 for at, name in enumerate("xyzwrgba")}
 _ACCESSES, _SPACE = ("ld.", "st.", "atom.", "red.", "cvta."), re.compile(r"\.(?:global|shared|local|const)")
 _MOST_STEPS, _DEEPEST_CALLS = 1 << 20, 32

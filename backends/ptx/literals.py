@@ -27,4 +27,5 @@ def literal_bits(text: str, type: str) -> int | None:
     else:
         return None
     with np.errstate(all="ignore"):
-        return int(value.astype("f8").view("u8") if type.endswith("64") else value.astype("f4").view("u4"))
+        is_double = type.endswith("64") or (digits[:2].lower() == "0d" and type not in ("f32", "b32"))
+        return int(value.astype("f8").view("u8") if is_double else value.astype("f4").view("u4"))

@@ -12,6 +12,7 @@ from stridefuzz.backends.ptx.errors import Unsupported
 from stridefuzz.backends.triton.compiled import OnEngine
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch, TritonTensor
+from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Outcome, Setup
 from stridefuzz.oracles.case.model import Case
 
@@ -42,7 +43,10 @@ class EngineOrInterpreter(OnEngine):
         for value in launch.values.values():
             if isinstance(value, TritonTensor) and value.is_zeroed:
                 value.zero_()
-        return self._interpreter.run(launch, memory, permissions)
+        try:
+            return self._interpreter.run(launch, memory, permissions)
+        except Untested as error:
+            raise Untested(f"{error}\nIt went to the interpreter because {why}") from None
 
     @cached_property
     def _interpreter(self) -> Device:

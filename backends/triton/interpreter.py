@@ -60,6 +60,7 @@ class Interpreter(Device):
         except Exception as error:
             incidents.append(self._incident(launch, error))
         outcome = Outcome(memory.regions(), [*watch.strays.values(), *map(hints.as_promise, incidents)])
+        outcome.find_unwritten_read = lambda: ("", "")
         # A broken promise has ended the launch, and left the outputs unfinished.
         return Outcome([], outcome.events) if incidents and not outcome.stopped else outcome
 

@@ -195,7 +195,8 @@ class Outcome(Struct):
     finished: frozenset[str] = frozenset()
     #: A faster way to run other placements, which holds until the backend next runs.
     repeat: Repeat | None = None
-    #: Gives the line and site of a read of bytes that nothing wrote on which the memory depends. It runs the case again.
+    #: Of a backend that checks every read. Gives the line and site of one, of bytes that nothing wrote, on which the
+    #: memory depends; or empty strings. It may run the case again.
     find_unwritten_read: Callable[[], tuple[str, str]] | None = None
 
     @classmethod

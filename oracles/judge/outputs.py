@@ -162,6 +162,8 @@ class _Wrong:
         # The same poison may lie round several buffers. So a check has the last word, and then inputs are likelier.
         events, images = self.trial.outcome.events, self.trial.expectation.images
         read = {event.buffer: event.offset for event in events if isinstance(event, Access) and not event.is_write}
+        if self.trial.outcome.find_unwritten_read and not read:
+            return None
         for position, source in enumerate(self.trial.outcome.regions):
             size, twin = image_size(self.trial, source.name), other.counterpart(position, source)
             for skew in range(width) if size and twin and (source.name in read or not read) else ():
