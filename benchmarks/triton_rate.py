@@ -1,66 +1,64 @@
-"""Cases per CPU second of `sf.Triton`, beside a plain Hypothesis test of the same kernel and sizes.
+"""Cases per CPU-second of `sf.Triton` on each device, beside a plain Hypothesis test on the stock interpreter."""
 
-With torch and a GPU both run there. Otherwise both run on Triton's interpreter.
-"""
-
-import importlib.util
+import json
 import os
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from baseline import campaign_rate, count_examples, rate
+from baseline import STRIDEFUZZ, campaign_rate, count_examples, rate
 from hypothesis import strategies as st
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "triton_mask"
+TARGET = f"{EXAMPLE / 'target.py'}::fixed"
 
 
-def has_gpu() -> bool:
-    return bool(importlib.util.find_spec("torch")) and importlib.import_module("torch").cuda.is_available()
-
-
-def on_gpu(launch, src: np.ndarray) -> np.ndarray:
-    import torch
-
-    dst = torch.empty(src.shape[::-1], dtype=torch.float32, device="cuda")
-    launch(torch.from_numpy(src).cuda(), dst)
-    return dst.cpu().numpy()
-
-
-def on_interpreter(launch, src: np.ndarray) -> np.ndarray:
+def hypothesis_rate(examples: int) -> float:
+    """It has one dtype, and compares the output alone."""
+    os.environ["TRITON_INTERPRET"] = "1"
+    sys.path.insert(0, str(EXAMPLE))
     import triton.language as tl
+    from transposes import transpose_fixed
 
     from stridefuzz.backends.triton.launcher import TensorStandIn
 
-    dst = np.empty(src.shape[::-1], np.float32)
-    launch(*(TensorStandIn(SimpleNamespace(address=array.ctypes.data, start=0), tl.float32) for array in (src, dst)))
-    return dst
-
-
-def hypothesis_rate(run, examples: int) -> float:
-    """It has one dtype, and compares the output alone."""
-    sys.path.insert(0, str(EXAMPLE))
-    from transposes import transpose_fixed
-
     def check(rows: int, columns: int, block: int, seed: int) -> None:
         src = np.random.default_rng(seed).random((rows, columns), np.float32)
-        kernel = transpose_fixed[-(-rows // block), -(-columns // block)]
-        assert np.array_equal(run(lambda *tensors: kernel(*tensors, rows, columns, BLOCK=block), src), src.T)
+        dst = np.empty((columns, rows), np.float32)
+        tensors = (TensorStandIn(SimpleNamespace(address=each.ctypes.data), tl.float32) for each in (src, dst))
+        transpose_fixed[-(-rows // block), -(-columns // block)](*tensors, rows, columns, BLOCK=block)
+        assert np.array_equal(dst, src.T)
 
     sizes = st.integers(1, 100)
     strategies = {"rows": sizes, "columns": sizes, "block": st.sampled_from([16, 32]), "seed": st.integers(0, 1 << 32)}
     return rate(lambda: count_examples(strategies, check, examples))
 
 
+def first_run(device: str, cache: str) -> int:
+    """How many cases run in 30 seconds, with an empty cache."""
+    os.environ.update(STRIDEFUZZ_DEVICE=device, STRIDEFUZZ_CACHE=f"{cache}/{device}")
+    command = [*STRIDEFUZZ, "run", TARGET, "--time", "30s", "-j", "1", "--seed", "0", "--json"]
+    return json.loads(subprocess.run(command, cwd=cache, capture_output=True, check=True).stdout)["cases"]
+
+
 def main() -> None:
-    device, run, cases = ("gpu", on_gpu, 20_000) if has_gpu() else ("interpreter", on_interpreter, 1500)
-    os.environ["STRIDEFUZZ_DEVICE"] = device
-    ours = campaign_rate(f"{EXAMPLE / 'target.py'}::fixed", "--cases", str(cases), "--seed", "0")
-    if device == "interpreter":
-        os.environ["TRITON_INTERPRET"] = "1"
-    plain = hypothesis_rate(run, cases // 5)
-    print(f"on the {device}: stridefuzz {ours:,.0f} cases/s, Hypothesis {plain:,.0f} cases/s, {ours / plain:.1f} times")
+    with tempfile.TemporaryDirectory() as cache:
+        first = {"interpreter": first_run("interpreter", cache)}
+        interpreted = campaign_rate(TARGET, "--cases", "2000", "--seed", "0")
+        first["cpu"] = first_run("cpu", cache)
+        # The first of these builds the rest of the variants.
+        compiled = [campaign_rate(TARGET, "--cases", "150000", "--seed", "0") for _ in range(2)][-1]
+    stock = hypothesis_rate(300)
+    print(f"{'':40}{'cases per CPU-second':>22}{'cases in a first 30 s':>23}")
+    print(f"{'Hypothesis on the stock interpreter':40}{stock:22,.0f}")
+    print(f"{'sf.Triton on the interpreter':40}{interpreted:22,.0f}{first['interpreter']:23,}")
+    print(f"{'sf.Triton on the PTX engine':40}{compiled:22,.0f}{first['cpu']:23,}")
+    print(
+        f"the engine: {compiled / interpreted:.1f} times the interpreter (goal 15), {compiled / stock:.0f} times Hypothesis"
+    )
 
 
 if __name__ == "__main__":

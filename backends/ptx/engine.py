@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -16,12 +17,13 @@ from stridefuzz.backends.ptx.errors import Unsupported
 from stridefuzz.backends.ptx.events import HostPlace, events_of, place_of
 from stridefuzz.backends.ptx.library import Option, Party, Record, Sort, Status, core
 from stridefuzz.backends.ptx.module import PtxKernel
+from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 
 _REVERSED_WARPS, _OTHER_POISON = Option.REVERSED_WARPS.value, Option.OTHER_POISON.value
-# The words of the latest call, which the core points into.
-_begun: list[array] = []
+# What the core points into during the latest call.
+_begun: list[object] = []
 
 
 class Run(Struct):
@@ -30,11 +32,12 @@ class Run(Struct):
     #: Decides the poison, and the order of the warps.
     seed: int
     options: int
+    buffers: Sequence[Buffer]
 
     @classmethod
     def of(cls, case: Case, setup: Setup, options: int = 0) -> "Run":
         order = _REVERSED_WARPS * (case.seed.bit_count() % 2)
-        return cls(case.seed, options | order | _OTHER_POISON * setup.poison)
+        return cls(case.seed, options | order | _OTHER_POISON * setup.poison, case.buffers)
 
 
 class EngineCall(Struct):
@@ -87,13 +90,29 @@ def run(call: EngineCall) -> Outcome:
 def _attempt(call: EngineCall, options: int = 0, inverted_reads: int = 0) -> Outcome:
     """`options` are toggled."""
     words = [call.run.seed, call.run.options ^ options, inverted_reads, _native()[1], len(call.permissions)]
-    for room, permission in zip(call.memory.rooms, call.permissions, strict=True):
-        arena, mask = room.arena, permission.mask
-        start = arena.address + room.start
-        allowed, masked = permission.allowed, 0 if mask is None else mask.ctypes.data
-        words += (start, permission.size, allowed, masked, arena.address, arena.address + arena.size, 0, 0, start, 0, 0)
-    _begun[:] = [array("Q", words)]
-    core().ptx_begin(_begun[0].buffer_info()[0])
+    _begun.clear()
+    for room, permission, buffer in zip(call.memory.rooms, call.permissions, call.run.buffers, strict=True):
+        low, mask, is_written = room.arena.address, 0 if permission.mask is None else permission.mask.ctypes.data, 0
+        if options and options & Option.TRACE_UNWRITTEN_READS and buffer.role in ("output", "scratch"):
+            _begun.append(flags := np.zeros(permission.size, bool))
+            is_written = flags.ctypes.data
+        start = low + room.start
+        words += (
+            start,
+            permission.size,
+            permission.allowed,
+            mask,
+            low,
+            low + room.arena.size,
+            0,
+            0,
+            start,
+            is_written,
+            0,
+            0,
+        )
+    _begun.append(given := array("Q", words))
+    core().ptx_begin(given.buffer_info()[0])
     call.prepare()
     return call.memory.call(call.entry, call.arguments)
 
@@ -124,11 +143,12 @@ def _races_matter(call: EngineCall, outcome: Outcome) -> bool:
 
 def _unwritten_read(call: EngineCall) -> tuple[str, str]:
     """The place of the first read of bytes that nothing wrote on which the result depends."""
-    result, places = _again(call), dict[tuple[str, str], int]()
+    tracing = Option.TRACE_UNWRITTEN_READS
+    result, places = _again(call, tracing), dict[tuple[str, str], int]()
     for number, party in enumerate((Party * _native()[0].unwritten_reads).in_dll(core(), "ptx_unwritten_reads")):
         place = place_of(party)
         places[place] = places.get(place, 0) | 1 << number
-    return next((place for place, reads in places.items() if _again(call, 0, reads) != result), ("", ""))
+    return next((place for place, reads in places.items() if _again(call, tracing, reads) != result), ("", ""))
 
 
 def _interrupted(event: Incident, status: Status) -> Incident:

@@ -14,6 +14,12 @@ _TERM = re.compile(rf"(!?)\s*({NAME})(?:\.(\w))?\s*(?:\+\s*(-?\s*\w+)|(-\s*\w+))
 _LAST_TYPE = re.compile(r"(?!wgmma).*\.([usbf]\d+)\b")
 _COMPONENTS = {name: at % 4 for at, name in enumerate("xyzwrgba")}
 _ACCESSES, _SPACE = ("ld.", "st.", "atom.", "red.", "cvta."), re.compile(r"\.(?:global|shared|local|const)")
+# Cooperative groups keep their tiles of several warps there.
+_RESERVED = {
+    "%reserved_smem_offset_1": Declaration(
+        "shared", "b8", 1, 1, 288, 8, "the reserved shared memory", None, True, False, [], 0
+    )
+}
 _MOST_STEPS, _DEEPEST_CALLS = 1 << 20, 32
 
 
@@ -209,7 +215,7 @@ class _Frame:
         return [self._computed("not.pred", parts[0])] if term[1] else parts, offset & WORD
 
     def _named(self, name: str, component: str | None) -> list[int]:
-        named = self.names.find(name) or self._source.variables.get(name)
+        named = self.names.find(name) or self._source.variables.get(name) or _RESERVED.get(name)
         if isinstance(named, Registers):
             if component and _COMPONENTS.get(component, 4) >= len(named.numbers):
                 raise self._damage(f"{name} has no part .{component}")
@@ -222,6 +228,6 @@ class _Frame:
             return [self._routine.constant(named.address)]
         if name in self._source.functions:
             raise Unsupported("the address of a function")
-        if named is None and re.fullmatch(r"%[a-z_]{3,}(\d\d)?", name):
+        if named is None and re.fullmatch(r"%[a-z_]{3,}\d*", name):
             return [self._computed(f"sf.special.{name[1:]}" + (f".{component}" if component else ""))]
         raise self._damage(f"{name[:60]} is not declared")

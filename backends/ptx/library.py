@@ -1,7 +1,7 @@
 """The engine's C core, and its structures as `core/host.h` and `core/state.c` have them."""
 
 import ctypes
-from ctypes import Structure, c_char, c_char_p, c_uint64, c_void_p
+from ctypes import Structure, c_char, c_char_p, c_int, c_uint64, c_void_p
 from enum import IntEnum, IntFlag
 from functools import cache
 from pathlib import Path
@@ -33,6 +33,7 @@ class Option(IntFlag):
     OTHER_POISON = 2
     TILED = 4
     INVERT_SUSPECTED_READS = 8
+    TRACE_UNWRITTEN_READS = 16
 
 
 class Manner(IntFlag):
@@ -46,7 +47,11 @@ def _words(names: str) -> list[tuple[str, type]]:
 
 
 class NativeArea(Structure):
-    _fields_ = (*_words("start size allowed mask low high"), ("name", c_char_p), *_words("space bytes pages launch"))
+    _fields_ = (
+        *_words("start size allowed mask low high"),
+        ("name", c_char_p),
+        *_words("space bytes is_written pages launch"),
+    )
 
 
 class NativeKernel(Structure):
@@ -98,6 +103,6 @@ def _processor() -> str:
 def core() -> ctypes.CDLL:
     runtime()
     library = compiled(headers() + "".join((CORE / f"{part}.c").read_text() for part in _PARTS))
-    library.ptx_allocate.argtypes, library.ptx_allocate.restype = (c_uint64, c_uint64, c_char_p), c_void_p
+    library.ptx_allocate.argtypes, library.ptx_allocate.restype = (c_uint64, c_uint64, c_char_p, c_int), c_void_p
     library.ptx_free.argtypes = library.ptx_begin.argtypes = (c_void_p,)
     return library

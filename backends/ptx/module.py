@@ -65,7 +65,7 @@ class PtxModule:
             )
             encoded = name.encode()
             if variable.is_extern or not (
-                address := core().ptx_allocate(min(variable.size, 1 << 40), allowed, encoded)
+                address := core().ptx_allocate(min(variable.size, 1 << 40), allowed, encoded, True)
             ):
                 raise Unsupported(f"{name}, which is external or too large")
             self._variables[key] = address, encoded
@@ -82,6 +82,12 @@ class PtxModule:
                 raise Unsupported(f"the initial value {text[:60]} of {variable.name}")
             bits = self.address_of(other) + int(reference[3] or 0)
         return bits.to_bytes(16, "little")[: variable.width]
+
+
+def caveats() -> list[str]:
+    """What the reader of a finding should know of the kernels that are loaded."""
+    text = "The kernel has approximate instructions or tensor cores, whose last bits may be others on a card."
+    return [text] * any(kernel.is_approximate for kernel in list(KERNELS.values()))
 
 
 def _free(variables: dict[tuple[int, str], tuple[int, bytes]]) -> None:

@@ -36,13 +36,14 @@ _Plan = tuple[str, tuple[int, ...], list[Any]]
 class TritonBackend(LaunchingBackend[Copy | Program | Tile]):
     def __init__(self) -> None:
         super().__init__(make_device("auto", self.notice, for_users_kernel=False))
+        self._front_end = FrontEnd()
 
     def _launch(self, case: Case, memory: PlacedBuffers) -> TritonLaunch:
         return launch_of(case, memory)
 
     def _grounds(self, launch: TritonLaunch, failure: DoesNotCompile) -> Grounds:
         """A card's front end may lack a type that another card has, but no later pass may fail."""
-        FrontEnd().require_valid(launch)
+        self._front_end.require_valid(launch)
         return Grounds.DECLINED if isinstance(failure.__cause__, CompilationError | OutOfResources) else Grounds.ERROR
 
     def _permissions(self, case: Case) -> list[Permission]:

@@ -8,6 +8,7 @@ from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.ptx.errors import Unsupported
+from stridefuzz.backends.ptx.module import caveats
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
 from stridefuzz.oracles.case.errors import Untested
@@ -58,4 +59,4 @@ class LaunchingBackend(Direct[Op]):
         return self._device.versions()
 
     def remarks(self, case: Case) -> list[str]:
-        return list(self.notices)
+        return [*self.notices, *caveats()]

@@ -144,7 +144,7 @@ class OnEngine(_Compiling[list[_Build]]):
     def _scratch(self, size: int) -> int:
         if self._allocated:
             core().ptx_free(self._allocated)
-        self._allocated = size and core().ptx_allocate(min(size, 1 << 40), READ | WRITE, _SCRATCH)
+        self._allocated = size and core().ptx_allocate(min(size, 1 << 40), READ | WRITE, _SCRATCH, False)
         if self._allocated is None:
             raise Unsupported(f"room for {size:,} bytes of scratch memory")
         return self._allocated

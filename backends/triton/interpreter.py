@@ -24,8 +24,10 @@ from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
 from stridefuzz.backends.triton.rewrite import KERNEL_MARK
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.errors import Untested
-from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Setup
+from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
+
+_TALLEST_GRID = 65535
 
 
 class Interpreter(Device):
@@ -53,6 +55,10 @@ class Interpreter(Device):
         watch = self._builder.watch = Watch(memory, permissions)
         incidents = []
         self.compile(launch)
+        if max(launch.grid[1:], default=0) > _TALLEST_GRID:
+            return Outcome.of(
+                Refusal(f"a card refuses a grid of {launch.grid}: its last two sizes are at most {_TALLEST_GRID}")
+            )
         try:
             self._interpret(launch)
         except Stop as stop:

@@ -189,6 +189,7 @@ def _checked_hint(name: str) -> Callable[..., Any]:
 _stock_min_max = interpreter.ReduceOps.min_max
 PATCHES = [
     (tl, "static_assert", _static_assert),
+    *((tl.extra.cuda, name, lambda: None) for name in ("gdc_wait", "gdc_launch_dependents")),
     *((tl, name, _checked_hint(name)) for name in hints.RULES),
     (interpreter.ReduceOps, "min_max", _on_f32(_min_max)),
     *(

@@ -31,7 +31,7 @@ class Runner(ABC):
     """Says how a user's kernel is run. Making one does no work. The attributes are those of `Target`."""
 
     description: str
-    blind_to: tuple[Kind, ...] = (Kind.ACCEPTED,)
+    blind_to: tuple[Kind, ...] = (Kind.RACE, Kind.ACCEPTED)
     extra = ""
     modules: tuple[str, ...] = ()
     exclusive = False

@@ -91,7 +91,7 @@ class _Wrong:
 
     def from_prefill(self, mask: np.ndarray) -> Symptom:
         text = "depends on what an output or scratch memory held before the run"
-        return self._symptom(Kind.UNINITIALISED, mask, text)
+        return self._with_its_read(self._symptom(Kind.UNINITIALISED, mask, text))
 
     def from_poison(self, mask: np.ndarray) -> Symptom:
         if found := self._red_zone_origin(int(np.argmax(mask))):
@@ -100,10 +100,12 @@ class _Wrong:
             text = self._symptom(Kind.OVERREAD, mask, text).text
             return Symptom(Kind.OVERREAD, text, BEFORE if offset < 0 else "", name, is_poisoned=True)
         symptom = self._symptom(Kind.UNINITIALISED, mask, "is made from bytes that nothing wrote")
+        return replace(self._with_its_read(symptom), is_poisoned=True)
+
+    def _with_its_read(self, symptom: Symptom) -> Symptom:
         find = self.trial.outcome.find_unwritten_read
         where, site = find() if find else ("", "")
-        text = f"{symptom.text}, at {where}" if where else symptom.text
-        return replace(symptom, text=text, site=site_of(where, site), is_poisoned=True)
+        return replace(symptom, text=f"{symptom.text}, at {where}", site=site_of(where, site)) if where else symptom
 
     def mismatch(self, mask: np.ndarray) -> Symptom:
         first, dtype = int(np.argmax(mask)), self.image.dtype

@@ -1,6 +1,7 @@
 """The backend of `sf.CUDA`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,7 +19,8 @@ from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.ptx.engine import Run
 from stridefuzz.backends.ptx.errors import Damaged, Unsupported
-from stridefuzz.backends.ptx.module import PtxModule
+from stridefuzz.backends.ptx.library import core
+from stridefuzz.backends.ptx.module import PtxModule, caveats
 from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput, Untested
@@ -77,7 +79,7 @@ class CudaBackend(Backend[Call, CudaProgram]):
         )
 
     def remarks(self, case: Case[Call]) -> list[str]:
-        return [self._remark]
+        return [self._remark, *caveats()]
 
     @cached_property
     def _card(self) -> "Card | None":
@@ -103,7 +105,11 @@ class CudaBackend(Backend[Call, CudaProgram]):
                 text = read_text(file)
                 function = DeviceFunction.named(PtxModule(text, file), sources.symbol, text.encode())
             else:
-                entry = build.device_code(*given, for_card=bool(card))
+                with ThreadPoolExecutor(1) as beside:
+                    # On its first use, the core takes as long to build as a kernel.
+                    if not card:
+                        beside.submit(core)
+                    entry = build.device_code(*given, for_card=bool(card))
                 module = PtxModule((entry.folder / build.PTX).read_text(errors="replace"), sources.home / "nvcc.ptx")
                 image = (entry.folder / build.CUBIN).read_bytes() if card else b""
                 function = DeviceFunction.exported(module, sources.symbol, image)

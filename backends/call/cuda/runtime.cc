@@ -149,13 +149,13 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *fu
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *, int, size_t, unsigned) { return *blocks = 2, cudaSuccess; }
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *, int, size_t) { return *blocks = 2, cudaSuccess; }
 
-static cudaError_t allocate(void **start, size_t size, const char *name)
+static cudaError_t allocate(void **start, size_t size, const char *name, bool is_shared_with_host = true)
 {
-    *start = size ? ptx_allocate(size, MAY_READ | MAY_WRITE, name) : nullptr;
+    *start = size ? ptx_allocate(size, MAY_READ | MAY_WRITE, name, is_shared_with_host) : nullptr;
     return *start || !size ? cudaSuccess : failed(cudaErrorMemoryAllocation);
 }
 
-cudaError_t cudaMalloc(void **start, size_t size) { return allocate(start, size, "a block from cudaMalloc"); }
+cudaError_t cudaMalloc(void **start, size_t size) { return allocate(start, size, "a block from cudaMalloc", false); }
 cudaError_t cudaMallocAsync(void **start, size_t size, cudaStream_t) { return cudaMalloc(start, size); }
 cudaError_t cudaMallocManaged(void **start, size_t size, unsigned) { return allocate(start, size, "a block of managed memory"); }
 cudaError_t cudaHostAlloc(void **start, size_t size, unsigned) { return allocate(start, size, "a block of pinned memory"); }

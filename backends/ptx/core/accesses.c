@@ -36,18 +36,24 @@ INLINE void invert(u8 *bytes, u32 size, u8 inversion)
         bytes[at] ^= inversion;
 }
 
+INLINE void trace(Access *access, int lane, u8 *is_written, u32 size, u8 *value, int is_write)
+{
+    for (u32 at = 0; at < size; at++) {
+        if (is_write)
+            is_written[at] = 1;
+        else if (!is_written[at])
+            value[at] ^= note_unwritten_read(access, lane);
+    }
+}
+
 /* Each thread has its own bytes, and after them one for each that says whether it has been written. */
 INLINE void move_local(Access *access, int lane, u64 offset, u32 size, u8 *value, int is_write)
 {
     const Area *area = access->area;
-    u8 *bytes = area->bytes + 2 * area->size * (access->warp->number * LANES + lane) + offset, *is_written = bytes + area->size;
-    if (is_write) {
-        changes += memcmp(bytes, value, size) != 0;
-        memcpy(bytes, value, size), memset(is_written, 1, size);
-        return;
-    }
-    for (u32 at = 0; at < size; at++)
-        value[at] = bytes[at] ^ (is_written[at] ? 0 : note_unwritten_read(access, lane));
+    u8 *bytes = area->bytes + 2 * area->size * (access->warp->number * LANES + lane) + offset;
+    changes += is_write && memcmp(bytes, value, size);
+    memcpy(is_write ? bytes : value, is_write ? value : bytes, size);
+    trace(access, lane, bytes + area->size, size, value, is_write);
 }
 
 static void signal_through(Access *access, int lane, u64 address)
@@ -77,6 +83,8 @@ INLINE void move(Access *access, int lane, u64 address, u32 size, u8 *value, int
         memcpy(value, bytes, size);
     if (!(area->allowed & MAY_WRITE))
         return;
+    if (area->is_written)
+        trace(access, lane, area->is_written + (address - area->start), size, value, is_write);
     if (!access->stamp)
         add_event(access);
     Page *page = page_at(access, area, address, size);
@@ -153,6 +161,8 @@ void ptx_peek(Access *access, int lane, u64 address, u32 size, void *value)
     if (!allows(area, address, size, MAY_READ))
         return fill_with_poison(value, size, address);
     memcpy(value, area->bytes + (address - area->start), size);
+    if (area->is_written)
+        trace(access, lane, area->is_written + (address - area->start), size, value, 0);
     if (area->space == SHARED) {
         const Page *page = page_at(access, area, address, size);
         if (!page->cells[address % PAGE_BYTES >> page->shift].write)

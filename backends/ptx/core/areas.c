@@ -33,16 +33,18 @@ static void drop_freed(void)
     allocation_count = freed_bytes ? kept : allocation_count, freed_bytes = 0;
 }
 
-void *ptx_allocate(u64 size, u64 allowed, const char *name)
+void *ptx_allocate(u64 size, u64 allowed, const char *name, int is_shared_with_host)
 {
+    u64 traced = !is_shared_with_host && call->options & TRACE_UNWRITTEN_READS ? size : 0;
     if (freed_bytes > MOST_FREED && !ptx_status.records)
         drop_freed();
     Area *area, **grown = realloc(allocations, (allocation_count + 1) * sizeof area);
     allocations = grown ?: allocations;
-    if (!grown || size > MOST_ALLOCATED - allocated_bytes || posix_memalign((void **)&area, RED_ZONE, size + 3 * RED_ZONE))
+    if (!grown || size > MOST_ALLOCATED - allocated_bytes || posix_memalign((void **)&area, RED_ZONE, size + 3 * RED_ZONE + traced))
         return 0;
     u64 start = (u64)area + 2 * RED_ZONE, at = allocations_up_to(start);
     *area = (Area){start, size, allowed, 0, start - RED_ZONE, start + size + RED_ZONE, name, GLOBAL, (u8 *)start};
+    area->is_written = traced ? memset((void *)area->high, 0, traced) : 0;
     fill_with_poison((void *)area->low, area->high - area->low, size);
     memmove(allocations + at + 1, allocations + at, (allocation_count++ - at) * sizeof area);
     allocations[at] = area, allocated_bytes += size;
@@ -124,7 +126,10 @@ void ptx_check_host_access(const void *start, u64 size, int need, int is_device,
     u64 address = (u64)start;
     const Area *area = nearest_area(0, address);
     int is_ours = area->low <= address && address < area->high;
-    if (!size || allows(area, address, size, need) || !(is_device || is_ours))
+    int is_allowed = allows(area, address, size, need);
+    if (is_allowed && need == MAY_WRITE && area->is_written)
+        memset(area->is_written + (address - area->start), 1, size);
+    if (!size || is_allowed || !(is_device || is_ours))
         return;
     report_stray((Party){.pc = (u64)caller, .is_write = need == MAY_WRITE}, area, address, size);
     if (!is_ours || size > area->high - address)

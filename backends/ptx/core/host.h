@@ -25,6 +25,8 @@ typedef struct Area {
     const char *name;
     u64 space;
     u8 *bytes;
+    /* Where it starts as poison and reads of that are traced: whether each byte has been written. */
+    u8 *is_written;
     /* Who has touched it, if `launch` is the running one. */
     struct Page *pages;
     u64 launch;
@@ -63,8 +65,8 @@ enum Sort { STRAY, RACE, SUSPECTED_RACE, FAULT, TRAP, ASSERTION, PROMISE, DEADLO
 enum { DEFAULT_SHARED = 48 << 10, MOST_SHARED = 227 << 10 };
 
 void ptx_launch(Kernel *kernel, const Shape *shape, u64 most_shared);
-/* Poisoned global memory. `name` must outlive it. */
-void *ptx_allocate(u64 size, u64 allowed, const char *name);
+/* Poisoned global memory. `name` must outlive it. With `is_shared_with_host`, the host may write it unseen. */
+void *ptx_allocate(u64 size, u64 allowed, const char *name, int is_shared_with_host);
 /* Returns whether an allocation starts there. */
 int ptx_free(void *start);
 /* Ends the call unless the host can go on to copy these bytes. With `is_device` unset, unknown memory passes. */

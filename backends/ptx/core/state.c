@@ -15,6 +15,8 @@ enum Option {
      */
     TILED = 4,
     INVERT_SUSPECTED_READS = 8,
+    /* Also in global memory, where that costs a byte for each byte. */
+    TRACE_UNWRITTEN_READS = 16,
 };
 
 /* The words that start a call. An `Area` for each buffer follows them. */
@@ -80,7 +82,8 @@ struct {
 Shape ptx_shape;
 u64 ptx_thread_index[3][MOST_WARPS * LANES];
 
-static Call *call;
+/* Variables are allocated before the first call too. */
+static Call *call = &(Call){0};
 static Kernel *kernel;
 static u64 launch_number, launches_in_call;
 static u32 threads, warp_count;

@@ -26,7 +26,7 @@ class Command(Runner):
     number of bytes on each side of a buffer.
     """
 
-    blind_to = (Kind.PROMISE, Kind.ACCEPTED)
+    blind_to = (Kind.PROMISE, Kind.RACE, Kind.ACCEPTED)
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ from stridefuzz.backends.gpu.grid import GridSpec, OfLaunch
 from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
 
 
@@ -22,6 +23,7 @@ class CUDA(Runner):
     gives the function's parameters where they are not the drawn arguments, with `bytes` for a struct.
     """
 
+    blind_to = (Kind.ACCEPTED,)
     # For one block.
     timeout = 0.5
     # nvcc takes a minute over some libraries.

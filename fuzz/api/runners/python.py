@@ -19,7 +19,7 @@ from stridefuzz.oracles.case.model import Case
 class Python(Runner):
     """A Python function, such as a simulator, a binding or a JIT, on numpy views of guarded memory."""
 
-    blind_to = (Kind.PROMISE, Kind.ACCEPTED)
+    blind_to = (Kind.PROMISE, Kind.RACE, Kind.ACCEPTED)
     # A JIT compiles on its first call.
     timeout = 10.0
 

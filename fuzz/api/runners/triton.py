@@ -10,6 +10,7 @@ from stridefuzz.backends.gpu.grid import GridSpec, OfLaunch
 from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.targets.extras import require_supported
 
@@ -24,6 +25,7 @@ class Triton(Runner):
     """
 
     extra, modules = "triton", ("triton",)
+    blind_to = (Kind.ACCEPTED,)
     # The interpreter is slow.
     timeout = 10.0
     placements = 4

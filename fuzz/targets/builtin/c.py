@@ -14,7 +14,7 @@ TARGET = Target(
     meaning=CopyMeaning(),
     blame=CopyBlame(),
     backend=CBackend,
-    blind_to=(Kind.ACCEPTED,),
+    blind_to=(Kind.RACE, Kind.ACCEPTED),
     faults=fault.descriptions,
     timeout=0.5,
 )

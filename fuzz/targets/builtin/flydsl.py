@@ -65,7 +65,7 @@ TARGET = Target(
     meaning=CopyMeaning(),
     blame=FlyDSLBlame(),
     backend=_backend,
-    blind_to=(Kind.PROMISE, Kind.ACCEPTED),
+    blind_to=(Kind.PROMISE, Kind.RACE, Kind.ACCEPTED),
     extra="flydsl",
     modules=("flydsl",),
 )

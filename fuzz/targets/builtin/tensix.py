@@ -16,7 +16,7 @@ TARGET = Target(
     meaning=_MEANING,
     blame=ReshardBlame(_MEANING),
     backend=TensixBackend,
-    blind_to=(Kind.ACCEPTED,),
+    blind_to=(Kind.RACE, Kind.ACCEPTED),
     faults=fault.descriptions,
     timeout=2.0,
 )

@@ -25,7 +25,7 @@ TARGET = Target(
     blame=ProgramBlame(_MEANING),
     backend=_backend,
     # It allocates its results, where an element that is not written shows as uninitialised.
-    blind_to=(Kind.PROMISE, Kind.UNWRITTEN, Kind.ACCEPTED),
+    blind_to=(Kind.PROMISE, Kind.RACE, Kind.UNWRITTEN, Kind.ACCEPTED),
     extra="tvm",
     modules=("tvm",),
     timeout=2.0,
