@@ -47,7 +47,8 @@ def _features(node: Node, scope: Scope) -> Iterator[str]:
         return
     if name := _NAMES.get(node.operator):
         yield name
-    if node.operator == "-" and axes_of(node.right):
+    has_negative = any(isinstance(operand, int) and operand < 0 for operand in node.operands)
+    if (node.operator == "-" and axes_of(node.right)) or (node.operator == "*" and has_negative):
         yield "descending"
     if node.operator == "*" and axes_of(node.left) and axes_of(node.right):
         yield "product of ranges"

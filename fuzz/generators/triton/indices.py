@@ -47,10 +47,15 @@ class Indices:
         power = self._draw.choice(_POWERS, _POWER_WEIGHTS)
         return self._draw.choice((power, power + 1, max(power - 1, 1), 3 * power), (12, 1, 1, 2))
 
-    def range(self, axis: int) -> Range:
-        return Range(axis, self.constant() if self._draw.feature("ranges that start late", 0.12) else 0)
+    def range(self, axis: int) -> Index:
+        """In real kernels it is often moved, as by the start of a block or by a border before the data."""
+        with self._draw.span("range"):
+            lanes = Range(axis, self.constant() if self._draw.feature("ranges that start late", 0.12) else 0)
+            if not self._draw.feature("moved ranges", 0.4):
+                return lanes
+            return Binary(lanes, "-" if self._draw.flag() else "+", self.uniform())
 
-    def any_range(self) -> Range:
+    def any_range(self) -> Index:
         shape = self.scope.shape
         return self.range(self._draw.choice(range(len(shape)), [size.bit_length() for size in shape]))
 
@@ -148,13 +153,13 @@ class Indices:
 
 #: By the feature that a batch may go without: a weight, and how it is drawn.
 _OPERATIONS: dict[str, tuple[float, Callable[[Indices, Index], Index]]] = {
-    "sums": (5, lambda self, index: self._either_way(index, "+")),
+    "sums": (3, lambda self, index: self._either_way(index, "+")),
     "differences": (2, lambda self, index: Binary(index, "-", self._operand())),
     "subtrahends": (2, lambda self, index: Binary(self._operand(), "-", index)),
     "negations": (1, lambda self, index: Negate(index)),
     "products": (3, lambda self, index: self._either_way(index, "*")),
-    "quotients": (3, lambda self, index: self._divided(index, "//")),
-    "remainders": (3, lambda self, index: self._divided(index, "%")),
+    "quotients": (4, lambda self, index: self._divided(index, "//")),
+    "remainders": (4, lambda self, index: self._divided(index, "%")),
     "rows and columns": (1, Indices._regrouped),
     "extremes": (2, lambda self, index: self._one_of(index, "minimum", "maximum")),
     "bit operations": (2, lambda self, index: self._one_of(index, "&", "|", "^")),

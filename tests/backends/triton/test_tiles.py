@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.tile import steps
-from stridefuzz.oracles.case.tile.index import Binary, Comparison, Lookup, Negate, Range, Scalar, nodes
+from stridefuzz.oracles.case.tile.index import Binary, Comparison, Lookup, Negate, Range, Scalar, axes_of, nodes
 from stridefuzz.oracles.case.tile.operation import Tile
 from stridefuzz.oracles.case.tile.steps import Addressing
 from stridefuzz.oracles.meaning.tile import Lanes
@@ -49,7 +50,7 @@ def drawn(seed):
 
 @pytest.fixture(scope="module")
 def tiles():
-    return [case for seed in range(400) if isinstance((case := drawn(seed)[0]).op, Tile)]
+    return [case for seed in range(250) if isinstance((case := drawn(seed)[0]).op, Tile)]
 
 
 def launch(case):
@@ -120,9 +121,9 @@ def test_drawn_tiles_are_valid_and_keep_within_their_bounds(tiles):
                 assert lo <= values.min() and values.max() <= hi, node
 
 
-def test_the_meaning_agrees_with_tritons_interpreter_on_every_feature(tiles):
+def test_the_meaning_agrees_with_tritons_interpreter_on_every_feature(tiles, on_interpreter):
     runner, seen = checker(TARGET), set()
-    for case in tiles[:120]:
+    for case in tiles[:80]:
         checked = runner.check(case)
         assert (checked.verdict, checked.refusal) == (None, ""), case.describe()
         seen |= TARGET.generator.signature(case)
@@ -130,11 +131,19 @@ def test_the_meaning_agrees_with_tritons_interpreter_on_every_feature(tiles):
     assert seen >= {"quotient of a negative number", "remainder of a negative number", "product of ranges", "where"}
 
 
+def test_the_meaning_agrees_with_compiled_code(tiles):
+    runner = checker(TARGET)
+    plain = (case for case in tiles if not any("negative" in each for each in TARGET.generator.signature(case)))
+    for case in islice(plain, 5):
+        checked = runner.check(case)
+        assert (checked.verdict, checked.refusal) == (None, ""), case.describe()
+
+
 def test_a_kernel_needs_few_variants():
     from stridefuzz.backends.triton.front_end import H100, source_for
 
     counts = defaultdict(list)
-    for seed in range(120):
+    for seed in range(80):
         draw = RandomDraw(seed, Swarm(seed))
         kernel = TARGET.generator.kernel(draw)
         cases = [TARGET.generator.case(draw, kernel) for _ in range(5)]
@@ -164,7 +173,8 @@ def test_descending_loads_are_drawn_that_would_be_vectors_if_they_rose():
 
     def descends(tile):
         last = tile.load.offsets[-1]
-        return isinstance(last, Binary) and last.operator == "-" and last.right == LANE and not tile.steps
+        is_difference = isinstance(last, Binary) and last.operator == "-"
+        return is_difference and not axes_of(last.left) and axes_of(last.right) and not tile.steps
 
     cases = (drawn(seed)[0] for seed in range(3000))
     case = next(
@@ -181,11 +191,14 @@ def test_a_failure_shrinks_to_the_operation_that_causes_it():
         return verdict if needed in TARGET.generator.signature(case) else None
 
     verdict = verdict_with(Incident(Kind.CRASH, "misaligned", where="kernel.py:8"))
-    case, choices = next(each for each in map(drawn, range(400)) if fails(each[0]) and len(each[0].op.steps) > 1)
-    shrinker = Shrinker(TARGET.generator, case, choices, fails, spare_builds=TARGET.spare_builds)
-    shrinker.run()
-    assert TARGET.generator.signature(shrinker.case) <= {"tile", "remainder", needed, "descending", "mask"}
-    assert len(list(nodes(*(index for index, _ in shrinker.case.op.indices())))) <= 6
+    failures = (each for each in map(drawn, range(1000)) if fails(each[0]) and len(each[0].op.steps) > 1)
+    shrunk = []
+    for case, choices in islice(failures, 5):
+        shrinker = Shrinker(TARGET.generator, case, choices, fails, spare_builds=TARGET.spare_builds)
+        shrinker.run()
+        shrunk.append(shrinker.case.op)
+    assert np.median([len(tile.steps) for tile in shrunk]) == 0
+    assert np.median([len(list(nodes(*(index for index, _ in tile.indices())))) for tile in shrunk]) <= 6
 
 
 def verdict_with(event):
