@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 from time import monotonic
 
-from baseline import STRIDEFUZZ, timed
+from baseline import STRIDEFUZZ, cpu_seconds, timed
 
 from stridefuzz.targets import registry
 
@@ -60,17 +60,18 @@ def main(wanted: list[str]) -> None:
 
     if unknown := set(wanted) - set(names):
         sys.exit(f"there is no such kernel: {', '.join(sorted(unknown))}")
-    print(f"{'kernel':20}{'planted':15}{'found':15}{'seconds':>8}{'twin: cases':>14}{'a CPU-second':>14}")
+    print(f"{'kernel':20}{'planted':15}{'found':15}{'seconds':>8}{'of CPU':>8}{'twin: cases':>14}{'a CPU-second':>14}")
     times, wrong = [], []
     for pair in PAIRS:
         if wanted and pair.name not in wanted:
             continue
+        started = cpu_seconds()
         kinds, seconds = first_finding(pair.name)
+        busy = cpu_seconds() - started
         cases, twin_seconds = twin_campaign(pair.name)
         found = ", ".join(kinds) or "nothing"
-        print(
-            f"{pair.name:20}{pair.kind:15}{found:15}{seconds:8.1f}{cases:14,}{cases / twin_seconds:14,.0f}", flush=True
-        )
+        twin = f"{cases:14,}{cases / twin_seconds:14,.0f}"
+        print(f"{pair.name:20}{pair.kind:15}{found:15}{seconds:8.1f}{busy:8.1f}{twin}", flush=True)
         if kinds == [pair.kind]:
             times.append(seconds)
         else:
