@@ -1,7 +1,6 @@
-"""pip install 'numba-cuda[cu13]' && stridefuzz run examples/numba_ptx/target.py --time 10s"""
+"""pip install 'numba-cuda[cu13]' && stridefuzz run examples/numba_ptx/target.py"""
 
 import os
-import re
 from pathlib import Path
 
 from numba import cuda, float32
@@ -20,8 +19,7 @@ def compiled(kernel):
     draft = BUILD / f"{os.getpid()}.tmp"
     draft.write_text(ptx)
     path = draft.replace(BUILD / f"{kernel.__name__}.ptx")
-    mangled_name = re.search(r"\.entry (\w+)", ptx)[1]
-    return sf.CUDA(path, mangled_name, grid=grid, block=(TILE, TILE), arguments=arguments)
+    return sf.CUDA(path, kernel.__name__, grid=grid, block=(TILE, TILE), arguments=arguments)
 
 
 def grid(src, dst):
