@@ -56,9 +56,7 @@ def main() -> None:
     print(f"{'Hypothesis on the stock interpreter':40}{stock:22,.0f}")
     print(f"{'sf.Triton on the interpreter':40}{interpreted:22,.0f}{first['interpreter']:23,}")
     print(f"{'sf.Triton on the PTX engine':40}{compiled:22,.0f}{first['cpu']:23,}")
-    print(
-        f"the engine: {compiled / interpreted:.1f} times the interpreter (goal 15), {compiled / stock:.0f} times Hypothesis"
-    )
+    print(f"engine: {compiled / interpreted:.1f}x the interpreter (goal 15), {compiled / stock:.0f}x Hypothesis")
 
 
 if __name__ == "__main__":

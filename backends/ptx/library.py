@@ -12,8 +12,8 @@ from stridefuzz.backends.toolchain.compiler import support_library
 CORE = Path(__file__).with_name("core")
 _HEADERS = ("host.h", "numbers.h", "warp.h")
 _PARTS = ("state", "order", "races", "areas", "accesses", "copies", "warps", "blocks", "launches")
-_FLAGS = ("-march=native", "-ftree-vectorize", "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-lm")
-_FLAGS += ("-fno-semantic-interposition",)
+_ARITHMETIC = ("-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-lm")
+_FLAGS = ("-march=native", "-ftree-vectorize", "-fno-semantic-interposition", *_ARITHMETIC)
 
 WINDOWS = {"shared": 1 << 60, "local": 2 << 60}
 MOST_SHARED = 227 << 10

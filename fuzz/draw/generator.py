@@ -43,7 +43,7 @@ class Generator(ABC, Generic[K]):
     #: 0 where addresses are not ours to choose: each shape then runs once.
     placements = 0
     #: Set where a kernel is compiled anew for whether each address is a multiple of this. Neighbouring shapes then
-    #: agree in that and in each `Draw.setting`, and the cases of one shape differ in their data and not their addresses.
+    #: agree in that and in each `Draw.setting`, and the cases of one shape differ in data, not in addresses.
     specialised_to = 0
 
     @abstractmethod

@@ -63,7 +63,7 @@ def host_library(
         libraries = sources.link_flags
         rule, options = scratch / "linked", "--gc-sections,-Bsymbolic,-z,defs,--wrap=__assert_fail"
         if stand_in:
-            given = [
+            given: list[str | Path] = [
                 *objects,
                 stand_in.result().folder / "runtime.o",
                 *support,

@@ -3,7 +3,7 @@
 import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -99,9 +99,8 @@ class DeviceFunction(CudaProgram):
         self, call: CudaCall, memory: GuardedMemory, permissions: Sequence[Permission], run: engine.Run
     ) -> Outcome:
         kernel = self.kernel
-        kernel.give(call.parameters)
         launch = engine.launch_words(kernel, call.grid, call.block, call.shared)
-        return engine.run(engine.EngineCall(*launch, memory, permissions, run))
+        return engine.run(engine.EngineCall(*launch, memory, permissions, run, partial(kernel.give, call.parameters)))
 
     def on_card(self, call: CudaCall) -> Refusal | Incident | None:
         return self.loaded.launch(call.grid, call.block, call.shared, call.parameters)
@@ -113,6 +112,8 @@ class HostFunction(CudaProgram):
         library = self._library.loaded
         self.signature = exported_signature(symbol, bytes((ctypes.c_char * TYPES_BYTES).in_dll(library, "sf_types")))
         self._invoke, self._result = function_address(library, "sf_invoke"), ctypes.c_uint64()
+        self._parameters = [ctypes.create_string_buffer(max(each.size, 8)) for each in self.signature.parameters]
+        self._words = words(*map(ctypes.addressof, (self._result, *self._parameters)))
         self._modules: dict[int, PtxModule] = {}
         self._error: Exception | None = None
         if hasattr(library, "sf_is_kernel"):
@@ -125,9 +126,10 @@ class HostFunction(CudaProgram):
         self, call: CudaCall, memory: GuardedMemory, permissions: Sequence[Permission], run: engine.Run
     ) -> Outcome:
         self._error = None
+        give = partial(self._give, call.parameters)
         try:
             outcome = engine.run(
-                engine.EngineCall(self._invoke, self._words(call), memory, permissions, run, host=self._place)
+                engine.EngineCall(self._invoke, self._words, memory, permissions, run, give, self._place)
             )
         except Unsupported as error:
             raise self._error or error from None
@@ -139,15 +141,16 @@ class HostFunction(CudaProgram):
         return outcome
 
     def on_card(self, call: CudaCall) -> Refusal | Incident | None:
-        logged = records(runtime().sf_call(self._invoke, self._words(call)))
+        self._give(call.parameters)
+        logged = records(runtime().sf_call(self._invoke, self._words))
         return record_incident(logged[-1]) if logged else None
 
     def returned(self) -> int | np.generic | None:
         return self.signature.returns.value(bytes(self._result))
 
-    def _words(self, call: CudaCall) -> bytes:
-        self._values = [ctypes.create_string_buffer(each, len(each)) for each in call.parameters]
-        return words(*map(ctypes.addressof, (self._result, *self._values)))
+    def _give(self, parameters: Sequence[bytes]) -> None:
+        for place, value in zip(self._parameters, parameters, strict=True):
+            place.raw = value
 
     def _make_ready(self, ptx: int, name: bytes) -> int | None:
         watchdog.restart(_SECONDS_TO_PREPARE)

@@ -54,11 +54,12 @@ def cuda_reproducer(
         return {"repro.sh": script, "repro.c": "int main(void) { return 0; }\n", "launch.cu": ""}
     memory = GuardedMemory(case, Setup(expectation.initial))
     call, names = launcher.call(built.signature, case, memory), [buffer.name for buffer in case.buffers]
+    parameters = {f"parameter{at}": value for at, value in enumerate(call.parameters, 1)}
     statements = [
         *(f"unsigned char *{name}_on_card = to_card({name}_buffer.memory, {name}_buffer.size);" for name in names),
-        *(f"uint64_t parameter{at}[] = {{{_words(value, memory)}}};" for at, value in enumerate(call.parameters, 1)),
+        *(f"uint64_t {name}[] = {{{_words(value, memory)}}};" for name, value in parameters.items()),
         f"{built.signature.returns.spelling if expectation.returned else 'uint64_t'} result[8];",
-        f"call_kernel((void *[]){{{', '.join(['result', *(f'parameter{at + 1}' for at in range(len(call.parameters)))])}}});",
+        f"call_kernel((void *[]){{{', '.join(['result', *parameters])}}});",
         *(f"from_card({name}_buffer.memory, {name}_on_card, {name}_buffer.size);" for name in names),
         "__typeof__(*result) returned = *result;",
     ]

@@ -100,8 +100,8 @@ def _mbarrier(form: Form) -> Effect:
         )
     form.take("noComplete")
     expects = form.take("expect_tx")
-    target, barrier, *count = form.operands(3) if expects else form.operands(2, 3)
-    arrivals, expected = ("1", count[0].word) if expects else (count[0].word if count else "1", "0")
+    target, barrier, *counts = form.operands(3) if expects else form.operands(2, 3)
+    arrivals, expected = ("1", counts[0].word) if expects else (counts[0].word if counts else "1", "0")
     given = f"{barrier.address(space)}, {arrivals}, {expected}, {arrivals if way == 'arrive_drop' else 0}"
     return Effect(each_lane(f"{target.word} = ptx_mbarrier_update(ACCESS(0), lane, {given});"))
 
@@ -109,8 +109,8 @@ def _mbarrier(form: Form) -> Effect:
 @defines("tensormap")
 def _tensor_map(form: Form) -> Effect:
     if form.take("cp_fenceproxy"):
-        for choices in (("global",), ("shared::cta",), ("tensormap::generic",), ("release",), ("sync",), ("aligned",)):
-            form.need(*choices)
+        for word in ("global", "shared::cta", "tensormap::generic", "release", "sync", "aligned"):
+            form.need(word)
         form.need("cta", "cluster", "gpu", "sys")
         target, source, _ = form.operands(3)
         copy = (
@@ -118,8 +118,9 @@ def _tensor_map(form: Form) -> Effect:
             f"ptx_write(ACCESS(0), lane, {target.address('global')}, sizeof map, &map);"
         )
         return Effect(f"int lane = __builtin_ctz(lanes); {copy}", writes=False, flow=Flow.MEETING)
-    for choices in (("replace",), ("tile",), ("b1024",), ("b32", "b64")):
-        form.need(*choices)
+    for word in ("replace", "tile", "b1024"):
+        form.need(word)
+    form.need("b32", "b64")
     field, space = form.need(*_FIELDS, *_FIELDS_BY_AXIS), form.space("global", "shared")
     target, *axis, value = form.operands(2 + (field in _FIELDS_BY_AXIS))
     place = f"map.{field}" + "".join(f"[{each.word} % {_FIELDS_BY_AXIS[field]}]" for each in axis)

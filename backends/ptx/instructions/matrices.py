@@ -42,7 +42,8 @@ def _move_tiles(form: Form) -> Effect:
     form.type(("b16",))
     (count,), is_transposed, is_load = form.match("x([124])"), bool(form.take("trans")), form.name == "ldmatrix"
     registers, rows = form.operands(2)[:: 1 if is_load else -1]
-    code = f"u16 tiles[LANES][8]; u64 addresses[LANES]; {_ALL_LANES} addresses[lane] = {rows.address(form.space('shared'))};\n"
+    address = rows.address(form.space("shared"))
+    code = f"u16 tiles[LANES][8]; u64 addresses[LANES]; {_ALL_LANES} addresses[lane] = {address};\n"
     move = f"ptx_{'load' if is_load else 'store'}(ACCESS(0), ones({8 * count}), addresses, sizeof *tiles, tiles);\n"
     # The whole warp makes each access, whichever lane gives its address.
     move += "ptx_synchronise_warp(warp);\n"
@@ -82,7 +83,7 @@ def _factor(matrix: str, operand: Part, type: Type, rows: int, depth: int) -> st
 def _products(
     form: Form, shape: tuple[int, ...], operands: tuple[Part, Part], types: tuple[Type, Type], keeps: str
 ) -> str:
-    """Sets the first operand to `a` times `b`, plus the second if `keeps`. Sums are exact or nearly, and rounded once."""
+    """Sets the first operand to `a` times `b`, plus the second if `keeps`. Each sum is rounded once."""
     (rows, columns, depth), (result, addend) = shape, types
     count = rows * columns // 32
     targets, addends = (each.words(count // _per_register(type)) for each, type in zip(operands, types, strict=True))

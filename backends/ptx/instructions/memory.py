@@ -87,8 +87,8 @@ def _atomic(form: Form) -> Effect:
     acquires = has_result and operands[0].role is not Role.DROPPED
     manner = _strong(form, "UPDATE", "RELEASES", *["ACQUIRES"] * acquires)
     updates = [
-        f"after[{at}] = {_updated(type, operation, space, f'before[{at}]', [each.words(count)[at] for each in inputs])};"
-        for at in range(count)
+        f"after[{at}] = {_updated(type, operation, space, f'before[{at}]', list(words))};"
+        for at, words in enumerate(zip(*(each.words(count) for each in inputs), strict=True))
     ]
     results = [f"{word} = before[{at}];" for at, word in enumerate(operands[0].words(count))] if has_result else []
     code = (

@@ -15,7 +15,8 @@ from stridefuzz.backends.ptx.module import PtxModule
 FUNCTION = """
 .file 1 "a//b.cu" /* a comment */
 .global .u32 table[3] = {5, 0x10, 017}; .global .u64 second = generic(table)+4;
-.func (.param .b32 out) twice(.param .b32 in) { .reg .b32 v; ld.param.b32 v, [in]; add.u32 v, v, v; st.param.b32 [out], v; ret; }
+.func (.param .b32 out) twice(.param .b32 in) {
+.reg .b32 v; ld.param.b32 v, [in]; add.u32 v, v, v; st.param.b32 [out], v; ret; }
 """
 CALLER = """
 .loc 1 3 1

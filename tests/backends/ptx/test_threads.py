@@ -124,8 +124,8 @@ def test_what_can_never_end_is_a_hang_at_once(body):
 
 
 def test_a_long_loop_is_no_hang():
-    body = "mov.u32 %r2, 0; again: add.u32 %r2, %r2, 1; setp.lt.u32 %p2, %r2, 300000; @%p2 bra again; st.global.u32 [y], %r2;"
-    outcome, y = run(body)
+    loop = "mov.u32 %r2, 0; again: add.u32 %r2, %r2, 1; setp.lt.u32 %p2, %r2, 300000; @%p2 bra again;"
+    outcome, y = run(loop + "st.global.u32 [y], %r2;")
     assert (outcome.events, y[0]) == ([], 300_000)
 
 

@@ -118,7 +118,8 @@ def test_autotune_draws_each_configuration_and_skips_what_triton_would(device):
         ("tl.max_constancy(index // 4, 8)", Kind.PROMISE, "tl.max_constancy is false"),
         ("assert index < 15, 'too many'", Kind.CRASH, "an assertion failed: too many"),
         (
-            "tl.make_tensor_descriptor(src, [n, n], [n * 4 + 1, 1], [2, 4]).store([0, 0], x.reshape(2, 8).reshape(2, 4, 2).sum(2))",
+            "tl.make_tensor_descriptor(src, [n, n], [n * 4 + 1, 1], [2, 4])"
+            ".store([0, 0], x.reshape(2, 8).reshape(2, 4, 2).sum(2))",
             Kind.CRASH,
             "descriptor is misused",
         ),
@@ -289,7 +290,8 @@ def test_masked_lanes_are_undefined_without_other(user_file, device, dtype):
             {Kind.RACE},
         ),
         (
-            "tl.store(dst + index, x, index < n); tl.debug_barrier(); x = tl.flip(tl.load(dst + 127 - index, 127 - index < n), 0)",
+            "tl.store(dst + index, x, index < n); tl.debug_barrier(); "
+            "x = tl.flip(tl.load(dst + 127 - index, 127 - index < n), 0)",
             "1",
             set(),
         ),

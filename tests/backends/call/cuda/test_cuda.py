@@ -12,7 +12,7 @@ from ptx import HEAD
 import stridefuzz as sf
 from stridefuzz.backends.call.cuda import sources
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.exchange import Kind, Setup
 
 needs_nvcc = pytest.mark.needs("nvcc")
 ADDING = f"""{HEAD}.visible .entry _Z3addPi(.param .u64 p, .param .align 8 .b8 pair[16], .param .b32 scale) {{
@@ -156,6 +156,18 @@ def test_a_host_function_runs_on_the_stand_in_runtime(host, way, kind, text):
 
 
 @needs_nvcc
+def test_a_read_is_traced_with_the_arguments_of_its_own_call(host):
+    def outcome(way):
+        (case,) = drawn_cases(target := target_of(host, way, None), 1)
+        (built,) = backend.build([case])
+        return backend.run(built, case, Setup(target.meaning.expect(case).initial))
+
+    backend = checker(target_of(host, 0, None)).backend
+    stale, _ = outcome(1), outcome(0)
+    assert stale.find_unwritten_read()[0].startswith("host.cu:9")
+
+
+@needs_nvcc
 def test_a_function_that_the_stand_in_lacks_is_named_once_it_is_called(host):
     with pytest.raises(Untested, match="lacks the function cublasCreate_v2"):
         verdicts(target_of(host, 5, None), 1)
@@ -174,7 +186,8 @@ def test_a_build_follows_its_headers_and_its_defines(tmp_path):
     for folder in ("first", "second"):
         (tmp_path / folder).mkdir()
     (tmp_path / "k.cu").write_text(
-        "#include <factor.h>\nnamespace ns { template <class T> static __global__ void k(const T *s, T *d, size_t count) {\n"
+        "#include <factor.h>\n"
+        "namespace ns { template <class T> static __global__ void k(const T *s, T *d, size_t count) {\n"
         "static_assert(FACTOR < 9); d[blockIdx.x] = s[blockIdx.x] * FACTOR; } }"
     )
     flags = [f"-I{tmp_path}/first", "-I", f"{tmp_path}/second", "-arch", "sm_80"]
@@ -201,7 +214,8 @@ def test_a_build_follows_its_headers_and_its_defines(tmp_path):
 def test_a_source_that_does_not_serve_is_told_once(cli, tmp_path, source, given, status, message):
     (tmp_path / "k.cu").write_text(source)
     (tmp_path / "t.py").write_text(
-        f"import stridefuzz as sf\n@sf.kernel(sf.CUDA('k.cu', {given}), lambda draw: draw.output('f32', 1))\ndef k(d): d[0] = 0"
+        f"import stridefuzz as sf\n@sf.kernel(sf.CUDA('k.cu', {given}), lambda draw: draw.output('f32', 1))\n"
+        "def k(d): d[0] = 0"
     )
     done = cli("run", "t.py", "--cases", 10, "-j", 1)
     assert (done.returncode, done.output.count(message), "Traceback" in done.output) == (status, 1, False)
