@@ -1,11 +1,14 @@
 """The start of Triton's compiler, which needs no GPU: specialising a launch, and making its first IR."""
 
+import inspect
 from functools import cache, lru_cache
 from typing import Any
 
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
+from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.language import standard
 from triton.runtime.jit import create_function_from_signature
 
 from stridefuzz.backends import watchdog
@@ -13,6 +16,7 @@ from stridefuzz.backends.triton.internals import ir, pack_arguments
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
 
 H100, MI300 = GPUTarget("cuda", 90, 32), GPUTarget("hip", "gfx942", 64)
+_MOST_REMEMBERED = 2048
 
 backend = cache(make_backend)
 
@@ -62,6 +66,8 @@ class FrontEnd:
         _, specialisation, options = _binder(launch.kernel, H100)(**launch.values)
         constants = [(kind, value if "constexpr" in str(kind) else "") for kind, value in specialisation]
         if (variant := (launch.kernel, repr((constants, options)))) not in self._failures:
+            if len(self._failures) == _MOST_REMEMBERED:
+                del self._failures[next(iter(self._failures))]
             with watchdog.building():
                 failure = _failure(launch, H100)
                 self._failures[variant] = failure if failure and _failure(launch, MI300) else None
@@ -69,8 +75,15 @@ class FrontEnd:
 
     def require_valid(self, launch: TritonLaunch) -> None:
         """For a kernel of ours that has failed. If it suits no card at all, that is our mistake."""
-        if failure := self.failure(launch):
+        if (failure := self.failure(launch)) and not _is_in_library(failure):
             raise RuntimeError(f"a kernel of stridefuzz does not compile: {failure}") from failure
+
+
+def _is_in_library(failure: DoesNotCompile) -> bool:
+    """Whether one of Triton's own functions, such as `tl.flip`, broke on arguments that its assertions let through."""
+    error = failure.__cause__
+    source = getattr(error, "src", None)
+    return bool(source and source in inspect.getsource(standard)) and not isinstance(error, CompileTimeAssertionFailure)
 
 
 def _failure(launch: TritonLaunch, target: GPUTarget) -> DoesNotCompile | None:

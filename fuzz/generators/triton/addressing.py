@@ -40,7 +40,7 @@ def draw_load(draw: Draw, scope: Scope, dtype: DType) -> Addressing:
         if draw.flag(0.2):
             offsets.append(indices.uniform())
     near = [
-        each if scope.bounds(each).magnitude <= _MOST_OFFSET else Binary(each, "%", _MOST_OFFSET // 4)
+        each if scope.bounds(each).magnitude <= _MOST_OFFSET else Binary(each, "&", _MOST_OFFSET // 4 - 1)
         for each in (offset if not isinstance(offset, int) else offset % _MOST_OFFSET for offset in offsets)
     ]
     with draw.span("mask"):

@@ -213,6 +213,21 @@ def test_a_misaligned_vector_and_a_stray_one_have_one_key_whatever_their_lines()
     assert misaligned.keys == stray.keys != hang.keys
 
 
+@pytest.mark.parametrize(("device", "kind"), [("cpu", Kind.REFUSED), ("interpreter", Kind.CRASH)])
+def test_a_fault_in_tritons_library_is_a_finding(device, kind, monkeypatch):
+    monkeypatch.setenv("STRIDEFUZZ_DEVICE", device)
+    verdict = checker(TARGET).check(tile_case(LANE, steps.Flip(0), lanes=1, outputs=1)).verdict
+    assert verdict.kind == kind and "numel" in verdict.summary
+
+
+def test_our_misuse_of_tritons_library_is_no_finding(monkeypatch):
+    from stridefuzz.backends.triton import backend, tile_source
+
+    monkeypatch.setattr(backend, "source_of", lambda case: tile_source.source_of(case).replace("tile, 0)", "tile, 3)"))
+    with pytest.raises(RuntimeError, match="a kernel of stridefuzz does not compile"):
+        checker(TARGET).check(tile_case(LANE, steps.Flip(0)))
+
+
 def test_a_reproducer_quotes_the_generated_kernel(with_stock_triton, tmp_path):
     done = with_stock_triton(TARGET, tile_case(Binary(Scalar(0), "-", LANE), steps.Flip(0), scalars=(-16,)))
     assert done.returncode == 0, done.stdout + done.stderr
