@@ -11,6 +11,7 @@ from cuda.bindings import driver
 
 from stridefuzz.backends.gpu.choice import VARIABLE
 from stridefuzz.backends.gpu.grid import Sizes
+from stridefuzz.backends.gpu.tensor_map import TensorMap
 from stridefuzz.backends.memory.device import DeviceMemory
 from stridefuzz.oracles.case.buffer import PAGE
 from stridefuzz.oracles.case.errors import Untested
@@ -20,6 +21,8 @@ from stridefuzz.oracles.case.model import Case
 _ATTRIBUTE = driver.CUdevice_attribute
 _DYNAMIC_SHARED = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 _REFUSALS = (driver.CUresult.CUDA_ERROR_INVALID_VALUE, driver.CUresult.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES)
+# The types of elements that PTX numbers otherwise.
+_DRIVERS_TYPES, _TENSOR_MAP_BYTES = {8: 10, 9: 8, 10: 9}, 128
 
 
 def _call(name: str, *arguments: Any) -> Any:
@@ -88,6 +91,23 @@ class Card:
 
     def place(self, case: Case, setup: Setup) -> DeviceMemory:
         return DeviceMemory(case, setup, self._buffers.reserve)
+
+    def encode(self, given: TensorMap) -> bytes:
+        encoded = _call(
+            "cuTensorMapEncodeTiled",
+            driver.CUtensorMapDataType(_DRIVERS_TYPES.get(given.element, given.element)),
+            len(given.sizes),
+            given.address,
+            [driver.cuuint64_t(each) for each in given.sizes],
+            [driver.cuuint64_t(each) for each in (*given.strides, 0)],
+            [driver.cuuint32_t(each) for each in given.box],
+            [driver.cuuint32_t(1) for _ in given.box],
+            driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+            driver.CUtensorMapSwizzle(given.swizzle),
+            driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+            driver.CUtensorMapFloatOOBfill(given.fills_with_nan),
+        )
+        return ctypes.string_at(encoded.getPtr(), _TENSOR_MAP_BYTES)
 
     def run(self, memory: DeviceMemory, work: Callable[[], Refusal | Incident | None]) -> Outcome:
         """On the memory of the latest `place`."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import triton
 from triton.compiler.errors import CompileTimeAssertionFailure
@@ -19,6 +20,7 @@ from stridefuzz.backends.user_code import blame_user
 from stridefuzz.oracles.case.call import Call, Pointer
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Grounds, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 
 # How many other cases are tried before a kernel is said never to compile.
@@ -33,9 +35,17 @@ class Pruned(Exception):
 
 
 class TritonCallBackend(LaunchingBackend[Call]):
-    def __init__(self, kernel: Decorated, grid: OfLaunch, device: str, samples: Callable[[], list[Case[Call]]]) -> None:
+    def __init__(
+        self,
+        kernel: Decorated,
+        grid: OfLaunch,
+        arguments: Callable[[list[Any], Knobs], list[Any]] | None,
+        device: str,
+        samples: Callable[[], list[Case[Call]]],
+    ) -> None:
+        """`arguments` makes those of the kernel from the drawn ones and the defines."""
         super().__init__(make_device(device, self.notice, for_users_kernel=True))
-        self._kernel, self._grid, self._samples = kernel, grid, samples
+        self._kernel, self._grid, self._arguments, self._samples = kernel, grid, arguments, samples
         self._has_run = False
 
     def run(self, built: None, case: Case[Call], setup: Setup) -> Outcome:
@@ -53,6 +63,8 @@ class TritonCallBackend(LaunchingBackend[Call]):
             for each in call.arguments
         ]
         with blame_user(f"{name} cannot be launched"):
+            if self._arguments:
+                arguments = self._arguments(arguments, call.defines)
             values = self._kernel.values(arguments, call.defines)
         if values is None:
             raise Pruned

@@ -13,7 +13,8 @@ from triton.backends.compiler import GPUTarget
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.gpu.choice import ON_CPU
 from stridefuzz.backends.gpu.grid import as_sizes
-from stridefuzz.backends.gpu.tensor import PlacedBuffers, Tensor
+from stridefuzz.backends.gpu.tensor import PlacedBuffers
+from stridefuzz.backends.gpu.tensor_map import TensorMap
 from stridefuzz.backends.memory.device import DeviceMemory
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import READ, WRITE, Permission
@@ -79,6 +80,7 @@ class _Build(Struct):
     threads: int
     shared: int
     scratch: int
+    descriptors: list[dict[str, Any]]
 
 
 class OnEngine(_Compiling[list[_Build]]):
@@ -100,7 +102,7 @@ class OnEngine(_Compiling[list[_Build]]):
     def run(self, launch: TritonLaunch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
         assert isinstance(memory, GuardedMemory)
         (plain, *checked), kinds, values = self._variant(launch)
-        grid, zeroed = as_sizes(launch.grid), [each for each in values if isinstance(each, Tensor) and each.is_zeroed]
+        grid, zeroed = as_sizes(launch.grid), launch.zeroed
         if not all(grid):
             return memory.outcome(0)
 
@@ -108,7 +110,8 @@ class OnEngine(_Compiling[list[_Build]]):
             def prepare() -> None:
                 for tensor in zeroed:
                     tensor.zero_()
-                build.kernel.give(parameters_of(kinds, values, self._scratch(build.scratch * prod(grid))))
+                scratch = self._scratch(build.scratch * prod(grid))
+                build.kernel.give(parameters_of(kinds, values, scratch, build.descriptors, TensorMap.for_engine))
 
             words = engine.launch_words(build.kernel, grid, (build.threads, 1, 1), build.shared)
             return engine.run(engine.EngineCall(*words, memory, permissions, self._run, prepare))
@@ -137,7 +140,7 @@ class OnEngine(_Compiling[list[_Build]]):
         if builds[-1].shared > MOST_SHARED:
             raise Unsupported("the shared memory to check the kernel's hints")
         return [
-            _Build(kernel, each.threads, each.shared, each.scratch)
+            _Build(kernel, each.threads, each.shared, each.scratch, each.descriptors)
             for kernel, each in zip(kernels, builds, strict=True)
         ]
 
@@ -171,7 +174,8 @@ class OnCard(_Compiling[tuple["CardKernel", Compiled]]):
     def run(self, launch: TritonLaunch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
         assert isinstance(memory, DeviceMemory)
         ((kernel, compiled), kinds, values), grid = self._variant(launch), as_sizes(launch.grid)
-        parameters = parameters_of(kinds, values, self._scratch.reserve(compiled.scratch * prod(grid)))
+        scratch = self._scratch.reserve(compiled.scratch * prod(grid))
+        parameters = parameters_of(kinds, values, scratch, compiled.descriptors, self._card.encode)
         block = compiled.threads, 1, 1
         return self._card.run(
             memory, lambda: kernel.launch(grid, block, compiled.shared, parameters) if all(grid) else None

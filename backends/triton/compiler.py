@@ -31,6 +31,8 @@ class Compiled(Struct):
     scratch: int
     cluster: int
     has_claims: bool
+    #: How to make the tensor map of each descriptor among the parameters.
+    descriptors: list[dict[str, Any]]
 
 
 class Processor(Struct, frozen=True):
@@ -104,4 +106,5 @@ def _compile(source: Any, options: Any, processor: Processor, additions: Additio
         facts["global_scratch_size"],
         facts["num_ctas"],
         additions.has_claims,
+        facts["tensordesc_meta"] or [],
     )

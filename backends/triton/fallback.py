@@ -11,7 +11,7 @@ from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.ptx.errors import Unsupported
 from stridefuzz.backends.triton.compiled import OnEngine
 from stridefuzz.backends.triton.device import Device
-from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch, TritonTensor
+from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Outcome, Setup
 from stridefuzz.oracles.case.model import Case
@@ -40,9 +40,8 @@ class EngineOrInterpreter(OnEngine):
         self._notice(f"Some cases ran on Triton's interpreter, which sees no race and tests no generated code: {why}.")
         # It takes the same pages again.
         memory = self._interpreter.place(*self._placed)
-        for value in launch.values.values():
-            if isinstance(value, TritonTensor) and value.is_zeroed:
-                value.zero_()
+        for tensor in launch.zeroed:
+            tensor.zero_()
         try:
             return self._interpreter.run(launch, memory, permissions)
         except Untested as error:

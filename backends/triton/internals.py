@@ -6,11 +6,14 @@ from typing import Any
 import triton.language as tl
 from triton._C.libtriton import get_cache_invalidating_env_vars
 from triton._C.libtriton import ir as ir
+from triton.backends.driver import decompose_descriptor
 from triton.runtime import interpreter
 
 PatchScope = interpreter._LangPatchScope
 as_interpreted = interpreter._implicit_cvt
 numpy_type = interpreter._get_np_dtype
+#: The parameters that a tensor descriptor becomes on a card without tensor maps.
+descriptor_as_words = decompose_descriptor
 #: The environment variables that change what is compiled.
 environment = get_cache_invalidating_env_vars
 #: What code needs in its scope once Triton's own transformer has rewritten it.

@@ -4,6 +4,7 @@ from typing import Any
 
 import triton.language as tl
 from msgspec import Struct
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from stridefuzz.backends.gpu.tensor import PlacedBuffers, Tensor
 from stridefuzz.oracles.case.layout import View
@@ -39,6 +40,17 @@ class TritonLaunch(Struct):
     grid: tuple[int, ...]
     #: The kernel's parameters by name, and launch options such as `num_warps`.
     values: dict[str, Any]
+
+    @property
+    def zeroed(self) -> list[Tensor]:
+        """The tensors that a hook has set to zero."""
+        found, waiting = [], list(self.values.values())
+        for value in waiting:
+            if isinstance(value, Tensor):
+                found += [value] * value.is_zeroed
+            elif isinstance(value, TensorDescriptor | tuple):
+                waiting += value if isinstance(value, tuple) else [value.base]
+        return found
 
 
 class DoesNotCompile(Exception):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import triton
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from stridefuzz.backends.memory.device import device_blocks
 from stridefuzz.backends.memory.permissions import READ, Permission
@@ -26,6 +27,7 @@ os.environ["TRITON_INTERPRET"] = "0" if "--gpu" in sys.argv else "1"
 import kernel
 import launcher
 import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 def launch():
     kernel.{name}[{grid}](
@@ -52,6 +54,10 @@ def reproducer(
         if isinstance(value, TritonTensor):
             offset = f", offset={value.start}" if value.start else ""
             return f"launcher.TensorStandIn(buffers[{value.view.buffer!r}], {expression(value.dtype)}{offset})"
+        if isinstance(value, TensorDescriptor):
+            return f"TensorDescriptor({', '.join(map(argument, vars(value).values()))})"
+        if isinstance(value, list):
+            return f"[{', '.join(map(argument, value))}]"
         if hasattr(value, "fn"):
             module.define(value.__name__, value)
             return f"kernel.{value.__name__}"
@@ -62,12 +68,11 @@ def reproducer(
         arguments = "".join(f"        {keyword}={argument(value)},\n" for keyword, value in launch.values.items())
     except Unquotable:
         return {}
-    zeroed = [value.view for value in launch.values.values() if isinstance(value, TritonTensor) and value.is_zeroed]
     body = _BODY.format(
         name=name,
         grid=launch.grid,
         arguments=arguments,
-        zeroed="".join(f"{numpy_argument(case, Pointer(view))}[...] = 0\n" for view in zeroed),
+        zeroed="".join(f"{numpy_argument(case, Pointer(each.view))}[...] = 0\n" for each in launch.zeroed),
         readable={buffer.name: _readable(each) for buffer, each in zip(case.buffers, permissions, strict=True)},
     )
     heading = _HEADING.format(name=name, release=triton.__version__)

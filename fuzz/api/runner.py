@@ -1,5 +1,6 @@
 """The interface of `sf.C`, `sf.Python` and their kin."""
 
+import copy
 import os
 import shlex
 from abc import ABC, abstractmethod
@@ -40,6 +41,7 @@ class Runner(ABC):
     #: How many placements each set of arguments runs at; 0 where addresses are not ours to choose.
     placements = 8
     specialised_to = 0
+    _reference: UserFunction
 
     @abstractmethod
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
@@ -51,7 +53,9 @@ class Runner(ABC):
 
     def beside(self, reference: UserFunction) -> "Runner":
         """The runner for one target. It may take the names of the arguments from the reference."""
-        return self
+        own = copy.copy(self)
+        own._reference = reference
+        return own
 
     def draw(self, draw: KernelDraw) -> None:  # noqa: B027
         """Draws what the runner itself varies, after the user's draw function."""

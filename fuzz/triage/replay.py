@@ -104,7 +104,7 @@ class Replayed:
     def other_device(self) -> str:
         """Says so if it has run on another device than the one that showed it."""
         was, now = self.entry.file.shown_on, self.checked.device
-        return f"it showed on the device {was}, and ran on {now}" if was and now and was != now else ""
+        return f"the bug showed on the device {was}, and this ran on {now}" if was and now and was != now else ""
 
     @property
     def shows_its_bug(self) -> bool | None:

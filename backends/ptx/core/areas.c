@@ -94,6 +94,18 @@ static Area *nearest_area(const Block *block, u64 address)
     return best;
 }
 
+u64 ptx_widened(u32 address)
+{
+    u64 best = kernel->parameters.start + (s32)(address - kernel->parameters.start);
+    u64 least = gap_to(&kernel->parameters, best);
+    for (u64 at = 0; least && at < allocation_count; at++) {
+        u64 whole = allocations[at]->start + (s32)(address - allocations[at]->start);
+        if (allocations[at]->allowed == MAY_READ && gap_to(allocations[at], whole) < least)
+            least = gap_to(allocations[at], best = whole);
+    }
+    return best;
+}
+
 INLINE int allows(const Area *area, u64 address, u64 size, int need)
 {
     u64 offset = address - area->start;

@@ -94,6 +94,9 @@ void ptx_require_alignment(Access *access, int lane, u64 address, u32 alignment)
 /* A value that PTX leaves undefined. */
 u64 ptx_undefined(Access *access, int lane);
 u64 ptx_clock(void);
+/* Constants and parameters have the host's addresses, of which a compiler may keep only the low half. */
+u64 ptx_widened(u32 address);
+static inline u64 constant_address(u64 address) { return address >> 32 ? address : ptx_widened(address); }
 __attribute__((noreturn, format(printf, 4, 5))) void ptx_stop(Access *access, int lane, int sort, const char *format, ...);
 __attribute__((noreturn)) void ptx_assertion_failed(Access *access, int lane, u64 message);
 

@@ -63,6 +63,8 @@ class Part(Struct):
 
 
 def generic(address: str, space: str) -> str:
+    if space == "const":
+        return f"constant_address({address})"
     return f"({space.upper()}_WINDOW + (u32){address})" if space in ("shared", "local") else address
 
 

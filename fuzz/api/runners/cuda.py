@@ -1,6 +1,5 @@
 """`sf.CUDA`."""
 
-import copy
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -8,7 +7,6 @@ from stridefuzz.api.runner import File, Runner, files_and_flags
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.gpu.choice import Wanted
 from stridefuzz.backends.gpu.grid import GridSpec, OfLaunch
-from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
@@ -29,7 +27,6 @@ class CUDA(Runner):
     # nvcc takes a minute over some libraries.
     build_timeout = 600.0
     placements = 4
-    _reference: UserFunction
 
     def __init__(
         self,
@@ -50,11 +47,6 @@ class CUDA(Runner):
         self._sizes = None if grid is None else (OfLaunch(grid), OfLaunch(block), OfLaunch(shared))
         self._symbol, self._arguments, self._device = symbol, arguments and OfLaunch(arguments), device
         self.description = f"The CUDA function {symbol} in {', '.join(file.name for file in self._files)}"
-
-    def beside(self, reference: UserFunction) -> "CUDA":
-        own = copy.copy(self)
-        own._reference = reference
-        return own
 
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         from stridefuzz.backends.call.cuda.backend import CudaBackend

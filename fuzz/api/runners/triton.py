@@ -1,7 +1,8 @@
 """`sf.Triton`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
@@ -11,6 +12,7 @@ from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.targets.extras import require_supported
 
@@ -20,6 +22,7 @@ class Triton(Runner):
 
     `draw.define` gives its constexpr arguments and launch options. `grid` is a tuple, or a function that takes
     Triton's dictionary of the launch's values, or some of those by name, or the arguments in their order.
+    `arguments` gives the kernel's leading arguments where they are not the drawn ones, as for a `TensorDescriptor`.
     It runs compiled, on an NVIDIA GPU if there is one and on the PTX engine if not, unless `device` or the environment
     variable STRIDEFUZZ_DEVICE says where.
     """
@@ -31,11 +34,19 @@ class Triton(Runner):
     placements = 4
     specialised_to = 16
 
-    def __init__(self, kernel: object, grid: GridSpec, *, device: Wanted = "auto") -> None:
+    def __init__(
+        self,
+        kernel: object,
+        grid: GridSpec,
+        *,
+        arguments: Callable[..., Sequence[object]] | None = None,
+        device: Wanted = "auto",
+    ) -> None:
         require_supported(self.extra)
         from stridefuzz.backends.triton.decorated import Decorated
 
         self._kernel, self._grid, self._device = Decorated(kernel), OfLaunch(grid), device
+        self._arguments = OfLaunch(arguments) if arguments else None
         self.description = f"The Triton kernel {self._kernel.name}"
 
     def draw(self, draw: KernelDraw) -> None:
@@ -48,4 +59,11 @@ class Triton(Runner):
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         from stridefuzz.backends.triton.call import TritonCallBackend
 
-        return TritonCallBackend(self._kernel, self._grid, self._device, samples)
+        def arguments(drawn: list[Any], defines: Knobs) -> list[Any]:
+            assert self._arguments
+            names = self._reference.argument_names(len(drawn), defines)
+            return list(self._arguments(drawn, {**dict(zip(names, drawn, strict=True)), **defines}))
+
+        return TritonCallBackend(
+            self._kernel, self._grid, arguments if self._arguments else None, self._device, samples
+        )

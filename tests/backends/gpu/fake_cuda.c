@@ -45,6 +45,18 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 CUresult cuModuleLoadData(CUmodule *module, const void *image) { return memcmp(image, "\177ELF", 4) ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS; }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) { return strstr(name, "copy") ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND; }
 
+/* Writes what it is given as text. */
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
+                                const cuuint64_t *sizes, const cuuint64_t *strides, const cuuint32_t *box,
+                                const cuuint32_t *steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill)
+{
+    snprintf((char *)map, sizeof *map, "bf16 %d, rank %u at %p: %lux%lu, %lu apart, box %ux%u, swizzle %d, fill %d",
+             type == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, rank, address, sizes[0], sizes[1], strides[0], box[0], box[1],
+             swizzle, fill);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y, unsigned z,
                         unsigned shared, CUstream stream, void **parameters, void **more)
 {

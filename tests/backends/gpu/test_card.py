@@ -1,6 +1,8 @@
 """The way to a card, through cuda-bindings, as far as it goes with a stand-in for the driver."""
 
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -88,6 +90,16 @@ def test_an_overrun_on_a_card_shows_in_its_red_zones_and_replays_without_one(cli
 def test_a_fault_or_a_refusal_of_the_card_costs_one_case(finding_of, name, kind, text):
     finding = finding_of(name)
     assert (finding["kind"], text in finding["summary"]) == (kind, True)
+
+
+@pytest.mark.needs("triton")
+def test_the_driver_encodes_a_tensor_map(driver):
+    script = (
+        "from stridefuzz.backends.gpu.card import Card, TensorMap\n"
+        "print(Card().encode(TensorMap(4096, 10, 2, True, [40, 7], [96], [32, 8])))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | driver, text=True)
+    assert "bf16 1, rank 2 at 0x1000: 40x7, 96 apart, box 32x8, swizzle 2, fill 1" in printed
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,14 @@ def test_scopes_calls_and_initial_values(ending):
     assert (outcome.events, y.tolist()) == ([], [35, 36])
 
 
+def test_constants_and_parameters_may_have_addresses_of_32_bits():
+    body = """mov.u32 %r0, table; ld.const.u32 %r1, [%r0+4]; st.global.u32 [y], %r1;
+        mov.b32 %r0, px; cvt.u64.u32 %d0, %r0; cvta.param.u64 %d0, %d0; ld.u64 %d1, [%d0];
+        ld.global.u32 %r1, [%d1]; st.global.u32 [y+4], %r1;"""
+    outcome, y = launch(load(kernel_text(body, ".const .u32 table[2] = {5, 6};")), np.uint32([7]), np.zeros(2, "u4"))
+    assert (outcome.events, y.tolist()) == ([], [6, 7])
+
+
 @pytest.mark.parametrize(
     ("body", "named"),
     [
