@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from stridefuzz.backends.aie.build import build, l2_buffers, record_buffer
+from stridefuzz.backends.aie.build import build, l2_buffers, record_buffer, sample_design
 from stridefuzz.backends.aie.command import MlirCommand
 from stridefuzz.backends.aie.compile import compile_design
 from stridefuzz.backends.aie.design import Design
@@ -19,6 +19,7 @@ from stridefuzz.backends.aie.plan import DmaKnobs, DmaPlan
 from stridefuzz.backends.aie.problems import RulesBroken
 from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
+from stridefuzz.backends.aie.spelling import Spelling, find_spelling
 from stridefuzz.backends.aie.split import Piece, Splitter, flaw
 from stridefuzz.backends.base import Backend, shape_of
 from stridefuzz.backends.toolchain.process import files_named
@@ -46,6 +47,7 @@ class AieBackend(Backend[Dma, Design]):
         self._planted = planted
         self._plan = fault.plant(planted, replace(DmaPlan(), split=split) if split else DmaPlan())
         self._command = MlirCommand(command) if command else None
+        self._spelling: Spelling | None = None
         if command:
             self.files.update(files_named(command, Path.cwd()))
 
@@ -105,7 +107,7 @@ class AieBackend(Backend[Dma, Design]):
 
     def _lower(self, design: Design) -> Design | str | Refusal | Incident:
         if self._command:
-            return self._command.transform(emit(design))
+            return self._command.transform(self._emit(design))
         design = lower(design)
         if pad := self._plan.pad:
             for task in design.tasks:
@@ -113,6 +115,14 @@ class AieBackend(Backend[Dma, Design]):
                     pad(descriptor) if descriptor.padding else descriptor for descriptor in task.descriptors
                 ]
         return design
+
+    def _emit(self, design: Design, heading: str = "") -> str:
+        if (command := self._command) and not self._spelling:
+            sample = sample_design(design.era)
+            self._spelling = find_spelling(
+                design.era, lambda spelling: not isinstance(command.transform(emit(sample, "", spelling)), Refusal)
+            )
+        return emit(design, heading, self._spelling)
 
     def _read(self, case: Case[Dma], text: str) -> Design:
         from stridefuzz.backends.aie.reader.read import read_design
@@ -134,7 +144,7 @@ class AieBackend(Backend[Dma, Design]):
         heading = case.op.describe() + (f"\nIt has the planted fault '{self._planted}'." if self._planted else "")
         design = build(case, splits, self._plan)
         script = data_script(design, [buffer.name for buffer in case.buffers], case, expectation)
-        files = {"design.mlir": emit(design, heading), "data.py": script}
+        files = {"design.mlir": self._emit(design, heading), "data.py": script}
         try:
             lowered = None if _flaw(case, splits) else self._lower(design)
         except RulesBroken:

@@ -6,8 +6,6 @@ from functools import cache, lru_cache
 
 from stridefuzz.backends.aie.design import (
     AieBuffer,
-    Await,
-    Configure,
     Core,
     Demand,
     Descriptor,
@@ -18,16 +16,18 @@ from stridefuzz.backends.aie.design import (
     Link,
     MemRef,
     Role,
-    Start,
     Step,
     Task,
 )
 from stridefuzz.backends.aie.hardware import DEVICES, Tile
 from stridefuzz.backends.aie.plan import DmaKnobs, DmaPlan, continues, fold
 from stridefuzz.backends.aie.relay import Relay
-from stridefuzz.backends.aie.split import L2Buffer, Piece, Users
-from stridefuzz.oracles.case.dma import Dma, Operand, Spread, pattern_length
+from stridefuzz.backends.aie.split import L2Buffer, Piece, Users, split_evenly
+from stridefuzz.backends.aie.steps import Await, Configure, Start
+from stridefuzz.oracles.case.buffer import Buffer
+from stridefuzz.oracles.case.dma import Dma, Era, HostView, Operand, Spread, pattern_length
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 
 _SHIM_ROW, _MEMORY_ROW, _FIRST_CORE_ROW = 0, 1, 2
@@ -65,6 +65,14 @@ def record_buffer(name: str, row: int, column: int) -> str:
 def build(case: Case[Dma], splits: Sequence[Sequence[Piece]], plan: DmaPlan) -> Design:
     """`splits` has the pieces of each of the case's buffers."""
     return _Builder(case, plan).build(splits)
+
+
+def sample_design(era: Era) -> Design:
+    """The least that has every operation whose spelling has changed."""
+    source, target = (Operand(HostView(name, ((16, 1),), 16, 16)) for name in ("a", "out"))
+    buffers = Buffer("a", "i32", 16, "input"), Buffer("out", "i32", 16, "output")
+    case = Case(Dma("npu2", 1, 1, 1, (source,), target), buffers, Knobs.of(DmaKnobs(era, "task")))
+    return build(case, [split_evenly(buffer) for buffer in l2_buffers(case)], DmaPlan())
 
 
 class _Builder:
@@ -105,9 +113,9 @@ class _Builder:
     def _distribute(self, name: str, operand: Operand, argument: AieBuffer, piece: Piece) -> None:
         design, dtype, depth, block = self._design, argument.type.dtype, operand.depth, operand.host.block
         shim, memory = Tile(piece.column, _SHIM_ROW), Tile(piece.column, _MEMORY_ROW)
-        whole, streamed = MemRef(dtype, (len(piece.users), block)), operand.streamed
-        design.fifos.append(Fifo(name, whole, End(shim, depth), [End(memory, depth)], lists_depths=True))
-        small, records = MemRef(dtype, (streamed,)), MemRef(dtype, (self._dma.steps, streamed))
+        whole, streamed = MemRef(dtype, (len(piece.users), *_shape(operand, block))), operand.streamed
+        design.fifos.append(Fifo(name, whole, End(shim, depth), [End(memory, depth, operand.at_l2)], lists_depths=True))
+        small, records = MemRef(dtype, _shape(operand, streamed)), MemRef(dtype, (self._dma.steps, streamed))
         link = Link([name], [], _offsets(piece, block))
         for number, users in enumerate(piece.users, piece.start):
             fifo = Fifo(f"{argument.name}_block_{number}", small, End(memory, depth, operand.to_stream), [], 0, True)
@@ -125,7 +133,7 @@ class _Builder:
     def _join(self, name: str, operand: Operand, argument: AieBuffer, piece: Piece) -> None:
         design, dtype, depth, block = self._design, argument.type.dtype, operand.depth, operand.host.block
         shim, memory = Tile(piece.column, _SHIM_ROW), Tile(piece.column, _MEMORY_ROW)
-        small, link = MemRef(dtype, (block,)), Link([], [name], _offsets(piece, block))
+        small, link = MemRef(dtype, _shape(operand, block)), Link([], [name], _offsets(piece, block))
         for number, users in enumerate(piece.users, piece.start):
             for row, column in users[:1]:
                 core = End(Tile(column, row + _FIRST_CORE_ROW), depth, operand.to_stream)
@@ -133,8 +141,8 @@ class _Builder:
                 fifo.lists_depths, self._relays[core.tile].output = True, fifo.name
                 design.fifos.append(fifo)
                 link.inputs.append(fifo.name)
-        whole = MemRef(dtype, (len(piece.users), block))
-        design.fifos.append(Fifo(name, whole, End(memory, depth), [End(shim, depth)], lists_depths=True))
+        whole = MemRef(dtype, (len(piece.users), *_shape(operand, block)))
+        design.fifos.append(Fifo(name, whole, End(memory, depth, operand.at_l2), [End(shim, depth)], lists_depths=True))
         design.links.append(link)
 
     def _transfer(self, name: str, operand: Operand, argument: AieBuffer, piece: Piece, first: int) -> Task:
@@ -146,6 +154,11 @@ class _Builder:
         descriptor.id = self._descriptors_used[piece.column]
         self._descriptors_used[piece.column] += 1
         return Task(name, [descriptor], runs=rounds, is_memcpy=self._knobs.host == "memcpy")
+
+
+def _shape(operand: Operand, length: int) -> tuple[int, ...]:
+    rows = operand.object_rows
+    return (rows, length // rows) if rows > 1 else (length,)
 
 
 def _offsets(piece: Piece, block: int) -> tuple[int, ...]:

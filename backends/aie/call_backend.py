@@ -6,12 +6,13 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from stridefuzz.backends.aie.cascade import with_cascades
 from stridefuzz.backends.aie.compile import compile_design
 from stridefuzz.backends.aie.design import Design
 from stridefuzz.backends.aie.native_kernel import NativeKernel
 from stridefuzz.backends.aie.problems import Problem, RulesBroken
 from stridefuzz.backends.aie.python_kernel import PythonKernel, call_python
-from stridefuzz.backends.aie.reader.read import read_design
+from stridefuzz.backends.aie.reader.read import Choice, read_design
 from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.cores import Kernel
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
@@ -29,6 +30,8 @@ from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Ref
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 
+_HAS_SCALAR = re.compile(r"runtime_sequence[^(]*\((?:[^)]*,)?\s*%\w+\s*:\s*[su]?i")
+
 
 class _Bound(NamedTuple):
     text: str
@@ -44,13 +47,14 @@ class DesignBackend(Backend[Call, _Bound]):
         kernels: Mapping[str, Sources | PythonKernel],
         era: Era | None,
         samples: Callable[[], list[Case[Call]]],
+        choice: Choice,
     ) -> None:
         """`text_of` gives the design for a case, and `source` is what messages call it."""
-        self._source, self._text_of, self._era = source, text_of, era
-        self._compile = lru_cache(maxsize=256)(self._compile_text)
+        self._source, self._text_of, self._era, self._choice = source, text_of, era, choice
+        self._compiled = lru_cache(maxsize=256)(self._compile_text)
         self._in_python = {name: each for name, each in kernels.items() if not isinstance(each, Sources)}
         self._in_c = {
-            name: Variants(each, lambda: map(_defines, samples()), self)
+            name: Variants(with_cascades(each), lambda: map(_defines, samples()), self)
             for name, each in kernels.items()
             if isinstance(each, Sources)
         }
@@ -62,7 +66,7 @@ class DesignBackend(Backend[Call, _Bound]):
         return list(map(self._build, cases))
 
     def _build(self, case: Case[Call]) -> _Bound | Refusal:
-        design = self._compile(text := self._text_of(case))
+        design = self._compile(text := self._text_of(case), case)
         if isinstance(design, Refusal):
             return design
         kernels = self._bind(design, case)
@@ -87,7 +91,7 @@ class DesignBackend(Backend[Call, _Bound]):
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         text = self._text_of(case)
-        if isinstance(design := self._compile(text), Refusal):
+        if isinstance(design := self._compile(text, case), Refusal):
             return {"design.mlir": text}
         return {"design.mlir": text, "data.py": data_script(design, _buffer_names(design, case), case, expectation)}
 
@@ -95,10 +99,10 @@ class DesignBackend(Backend[Call, _Bound]):
         return {"device": "simulated", **ChainMap(*(each.sources.versions() for each in self._in_c.values()))}
 
     def remarks(self, case: Case[Call]) -> list[str]:
-        design = self._compile(self._text_of(case))
+        design = self._compile(self._text_of(case), case)
         if isinstance(design, Refusal):
             return []
-        variants = [self._in_c[name].attempt(_defines(case)) for name in design.calls if name in self._in_c]
+        variants = [self._in_c[name].attempt(_defines(case)) for name in design.called if name in self._in_c]
         built = [variant for variant in variants if isinstance(variant, Variant)]
         return design.notes + [
             remark
@@ -106,9 +110,14 @@ class DesignBackend(Backend[Call, _Bound]):
             for remark in (_declaration(variant), *variant.build.warnings, *variant.build.remarks)
         ]
 
-    def _compile_text(self, text: str) -> Design | Refusal:
+    def _compile(self, text: str, case: Case[Call]) -> Design | Refusal:
+        """A sequence with scalar arguments takes the drawn numbers at their positions."""
+        drawn = enumerate(case.op.arguments) if _HAS_SCALAR.search(text) else ()
+        return self._compiled(text, tuple((at, each.value) for at, each in drawn if isinstance(each, Scalar)))
+
+    def _compile_text(self, text: str, scalars: tuple[tuple[int, object], ...]) -> Design | Refusal:
         try:
-            design = compile_design(read_design(text, self._source, self._era))
+            design = compile_design(read_design(text, self._source, self._era, self._choice._replace(scalars=scalars)))
         except RulesBroken as error:
             return Refusal("\n".join(f"{each.text}, at {self._source}:{each.line}" for each in error.problems))
         if design.sequence is None:
@@ -117,7 +126,7 @@ class DesignBackend(Backend[Call, _Bound]):
 
     def _bind(self, design: Design, case: Case[Call]) -> dict[str, Kernel] | Refusal:
         bound: dict[str, Kernel] = {}
-        for name in design.calls:
+        for name in design.called:
             if name in self._in_python:
                 bound[name] = partial(call_python, name, self._in_python[name], _defines(case))
             elif name in self._in_c:
@@ -150,7 +159,7 @@ def _defines(case: Case[Call]) -> Knobs:
 
 
 def _buffer_names(design: Design, case: Case[Call]) -> list[str | None]:
-    """The case's buffer for each argument of the sequence. Numbers are for the design function alone."""
+    """The case's buffer for each argument of the sequence. Numbers are left out."""
     passed = [each for each in case.op.arguments if isinstance(each, Pointer) or each == Scalar(None)]
     if len(passed) != len(design.arguments):
         raise BadInput(

@@ -24,6 +24,8 @@ def static_problem(descriptor: Descriptor, kind: TileKind, direction: Direction)
     text = _static_text(dims, descriptor.padding, descriptor.length, buffer.type.width, kind, direction)
     if not text and (descriptor.offset or descriptor.iteration):
         text = _placement(descriptor, buffer.type.width, kind)
+        if not text and descriptor.iteration and descriptor.iteration.size > 1 and not descriptor.iteration.stride:
+            text = "an iteration needs a stride; a plain repeat is the repeat_count of its chain"
     if text:
         return Problem(Kind.REFUSED, text, descriptor.line, buffer.name)
     # Like mlir-aie's verifier, this leaves the offset out. A run checks each access in full.
@@ -65,6 +67,9 @@ def host_problem(descriptor: Descriptor, task: Task, kind: TileKind, direction: 
     text = _static_text(dims, padding, length, width, kind, direction) or _placement(descriptor, width, kind)
     if task.is_memcpy and width > WORD:
         text = f"dma_memcpy_nd takes elements of at most 32 bits, not {width * 8}"
+    elif odd := [stride for _, stride in descriptor.dims[:-1] if stride > 1 and stride * width % WORD]:
+        # mlir-aie refuses this even in a dimension of one.
+        text = text or _not_words("an outer stride", odd[0], width)
     elif not text and descriptor.dims and not padding and length != elements:
         text = f"len is {length}, but the three innermost sizes of a task must multiply to it, and give {elements}"
     return Problem(Kind.REFUSED, text, descriptor.line, descriptor.buffer.name) if text else None

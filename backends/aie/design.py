@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct, field
 
-from stridefuzz.backends.aie.hardware import DEFAULT_STACK, AieDevice, Channel, Tile
+from stridefuzz.backends.aie.hardware import DEFAULT_STACK, WORD, AieDevice, Channel, Tile
 from stridefuzz.backends.aie.problems import broken
 from stridefuzz.oracles.case.dma import Dims, Era, Padding
 from stridefuzz.oracles.case.dtypes import DType
@@ -39,6 +39,7 @@ class AieBuffer(Struct, eq=False, gc=False):
     line: int = 0
     initial: bytes | None = None
     address: int | None = None
+    bank: int | None = None
 
 
 class Lock(Struct, eq=False, gc=False):
@@ -77,6 +78,12 @@ class Descriptor(Struct, eq=False, gc=False):
     id: int | None = None
     packet: int | None = None
     burst: int = 0
+    #: Read from registers, where all counts are of words whatever the buffer holds.
+    in_words: bool = False
+
+    @property
+    def width(self) -> int:
+        return WORD if self.in_words else self.buffer.type.width
 
 
 class Task(Struct, eq=False, gc=False):
@@ -110,6 +117,8 @@ class End(Struct, gc=False):
     dims: Dims = ()
     #: The host's buffers, at an end on a shim tile that no host sequence drives.
     external: tuple[AieBuffer, ...] = ()
+    #: The number of the channel that it must use.
+    channel: int | None = None
 
 
 class Fifo(Struct, eq=False, gc=False):
@@ -171,44 +180,8 @@ class Core(Struct):
     uses: list[tuple[AieBuffer | Lock, int]] = field(default_factory=list)
 
 
-class Configure(Struct):
-    """The host writes a task's descriptors."""
-
-    task: Task
-
-
-class Start(Struct):
-    task: Task
-    line: int = 0
-
-
-class Free(Struct):
-    """The ids of a task's descriptors may be given to others."""
-
-    task: Task
-
-
-class Await(Struct):
-    channel: Channel | str
-    line: int = 0
-
-
-class SetLock(Struct):
-    lock: Lock
-    value: int
-    line: int = 0
-
-
-class WriteWord(Struct):
-    """The host sets a run-time parameter."""
-
-    buffer: AieBuffer
-    index: int
-    value: int
-    line: int = 0
-
-
-Step = Configure | Start | Free | Await | SetLock | WriteWord
+class Step(Struct):
+    """Something that the host does; see `steps`."""
 
 
 class Design(Struct):
@@ -216,6 +189,8 @@ class Design(Struct):
     era: Era
     #: The name of its file, for messages.
     source: str = "design.mlir"
+    #: Which device and sequence of that file it is.
+    name: str = ""
     fifos: list[Fifo] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     buffers: list[AieBuffer] = field(default_factory=list)
@@ -224,16 +199,37 @@ class Design(Struct):
     #: Those that start with the design. The host's are in the sequence.
     tasks: list[Task] = field(default_factory=list)
     shims: dict[str, Channel] = field(default_factory=dict)
+    #: The packet id of the tasks for each shim allocation that has one.
+    shim_packets: dict[str, int] = field(default_factory=dict)
+    #: The channels that take a trace.
+    traced: set[Channel] = field(default_factory=set)
+    #: For each core that sends on a cascade, the core that receives.
+    cascades: dict[Tile, Tile] = field(default_factory=dict)
     ports: dict[tuple[Tile, str, Role], Port] = field(default_factory=dict)
     cores: list[Core] = field(default_factory=list)
     arguments: list[AieBuffer] = field(default_factory=list)
+    #: The sequence's other arguments: for each position among all of them, the name.
+    scalars: dict[int, str] = field(default_factory=dict)
     sequence: list[Step] | None = None
+    #: The devices that the sequence goes on to load, each with its part of the steps and the same arguments.
+    later: list["Design"] = field(default_factory=list)
     #: The functions that cores call and that have no body here, each with the line of a call.
     calls: dict[str, int] = field(default_factory=dict)
+    #: The first line at which data that such a function may have written decides a branch or an address, or 0.
+    steered_at: int = 0
     #: Some of its tiles are where the reader put them.
     has_open_places: bool = False
     #: What its user should know, though it is no finding.
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def phases(self) -> list["Design"]:
+        return [self, *self.later]
+
+    @property
+    def called(self) -> dict[str, int]:
+        """The `calls` of all its phases."""
+        return {name: line for phase in self.phases for name, line in phase.calls.items()}
 
     def channel(self, named: Channel | str, line: int) -> Channel:
         if not isinstance(named, str):

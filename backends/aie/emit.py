@@ -1,4 +1,4 @@
-"""Writes a design that was built in memory as MLIR, at the level that it is on and in the spelling of its era."""
+"""Writes a design that was built in memory as MLIR, at the level that it is on."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -6,8 +6,6 @@ from textwrap import indent
 
 from stridefuzz.backends.aie.design import (
     AieBuffer,
-    Await,
-    Configure,
     Core,
     Descriptor,
     Design,
@@ -20,12 +18,14 @@ from stridefuzz.backends.aie.design import (
 )
 from stridefuzz.backends.aie.hardware import CORE, Channel, Tile
 from stridefuzz.backends.aie.relay import Relay
+from stridefuzz.backends.aie.spelling import USUAL, Spelling
+from stridefuzz.backends.aie.steps import Await, Configure
 from stridefuzz.backends.mlir import element_with_sign
 from stridefuzz.oracles.case.dma import Dims, Padding
 
 
-def emit(design: Design, heading: str = "") -> str:
-    device = _block(f"aie.device({design.device.name})", _DesignWriter(design).device())
+def emit(design: Design, heading: str = "", spelling: Spelling | None = None) -> str:
+    device = _block(f"aie.device({design.device.name})", _DesignWriter(design, spelling or USUAL[design.era]).device())
     return "".join(f"// {line}\n" for line in heading.splitlines()) + _block("module", [device]) + "\n"
 
 
@@ -84,8 +84,10 @@ def _offset_level(descriptor: Descriptor) -> int | None:
 
 
 class _DesignWriter:
-    def __init__(self, design: Design) -> None:
-        self._design, self._is_2026, self._serial = design, design.era > 2025, count()
+    def __init__(self, design: Design, spelling: Spelling) -> None:
+        self._design, self._spelling, self._serial = design, spelling, count()
+        self._types = {fifo.name: fifo.type for fifo in design.fifos}
+        self._types |= {name: port.buffers[0].type for (_, name, _), port in design.ports.items()}
 
     def device(self) -> Iterator[str]:
         design = self._design
@@ -118,17 +120,19 @@ class _DesignWriter:
         for core in design.cores:
             yield _block(f"aie.core({_tile(core.tile)})", self._core(core))
         arguments = ", ".join(f"%{buffer.name} : {_type(buffer.type)}" for buffer in design.arguments)
-        yield _block(f"{'aie' if self._is_2026 else 'aiex'}.runtime_sequence({arguments})", self._sequence())
+        yield _block(
+            f"{'aie' if self._spelling.sequence_in_aie else 'aiex'}.runtime_sequence({arguments})", self._sequence()
+        )
 
     def _shim(self, name: str, channel: Channel) -> Iterator[str]:
-        if self._is_2026:
+        if self._spelling.sequence_in_aie:
             yield f"aie.shim_dma_allocation @{name}({_tile(channel.tile)}, {channel.direction}, {channel.number})"
         else:
             yield f'memref.global "public" @{name} : memref<1xi32>'
             yield f"aie.shim_dma_allocation @{name}({channel.direction}, {channel.number}, {channel.tile.column})"
 
     def _use_lock(self, lock: Lock | None, verb: str, value: int) -> Iterator[str]:
-        if lock and self._is_2026:
+        if lock and self._spelling.named_clauses:
             name = f"%count{next(self._serial)}"
             yield f"{name} = arith.constant {value} : i32"
             yield f"aie.use_lock(%{lock.name}, {verb}, {name})"
@@ -137,7 +141,7 @@ class _DesignWriter:
 
     def _descriptor(self, descriptor: Descriptor, dims: Dims) -> Iterator[str]:
         buffer, offset, length, padding = descriptor.buffer, descriptor.offset, descriptor.length, descriptor.padding
-        if self._is_2026:
+        if self._spelling.named_clauses:
             clauses = f" offset = {offset} len = {length}"
             clauses += f" sizes = {[size for size, _ in dims]} strides = {[stride for _, stride in dims]}" * bool(dims)
             clauses += f" pad {_padding(padding)}" * bool(padding)
@@ -164,6 +168,7 @@ class _DesignWriter:
         relay = core.program
         assert isinstance(relay, Relay)
         numbers = {0, 1, relay.steps, *(record.type.shape[1] for _, record in relay.inputs)}
+        numbers |= {self._types[fifo].shape[-1] for fifo in (relay.output, *dict(relay.inputs))}
         numbers |= set(range(relay.steps)) if self._design.ports else set()
         yield from (f"%c{number} = arith.constant {number} : index" for number in sorted(numbers))
         if self._design.ports:
@@ -178,23 +183,29 @@ class _DesignWriter:
 
     def _relay_step(self, tile: Tile, relay: Relay, step: int, row: str) -> Iterator[str]:
         def hold(fifo: str, role: Role, record: AieBuffer) -> Iterator[str]:
-            type, port = (
-                _type(MemRef(record.type.dtype, record.type.shape[1:])),
-                self._design.ports.get((tile, fifo, role)),
+            type, port = _type(self._types[fifo]), self._design.ports.get((tile, fifo, role))
+            *rows, columns = self._types[fifo].shape
+            indices = (
+                [f"%y = arith.divui %i, %c{columns} : index", f"%x = arith.remui %i, %c{columns} : index"]
+                if rows
+                else []
             )
             name = f"%{port.buffers[step % len(port.buffers)].name if port else fifo}"
             if port:
                 yield from self._use_lock(port.take, "AcquireGreaterEqual", port.repeat)
-            elif self._is_2026:
+            elif self._spelling.direct_acquire:
                 yield f"{name} = aie.objectfifo.acquire @{fifo}({role}, 1) : {type}"
             else:
                 subview = f"!aie.objectfifosubview<{type}>"
                 yield f"{name}_view = aie.objectfifo.acquire @{fifo}({role}, 1) : {subview}"
                 yield f"{name} = aie.objectfifo.subview.access {name}_view[0] : {subview} -> {type}"
-            places = [f"{name}[%i] : {type}", f"%{record.name}[{row}, %i] : {_type(record.type)}"]
+            places = [
+                f"{name}[{'%y, %x' if rows else '%i'}] : {type}",
+                f"%{record.name}[{row}, %i] : {_type(record.type)}",
+            ]
             source, target = places if role == "Consume" else places[::-1]
             loop = f"scf.for %i = %c0 to %c{record.type.shape[1]} step %c1"
-            yield _block(loop, [f"%element = memref.load {source}", f"memref.store %element, {target}"])
+            yield _block(loop, [*indices, f"%element = memref.load {source}", f"memref.store %element, {target}"])
             if port:
                 yield from self._use_lock(port.give, "Release", port.repeat)
             else:

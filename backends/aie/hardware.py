@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 #: Streams and descriptors count in words of this many bytes.
 WORD = 4
+ALL_BITS = (1 << 32) - 1
 MOST_LOCK_VALUE = 63
+MOST_PACKET_ID, MOST_PACKET_TYPE = 31, 7
 MOST_ITERATIONS = 64
 MOST_RUNS = 256
 QUEUE_DEPTH = 4
@@ -14,6 +16,8 @@ MOST_PADDING = (63, 31, 15)
 DEFAULT_STACK = 1024
 #: A memory tile's channels below this one also reach the memory tiles to the west and east.
 NEIGHBOURLY_CHANNELS = 4
+#: Stands for the port at which a tile takes control packets and answers them, in the place of a channel's number.
+CONTROL_PORT = -1
 
 Direction = Literal["MM2S", "S2MM"]
 
@@ -32,7 +36,8 @@ class Channel(NamedTuple):
     number: int
 
     def __str__(self) -> str:
-        return f"{self.direction} {self.number} of {self.tile}"
+        name = "the control port" if self.number == CONTROL_PORT else f"{self.direction} {self.number}"
+        return f"{name} of {self.tile}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +55,9 @@ class TileKind:
     wrap: int
     step: int
     length: int
+    banks: int = 1
+    #: mlir-aie puts buffers at multiples of this many bytes.
+    bus: int = WORD
 
     def descriptor_ids(self, channel: int) -> range:
         """A memory tile gives the lower half of its descriptors to the even channels, and the upper to the odd."""
@@ -59,8 +67,8 @@ class TileKind:
 
 
 SHIM = TileKind("shim tile", 0, 2, 16, 16, dims=3, wrap=1023, step=1 << 20, length=(1 << 32) - 1)
-MEMORY = TileKind("memory tile", 512 << 10, 6, 48, 64, dims=4, wrap=1023, step=1 << 17, length=(1 << 17) - 1)
-CORE = TileKind("core tile", 64 << 10, 2, 16, 16, dims=3, wrap=255, step=1 << 13, length=(1 << 14) - 1)
+MEMORY = TileKind("memory tile", 512 << 10, 6, 48, 64, dims=4, wrap=1023, step=1 << 17, length=(1 << 17) - 1, banks=8)
+CORE = TileKind("core tile", 64 << 10, 2, 16, 16, dims=3, wrap=255, step=1 << 13, length=(1 << 14) - 1, banks=4, bus=32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +80,10 @@ class AieDevice:
     #: What the widest vector load needs, in bytes.
     alignment: int = 32
     bursts: tuple[int, ...] = (64, 128, 256)
+    #: Its memory tiles can pad with another value than zero.
+    has_pad_value: bool = False
+    #: What its kernels are built for.
+    arch: str = "aie2"
 
     def has(self, tile: Tile) -> bool:
         return 0 <= tile.column < self.columns and 0 <= tile.row < len(self.rows)
@@ -94,7 +106,9 @@ _NPU_ROWS = (SHIM, MEMORY, CORE, CORE, CORE, CORE)
 
 
 def _npu2(name: str, columns: int) -> AieDevice:
-    return AieDevice(name, columns, _NPU_ROWS, alignment=64, bursts=(64, 128, 256, 512))
+    return AieDevice(
+        name, columns, _NPU_ROWS, alignment=64, bursts=(64, 128, 256, 512), has_pad_value=True, arch="aie2p"
+    )
 
 
 DEVICES = {

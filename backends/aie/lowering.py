@@ -21,6 +21,7 @@ from stridefuzz.backends.aie.design import (
     Task,
 )
 from stridefuzz.backends.aie.hardware import CORE, MEMORY, SHIM, Channel, Direction, Tile
+from stridefuzz.backends.aie.layout import spill
 from stridefuzz.backends.aie.links import LinkPart, Share, shares
 from stridefuzz.backends.aie.problems import broken
 
@@ -78,14 +79,25 @@ class _Lowering:
         self._shares: dict[int, Share] = {}
         for link in design.links:
             for share in shares(design, link, by_name):
-                if self._shares.setdefault(id(share.end), share) is not share:
-                    raise broken("an end of a FIFO is in two links", link.line)
-        self._linked = {name for link in design.links for name in link.inputs + link.outputs}
+                self._shares[id(share.end)] = share
+        self._linked: set[str] = set()
+        for link in design.links:
+            for name in link.inputs + link.outputs:
+                if name in self._linked:
+                    raise broken(f"@{name} is in two links, and a FIFO can be in only one", link.line)
+                self._linked.add(name)
         self._pools: dict[int, _Pool] = {}
+        self._in_memory_tiles: list[AieBuffer] = []
         self._lock_ids = _FreeNumbers((lock.tile, lock.id) for lock in design.locks)
-        self._bytes_used: dict[Tile, int] = defaultdict(int)
         used = [design.channel(task.channel, task.line) for task in design.tasks] + list(design.shims.values())
         used += [channel for flow in design.flows for channel in (flow.source, flow.target)]
+        used += design.traced
+        for fifo in design.fifos:
+            for end in (fifo.producer, *fifo.consumers):
+                if end.channel is not None:
+                    if (channel := Channel(end.tile, _direction(fifo, end), end.channel)) in used:
+                        raise broken(f"@{fifo.name} asks for {channel}, which is in use", fifo.line)
+                    used.append(channel)
         # The rules refuse a channel that its tile does not have.
         self._channel_numbers = _FreeNumbers((channel[:2], channel.number) for channel in used)
 
@@ -107,14 +119,20 @@ class _Lowering:
         return self._design
 
     def _vet(self, fifo: Fifo) -> None:
-        producer = fifo.producer
+        producer, ends = fifo.producer, (fifo.producer, *fifo.consumers)
         if self._rows[producer.tile.row] is SHIM and (producer.dims or fifo.repeat or fifo.initial):
             raise broken("a FIFO from a shim tile takes no dimensionsToStream, repeat or initial values", fifo.line)
         if fifo.initial and len(fifo.initial) != producer.depth:
             raise broken(f"@{fifo.name} has {len(fifo.initial)} initial values for {producer.depth} objects", fifo.line)
+        if fifo.fill and not fifo.padding:
+            raise broken(f"@{fifo.name} has a padValue, but no padDimensions", fifo.line)
+        if fifo.iterations is not None and all(self._rows[end.tile.row] is not MEMORY for end in ends):
+            raise broken(f"@{fifo.name} has an iter_count, but no end on a memory tile", fifo.line)
         if fifo.repeat is not None and not 1 <= fifo.repeat <= _MOST_OBJECTS:
             raise broken(f"@{fifo.name} cannot repeat {fifo.repeat} times", fifo.line)
-        for end in (producer, *fifo.consumers):
+        for end in ends:
+            if end.dims and self._rows[end.tile.row] is SHIM and self._design.era > 2025:
+                raise broken("a FIFO to a shim tile takes no dimensionsFromStream there", fifo.line)
             if not 0 <= end.depth <= _MOST_OBJECTS:
                 raise broken(f"@{fifo.name} cannot have a depth of {end.depth}", fifo.line)
 
@@ -130,6 +148,8 @@ class _Lowering:
             for home in (fifo.home,) if fifo.home else (producer.tile, consumer.tile):
                 if are_cores and reaches(producer.tile, home) and reaches(consumer.tile, home):
                     return home
+            if fifo.home and self._rows[fifo.home.row] is CORE:
+                raise broken(f"the ends of @{fifo.name} do not both reach the memory of {fifo.home}", fifo.line)
         return None
 
     def _furnish(self, fifo: Fifo, end: End, name: str, role: Role) -> None:
@@ -158,7 +178,7 @@ class _Lowering:
                 content = initial[number] if number < len(initial) else None
                 buffers.append(AieBuffer(f"{name}_buff_{number}", tile, fifo.type, line, content))
             if kind is MEMORY:
-                self._spill(buffers, tile, fifo.type.nbytes)
+                self._in_memory_tiles += buffers
             # mlir-aie declares the pools of later FIFOs first, which decides their addresses.
             self._design.buffers[:0] = buffers
         ids, filled = self._lock_ids[tile], len(initial)
@@ -168,44 +188,39 @@ class _Lowering:
             self._design.locks += pairs[-1]
         return _Pool(buffers, pairs, repeat)
 
-    def _spill(self, buffers: list[AieBuffer], tile: Tile, size: int) -> None:
-        """Moves the buffers that a memory tile has no room for to its west or east."""
-        if self._bytes_used[tile] + size * len(buffers) <= MEMORY.memory:
-            self._bytes_used[tile] += size * len(buffers)
-            return
-        for buffer in buffers:
-            for home in (tile, Tile(tile.column - 1, tile.row), Tile(tile.column + 1, tile.row)):
-                if self._bytes_used[home] + size <= MEMORY.memory and self._design.device.has(home):
-                    self._bytes_used[home] += size
-                    buffer.tile = home
-                    break
-
     def _connect(self, fifos: list[Fifo]) -> None:
         design = self._design
+        has_spilled = spill(design, self._in_memory_tiles) or any(fifo.home for fifo in fifos)
         near: list[tuple[Fifo, End, Share | None, _Pool]] = []
         far: list[tuple[Fifo, End, Share | None, _Pool]] = []
         for fifo in fifos:
             for end in (fifo.producer, *fifo.consumers):
                 share = self._shares.get(id(end))
                 pool = self._pools[id(share.owner if share else end)]
-                is_near = not pool.buffers or pool.buffers[-1].tile in (end.tile, None)
+                is_near = not has_spilled or all(buffer.tile in (end.tile, None) for buffer in pool.buffers)
                 (near if is_near else far).append((fifo, end, share, pool))
         channels = {}
         # Only the low channels reach a neighbour's memory, so the ends that must do so choose first.
         for fifo, end, share, pool in far + near:
-            side: tuple[Tile, Direction] = end.tile, "MM2S" if end is fifo.producer else "S2MM"
-            channel = channels[id(end)] = Channel(*side, next(self._channel_numbers[side]))
+            side = end.tile, _direction(fifo, end)
+            number = next(self._channel_numbers[side]) if end.channel is None else end.channel
+            channel = channels[id(end)] = Channel(*side, number)
             kind = self._rows[end.tile.row]
             if kind is SHIM:
                 design.shims.setdefault(fifo.name, channel)
             if pool.buffers:
-                task = Task(channel, _descriptors(fifo, end, share, pool), 0, fifo.line, fill=fifo.fill)
+                task = Task(channel, _descriptors(fifo, end, share, pool), 0, fifo.line)
+                task.fill = fifo.fill if end is fifo.producer else 0
                 if fifo.iterations is not None and kind is MEMORY:
                     task.loop_to, task.runs = None, fifo.iterations
                 design.tasks.append(task)
         for fifo in fifos:
             for end in fifo.consumers:
                 design.flows.append(Flow(channels[id(fifo.producer)], channels[id(end)], fifo.line))
+
+
+def _direction(fifo: Fifo, end: End) -> Direction:
+    return "MM2S" if end is fifo.producer else "S2MM"
 
 
 def _descriptors(fifo: Fifo, end: End, share: Share | None, pool: _Pool) -> list[Descriptor]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stridefuzz.backends import watchdog
+from stridefuzz.backends.aie.cascade import CascadePorts
 from stridefuzz.backends.aie.hardware import CORE
 from stridefuzz.backends.aie.problems import KernelFailed, Problem, Unreadable
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
@@ -75,6 +76,7 @@ class NativeKernel:
     def __init__(self, name: str, variant: Variant) -> None:
         self._name, self._variant = name, variant
         self._overtime = Overtime(variant.signature.symbol) if variant.is_checked else None
+        self._cascade = CascadePorts.of(name, variant)
 
     def __call__(self, core: CoreAgent, arguments: list[Any], line: int) -> Sequence[Any]:
         places = dict.fromkeys(argument.place for argument in arguments if isinstance(argument, Ref))
@@ -83,7 +85,11 @@ class NativeKernel:
         copies = [_Copy(slot, place) for slot, place in enumerate(places)]
         words_at = partial(self._words, arguments, list(places), line)
         whole = [range(copy.place.size) for copy in copies]
+        if self._cascade:
+            self._cascade.load(core)
         strays, incidents, has_returned = self._call(words_at, copies, whole)
+        if self._cascade:
+            self._cascade.require_data(core, line)
         returned = self._variant.returned()
         spans = [self._extent(core, stray, words_at, copies, line) for stray in strays]
         if strays and has_returned:
@@ -95,6 +101,8 @@ class NativeKernel:
             core.array.report(Problem(each.kind, text, line, each.buffer, each.where, each.site, each.reason))
         if not has_returned:
             raise KernelFailed
+        if self._cascade:
+            self._cascade.commit(core, line)
         for stray, span in zip(strays, spans, strict=True):
             if stray.is_write:
                 copies[int(stray.buffer)].bring_back(span)
@@ -125,6 +133,8 @@ class NativeKernel:
         variant, words = self._variant, words_at([copy.address for copy in copies])
         for copy in copies:
             copy.fill()
+        if self._cascade:
+            self._cascade.rewind()
         if self._overtime:
             areas = [
                 word

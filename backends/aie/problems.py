@@ -18,6 +18,8 @@ class Problem(Struct, frozen=True):
     #: As in an `Incident`.
     site: str = ""
     reason: Reason = Reason.OTHER
+    #: It rests on nothing ordering two events.
+    is_about_order: bool = False
 
     def incident(self, source: str) -> Incident:
         return Incident(self.kind, self.text, self.buffer, f"{source}:{self.line}" if self.line else "")

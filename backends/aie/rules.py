@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 from stridefuzz.backends.aie.descriptor_rules import host_problem, static_problem, stray_problem
-from stridefuzz.backends.aie.design import Await, Configure, Descriptor, Design, Lock, SetLock, Task
+from stridefuzz.backends.aie.design import AieBuffer, Descriptor, Design, Flow, Lock, Task
 from stridefuzz.backends.aie.hardware import (
+    CONTROL_PORT,
     MEMORY,
     MOST_LOCK_VALUE,
     MOST_RUNS,
@@ -16,17 +18,26 @@ from stridefuzz.backends.aie.hardware import (
     Tile,
 )
 from stridefuzz.backends.aie.problems import Problem, RulesBroken
+from stridefuzz.backends.aie.steps import Await, Configure, SetLock, Start
 from stridefuzz.oracles.case.exchange import Kind
 
 
 def check(design: Design) -> None:
     """Raises `RulesBroken` with one problem for each line at fault."""
     problems: dict[int, Problem] = {}
-    for rule in (_flows, _static_tasks, _host_steps, _locks, _memories, _cores):
+    for rule in (_flows, _static_tasks, _host_steps, _locks, _memories, _fixed_buffers, _cores):
         for problem in rule(design):
             problems.setdefault(problem.line, problem)
     if problems:
         raise RulesBroken(*(problems[line] for line in sorted(problems)))
+
+
+def check_pushes(design: Design) -> None:
+    """For the tasks that were read from registers, whose fields cannot be too wide."""
+    for step in design.sequence or ():
+        if isinstance(step, Start):
+            for problem in _task(design, step.task, design.channel(step.task.channel, step.line)):
+                raise RulesBroken(problem)
 
 
 def check_bounds(design: Design) -> None:
@@ -47,15 +58,22 @@ def _too_few_channels(design: Design, channel: Channel, line: int) -> Problem:
     return _refuse(f"{channel} does not exist: a {kind.name} has {kind.channels} channels in each direction", line)
 
 
+def require_channel(design: Design, channel: Channel, line: int) -> Channel:
+    if not 0 <= channel.number < design.device.rows[channel.tile.row].channels:
+        raise RulesBroken(_too_few_channels(design, channel, line))
+    return channel
+
+
 def _flows(design: Design) -> Iterator[Problem]:
     rows = design.device.rows
-    sources: dict[Channel, Channel] = {}
+    firsts: dict[Channel, Flow] = {}
     for flow in design.flows:
         for channel in (flow.source, flow.target):
-            if not 0 <= channel.number < rows[channel.tile.row].channels:
+            if not 0 <= channel.number < rows[channel.tile.row].channels and channel.number != CONTROL_PORT:
                 yield _too_few_channels(design, channel, flow.line)
-        if sources.setdefault(flow.target, flow.source) != flow.source:
-            yield _refuse(f"{flow.target} is fed by both {sources[flow.target]} and {flow.source}", flow.line)
+        first = firsts.setdefault(flow.target, flow)
+        if None in (first.packet, flow.packet) and (first.source, first.packet) != (flow.source, flow.packet):
+            yield _refuse(f"{flow.target} is fed by both {first.source} and {flow.source}", flow.line)
 
 
 def _static_tasks(design: Design) -> Iterator[Problem]:
@@ -103,6 +121,8 @@ def _task(design: Design, task: Task, channel: Channel) -> Iterator[Problem]:
         yield _too_few_channels(design, channel, task.line)
     if not 1 <= task.runs <= MOST_RUNS:
         yield _refuse(f"a task runs 1 to {MOST_RUNS} times, not {task.runs}", task.line)
+    if task.fill and not (device.has_pad_value and kind is MEMORY and channel.direction == "MM2S"):
+        yield _refuse(f"{channel} has no pad value: only the MM2S channels of npu2's memory tiles do", task.line)
     for descriptor in task.descriptors:
         buffer, line = descriptor.buffer, descriptor.line
         if buffer.tile != tile and not (device.channel_reaches(channel, buffer.tile) if buffer.tile else kind is SHIM):
@@ -145,6 +165,43 @@ def _memories(design: Design) -> Iterator[Problem]:
             elif buffer.address is not None and (buffer.address % WORD or not 0 <= buffer.address <= most - size):
                 text = f"{buffer.name} must lie at a multiple of {WORD} within {most} bytes, not at {buffer.address}"
                 yield _refuse(text, buffer.line)
+
+
+def _fixed_buffers(design: Design) -> Iterator[Problem]:
+    """Those that are given an address or a bank."""
+    by_tile: dict[Tile, list[AieBuffer]] = defaultdict(list)
+    for buffer in design.buffers:
+        if (buffer.address is not None or buffer.bank is not None) and buffer.tile:
+            by_tile[buffer.tile].append(buffer)
+    for tile, buffers in by_tile.items():
+        yield from _banks(design, tile, buffers)
+        spans = [(0, core.stack, "the stack", 0) for core in design.cores if core.tile == tile]
+        for buffer in buffers:
+            if buffer.address is not None and buffer.type.nbytes:
+                spans.append((buffer.address, buffer.address + buffer.type.nbytes, buffer.name, buffer.line))
+        spans.sort(key=lambda span: (span[0], span[3]))
+        for (start, stop, name, _), (next_start, _, next_name, line) in pairwise(spans):
+            if next_start < stop:
+                yield _refuse(f"{next_name}, at {next_start}, overlaps {name}, at {start} to {stop} of {tile}", line)
+
+
+def _banks(design: Design, tile: Tile, buffers: list[AieBuffer]) -> Iterator[Problem]:
+    kind = design.device.rows[tile.row]
+    size, used = max(kind.memory // kind.banks, 1), Counter[int]()
+    for buffer in buffers:
+        if buffer.address is not None:
+            used[buffer.address // size] += min(buffer.type.nbytes, size - buffer.address % size)
+    for buffer in buffers:
+        if (bank := buffer.bank) is None:
+            continue
+        if not 0 <= bank < kind.banks:
+            yield _refuse(f"a {kind.name} has the banks 0 to {kind.banks - 1}, not {bank}", buffer.line)
+        elif buffer.address is None:
+            used[bank] += buffer.type.nbytes
+            if used[bank] > size:
+                yield _refuse(f"with {buffer.name}, bank {bank} needs {used[bank]} bytes and has {size}", buffer.line)
+        elif buffer.address // size != bank:
+            yield _refuse(f"the address of {buffer.name} is in bank {buffer.address // size}, not {bank}", buffer.line)
 
 
 def _cores(design: Design) -> Iterator[Problem]:

@@ -31,7 +31,7 @@ _POISON_PERIOD = 65_521
 
 
 class TensixKnobs(Struct, frozen=True, forbid_unknown_fields=True):
-    chip: Literal["wormhole", "blackhole"] = "wormhole"
+    chip: Literal["wormhole", "blackhole", "blackhole-10x11"] = "wormhole"
 
 
 class PlannerDeclined(Exception):

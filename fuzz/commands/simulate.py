@@ -1,3 +1,4 @@
+import shlex
 import sys
 from pathlib import Path
 from time import monotonic
@@ -20,8 +21,27 @@ class _Argument(click.ParamType):
 
 @click.command("simulate", short_help="Check and run an AI Engine design, without an NPU.")
 @click.argument("path", metavar="DESIGN.mlir", type=click.Path(path_type=Path))
-@click.option("--input", "inputs", type=_Argument(), multiple=True, metavar="N=FILE.npy", help="Argument N.")
+@click.option(
+    "--input",
+    "inputs",
+    type=_Argument(),
+    multiple=True,
+    metavar="N=FILE.npy",
+    help="Argument N; N=NUMBER for a scalar.",
+)
 @click.option("--output", "outputs", type=_Argument(), multiple=True, metavar="N=FILE.npy", help="Save argument N.")
+@click.option("--device", metavar="NAME", help="The aie.device to run.  [default: all]")
+@click.option("--sequence", metavar="NAME", help="The sequence to run.  [default: each that no other runs]")
+@click.option(
+    "--kernel",
+    "kernels",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    metavar="FILE",
+    help="C or C++ that defines external functions of the design.",
+)
+@click.option("--kernel-flags", "flags", default="", metavar="FLAGS", help="For the compiler, such as '-DSIZE=64'.")
+@click.option("--stub", is_flag=True, help="Stand in for the external functions that have no source.")
 @click.option(
     "--seed",
     type=options.Number(0, (1 << 63) - 1),
@@ -38,19 +58,28 @@ def command(
     path: Path,
     inputs: tuple[tuple[int, Path], ...],
     outputs: tuple[tuple[int, Path], ...],
+    device: str | None,
+    sequence: str | None,
+    kernels: tuple[Path, ...],
+    flags: str,
+    stub: bool,
     seed: int,
     era: int | None,
     as_json: bool,
 ) -> None:
     """Check an AI Engine design against the hardware's rules, and run its host sequence.
 
-    Reports accesses beyond a buffer, reads of bytes that nothing wrote, short transfers and deadlocks.
+    Reports accesses beyond a buffer, reads of bytes that nothing wrote, short transfers, deadlocks and missing waits.
     """
     started = monotonic()
-    from stridefuzz.commands.shared.simulation import simulate_file
+    from stridefuzz.commands.shared.simulation import Choices, simulate_file
     from stridefuzz.oracles.case.file import encode
 
-    report = simulate_file(path, inputs, outputs, seed, era)  # type: ignore[arg-type]
+    try:
+        choices = Choices(device, sequence, kernels, shlex.split(flags), stub)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--kernel-flags") from None
+    report = simulate_file(path, inputs, outputs, seed, era, choices)  # type: ignore[arg-type]
     echo(report.text(), err=as_json)
     if as_json:
         click.echo(encode(report.as_json(monotonic() - started)), nl=False)

@@ -32,4 +32,6 @@ class Chip(Struct, frozen=True):
 CHIPS = {
     "wormhole": Chip("wormhole", (8, 8), 12, 1464 << 10, 8 << 10, 32),
     "blackhole": Chip("blackhole", (10, 13), 8, 1536 << 10, 16 << 10, 64),
+    # What the same cards have had since firmware 19.5 (tt-metal issue 47014).
+    "blackhole-10x11": Chip("blackhole", (10, 11), 8, 1536 << 10, 16 << 10, 64),
 }

@@ -77,6 +77,10 @@ class Operand(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     #: Each block of an input goes to its cores this many times running.
     repeat: int = 1
     depth: int = 1
+    #: The pattern by which each block is written to L2 from the host's stream, or read from L2 onto it.
+    at_l2: Dims = ()
+    #: With more than 1, blocks and objects are matrices of this many rows. No element moves for that.
+    object_rows: int = 1
 
     @property
     def streamed(self) -> int:
@@ -89,6 +93,8 @@ class Operand(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
             f"blocks of {list(host.dims)} from element {host.offset}, {host.block_stride} apart",
             f"rounds {host.round_stride} apart",
             "a block for all cores" if self.spread == "all" else f"a block for each {self.spread[:-1]}",
+            *([f"at L2 {list(self.at_l2)}"] if self.at_l2 else []),
+            *([f"objects of {self.object_rows} rows"] if self.object_rows > 1 else []),
             *([f"to stream {list(self.to_stream)}"] if self.to_stream else []),
             *([f"padding {list(self.padding)}"] if self.padding else []),
             *([f"from stream {list(self.from_stream)}"] if self.from_stream else []),
@@ -152,13 +158,17 @@ class Dma(Operation, frozen=True, tag="dma"):
         if not (1 <= operand.depth <= _MOST_DEPTH and operand.repeat >= 1 and self.steps % operand.repeat == 0):
             raise BadInput(f"{name}: the depth must be from 1 to {_MOST_DEPTH}, and the repeat must divide the steps")
         dims = self.host_dims(operand)
-        for pattern in (dims, operand.to_stream, operand.from_stream):
+        for pattern in (dims, operand.to_stream, operand.from_stream, operand.at_l2):
             if len(pattern) > _MOST_DIMS or not all(size > 0 and 0 <= stride < 1 << 31 for size, stride in pattern):
                 raise BadInput(f"{name}: a pattern has up to {_MOST_DIMS} dimensions, sizes above 0, strides from 0")
         if operand.padding and (len(operand.padding) != len(operand.to_stream) or min(map(min, operand.padding)) < 0):
             raise BadInput(f"{name}: padding needs a pair of counts for each dimension of to_stream")
         if len(host.dims) not in (1, 2) or max(host.block, operand.streamed) > _MOST_OBJECT:
             raise BadInput(f"{name}: a block has 1 or 2 dimensions and at most {_MOST_OBJECT:,} elements")
+        if operand.object_rows < 1 or host.block % operand.object_rows or operand.streamed % operand.object_rows:
+            raise BadInput(f"{name}: object_rows must divide the elements of a block and those of an object")
+        if operand.at_l2 and pattern_length(operand.at_l2) != host.block:
+            raise BadInput(f"{name}: the sizes of {list(operand.at_l2)} must multiply to {host.block}")
         if host.offset < 0 or host.offset + last_element(dims) >= buffer.length:
             raise BadInput(f"the blocks of {name} reach outside its {buffer.length} elements")
         for pattern in (() if operand.padding else operand.to_stream, operand.from_stream):

@@ -18,6 +18,7 @@ class Kind(StrEnum):
     CLOBBER = "clobber"
     PROMISE = "promise"
     OVERREAD = "overread"
+    RACE = "race"
     UNINITIALISED = "uninitialised"
     MISMATCH = "mismatch"
     UNWRITTEN = "unwritten"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stridefuzz.commands.shared.simulation import simulate_file
+from stridefuzz.commands.shared.simulation import Choices, simulate_file
 
 
 def design(body, device="npu1"):
@@ -65,7 +65,7 @@ def line_of(text, part):
     return next(number for number, line in enumerate(text.splitlines(), 1) if part in line)
 
 
-def run(folder, text, data=None, seed=0, era=None):
+def run(folder, text, data=None, seed=0, era=None, **choices):
     """The report, and argument 1 afterwards."""
     (folder / "design.mlir").write_text(text)
     inputs = []
@@ -73,5 +73,5 @@ def run(folder, text, data=None, seed=0, era=None):
         np.save(folder / "in.npy", data)
         inputs = [(0, folder / "in.npy")]
     outputs = [(1, folder / "out.npy")] if "runtime_sequence" in text else []
-    report = simulate_file(folder / "design.mlir", inputs, outputs, seed, era)
+    report = simulate_file(folder / "design.mlir", inputs, outputs, seed, era, Choices(**choices))
     return report, np.load(folder / "out.npy") if report.ran else None

@@ -10,8 +10,9 @@ from stridefuzz.backends.aie.design import AieBuffer, Descriptor, Iteration, Loc
 from stridefuzz.backends.aie.hardware import CORE, MEMORY, SHIM, Channel, Direction, Tile
 from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader.declarations import END, is_declaration
-from stridefuzz.backends.aie.reader.frames import Action, Frame
+from stridefuzz.backends.aie.reader.frames import Action, Frame, HostMemory
 from stridefuzz.backends.aie.reader.syntax import INDEX, DesignParser, Number, Statement, handles, statement
+from stridefuzz.backends.aie.rules import require_channel
 from stridefuzz.oracles.case.dma import Dims, Padding, pattern_length
 
 #: Gives the value of a number, or the buffer that a value stands for.
@@ -35,6 +36,7 @@ class _Transfer(Struct):
     id: int | None = None
     packet: int | None = None
     burst: int = 0
+    next_id: int = 0
 
 
 class _Packet(Struct):
@@ -94,8 +96,10 @@ def _descriptor(parser: DesignParser) -> Statement:
     transfer.burst = attributes.take("burst_length", int, 0)
     if iteration := attributes.take("iteration", tuple):
         transfer.iteration = Iteration(*iteration)
+    transfer.next_id = attributes.take("next_bd_id", int, 0)
     # The descriptor's own pad_value never reached the hardware.
-    attributes.finish("next_bd_id", "pad_value")
+    attributes.finish("pad_value")
+    parser.transferred.add(parser.declared.get(transfer.buffer))
     return statement(transfer)
 
 
@@ -137,7 +141,9 @@ def _named_clauses(parser: DesignParser, transfer: _Transfer) -> None:
 @handles("aie.dma_bd_packet")
 def _packet(parser: DesignParser) -> Statement:
     numbers = parser.listed("()", parser.integer)
-    return statement(_Packet(numbers[1])) if len(numbers) == 2 else parser.fail("expected a packet's type and id")
+    if len(numbers) != 2:
+        parser.fail("expected a packet's type and id")
+    return statement(_Packet(parser.packet_id(numbers[1], numbers[0])))
 
 
 @handles("aie.next_bd")
@@ -176,6 +182,9 @@ def _tile_dma(parser: DesignParser) -> Statement:
     parser.attributes().finish()
     if parser.design.device.rows[tile.row] is not kind:
         raise broken(f"{parser.op_name} is for a {kind.name}, which {tile} is not", parser.line)
+    for transfer in (getattr(op, "meaning", None) for op in body.walk()):
+        if isinstance(transfer, _Transfer) and not 0 <= transfer.next_id < kind.descriptors:
+            raise broken(f"a {kind.name} has no descriptor {transfer.next_id} to go on with", transfer.line)
     # Chains may share blocks, and then share those descriptors.
     built: dict[Block, Descriptor | None] = {}
     for op in (op for block in body.blocks for op in block.ops):
@@ -183,6 +192,9 @@ def _tile_dma(parser: DesignParser) -> Statement:
         if isinstance(start, _DmaStart):
             task = Task(Channel(tile, start.direction, start.number), [], None, parser.lines[op], start.runs)
             task.fill = start.fill
+            require_channel(parser.design, Channel(tile, start.direction, start.number), task.line)
+            if not isinstance(start.chain, Block) and len(body.blocks) > 1:
+                raise broken("aie.dma cannot share a tile with chains of blocks", task.line)
             if isinstance(start.chain, Block):
                 follow_chain(parser, task, start.chain, parser.constant, built)
             else:
@@ -230,14 +242,19 @@ def _build(parser: DesignParser, block: Block, resolve: Resolve) -> Descriptor |
     if len(transfers) != 1:
         raise broken("a block of a chain holds exactly one aie.dma_bd", meanings[0][1])
     (transfer,) = transfers
-    buffer = resolve(transfer.buffer)
+    buffer, start = resolve(transfer.buffer), 0
+    if isinstance(buffer, HostMemory):
+        buffer, start = buffer
     if not isinstance(buffer, AieBuffer):
         raise Unreadable("a descriptor needs a buffer or an argument of the sequence", transfer.line)
     dims: Dims = tuple(zip(map(resolve, transfer.sizes), map(resolve, transfer.strides), strict=True))
     # The host's descriptors, which alone are resolved otherwise, take their length from their pattern.
-    whole = pattern_length(dims[-3:]) if dims and resolve != parser.constant else buffer.type.length
+    whole = pattern_length(dims[-3:]) if dims and resolve != parser.constant else transfer.buffer.type.element_count()  # type: ignore[attr-defined]
+    if whole < 0 and transfer.length is None:
+        raise Unreadable("a descriptor of a memref<?xT> needs a length", transfer.line)
     length = whole if transfer.length is None else resolve(transfer.length)
-    descriptor = Descriptor(buffer, resolve(transfer.offset), length, dims, transfer.padding, line=transfer.line)
+    descriptor = Descriptor(buffer, start + resolve(transfer.offset), length, dims, transfer.padding)
+    descriptor.line = transfer.line
     descriptor.iteration, descriptor.id, descriptor.burst = transfer.iteration, transfer.id, transfer.burst
     descriptor.packet = next((meaning.id for meaning, _ in meanings if isinstance(meaning, _Packet)), transfer.packet)
     for use, line in uses:

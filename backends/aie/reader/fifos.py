@@ -42,6 +42,8 @@ def _fifo(parser: DesignParser) -> Statement:
     attributes = parser.attributes()
     parser.expects(":")
     type = parser.wrapped_type("objectfifo")
+    if parser.sees("->"):
+        parser.not_modelled("a FIFO whose consumers take objects of another type")
     fifo = Fifo(name, parser.memref(type), producer, consumers, parser.line, lists_depths)
     fifo.padding = attributes.take("padDimensions", tuple, ())
     fifo.fill = attributes.take("padValue", int, 0) % (1 << 32)
@@ -51,6 +53,13 @@ def _fifo(parser: DesignParser) -> Statement:
     fifo.synchronised = not attributes.take("disable_synchronization", int)
     if (side := attributes.take("via_shared_mem", int)) is not None:
         fifo.home = ends[bool(side)].tile
+    if attributes.take("aie_stream", int) is not None:
+        parser.not_modelled("a FIFO with an end on a core's stream port")
+    pinned = [attributes.take("prod_dma_channel", int, -1), *attributes.take("cons_dma_channels", list, [])]
+    if len(pinned) not in (1, len(ends)):
+        raise broken(f"@{name} needs one of its cons_dma_channels for each consumer", parser.line)
+    for end, number in zip(ends, pinned, strict=False):
+        end.channel = number if number >= 0 else None
     attributes.finish()
 
     def initial() -> bytes:
@@ -91,7 +100,7 @@ def _amend(parser: DesignParser, name: str, change: Callable[[Fifo], None]) -> S
             raise Unreadable(f"@{name} is no FIFO", line)
         change(fifo)
 
-    parser.deferred.append(amend)
+    parser.device.deferred.append(amend)
     return statement()
 
 
@@ -101,7 +110,14 @@ def _allocate(parser: DesignParser) -> Statement:
     parser.expects("(")
     tile = parser.named(Tile)
     parser.expects(")")
-    return _amend(parser, name, lambda fifo: setattr(fifo, "home", tile))
+    line = parser.line
+
+    def allocate(fifo: Fifo) -> None:
+        if fifo.home:
+            raise broken(f"@{name} is allocated twice", line)
+        fifo.home = tile
+
+    return _amend(parser, name, allocate)
 
 
 @handles("aie.objectfifo.register_external_buffers")
@@ -176,4 +192,8 @@ def _access(parser: DesignParser) -> Statement:
 @handles("aie.objectfifo.release")
 def _release(parser: DesignParser) -> Statement:
     (port, count), line = _request(parser), parser.line
-    return statement(Action("core", lambda frame: frame.core.release(frame.core.cursors[port], count, line), (port, 0)))
+
+    def release(frame: Frame) -> None:
+        frame.core.release(frame.core.cursors[port], count, line)
+
+    return statement(Action("core", release, (port, 0), releases=count))

@@ -1,7 +1,7 @@
 """The state of a running program, and the form that operations take in it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from xdsl.dialects import arith
@@ -28,6 +28,15 @@ class Action(Struct):
     #: The end of a FIFO that it uses, and how many objects it then holds.
     demand: tuple[tuple[str, Role], int] | None = None
     lock: Lock | None = None
+    #: How many objects of that FIFO it gives up.
+    releases: int = 0
+
+
+class HostMemory(NamedTuple):
+    """An argument of the sequence, from one of its elements on."""
+
+    buffer: AieBuffer
+    offset: int = 0
 
 
 class Frame(dict[SSAValue, Any]):
@@ -35,6 +44,8 @@ class Frame(dict[SSAValue, Any]):
 
     #: What the host has done so far.
     steps: list[Step]
+    #: Those of the sequence that the host began with.
+    arguments: list[Any]
     core: CoreAgent
 
     def __init__(self, declared: Mapping[SSAValue, object], core: CoreAgent | None) -> None:
@@ -67,7 +78,7 @@ class Frame(dict[SSAValue, Any]):
     def resolve(self, number: Number) -> Any:
         """A number, or the buffer that a value of the host stands for."""
         found = number if isinstance(number, int) else self[number]
-        return found if isinstance(found, AieBuffer) else int(found)
+        return found if isinstance(found, AieBuffer | HostMemory) else int(found)
 
     def ref(self, place: Allocation) -> Ref:
         if place not in self._refs:

@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from stridefuzz.backends.aie.design import AieBuffer, MemRef
 from stridefuzz.backends.aie.problems import Unreadable
-from stridefuzz.backends.aie.reader.frames import Action, Frame, Run
+from stridefuzz.backends.aie.reader.frames import Action, Frame, HostMemory, Run
 from stridefuzz.backends.aie.reader.syntax import DesignParser, Statement, handles, statement
 from stridefuzz.backends.aie.simulator.memory import Allocation
 from stridefuzz.backends.aie.simulator.refs import Ref, row_major
@@ -28,6 +28,8 @@ OPERATIONS: tuple[type, ...] = (
     memref.GetGlobalOp,
     memref.DimOp,
 )
+
+ON_HOST: tuple[type, ...] = (memref.SubviewOp, memref.ReinterpretCastOp, memref.GetGlobalOp)
 
 
 def indices(op: Any) -> Callable[[Frame], Iterable[Any]]:
@@ -119,6 +121,29 @@ def _maker(parser: DesignParser, op: Any) -> Callable[[Frame], Any]:
     return lambda frame: _private("a stack buffer", type, line, None)
 
 
+def compile_on_host(parser: DesignParser, op: Any) -> Run:
+    """The host only names memory: a global with data for registers, or a stretch of an argument."""
+    line = parser.lines[op]
+
+    def make(frame: Frame) -> Any:
+        if isinstance(op, memref.GetGlobalOp):
+            name = op.name_.root_reference.data
+            return parser.symbols.get(f"global {name}") or parser.fail(f"@{name} is no global")
+        source, offsets = frame[op.source], _mixed(frame, op.static_offsets, op.offsets)
+        if not isinstance(source, HostMemory):
+            raise Unreadable("in a sequence, a view of anything but an argument is not modelled", line)
+        if isinstance(op, memref.ReinterpretCastOp):
+            # mlir-aie takes this for a change of type alone, and keeps the offset of a subview beneath it.
+            return source
+        shape = op.source.type.get_shape()
+        if min(shape[1:], default=0) < 0 or set(_mixed(frame, op.static_strides, op.strides)) - {1}:
+            raise Unreadable("in a sequence, a subview with steps or open rows is not modelled", line)
+        start = sum(offset * stride for offset, stride in zip(offsets, row_major(shape), strict=True))
+        return HostMemory(source.buffer, source.offset + start)
+
+    return lambda frame: frame.set(op.results[0], make(frame))
+
+
 def _restride(frame: Frame, op: memref.SubviewOp | memref.ReinterpretCastOp) -> Ref:
     ref = frame[op.source]
     offsets = _mixed(frame, op.static_offsets, op.offsets)
@@ -194,7 +219,7 @@ def _same_memory(parser: DesignParser) -> Statement:
     _typed_memref(parser, source)
     op: Operation = statement(results=[parser.parse_type() if parser.skips("to") else source.type])
     assert isinstance(op, Statement)
-    op.meaning, op.operands = Action("core", lambda frame: frame.set(op.results[0], frame[source])), [source]
+    op.meaning, op.operands = Action("any", lambda frame: frame.set(op.results[0], frame[source])), [source]
     return op
 
 

@@ -1,5 +1,6 @@
 """Turns the regions of a core or of the host into generators: control flow and calls."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from stridefuzz.backends.aie.design import AieBuffer, Core, Demand, Lock, Role
 from stridefuzz.backends.aie.hardware import Tile
-from stridefuzz.backends.aie.problems import Unreadable
+from stridefuzz.backends.aie.problems import Unreadable, broken
 from stridefuzz.backends.aie.reader import arithmetic, memrefs
 from stridefuzz.backends.aie.reader.batches import compile_batch
 from stridefuzz.backends.aie.reader.frames import Action, Frame, Run, Scope
@@ -53,7 +54,24 @@ class _ParsedProgram:
 def compile_core(parser: DesignParser, tile: Tile, body: Region, stack: int, line: int) -> Core:
     compiler = BodyCompiler(parser, "core")
     program = _ParsedProgram(parser, compiler.region(body))
+    _require_held_objects(parser, body, compiler.demands)
     return Core(tile, program, compiler.demands, line, stack, compiler.uses)
+
+
+def _require_held_objects(parser: DesignParser, body: Region, demands: dict[tuple[str, Role], Demand]) -> None:
+    """A core never holds more objects than its largest acquire asks for, so no loop can release more in a row."""
+    for loop in (op for op in body.walk() if isinstance(op, scf.ForOp | affine.ForOp)):
+        released = Counter[tuple[str, Role]]()
+        for op in loop.body.block.ops:
+            action = getattr(op, "meaning", None)
+            if op.regions or isinstance(op, func.CallOp):
+                released.clear()
+            elif isinstance(action, Action) and action.demand:
+                port, most = action.demand[0], demands[action.demand[0]].objects
+                released[port] = released[port] + action.releases if action.releases else 0
+                if released[port] > most > 0:
+                    text = f"the core releases {released[port]} objects of @{port[0]}, and holds at most {most}"
+                    raise broken(text, parser.lines[op])
 
 
 class BodyCompiler:
@@ -122,6 +140,8 @@ class BodyCompiler:
             return self._call(op, line)
         if self._scope == "core" and isinstance(op, memrefs.OPERATIONS):
             return memrefs.compile_memref(parser, op)
+        if isinstance(op, memrefs.ON_HOST):
+            return memrefs.compile_on_host(parser, op)
         return self._misplaced(op)
 
     def _misplaced(self, op: Operation) -> Run:
@@ -135,6 +155,8 @@ class BodyCompiler:
             return self._misplaced(op)
         if action.lock:
             self.uses.append((action.lock, line))
+        if action.demand and None in self._functions.values():
+            raise broken(f"{self._parser.names[op]} must stand in the core itself, not in a function", line)
         if action.demand:
             port, count = action.demand
             self.demands[port] = max(self.demands.get(port, Demand(-1)), Demand(count, line))
@@ -202,7 +224,7 @@ class BodyCompiler:
 
     def _call(self, op: func.CallOp, line: int) -> Run:
         parser, name = self._parser, op.callee.root_reference.data
-        callee = parser.functions.get(name) or parser.fail(f"@{name} is not declared")
+        callee = parser.device.functions.get(name) or parser.fail(f"@{name} is not declared")
         if callee.function_type != builtin.FunctionType.from_lists(op.operand_types, op.result_types):
             parser.fail(f"@{name} is declared with another type")
         if not callee.body.blocks:
@@ -211,8 +233,8 @@ class BodyCompiler:
             if not all(map(_is_scalar, op.results)):
                 parser.not_modelled("an external function that returns memory")
 
-            def call_kernel(frame: Frame) -> None:
-                results = frame.core.kernels[name](frame.core, _values(frame, op.operands), line)
+            def call_kernel(frame: Frame) -> Iterator[Any]:
+                results = yield from frame.core.call(name, _values(frame, op.operands), line)
                 if len(results) < len(types):
                     raise Unreadable(f"the kernel for @{name} returns nothing", line)
                 frame.update(zip(op.results, (np.array(n).astype(t)[()] for n, t in zip(results, types)), strict=False))  # noqa: B905

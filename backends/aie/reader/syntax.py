@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from msgspec import Struct, field
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, func
 from xdsl.ir import Attribute, Operation, OpTraits, Region, SSAValue
 
 from stridefuzz.backends.aie.design import AieBuffer, Design, Lock, MemRef
-from stridefuzz.backends.aie.hardware import Direction, Tile
+from stridefuzz.backends.aie.hardware import MOST_PACKET_ID, MOST_PACKET_TYPE, Channel, Direction, Tile
+from stridefuzz.backends.aie.problems import broken
 from stridefuzz.backends.aie.reader.tokens import LineParser
 from stridefuzz.backends.mlir import BY_NAME
 from stridefuzz.oracles.case.buffer import MAX_BYTES
@@ -72,21 +74,62 @@ class Attributes:
                 self._parser.not_modelled(f"the attribute {name} of {self._parser.op_name}")
 
 
+class HostProgram(NamedTuple):
+    name: str
+    body: Region
+    #: The names of its arguments.
+    arguments: list[str]
+    line: int
+
+
+class DeviceScope(Struct, eq=False):
+    """One `aie.device`, and the names that hold within it."""
+
+    name: str
+    design: Design
+    symbols: dict[str, AieBuffer | Lock]
+    op: Operation | None = None
+    sequences: dict[str, HostProgram] = {}
+    functions: dict[str, func.FuncOp] = {}
+    #: What must wait until the whole file has been read.
+    deferred: list[Callable[[], None]] = []
+    tiles_taken: Counter[Tile] = field(default_factory=Counter)
+
+
 class DesignParser(LineParser):
     def __init__(self, context: Context, text: str, source: str) -> None:
         super().__init__(context, text, source)
-        self.device: Design | None = None
+        self.devices: dict[str, DeviceScope] = {}
+        #: The device that is being read, or that the sequence being followed has loaded.
+        self.scope: DeviceScope | None = None
         self.declared: dict[SSAValue, Tile | AieBuffer | Lock] = {}
-        self.symbols: dict[str, AieBuffer | Lock] = {}
-        #: What must wait until the whole device has been read.
-        self.deferred: list[Callable[[], None]] = []
-        self.tiles_taken: Counter[Tile] = Counter()
-        self.functions: dict[str, func.FuncOp] = {}
+        self._outer_symbols: dict[str, AieBuffer | Lock] = {}
+        #: The device and the name of each sequence that another one runs.
+        self.called: set[tuple[str, str]] = set()
+        #: The buffers that descriptors name.
+        self.transferred: set[object] = set()
+        self.notes: list[str] = []
         self.is_spelt_as_2026 = False
 
     @property
+    def device(self) -> DeviceScope:
+        return self.scope or self.fail(f"{self.op_name} must be inside aie.device")
+
+    @property
     def design(self) -> Design:
-        return self.device or self.fail(f"{self.op_name} must be inside aie.device")
+        return self.device.design
+
+    @property
+    def symbols(self) -> dict[str, AieBuffer | Lock]:
+        return self.scope.symbols if self.scope else self._outer_symbols
+
+    def channel(self) -> Channel:
+        """A tile, a direction and a number."""
+        tile = self.named(Tile)
+        self.expects(",")
+        direction = self.direction()
+        self.expects(",")
+        return Channel(tile, direction, self.integer())
 
     def direction(self) -> Direction:
         return "MM2S" if self.word("MM2S", "S2MM") == "MM2S" else "S2MM"
@@ -102,7 +145,7 @@ class DesignParser(LineParser):
     def named(self, kind: type[T]) -> T:
         """A tile, buffer or lock, by its value or its symbol."""
         found = self.symbols.get(self.symbol()) if self.sees("@") else self.declared.get(self.value())
-        return found if isinstance(found, kind) else self.fail(f"expected a {_NOUNS[kind]}")
+        return found if isinstance(found, kind) else self.fail(f"expected a {_NOUNS[kind]} that the device declares")
 
     def declare(self, thing: Tile | AieBuffer | Lock, type: Attribute = INDEX) -> Statement:
         op = statement(results=[type])
@@ -148,12 +191,12 @@ class DesignParser(LineParser):
     def fields(self, *names: str) -> tuple[int, ...]:
         """The numbers of `<name = 1, other = 2>`, in the order of `names`. Those left out are 0."""
 
-        def field() -> tuple[str, int]:
+        def entry() -> tuple[str, int]:
             name = self.word(*names)
             self.expects("=")
             return name, self.integer()
 
-        given = dict(self.listed("<>", field))
+        given = dict(self.listed("<>", entry))
         return tuple(given.get(name, 0) for name in names)
 
     def pairs(self, *names: str) -> tuple[tuple[int, int], ...]:
@@ -166,7 +209,14 @@ class DesignParser(LineParser):
         return self.pairs("const_pad_before", "const_pad_after")
 
     def packet(self) -> int:
-        return self.fields("pkt_id", "pkt_type")[0]
+        self.skips("#aie.packet_info")
+        return self.packet_id(*self.fields("pkt_id", "pkt_type"))
+
+    def packet_id(self, number: int, type: int = 0) -> int:
+        for what, value, most in (("id", number, MOST_PACKET_ID), ("type", type, MOST_PACKET_TYPE)):
+            if not 0 <= value <= most:
+                raise broken(f"a packet's {what} is from 0 to {most}, not {value}", self.line)
+        return number
 
     def attributes(self) -> Attributes:
         def entry() -> tuple[str, Any]:
@@ -181,7 +231,7 @@ class DesignParser(LineParser):
             return padding
         if self.skips("#aie.bd_iteration"):
             return self.fields("size", "stride", "current")
-        if self.skips("#aie.packet_info"):
+        if self.sees("#aie.packet_info"):
             return self.packet()
         if self.sees("#") and "." in self.upcoming:
             self.not_modelled(f"the attribute {self.upcoming}")
@@ -196,4 +246,6 @@ def plain(attribute: Attribute) -> Any:
         return attribute.root_reference.data
     if isinstance(attribute, builtin.ArrayAttr):
         return [plain(element) for element in attribute.data]
+    if isinstance(attribute, builtin.DenseArrayBase):
+        return list(attribute.get_values())
     return attribute.data if isinstance(attribute, builtin.StringAttr) else attribute

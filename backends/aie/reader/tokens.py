@@ -14,10 +14,14 @@ from stridefuzz.backends.aie.problems import RulesBroken, Unreadable
 
 T = TypeVar("T")
 _PLAIN_MEMREF = re.compile(r"memref<\w+>")
+# MLIR takes spaces in a shape, and one result type of a loop without parentheses. xDSL takes neither.
+_SPACED_SHAPE = re.compile(r"(?<=memref<)(?: *[\d?]+ *x)+ +")
+_BARE_RESULT = re.compile(r"(iter_args *\([^()]*\) *-> *)(\w+(?:<.*>)?)(?= *[{:])")
 
 
 class LineParser(Parser):
     def __init__(self, context: Context, text: str, source: str) -> None:
+        text = _BARE_RESULT.sub(r"\1(\2)", _SPACED_SHAPE.sub(lambda found: found[0].replace(" ", ""), text))
         super().__init__(context, text, source)
         self.text, self.source = text, source
         self._newlines = [found.start() for found in re.finditer("\n", text)]
@@ -44,6 +48,11 @@ class LineParser(Parser):
     def _get_op_by_name(self, name: str) -> type[Operation]:
         self.op_name = name
         return self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack) or self.not_modelled(name)
+
+    def _parse_dialect_type_or_attribute_body(self, attr_name: str, is_type: bool, *more: Any, **named: Any) -> Any:
+        if "." in attr_name and not (self.ctx.get_optional_type if is_type else self.ctx.get_optional_attr)(attr_name):
+            self.not_modelled(f"the type !{attr_name}" if is_type else f"the attribute #{attr_name}")
+        return super()._parse_dialect_type_or_attribute_body(attr_name, is_type, *more, **named)
 
     def resolve_operand(self, operand: UnresolvedOperand, type: Any) -> Any:
         if operand.operand_name not in self.ssa_values:
@@ -94,6 +103,12 @@ class LineParser(Parser):
             return False
         self.expects(*texts)
         return True
+
+    def skip_operation(self) -> None:
+        """Takes the rest of the line, and of any braces that open on it."""
+        depth = 0
+        while self.upcoming and (depth or (self.line_at(self.pos) == self.line and self.upcoming != "}")):
+            depth += {"{": 1, "}": -1}.get(self._consume_token().text, 0)
 
     def expects(self, *texts: str) -> None:
         for text in texts:

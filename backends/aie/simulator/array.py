@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from stridefuzz.backends.aie.design import Descriptor, Design, LockUse
+from stridefuzz.backends.aie.design import Descriptor, Design, Lock, LockUse
 from stridefuzz.backends.aie.hardware import MOST_LOCK_VALUE
 from stridefuzz.backends.aie.problems import Problem
 from stridefuzz.backends.aie.simulator.memory import Memories
-from stridefuzz.backends.aie.simulator.signals import Agent, LockState
+from stridefuzz.backends.aie.simulator.signals import Agent, Cascade, LockState
 from stridefuzz.oracles.case.exchange import Kind
 
 
@@ -17,6 +17,8 @@ class Array:
         #: An unsettled rule that this run has relied on, so that a deadlock in it would prove nothing.
         self.assumption = ""
         self.ready: list[Agent] = []
+        #: What each core has yet to take from its cascade.
+        self.cascades = {target: Cascade() for target in design.cascades.values()}
         self._iterations: dict[Descriptor, int] = {}
         self.memories = Memories(design, arguments, poison, self.report)
         self.locks = {lock: LockState(lock.initial) for lock in design.locks}
@@ -63,6 +65,17 @@ class Array:
                     self.ready.append(agent)
                 else:
                     lock.waiters.append(agent)
+
+    def set_lock(self, lock: Lock, value: int, line: int) -> None:
+        self.release(LockUse(lock, value - self.locks[lock].value), line)
+
+    def forget(self, agent: Agent) -> None:
+        """For an agent that is reset."""
+        if agent.wanted:
+            self.locks[agent.wanted.lock].waiters.remove(agent)
+        elif agent in self.ready:
+            self.ready.remove(agent)
+        agent.wanted = None
 
     def _assume(self, text: str, line: int) -> None:
         if not self.assumption:

@@ -4,17 +4,22 @@ from collections.abc import Iterator
 from itertools import chain, cycle, repeat
 
 from stridefuzz.backends.aie.design import Descriptor, Task
-from stridefuzz.backends.aie.hardware import Channel
+from stridefuzz.backends.aie.hardware import WORD, Channel
 from stridefuzz.backends.aie.patterns import WordWalk, walk
 from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.simulator.array import Array
 from stridefuzz.backends.aie.simulator.memory import Accessor
-from stridefuzz.backends.aie.simulator.signals import Agent, Inlet, Stream
+from stridefuzz.backends.aie.simulator.signals import Agent, Bytes, Inlet, Stream
+
+# Beyond any position in a stream.
+_NOT_BEGUN = 1 << 62
 
 
 class ChannelAgent(Agent):
     #: The offset and the walk of a descriptor that is waiting for data.
     _unfinished: tuple[int, WordWalk | None]
+    #: It is as slow as the hardware may be; see `ordering`.
+    lags = False
 
     def __init__(self, channel: Channel, array: Array) -> None:
         self.channel, self._array = channel, array
@@ -48,6 +53,24 @@ class ChannelAgent(Agent):
         if self._idle:
             self._array.ready.append(self._idle.pop())
 
+    def reset(self, line: int) -> None:
+        """Drops the queue and the task in hand."""
+        if self.stream or self.is_lagging or self in self._array.ready:
+            raise Unreadable(f"resetting {self} in the middle of a transfer is not modelled", line)
+        self._array.forget(self)
+        self.queue.clear()
+        self.task = self.descriptor = None
+        self._idle, self.steps = [self], self._run()
+
+    def catch_up(self) -> None:
+        self.is_lagging = False
+        self._array.ready.append(self)
+
+    @property
+    def is_in_last_run(self) -> bool:
+        task = self.task
+        return bool(task and task.loop_to is None and self.begun > (task.runs - 1) * len(task.descriptors))
+
     def _run(self) -> Iterator[list[Agent]]:
         array, sends, by = self._array, self.channel.direction == "MM2S", Accessor(self.channel, 0)
         memories = array.memories
@@ -61,7 +84,7 @@ class ChannelAgent(Agent):
                 if (use := descriptor.acquire) and (waits := array.acquire(self, use, descriptor.line)):
                     yield from waits
                 buffer, by.line = descriptor.buffer, descriptor.line
-                place, width = memories.places[buffer], buffer.type.width
+                place, width = memories.places[buffer], WORD if descriptor.in_words else buffer.type.width
                 size, offset = descriptor.length * width, descriptor.offset * width
                 if descriptor.iteration:
                     offset += array.next_iteration(descriptor) * width
@@ -75,15 +98,20 @@ class ChannelAgent(Agent):
                     yield array.ready
                 elif sends:
                     stream = self.outlets.get(descriptor.packet) or self._dead_outlet(descriptor)
-                    self.position = stream.offered
                     if pattern:
-                        stream.offer(memories.gather(place, offset, pattern, task.fill, by))
+                        content: Bytes = memories.gather(place, offset, pattern, task.fill, by)
                     else:
-                        stream.offer(memories.read(place, offset, size, by))
-                    if stream.frontier < stream.offered:
-                        self.stream = stream
-                        yield stream.waiters
-                        self.stream = None
+                        content = memories.read(place, offset, size, by)
+                    if self.lags or stream.senders:
+                        yield from self.send(stream, content)
+                    else:
+                        # What `send` comes to in most designs, without the cost of another generator.
+                        self.position = stream.offered
+                        stream.offer(content)
+                        if stream.frontier < stream.offered:
+                            self.stream = stream
+                            yield stream.waiters
+                            self.stream = None
                 else:
                     inlet = self.inlet or self._dead_inlet()
                     stream = inlet.stream
@@ -94,6 +122,9 @@ class ChannelAgent(Agent):
                         self.stream, self._unfinished = stream, (offset, pattern)
                         yield inlet.waiters
                         self.stream = None
+                    if self.lags and self.is_in_last_run:
+                        self.is_lagging = True
+                        yield []
                     if pattern:
                         memories.scatter(place, offset, pattern, inlet.take(size), by)
                     else:
@@ -102,10 +133,24 @@ class ChannelAgent(Agent):
                     array.release(use, descriptor.line)
             self.tokens += issues_token(task, self.channel)
 
+    def send(self, stream: Stream, content: Bytes) -> Iterator[list[Agent]]:
+        """Sends one packet, which no other sender can break into."""
+        self.stream, self.position = stream, _NOT_BEGUN
+        if stream.is_taken:
+            yield stream.queue
+        stream.is_taken, stream.source, self.position = True, self.channel, stream.offered
+        if self.lags and self.is_in_last_run:
+            yield from _offer(stream, memoryview(content)[:-WORD])
+            self.is_lagging, content = True, content[-WORD:]
+            yield []
+        yield from _offer(stream, content)
+        self.stream, stream.is_taken = None, bool(stream.queue)
+        if stream.queue:
+            self._array.ready.append(stream.queue.pop(0))
+
     def _dead_outlet(self, descriptor: Descriptor) -> Stream:
         """A stream that no flow stands for takes a few words and then blocks."""
         if descriptor.packet is not None:
-            # Control packets look like this: the compiler adds their routes.
             raise Unreadable("a packet that no aie.packet_flow carries is not modelled", descriptor.line)
         self.outlets[None] = Stream(self.channel, self._array.ready)
         return self.outlets[None]
@@ -125,11 +170,18 @@ class ChannelAgent(Agent):
         assert self.inlet and self.descriptor
         memories, descriptor, (offset, pattern) = self._array.memories, self.descriptor, self._unfinished
         place, by = memories.places[descriptor.buffer], Accessor(self.channel, descriptor.line)
-        content = self.inlet.take(min(self.moved, descriptor.length * descriptor.buffer.type.width))
+        content = self.inlet.take(min(self.moved, descriptor.length * descriptor.width))
         if pattern:
             memories.scatter(place, offset, pattern, content, by)
         else:
             memories.write(place, offset, content, by)
+
+
+def _offer(stream: Stream, content: Bytes) -> Iterator[list[Agent]]:
+    if content:
+        stream.offer(content)
+        if stream.frontier < stream.offered:
+            yield stream.waiters
 
 
 def issues_token(task: Task, channel: Channel) -> bool:

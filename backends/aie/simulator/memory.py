@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct
 
 from stridefuzz.backends.aie.design import AieBuffer, Design
 from stridefuzz.backends.aie.hardware import WORD, Tile
+from stridefuzz.backends.aie.layout import lay_out
 from stridefuzz.backends.aie.patterns import PADDED, WordWalk
 from stridefuzz.backends.aie.problems import Problem
 from stridefuzz.backends.aie.simulator.signals import Bytes
@@ -16,7 +16,6 @@ from stridefuzz.oracles.case.exchange import Kind
 
 # A bytearray takes a slice from its own kind alone without copying it first.
 _WRITTEN, _WRITTEN_WORD = bytearray([1]), 0x01010101
-_SIZE = attrgetter("type.nbytes")
 
 
 class Allocation(Struct, eq=False, gc=False):
@@ -69,9 +68,11 @@ class Memories:
             self._add_host_buffer(buffer, poison(buffer.type.nbytes))
         for buffer, content in zip(design.arguments, arguments, strict=True):
             self._add_host_buffer(buffer, content)
-        stacks: dict[Tile | None, int] = {core.tile: core.stack for core in design.cores}
+        # Without fixed addresses only the distances matter, and the stack need not be kept.
+        fixed = {buffer.tile for buffer in design.buffers if buffer.address is not None}
+        stacks: dict[Tile | None, int] = {core.tile: core.stack for core in design.cores if core.tile in fixed}
         layouts = [
-            _lay_out(buffers, stacks.get(tile, 0), design.device.alignment) for tile, buffers in self.by_tile.items()
+            lay_out(buffers, stacks.get(tile, 0), design.device.alignment) for tile, buffers in self.by_tile.items()
         ]
         # Each tile starts one byte further on in the same poison.
         garbage = memoryview(poison(max([extent for _, extent in layouts], default=0) + len(layouts)))
@@ -85,6 +86,21 @@ class Memories:
 
     def _add_host_buffer(self, buffer: AieBuffer, content: bytes) -> None:
         self.places[buffer] = Allocation(buffer, bytearray(content), _WRITTEN * len(content), 0, len(content), content)
+
+    def inherit(self, earlier: "Memories") -> None:
+        """Loading another device leaves the tiles' memories as they are. All their buffers must have addresses."""
+        for tile, buffers in earlier.by_tile.items():
+            old = earlier.places[buffers[0]]
+            for buffer in self.by_tile.get(tile, ()):
+                if buffer.initial is None:
+                    place = self.places[buffer]
+                    kept = slice(place.start, max(min(place.start + place.size, len(old.data)), place.start))
+                    place.data[kept], place.written[kept] = old.data[kept], old.written[kept]
+
+    def at(self, tile: Tile, address: int) -> Allocation | None:
+        """The buffer that holds an address of a tile whose buffers have addresses."""
+        places = map(self.places.__getitem__, self.by_tile.get(tile, ()))
+        return next((place for place in places if place.start <= address < place.start + place.size), None)
 
     def read(self, place: Allocation, offset: int, size: int, by: Accessor) -> bytes | bytearray:
         start = place.start + offset
@@ -189,24 +205,3 @@ class Memories:
 
 def _words(memory: bytearray) -> np.ndarray:
     return np.frombuffer(memory, np.uint32, len(memory) // WORD)
-
-
-def _lay_out(buffers: list[AieBuffer], stack: int, alignment: int) -> tuple[list[tuple[AieBuffer, int, int]], int]:
-    """(buffer, start, size) for each of a tile's buffers, and the bytes that they span."""
-    fixed = [(buffer.address, buffer.type.nbytes) for buffer in buffers if buffer.address is not None]
-    fixed.sort()
-    # Without fixed addresses only the distances matter, and the stack need not be kept.
-    spans, extent = [], 0
-    cursor = stack if fixed else 0
-    for buffer in sorted(buffers, key=_SIZE, reverse=True):
-        start, size = buffer.address, buffer.type.nbytes
-        if start is None:
-            start = cursor + -cursor % alignment
-            for address, taken in fixed:
-                if start < address + taken and address < start + size:
-                    start = address + taken + -(address + taken) % alignment
-            cursor = start + size
-        spans.append((buffer, start, size))
-        if start + size > extent:
-            extent = start + size
-    return spans, extent

@@ -9,7 +9,7 @@ from stridefuzz.backends.aie.hardware import WORD, Channel
 
 # One measured path of npu2 holds 8 words and the others are not known. A deadlock must not be of our making,
 # so each path gets that much, and as much again for every hop.
-_BYTES_PER_HOP = 8 * WORD
+STREAM_BYTES = 8 * WORD
 
 Bytes = bytes | bytearray | memoryview
 
@@ -21,10 +21,19 @@ class Agent:
     #: The lock that it is waiting for, and the line that asked.
     wanted: LockUse | None = None
     line = 0
+    #: It has done all but the last word of a descriptor, and waits until something depends on that.
+    is_lagging = False
 
 
 class LockState(Struct):
     value: int
+    waiters: list[Agent] = []
+
+
+class Cascade(Struct):
+    """The way from one core's accumulators to the next core's. It holds any amount here, and a few words on a chip."""
+
+    content: bytearray = bytearray()
     waiters: list[Agent] = []
 
 
@@ -39,17 +48,21 @@ class Stream(Struct, eq=False):
     ready: list[Agent]
     offered: int = 0
     frontier: int = 0
-    slack: int = _BYTES_PER_HOP
+    slack: int = STREAM_BYTES
     inlets: list["Inlet"] = []
     #: How far each inlet has asked.
     asked: list[int] = []
     #: The sender, while it waits for room.
     waiters: list[Agent] = []
+    #: Where packet flows merge: all that send, and those that wait until `source` has ended its packet.
+    senders: list[Channel] = []
+    is_taken: bool = False
+    queue: list[Agent] = []
 
     def connect(self, target: Channel) -> "Inlet":
         if self.source:
             (column, row), (to_column, to_row) = self.source.tile, target.tile
-            slack = (1 + abs(column - to_column) + abs(row - to_row)) * _BYTES_PER_HOP
+            slack = (1 + abs(column - to_column) + abs(row - to_row)) * STREAM_BYTES
             if slack > self.slack:
                 self.slack = slack
         inlet = Inlet(self, target, len(self.inlets))

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from stridefuzz.backends.aie.design import Lock
-from stridefuzz.backends.aie.hardware import SHIM, WORD
+from stridefuzz.backends.aie.hardware import CONTROL_PORT, SHIM, WORD, Channel
 from stridefuzz.backends.aie.problems import Problem
 from stridefuzz.backends.aie.simulator.channels import ChannelAgent, issues_token
 from stridefuzz.backends.aie.simulator.cores import CoreAgent
 from stridefuzz.backends.aie.simulator.scheduler import Scheduler
+from stridefuzz.backends.aie.simulator.signals import Stream
 from stridefuzz.oracles.case.exchange import Kind
 
 Waiter = ChannelAgent | CoreAgent
@@ -22,9 +23,9 @@ def deadlock(scheduler: Scheduler, awaited: ChannelAgent, line: int) -> Problem:
     lines = [f"{text}, whose transfer ends short: {_progress(awaited)}" if awaited.stream else text]
     involved: list[Waiter] = [awaited]
     for agent in involved:
-        state, at, others = _wait(scheduler, agent)
+        state, at = _state(scheduler, agent)
         lines.append(f"{agent} {state}" + (f" (line {at})" if at else ""))
-        involved += [other for other in others if other not in involved]
+        involved += [other for other in blockers(scheduler, agent) if other not in involved]
     return Problem(Kind.HANG, "\n  ".join(lines), line)
 
 
@@ -37,6 +38,10 @@ def short_transfers(scheduler: Scheduler) -> Iterator[Problem]:
             continue
         source = agent.inlet.stream.source if agent.inlet else None
         is_hosts = task.loop_to is None and descriptor.buffer in scheduler.array.design.arguments
+        if is_hosts and agent.inlet and not agent.moved and (source is None or source.number == CONTROL_PORT):
+            # mlir-aie's hardware tests keep such a transfer ready, for replies that no packet asks for.
+            scheduler.array.design.note(f"{agent} receives nothing, and nothing waits for it", descriptor.line)
+            continue
         if is_hosts or (agent.moved and source and rows[source.tile.row] is SHIM):
             text = f"the transfer on {agent} ends short: {_progress(agent)}"
             yield Problem(Kind.UNWRITTEN, text, descriptor.line, descriptor.buffer.name)
@@ -45,7 +50,7 @@ def short_transfers(scheduler: Scheduler) -> Iterator[Problem]:
 def _progress(agent: ChannelAgent) -> str:
     descriptor, task = agent.descriptor, agent.task
     assert descriptor and task
-    words = descriptor.length * descriptor.buffer.type.width // WORD
+    words = descriptor.length * descriptor.width // WORD
     verb = "has sent {} of {} words of" if agent.channel.direction == "MM2S" else "has received {} of {} words for"
     text = f"it {verb.format(agent.moved // WORD, words)} {descriptor.buffer.name}"
     if task.loop_to is None and task.runs > 1:
@@ -53,33 +58,64 @@ def _progress(agent: ChannelAgent) -> str:
     return text
 
 
-def _wait(scheduler: Scheduler, agent: Waiter) -> tuple[str, int, list[Waiter]]:
-    """What an agent is doing, on which line, and who could let it go on."""
+def blockers(scheduler: Scheduler, agent: Waiter) -> list[Waiter]:
+    """Who could let an agent go on."""
+    if use := agent.wanted:
+        return [other for other in _releasers(scheduler, use.lock) if other is not agent]
+    if isinstance(agent, CoreAgent):
+        cascades = scheduler.array.design.cascades if _waits_for_cascade(agent) else {}
+        return [core for core in scheduler.cores if cascades.get(core.tile) == agent.tile]
+    return [scheduler.channels[peer] for peer in _peers(agent)]
+
+
+def _waits_for_cascade(core: CoreAgent) -> bool:
+    return core.tile in core.array.cascades and core in core.array.cascades[core.tile].waiters
+
+
+def _lacks_data(agent: ChannelAgent, stream: Stream) -> bool:
+    return bool(agent.inlet and agent.inlet.stream is stream and stream.frontier == stream.offered)
+
+
+def _peers(agent: ChannelAgent) -> list[Channel]:
+    stream = agent.stream
+    if not (stream and stream.source and stream.inlets):
+        return []
+    if agent in stream.queue or _lacks_data(agent, stream):
+        return [stream.source] if stream.is_taken or not stream.senders else stream.senders
+    return [inlet.target for inlet in stream.inlets if stream.asked[inlet.number] == min(stream.asked)]
+
+
+def _state(scheduler: Scheduler, agent: Waiter) -> tuple[str, int]:
+    """What an agent is doing, and on which line."""
     if use := agent.wanted:
         needs, value = "exactly" if use.exact else "at least", scheduler.array.locks[use.lock].value
-        others = [other for other in _releasers(scheduler, use.lock) if other is not agent]
         text = f"waits for the lock {use.lock.name}, which is {value} and must be {needs} {use.value}"
-        return text + ("" if others else "; nothing else releases it"), agent.line, others
+        return text + ("" if blockers(scheduler, agent) else "; nothing else releases it"), agent.line
     if isinstance(agent, CoreAgent):
-        return ("loops for ever without using a lock", agent.line, []) if agent.is_spinning else ("has ended", 0, [])
+        if _waits_for_cascade(agent):
+            return "waits for data on its cascade", agent.line
+        return ("loops for ever without using a lock", agent.line) if agent.is_spinning else ("has ended", 0)
     stream = agent.stream
-    if not (stream and agent.descriptor):
-        return "has no transfer left" if agent.begun else "was never given a transfer", 0, []
-    if not stream.source or not stream.inlets:
-        peers, text = [], "a stream that no flow connects"
-    elif agent.inlet and stream.frontier == stream.offered:
-        peers, text = [stream.source], f"data from {stream.source}"
+    if not stream:
+        return "has no transfer left" if agent.begun else "was never given a transfer", 0
+    if not (peers := " and ".join(map(str, _peers(agent)))):
+        text = "a stream that no flow connects"
+    elif agent in stream.queue:
+        text = f"{peers} to end its packet"
     else:
-        peers = [inlet.target for inlet in stream.inlets if stream.asked[inlet.number] == min(stream.asked)]
-        text = f"{' and '.join(map(str, peers))} to take more"
-    return f"waits for {text}; {_progress(agent)}", agent.descriptor.line, [scheduler.channels[peer] for peer in peers]
+        text = f"data from {peers}" if _lacks_data(agent, stream) else f"{peers} to take more"
+    if agent.descriptor is None:
+        return f"waits for {text}", 0
+    return f"waits for {text}; {_progress(agent)}", agent.descriptor.line
 
 
 def _releasers(scheduler: Scheduler, lock: Lock) -> Iterator[Waiter]:
     for agent in scheduler.channels.values():
-        tasks = [task for task in (agent.latest, *agent.queue) if task]
-        if any(each.release and each.release.lock is lock for task in tasks for each in task.descriptors):
-            yield agent
+        # Only the tile itself and its neighbours in the row can reach a lock.
+        if agent.channel.tile.row == lock.tile.row and abs(agent.channel.tile.column - lock.tile.column) <= 1:
+            tasks = [task for task in (agent.latest, *agent.queue) if task]
+            if any(each.release and each.release.lock is lock for task in tasks for each in task.descriptors):
+                yield agent
     for core, described in zip(scheduler.cores, scheduler.array.design.cores, strict=True):
         if lock in [cursor.port.give for cursor in core.cursors.values()] + [used for used, _ in described.uses]:
             yield core

@@ -76,6 +76,13 @@ class Variant:
         call = self._checked.kernel, ctypes.addressof(self.result), *values
         return checks().entry, words(*self._rules, len(areas) // 4, *areas, *call)
 
+    def addresses_of(self, variable: str) -> list[int]:
+        """In each build. Empty if the kernel exports no such variable."""
+        try:
+            return [library.address_of(variable) for library in self._libraries]
+        except ValueError:
+            return []
+
     def returned(self) -> int | np.generic | None:
         """By the latest call."""
         return self.signature.returns.value(bytes(self.result))

@@ -30,6 +30,7 @@ class AIE(Runner):
     `design` is a file, or a function that returns MLIR. That function takes the reference's arguments, or one
     named `draw` to draw further choices from, or neither; and as keywords any defines that it names.
     `kernels` gives each external function as an `sf.C`, or as a Python function of numpy views.
+    `device` and `sequence` name what to run, in a file with several.
     """
 
     timeout = 30.0
@@ -41,14 +42,18 @@ class AIE(Runner):
         kernels: Mapping[str, C | Callable[..., object]] | None = None,
         *,
         era: Era | None = None,
+        device: str | None = None,
+        sequence: str | None = None,
     ) -> None:
         if not callable(design) and not isinstance(design, str | os.PathLike):
             raise BadInput(f"a design is a file, or a function that returns MLIR, not {design!r}")
         if not isinstance(kernels, Mapping | None):
             raise BadInput('kernels= takes a dict, such as {"scale": sf.C("scale.cc", "scale")}')
         require_era(era)
+        if not isinstance(device, str | None) or not isinstance(sequence, str | None):
+            raise BadInput('device= and sequence= take names, such as "main"')
         self._design = _DesignFunction(design) if callable(design) else Path(design)
-        self._era = era
+        self._era, self._names = era, (device, sequence)
         self._kernels = {
             name.removeprefix("@"): kernel if isinstance(kernel, C) else UserFunction(kernel, f"the kernel for {name}")
             for name, kernel in (kernels or {}).items()
@@ -61,12 +66,14 @@ class AIE(Runner):
 
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         from stridefuzz.backends.aie.call_backend import DesignBackend
+        from stridefuzz.backends.aie.reader.read import Choice
 
+        choice = Choice(*self._names)
         kernels = {name: each.sources(home) if isinstance(each, C) else each for name, each in self._kernels.items()}
         if isinstance(self._design, _DesignFunction):
-            return DesignBackend("design.mlir", self._design.text, kernels, self._era, samples)
+            return DesignBackend("design.mlir", self._design.text, kernels, self._era, samples, choice)
         text = read_text(home / self._design)
-        backend = DesignBackend(self._design.name, lambda case: text, kernels, self._era, samples)
+        backend = DesignBackend(self._design.name, lambda case: text, kernels, self._era, samples, choice)
         backend.files.add(home / self._design)
         return backend
 

@@ -78,6 +78,8 @@ class DmaGenerator(Generator[None]):
         features = {"padding" for operand in dma.inputs if operand.padding}
         features |= {"repeat" for operand in dma.inputs if operand.repeat > 1}
         features |= {"to_stream" for operand in dma.operands if operand.to_stream}
+        features |= {"at_l2" for operand in dma.operands if operand.at_l2}
+        features |= {"object_rows" for operand in dma.operands if operand.object_rows > 1}
         return frozenset(features | {"from_stream" for operand in dma.operands if operand.from_stream})
 
 
@@ -123,7 +125,7 @@ class _Design:
             unit = patterns.grain(width)
             overlaps = ({"round_stride": 0}, {"block_stride": draw.size(unit, max(host.block_stride, unit), unit)})
             host = replace(host, **draw.choice(overlaps))
-        return replace(operand, host=host, from_stream=from_stream, repeat=repeat)
+        return self._in_dimensions(replace(operand, host=host, from_stream=from_stream, repeat=repeat), width)
 
     def output(self, name: str, dtype: DType, length: int) -> Operand:
         draw, width, sides = self._draw, dtype.bits // 8, []
@@ -131,7 +133,21 @@ class _Design:
             dims = patterns.draw_permutation(draw, length, width, kind) if draw.feature(feature, 0.3) else ()
             sides.append(patterns.spoil(draw, dims, width, kind) if dims and self._is_spoilt() else dims)
         host = self._host(name, length, width, self._steps, "cores")
-        return Operand(host, to_stream=sides[0], from_stream=sides[1], depth=draw.integer(1, _MOST_DEPTH))
+        operand = Operand(host, to_stream=sides[0], from_stream=sides[1], depth=draw.integer(1, _MOST_DEPTH))
+        return self._in_dimensions(operand, width)
+
+    def _in_dimensions(self, operand: Operand, width: int) -> Operand:
+        """Gives the FIFOs of a distribute or a join several dimensions: in their types, or in a pattern at L2."""
+        draw = self._draw
+        if not draw.feature("dimensions at links", 0.15):
+            return operand
+        block = operand.host.block
+        at_l2 = (
+            patterns.draw_permutation(draw, block, width, MEMORY)
+            if draw.flag() and not block % patterns.grain(width)
+            else ()
+        )
+        return replace(operand, at_l2=at_l2, object_rows=patterns.draw_divisor(draw, gcd(block, operand.streamed)))
 
     def _host(self, name: str, length: int, width: int, rounds: int, spread: Spread) -> HostView:
         draw, unit = self._draw, patterns.grain(width)
@@ -176,8 +192,10 @@ class CommandGenerator(DmaGenerator):
 
     def case(self, draw: Draw, kernel: None) -> Case[Dma]:
         case = super().case(draw, kernel)
-        is_unusual = any(operand.from_stream or operand.repeat > 1 or operand.padding for operand in case.op.inputs)
+        is_unusual = any(
+            operand.from_stream or operand.at_l2 or operand.repeat > 1 or operand.padding for operand in case.op.inputs
+        )
         # Its verifier once held every size to 512, and each stride to the size of its buffer.
-        dims = [(each, dim) for each in case.op.operands for dim in each.to_stream + each.from_stream]
+        dims = [(each, dim) for each in case.op.operands for dim in each.to_stream + each.from_stream + each.at_l2]
         is_unusual |= any(size > 512 or stride > operand.host.block for operand, (size, stride) in dims)
         return replace(case, may_refuse=is_unusual)

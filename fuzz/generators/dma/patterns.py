@@ -32,6 +32,10 @@ def draw_sizes(draw: Draw, length: int, width: int, rank: int, kind: TileKind) -
     return sizes[::-1]
 
 
+def draw_divisor(draw: Draw, number: int) -> int:
+    return draw.choice(_divisors(number, number))
+
+
 def draw_rows(draw: Draw, length: int, width: int) -> list[int]:
     """A block on the host, as one row or as several."""
     rows = draw.choice(_divisors(length // grain(width), length)) if draw.flag() else 1

@@ -24,8 +24,8 @@ def aie_target(
     """The dma family on the simulator, with your own code in its path.
 
     `split` takes an `L2Buffer` and returns its `Piece`s. `command` reads a design of FIFOs on its standard input
-    and writes the design to simulate. `era` is the year of mlir-aie whose spelling the designs have; by default
-    a command gets that of 2025.
+    and writes the design to simulate. `era` is the year of mlir-aie whose lowering the designs count on. By default
+    a command gets those of 2025, which later versions lower too, in whichever spelling it reads.
     """
     words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
     require_era(era)

@@ -34,10 +34,16 @@ def streamed(objects: np.ndarray, operand: Operand) -> np.ndarray:
         if operand.padding:
             objects = padded(objects, [(0, 0)] * len(leading) + list(operand.padding))
         objects = objects.reshape(*leading, -1)
-    if operand.from_stream:
-        stream, objects = objects, np.empty(objects.shape, objects.dtype)
-        written = walked(objects, operand.from_stream)
-        written[...] = stream.reshape(written.shape)
+    return scattered(objects, operand.from_stream)
+
+
+def scattered(stream: np.ndarray, dims: Dims) -> np.ndarray:
+    """The objects that a stream fills, along the last axis, in the order of a pattern."""
+    if not dims:
+        return stream
+    objects = np.empty(stream.shape, stream.dtype)
+    written = walked(objects, dims)
+    written[...] = stream.reshape(written.shape)
     return objects
 
 
@@ -59,11 +65,14 @@ class DmaMeaning(Meaning):
         at_cores = []
         for operand, buffer in zip(dma.inputs, case.buffers, strict=False):
             elements = walked(memory.read(buffer.name)[operand.host.offset :], dma.host_dims(operand))
-            at_cores.append(at_each_core(streamed(elements.reshape(*elements.shape[:2], -1), operand), dma, operand))
+            blocks = scattered(elements.reshape(*elements.shape[:2], -1), operand.at_l2)
+            at_cores.append(at_each_core(streamed(blocks, operand), dma, operand))
             record = Image(DTYPES[buffer.dtype], at_cores[-1].swapaxes(0, 1).tobytes(), outputs=slice(None))
             memory.expectation.images[record_name(buffer.name)] = record
         targets = indices(dma.host_dims(dma.output), dma.output.host.offset).ravel()
-        memory.write(dma.output.host.buffer, targets, streamed(at_cores[0], dma.output).ravel())
+        blocks = streamed(at_cores[0], dma.output)
+        sent = walked(blocks, dma.output.at_l2) if dma.output.at_l2 else blocks
+        memory.write(dma.output.host.buffer, targets, sent.ravel())
         return memory.expectation
 
 
@@ -76,9 +85,9 @@ def require_meaning(case: Case[Dma]) -> None:
         name = operand.host.buffer
         if last_element(operand.to_stream) >= operand.host.block:
             raise BadInput(f"{name}: to_stream reaches outside its block")
-        dims = operand.from_stream
-        if last_element(dims) >= operand.streamed or np.unique(indices(dims)).size < pattern_length(dims):
-            raise BadInput(f"{name}: from_stream must write each element of an object once")
+        for field, dims in (("from_stream", operand.from_stream), ("at_l2", operand.at_l2)):
+            if last_element(dims) >= pattern_length(dims) or np.unique(indices(dims)).size < pattern_length(dims):
+                raise BadInput(f"{name}: {field} must visit each element of an object once")
     targets = indices(dma.host_dims(dma.output))
     if np.unique(targets).size < targets.size:
         raise BadInput("the blocks of the output overlap, so the result would depend on the order")

@@ -32,6 +32,7 @@ def broken_rule(case: Case[Dma]) -> str:
         for rule in (
             *_pattern(operand.to_stream, width, sender),
             *_pattern(operand.from_stream, width, receiver),
+            *_pattern(operand.at_l2, width, _MEMORY_TILE),
             *_padding(operand.padding, width),
         ):
             return rule

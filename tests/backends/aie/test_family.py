@@ -45,6 +45,8 @@ def test_draws_reach_every_grid_dtype_and_feature():
     assert {sum(map(any, operand.padding)) for operand in operands} >= {0, 1, 2, 3}
     assert {len(operand.to_stream) for operand in operands} >= {0, 1, 2, 3, 4}
     assert {operand.repeat for operand in operands} == {1, 2, 3}
+    assert {len(operand.at_l2) for case in CASES for operand in case.op.operands} >= {0, 1, 2, 3}
+    assert any(case.op.rows > 1 and case.op.output.object_rows > 1 for case in CASES)
     assert len({TARGET.meaning.expect(case).illegal for case in CASES}) > 5
 
 
@@ -174,6 +176,36 @@ def command_verdict(*command):
 def test_the_output_of_a_command_is_what_runs():
     assert command_verdict("cat") is None
     assert command_verdict("sed", "-E", r"s/(%out_block_[0-9]+)\[%i\]/\1[%c0]/").kind == Kind.UNINITIALISED
+
+
+@pytest.mark.parametrize(
+    ("refused", "wanted"),
+    [
+        ("aiex.runtime_sequence\\|len =", "%out : memref<16xi32>, 0, 16"),
+        ("aiex.runtime_sequence\\|<size", "len = 16"),
+        ("subview", "acquire @a_block_0(Consume, 1) : memref"),
+    ],
+)
+def test_a_command_gets_the_spelling_that_it_reads(refused, wanted):
+    script = f'text=$(cat); ! echo "$text" | grep "{refused}" >&2 && echo "$text"'
+    backend = aie_target(command=("sh", "-c", script)).backend(None)
+    source, target = (Operand(HostView(name, ((16, 1),), 16, 16)) for name in ("a", "out"))
+    buffers = Buffer("a", "i32", 16, "input"), Buffer("out", "i32", 16, "output")
+    case = Case(Dma("npu1", 1, 1, 1, (source,), target), buffers, Knobs(host="task"))
+    files = backend.reproducer(case, TARGET.meaning.expect(case))
+    assert "aie.runtime_sequence" in files["fifos.mlir"] and wanted in files["fifos.mlir"]
+
+
+def test_oracle_applies_a_pattern_at_l2_to_each_block():
+    transpose = ((2, 1), (3, 2))
+    source = Operand(HostView("a", ((6, 1),), 6, 12), at_l2=transpose, object_rows=3)
+    buffers = Buffer("a", "i32", 12, "input"), Buffer("out", "i32", 12, "output")
+    for at_l2, order in [((), [0, 3, 1, 4, 2, 5]), (transpose, range(6))]:
+        target = Operand(HostView("out", ((6, 1),), 6, 12), at_l2=at_l2)
+        case = Case(Dma("npu1", 2, 1, 1, (source,), target), buffers)
+        expectation = TARGET.meaning.expect(case)
+        data = np.frombuffer(expectation.initial["a"], np.int32).reshape(2, 6)
+        assert expectation.images["out"].expected == data[:, order].tobytes()
 
 
 def test_a_command_that_fails_or_crashes_is_a_finding():

@@ -161,8 +161,14 @@ def test_the_host_sets_parameters_and_locks(tmp_path):
 @pytest.mark.parametrize(
     ("body", "part", "message"),
     [
-        ("aie.cascade_flow(%core, %north)", "cascade", "aie.cascade_flow is not modelled"),
-        ("aie.flow(%core, Trace : 0, %shim, DMA : 1)", "Trace", "Trace is not modelled"),
+        ("aie.configure_cascade(%core, North, South)", "cascade", "aie.configure_cascade is not modelled"),
+        ("aie.flow(%core, Core : 0, %shim, DMA : 1)", "Core", "Core is not modelled"),
+        ("%b = aie.buffer(%core) : memref<4x!aiex.bfp<8>>", "bfp", "the type !aiex.bfp is not modelled"),
+        (
+            "aie.objectfifo @f(%core, {%north}, 2 : i32) {aie_stream = 0 : i32} : !aie.objectfifo<memref<4xi32>>",
+            "@f",
+            "stream port is not modelled",
+        ),
         ("%b = aie.buffer(%core) {banked = true} : memref<4xi32>", "banked", "the attribute banked"),
         ("%b = aie.buffer(%core) : memref<4xi4>", "i4", "the type i4 is not modelled"),
         ("%b = aie.buffer(%core : memref<4xi32>", "%b", "syntax error"),
@@ -171,7 +177,7 @@ def test_the_host_sets_parameters_and_locks(tmp_path):
         ('%t = "aie.tile"() {col = 1 : i32, row = 1 : i32} : () -> index', "%t =", "generic form"),
         ("aie.core(%core) {\n%v = vector.splat %x : vector<4xi32>\naie.end }", "splat", "vector.splat is not modelled"),
         ("aie.core(%core) {\naiex.npu.dma_wait {symbol = @x}\naie.end }", "dma_wait", "dma_wait in a core"),
-        (sequence("4xi32", "4xi32", "aiex.npu.write32 {address = 1 : ui32}"), "write32", "write32 is not modelled"),
+        (sequence("4xi32", "4xi32", "aiex.npu.preempt {level = 1 : ui8}"), "preempt", "preempt is not modelled"),
         (f"func.func @sequence() {{\n{WAIT}\nreturn }}", "dma_wait", "outside a runtime sequence"),
         (sequence("99999999xi32", "4xi32"), "runtime_sequence", "limit of 256 MiB"),
     ],

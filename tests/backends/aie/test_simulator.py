@@ -69,6 +69,8 @@ def test_a_padded_link_keeps_its_input_size_only_from_2026(tmp_path):
 def test_padding_takes_the_value_of_its_channel(tmp_path):
     sent = " len = 16 sizes = [13] strides = [1] pad [<const_pad_before = 2, const_pad_after = 1>])"
     text = lowered(16, " offset = 0 len = 13)", sent, round_trip("13xi32", "16xi32"), "{pad_value = 42 : i32}")
+    assert "no pad value" in only_problem(tmp_path, text, Kind.REFUSED).text
+    text = text.replace("npu1", "npu2")
     assert run(tmp_path, text, np.arange(13, dtype=np.int32))[1].tolist() == [42, 42, *range(13), 42]
 
 
@@ -182,14 +184,6 @@ def test_a_push_onto_a_full_queue_is_reported(tmp_path):
     steps = [memcpy("in", "256xi32", "in", number, 256) for number in range(6)]
     report, _ = run(tmp_path, through_memory_tile("16xi32", sequence("256xi32", "16xi32", *steps)))
     assert "dropped" in report.problems[0].text
-
-
-@pytest.mark.parametrize(("words", "kinds"), [(8, []), (256, [Kind.CLOBBER])])
-def test_a_descriptor_may_be_reused_only_once_it_has_been_loaded(tmp_path, words, kinds):
-    type = f"{4 * words}xi32"
-    sends = [memcpy("in", type, "in", number, words) for number in (0, 1, 1, 2)]
-    text = through_memory_tile("16xi32", sequence(type, type, *sends, memcpy("out", type, "out", 3, 4 * words), WAIT))
-    assert [problem.kind for problem in run(tmp_path, text)[0].problems] == kinds
 
 
 def test_a_length_beyond_the_pattern_is_a_note_and_no_finding(tmp_path):

@@ -88,3 +88,14 @@ def test_a_look_up_reads_a_doubled_table_with_checks(symptoms, entries, kinds):
 
     found = {text.partition(":")[0] for text in symptoms("operations.cc", "look_up", arguments, reference)}
     assert found - ({"mismatch", "uninitialised"} if kinds else set()) == kinds
+
+
+def test_four_bit_integers_unpack_from_the_lower_half_of_each_byte(symptoms):
+    def arguments(draw):
+        return draw.input("u8", 48, align=32), draw.output("bf16", 96, align=32)
+
+    def reference(packed, out):
+        halves = np.c_[packed % 16, packed // 16].ravel().astype(int)
+        out[:] = np.r_[(halves[:64] + 8) % 16 - 8, halves[64:]]
+
+    assert symptoms("operations.cc", "nibbles", arguments, reference) == set()

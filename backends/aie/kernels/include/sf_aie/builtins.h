@@ -2,6 +2,7 @@
 #pragma once
 #include <assert.h>
 #include <sf_aie/accumulators.h>
+#include <sf_aie/nibbles.h>
 #include <sf_aie/shuffles.h>
 #include <sf_aie/tables.h>
 #include <stddef.h>

@@ -11,6 +11,14 @@ using uint8 = uint8_t;
 using uint16 = uint16_t;
 using uint32 = uint32_t;
 
+// As on a core, a pointer to these steps by whole bytes, and so by two elements.
+struct int4 {
+    uint8_t pair;
+};
+struct uint4 {
+    uint8_t pair;
+};
+
 // Counts the fuzzer's calls, so that each can start with the modes of a core that was just reset.
 extern "C" __attribute__((weak)) int64_t sf_calls;
 

@@ -16,7 +16,10 @@ enum class aie_dm_resource { none, a, b, c, d, ab, ac, ad, bc, bd, cd, stack };
 
 namespace sf_aie {
 
-template <class Element> constexpr unsigned native_lanes = 64 / sizeof(Element);
+template <class Type>
+concept Nibble = std::is_same_v<Type, int4> || std::is_same_v<Type, uint4>;
+template <class Element> constexpr unsigned lane_bits = Nibble<Element> ? 4 : 8 * sizeof(Element);
+template <class Element> constexpr unsigned native_lanes = 512 / lane_bits<Element>;
 
 // Lanes that the hardware leaves undefined hold this, which is the same in every run and unlikely to be right.
 SF_LOCAL SF_INLINE void leave_undefined(void *lanes, unsigned size)
@@ -110,7 +113,7 @@ struct vector : sf_aie::Parts<vector, Element, Lanes> {
 
     // A cast between built-in vector types keeps the bits.
     template <class Other, unsigned Others>
-    requires(!std::is_same_v<Other, Element> && sizeof(Other) * Others == sizeof lanes)
+    requires(!std::is_same_v<Other, Element> && sf_aie::lane_bits<Other> * Others == 8 * sizeof lanes)
     explicit vector(const vector<Other, Others> &from, SF_CALLER)
     {
         sf_aie::move(this, 1, &from, alignment, sizeof lanes, file, line);
@@ -152,7 +155,10 @@ struct vector : sf_aie::Parts<vector, Element, Lanes> {
         sf_aie::move(to, promised(aligned), this, 1, sizeof lanes, file, line);
     }
 
-    template <class Other> auto cast_to() const { return vector<Other, sizeof lanes / sizeof(Other)>(*this); }
+    template <class Other> auto cast_to() const
+    {
+        return vector<Other, 8 * sizeof lanes / sf_aie::lane_bits<Other>>(*this);
+    }
 
     template <class Other> vector<Other, Lanes> converted() const
     {

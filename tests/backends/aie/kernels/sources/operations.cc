@@ -65,3 +65,10 @@ extern "C" void look_up(const uint16 *table, const uint8 *indices, uint16 *out) 
   parallel_lookup<uint8, lut<4, uint16>> lookup(lut<4, uint16>(16, table, table), 3);
   store_v(out, lookup.fetch(load_v<16>(indices)));
 }
+
+// Widens 64 signed and then 32 unsigned 4-bit integers, as a dequantising kernel does.
+extern "C" void nibbles(const int4 *packed, bfloat16 *out) {
+  store_v(out, to_float<bfloat16>(unpack(unpack(load_v<64>(packed))), 0));
+  vector<uint4, 32> second = load_v<16>((const uint8 *)(packed + 32)).cast_to<uint4>();
+  store_v(out + 64, to_float<bfloat16>(second.unpack().unpack(), 0));
+}

@@ -1,0 +1,1 @@
+"""The registers of the tiles, and what it means to write them."""
