@@ -13,8 +13,11 @@ _OVERLAY_IDS = (15, 26, 27, 29, 30, 31)
 
 def route_control_packets(design: Design) -> Design:
     """Adds the overlay's route for each packet of the host that has one of its ids and no flow."""
+    packets = _sent_packets(design)
+    if not packets and {flow.packet for flow in design.flows} <= {None}:
+        return design
     routed = {(flow.source, flow.packet) for flow in design.flows}
-    for channel, descriptor in _sent_packets(design):
+    for channel, descriptor in packets:
         is_overlaid = descriptor.packet in _OVERLAY_IDS and len(design.device.rows) == len(_OVERLAY_IDS)
         if is_overlaid and (channel, descriptor.packet) not in routed:
             routed.add((channel, descriptor.packet))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
 from itertools import count, filterfalse
 
 from msgspec import Struct
@@ -95,7 +96,8 @@ class _Lowering:
         for fifo in design.fifos:
             for end in (fifo.producer, *fifo.consumers):
                 if end.channel is not None:
-                    if (channel := Channel(end.tile, _direction(fifo, end), end.channel)) in used:
+                    channel = Channel(end.tile, "MM2S" if end is fifo.producer else "S2MM", end.channel)
+                    if channel in used:
                         raise broken(f"@{fifo.name} asks for {channel}, which is in use", fifo.line)
                     used.append(channel)
         # The rules refuse a channel that its tile does not have.
@@ -158,7 +160,9 @@ class _Lowering:
         if share and share.owner is not end:
             return
         depth, kind = end.depth, self._rows[end.tile.row]
-        if kind is CORE and not fifo.lists_depths and not (fifo.initial and role == "Produce"):
+        # mlir-aie passes over a listed depth at a consumer that has a pattern.
+        is_binding = fifo.lists_depths and not (end.dims and role == "Consume")
+        if kind is CORE and not is_binding and not (fifo.initial and role == "Produce"):
             demand = self._demands.get(end.tile, {}).get((fifo.name, role))
             if demand and demand.objects and depth and (demand.objects, depth) != (1, 1):
                 depth = min(demand.objects, _MOST_OBJECTS) + 1
@@ -202,9 +206,9 @@ class _Lowering:
         channels = {}
         # Only the low channels reach a neighbour's memory, so the ends that must do so choose first.
         for fifo, end, share, pool in far + near:
-            side = end.tile, _direction(fifo, end)
+            side: tuple[Tile, Direction] = end.tile, "MM2S" if end is fifo.producer else "S2MM"
             number = next(self._channel_numbers[side]) if end.channel is None else end.channel
-            channel = channels[id(end)] = Channel(*side, number)
+            channel = channels[id(end)] = _channel(side, number)
             kind = self._rows[end.tile.row]
             if kind is SHIM:
                 design.shims.setdefault(fifo.name, channel)
@@ -219,8 +223,10 @@ class _Lowering:
                 design.flows.append(Flow(channels[id(fifo.producer)], channels[id(end)], fifo.line))
 
 
-def _direction(fifo: Fifo, end: End) -> Direction:
-    return "MM2S" if end is fifo.producer else "S2MM"
+@cache
+def _channel(side: tuple[Tile, Direction], number: int) -> Channel:
+    """Finding a named tuple again takes a third of the time of making one."""
+    return Channel(*side, number)
 
 
 def _descriptors(fifo: Fifo, end: End, share: Share | None, pool: _Pool) -> list[Descriptor]:
@@ -228,13 +234,14 @@ def _descriptors(fifo: Fifo, end: End, share: Share | None, pool: _Pool) -> list
     # A filler accounts for all the repeats of an object at once; a drainer has a descriptor for each.
     copies, units, padding = (pool.repeat, 1, fifo.padding) if drains else (1, pool.repeat, ())
     slices = (share.slices if share else [LinkPart(0, fifo.type.length)]) * copies
-    descriptors = []
+    uses: list[tuple[LockUse | None, LockUse | None]] = [
+        (LockUse(full, units), LockUse(free, units)) if drains else (LockUse(free, units), LockUse(full, units))
+        for free, full in pool.pairs
+    ]
+    dims, line, descriptors = end.dims, fifo.line, []
     for buffer in pool.buffers:
         for part in slices:
             length = buffer.type.length if end.external else part.length
-            acquire = release = None
-            if pool.pairs:
-                free, full = pool.pairs[part.pair]
-                acquire, release = LockUse(full if drains else free, units), LockUse(free if drains else full, units)
-            descriptors.append(Descriptor(buffer, part.offset, length, end.dims, padding, acquire, release, fifo.line))
+            acquire, release = uses[part.pair] if uses else (None, None)
+            descriptors.append(Descriptor(buffer, part.offset, length, dims, padding, acquire, release, line))
     return descriptors

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 
 from stridefuzz.backends.aie.descriptor_rules import host_problem, static_problem, stray_problem
@@ -16,10 +17,13 @@ from stridefuzz.backends.aie.hardware import (
     WORD,
     Channel,
     Tile,
+    TileKind,
 )
 from stridefuzz.backends.aie.problems import Problem, RulesBroken
 from stridefuzz.backends.aie.steps import Await, Configure, SetLock, Start
 from stridefuzz.oracles.case.exchange import Kind
+
+_descriptor_ids = cache(TileKind.descriptor_ids)
 
 
 def check(design: Design) -> None:
@@ -71,7 +75,8 @@ def _flows(design: Design) -> Iterator[Problem]:
         for channel in (flow.source, flow.target):
             if not 0 <= channel.number < rows[channel.tile.row].channels and channel.number != CONTROL_PORT:
                 yield _too_few_channels(design, channel, flow.line)
-        first = firsts.setdefault(flow.target, flow)
+        if (first := firsts.setdefault(flow.target, flow)) is flow:
+            continue
         if None in (first.packet, flow.packet) and (first.source, first.packet) != (flow.source, flow.packet):
             yield _refuse(f"{flow.target} is fed by both {first.source} and {flow.source}", flow.line)
 
@@ -87,7 +92,7 @@ def _static_tasks(design: Design) -> Iterator[Problem]:
         for descriptor in task.descriptors:
             if problem := static_problem(descriptor, kind, direction):
                 yield problem
-        ids = kind.descriptor_ids(number)
+        ids = _descriptor_ids(kind, number)
         bank = banks[tile, ids.start]
         bank.update(task.descriptors)
         if len(bank) > len(ids):
@@ -128,9 +133,11 @@ def _task(design: Design, task: Task, channel: Channel) -> Iterator[Problem]:
         if buffer.tile != tile and not (device.channel_reaches(channel, buffer.tile) if buffer.tile else kind is SHIM):
             yield _refuse(f"{channel} cannot reach {buffer.name}, which lies in {buffer.tile or 'the host'}", line)
         for use in (descriptor.acquire, descriptor.release):
-            if use and use.lock.tile != tile and not device.channel_reaches(channel, use.lock.tile):
+            if use is None:
+                continue
+            if use.lock.tile != tile and not device.channel_reaches(channel, use.lock.tile):
                 yield _refuse(f"{channel} cannot reach the lock {use.lock.name} of {use.lock.tile}", line)
-            if use and not 0 <= use.value <= MOST_LOCK_VALUE:
+            if not 0 <= use.value <= MOST_LOCK_VALUE:
                 yield _refuse(f"a lock holds 0 to {MOST_LOCK_VALUE}, not {use.value}", line)
         if descriptor.id is not None and descriptor.id not in (ids := kind.descriptor_ids(channel.number)):
             yield _refuse(f"{channel} has descriptors {ids[0]} to {ids[-1]}, not {descriptor.id}", line)

@@ -18,8 +18,6 @@ _NOT_BEGUN = 1 << 62
 class ChannelAgent(Agent):
     #: The offset and the walk of a descriptor that is waiting for data.
     _unfinished: tuple[int, WordWalk | None]
-    #: It is as slow as the hardware may be; see `ordering`.
-    lags = False
 
     def __init__(self, channel: Channel, array: Array) -> None:
         self.channel, self._array = channel, array
@@ -36,6 +34,8 @@ class ChannelAgent(Agent):
         self.outlets: dict[int | None, Stream] = {}
         self.inlet: Inlet | None = None
         self.tokens, self.wanted, self.line = 0, None, 0
+        #: It is as slow as the hardware may be; see `ordering`.
+        self.lags = False
         self._idle: list[Agent] = [self]
         self.steps = self._run()
 
@@ -73,7 +73,8 @@ class ChannelAgent(Agent):
 
     def _run(self) -> Iterator[list[Agent]]:
         array, sends, by = self._array, self.channel.direction == "MM2S", Accessor(self.channel, 0)
-        memories = array.memories
+        memories, locks = array.memories, array.locks
+        places = memories.places
         while True:
             while not self.queue:
                 self.task = self.descriptor = None
@@ -81,10 +82,13 @@ class ChannelAgent(Agent):
             task = self.task = self.latest = self.queue.pop(0)
             for self.begun, descriptor in enumerate(_descriptors(task), 1):
                 self.descriptor = descriptor
-                if (use := descriptor.acquire) and (waits := array.acquire(self, use, descriptor.line)):
-                    yield from waits
+                if use := descriptor.acquire:
+                    if not use.exact and (lock := locks[use.lock]).value >= use.value:
+                        lock.value -= use.value
+                    else:
+                        yield from array.acquire(self, use, descriptor.line)
                 buffer, by.line = descriptor.buffer, descriptor.line
-                place, width = memories.places[buffer], WORD if descriptor.in_words else buffer.type.width
+                place, width = places[buffer], WORD if descriptor.in_words else buffer.type.width
                 size, offset = descriptor.length * width, descriptor.offset * width
                 if descriptor.iteration:
                     offset += array.next_iteration(descriptor) * width
@@ -117,7 +121,8 @@ class ChannelAgent(Agent):
                     stream = inlet.stream
                     self.position = stream.asked[inlet.number]
                     stop = stream.asked[inlet.number] = self.position + size
-                    stream.advance()
+                    if stream.frontier < stream.offered:
+                        stream.advance()
                     if stream.frontier < stop:
                         self.stream, self._unfinished = stream, (offset, pattern)
                         yield inlet.waiters

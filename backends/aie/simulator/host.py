@@ -94,7 +94,7 @@ def _run(
     elif stalls and array.assumption:
         raise Untested(f"{design.source}: no verdict, since {array.assumption}. If that is right: {stalls[0].text}")
     for agent in scheduler.channels.values():
-        if agent.inlet and agent.descriptor and agent.moved:
+        if agent.stream and agent.inlet and agent.descriptor and agent.moved:
             agent.land_partial()
     result = Simulation([*array.problems.values(), *(stalls or ())], array.memories, stalls is not None)
     scheduler.dismantle()

@@ -118,8 +118,8 @@ class Memories:
             self.stray(place, offset, offset + size, Kind.OVERRUN, by)
             content = content[max(-start, 0) : max(len(place.data) - start, 0)]
             start, size = max(start, 0), len(content)
-        place.data[start : start + size] = content
-        place.written[start : start + size] = _WRITTEN * size
+        span = slice(start, start + size)
+        place.data[span], place.written[span] = content, _WRITTEN * size
 
     def gather(self, place: Allocation, offset: int, walk: WordWalk, fill: int, by: Accessor) -> bytes:
         start = place.start + offset

@@ -94,7 +94,7 @@ class Scheduler:
 
     def dismantle(self) -> None:
         """Cuts the cycles among the agents, so that they are freed at once."""
-        for agent in set(self.channels.values()):
+        for agent in dict.fromkeys(self.channels.values()):
             agent.dismantle()
         for core in self.cores:
             del core.steps

@@ -34,7 +34,7 @@ def short_transfers(scheduler: Scheduler) -> Iterator[Problem]:
     rows = scheduler.array.design.device.rows
     for agent in scheduler.channels.values():
         task, descriptor = agent.task, agent.descriptor
-        if not (task and descriptor):
+        if not (task and descriptor) or (task.loop_to is not None and agent.wanted):
             continue
         source = agent.inlet.stream.source if agent.inlet else None
         is_hosts = task.loop_to is None and descriptor.buffer in scheduler.array.design.arguments
@@ -42,7 +42,7 @@ def short_transfers(scheduler: Scheduler) -> Iterator[Problem]:
             # mlir-aie's hardware tests keep such a transfer ready, for replies that no packet asks for.
             scheduler.array.design.note(f"{agent} receives nothing, and nothing waits for it", descriptor.line)
             continue
-        if is_hosts or (agent.moved and source and rows[source.tile.row] is SHIM):
+        if is_hosts or (source and rows[source.tile.row] is SHIM and agent.moved):
             text = f"the transfer on {agent} ends short: {_progress(agent)}"
             yield Problem(Kind.UNWRITTEN, text, descriptor.line, descriptor.buffer.name)
 

@@ -21,12 +21,13 @@ from stridefuzz.oracles.meaning.dma.meaning import require_meaning
 _CARRIED = [dtype for dtype in DTYPES.values() if dtype.bits >= 8]
 _MOST_STEPS, _MOST_DEPTH, _MOST_GAP = 6, 3, 16
 _LARGEST_GRID = MOST_ROWS, MOST_COLUMNS["npu2"]
-# A case takes time in proportion to its cores, so these give each grid about as much time as any other.
-_SIDE_WEIGHTS = [1 / side for side in range(1, max(_LARGEST_GRID) + 1)]
+_SIDES = range(1, max(_LARGEST_GRID) + 1)
 
 
 class DmaGenerator(Generator[None]):
     shapes = 4
+    # A case takes time in proportion to its cores, so these give each grid about as much time as any other.
+    _side_weights = tuple(1 / side for side in _SIDES)
 
     def __init__(self, eras: Sequence[Era] = (2025, 2026)) -> None:
         self._eras = eras
@@ -35,7 +36,7 @@ class DmaGenerator(Generator[None]):
         """Each case is a design of its own."""
 
     def case(self, draw: Draw, kernel: None) -> Case[Dma]:
-        rows, columns = [draw.choice(range(1, most + 1), _SIDE_WEIGHTS[:most]) for most in _LARGEST_GRID]
+        rows, columns = [draw.choice(_SIDES[:most], self._side_weights[:most]) for most in _LARGEST_GRID]
         is_npu2 = draw.flag() or columns > MOST_COLUMNS["npu1"]
         steps = draw.choice(range(1, _MOST_STEPS + 1), weights=(6, 6, 4, 2, 1, 1))
         era = draw.choice(self._eras)
@@ -189,6 +190,8 @@ class CommandGenerator(DmaGenerator):
     """For another compiler, which may turn down what mlir-aie has not always lowered."""
 
     shapes = 8
+    # mlir-aie's passes take time in proportion to the square of a design's size.
+    _side_weights = tuple(1 / side**2 for side in _SIDES)
 
     def case(self, draw: Draw, kernel: None) -> Case[Dma]:
         case = super().case(draw, kernel)

@@ -46,6 +46,8 @@ def draw_strides(draw: Draw, sizes: list[int], width: int, most_gap: int = 0) ->
     """Lays the dimensions out in any order, without overlap. Only words can leave the innermost place."""
     unit, waiting = grain(width), list(range(len(sizes)))[::-1]
     strides, reach = [0] * len(sizes), 1
+    if most_gap and width == WORD and draw.feature("steps between words", 0.25):
+        reach = draw.integer(2, 4)
     while waiting:
         is_free = len(waiting) > 1 and (width == WORD or waiting[0] != len(sizes) - 1)
         level = waiting.pop(draw.integer(0, len(waiting) - 1) if is_free and draw.feature("transposes", 0.4) else 0)

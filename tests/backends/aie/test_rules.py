@@ -3,6 +3,8 @@
 import pytest
 from aie_designs import design, run, sequence, through_core
 
+from stridefuzz.backends.aie.lowering import lower
+from stridefuzz.backends.aie.reader.read import read_design
 from stridefuzz.oracles.case.exchange import Kind
 
 OBJECTS = "!aie.objectfifo<memref<16xi32>>"
@@ -89,3 +91,11 @@ def filling(column, depth, words):
 )
 def test_what_mlir_aie_takes_is_accepted(tmp_path, body):
     assert not run(tmp_path, design(body))[0].problems
+
+
+@pytest.mark.parametrize(("pattern", "objects"), [("", 4), ("dimensionsFromStream [<size = 16, stride = 1>]", 2)])
+def test_a_listed_depth_holds_unless_the_consumer_has_a_pattern(pattern, objects):
+    """As aie-opt has it."""
+    text = through_core("16xi32", "16xi32", "").replace("{%core}, 2 : i32", f"{{%core {pattern}}}, [4, 4]")
+    buffers = lower(read_design(text, "design.mlir")).buffers
+    assert sum(buffer.name.startswith("in_cons") for buffer in buffers) == objects
