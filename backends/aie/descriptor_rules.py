@@ -17,19 +17,22 @@ from stridefuzz.backends.aie.problems import Problem
 from stridefuzz.oracles.case.dma import Dims, Era, Padding, last_element, padded_length, pattern_length
 from stridefuzz.oracles.case.exchange import Kind
 
+# A chain has the same pattern for each of its buffers.
+_last_element = lru_cache(maxsize=256)(last_element)
+
 
 def static_problem(descriptor: Descriptor, kind: TileKind, direction: Direction) -> Problem | None:
     """For a descriptor that is part of the design."""
     dims, buffer = descriptor.dims, descriptor.buffer
     text = _static_text(dims, descriptor.padding, descriptor.length, buffer.type.width, kind, direction)
-    if not text and (descriptor.offset or descriptor.iteration):
+    if not text and (descriptor.offset < 0 or descriptor.offset % WORD or descriptor.iteration):
         text = _placement(descriptor, buffer.type.width, kind)
         if not text and descriptor.iteration and descriptor.iteration.size > 1 and not descriptor.iteration.stride:
             text = "an iteration needs a stride; a plain repeat is the repeat_count of its chain"
     if text:
         return Problem(Kind.REFUSED, text, descriptor.line, buffer.name)
     # Like mlir-aie's verifier, this leaves the offset out. A run checks each access in full.
-    if dims and (last := last_element(dims)) >= buffer.type.length:
+    if dims and (last := _last_element(dims)) >= buffer.type.length:
         return _out_of_bounds(descriptor, last, direction)
     return None
 

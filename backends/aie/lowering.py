@@ -122,7 +122,7 @@ class _Lowering:
 
     def _vet(self, fifo: Fifo) -> None:
         producer, ends = fifo.producer, (fifo.producer, *fifo.consumers)
-        if self._rows[producer.tile.row] is SHIM and (producer.dims or fifo.repeat or fifo.initial):
+        if (producer.dims or fifo.repeat or fifo.initial) and self._rows[producer.tile.row] is SHIM:
             raise broken("a FIFO from a shim tile takes no dimensionsToStream, repeat or initial values", fifo.line)
         if fifo.initial and len(fifo.initial) != producer.depth:
             raise broken(f"@{fifo.name} has {len(fifo.initial)} initial values for {producer.depth} objects", fifo.line)

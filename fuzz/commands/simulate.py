@@ -1,3 +1,4 @@
+import gc
 import shlex
 import sys
 from pathlib import Path
@@ -7,6 +8,8 @@ import click
 
 from stridefuzz.commands.shared import options
 from stridefuzz.report.terminal import echo
+
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 class _Argument(click.ParamType):
@@ -72,6 +75,8 @@ def command(
     Reports accesses beyond a buffer, reads of bytes that nothing wrote, short transfers, deadlocks and missing waits.
     """
     started = monotonic()
+    # xDSL makes a great many objects as it loads and parses, nearly all of which stay.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     from stridefuzz.commands.shared.simulation import Choices, simulate_file
     from stridefuzz.oracles.case.file import encode
 

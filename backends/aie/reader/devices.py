@@ -50,7 +50,9 @@ def _device(parser: DesignParser) -> Statement:
     scope = parser.scope = DeviceScope("main", design, dict(parser.symbols))
     scope.op = op = statement(regions=[parser.parse_region()])
     attributes = parser.attributes()
-    scope.name = design.name = attributes.take("sym_name", str, symbol.data if symbol else "main")
+    scope.name = design.name = attributes.take(
+        "sym_name", str, symbol.data if symbol else _unnamed("main", parser.devices)
+    )
     attributes.finish("dlti.dl_spec")
     if parser.devices.setdefault(scope.name, scope) is not scope:
         parser.fail(f"there are two devices named @{scope.name}; give each a name of its own")
@@ -67,11 +69,16 @@ def _sequence(parser: DesignParser) -> Statement:
     arguments = parser.listed("()", parser.parse_argument)
     if parser.skips("attributes"):
         parser.attributes().finish("emit_parameter_sync_preamble")
-    name, body = symbol.data if symbol else "sequence", parser.parse_region(arguments)
+    name, body = symbol.data if symbol else _unnamed("sequence", sequences), parser.parse_region(arguments)
     if name in sequences:
         parser.fail(f"there are two sequences named @{name}; give each a name of its own")
     sequences[name] = HostProgram(name, body, [argument.name.text for argument in arguments], line)
     return statement(regions=[body])
+
+
+def _unnamed(default: str, taken: Mapping[str, object]) -> str:
+    """Until late 2025 a file could have several without a name."""
+    return f"{default}{len(taken) + 1}" if default in taken else default
 
 
 def _load(parser: DesignParser, frame: Frame, name: str, line: int) -> None:

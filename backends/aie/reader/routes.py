@@ -8,6 +8,7 @@ from stridefuzz.backends.aie.problems import broken
 from stridefuzz.backends.aie.reader.declarations import tile_at
 from stridefuzz.backends.aie.reader.syntax import DesignParser, Statement, handles, statement
 from stridefuzz.backends.aie.registers.translation import TRACE_NOTE
+from stridefuzz.backends.aie.rules import require_channel
 
 
 class _Port(NamedTuple):
@@ -21,7 +22,8 @@ def _port(parser: DesignParser, direction: Direction) -> _Port:
     bundle = parser.word()
     parser.expects(":")
     number = parser.integer()
-    return _Port(bundle, Channel(tile, direction, CONTROL_PORT if bundle == "TileControl" else number))
+    channel = Channel(tile, direction, CONTROL_PORT if bundle == "TileControl" else number)
+    return _Port(bundle, require_channel(parser.design, channel, parser.line) if bundle == "DMA" else channel)
 
 
 def _connect(parser: DesignParser, source: _Port, target: _Port, packet: int | None) -> bool:
@@ -88,7 +90,7 @@ def _shim_allocation(parser: DesignParser) -> Statement:
     parser.attributes().finish()
     if design.device.rows[channel.tile.row] is not SHIM:
         raise broken(f"{channel.tile} is not a shim tile", parser.line)
-    design.shims[name] = channel
+    design.shims[name] = require_channel(design, channel, parser.line)
     return statement()
 
 

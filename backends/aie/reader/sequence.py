@@ -12,6 +12,7 @@ from stridefuzz.backends.aie.reader.declarations import tile_at
 from stridefuzz.backends.aie.reader.frames import Action, Frame, HostMemory
 from stridefuzz.backends.aie.reader.programs import BodyCompiler
 from stridefuzz.backends.aie.reader.syntax import INDEX, DesignParser, Number, Statement, handles, statement
+from stridefuzz.backends.aie.rules import require_channel
 from stridefuzz.backends.aie.steps import Await, Configure, Free, SetLock, Start, WriteWord
 
 
@@ -96,7 +97,8 @@ def _sync(parser: DesignParser) -> Statement:
         column, row, sends, number, columns, rows = map(frame.number, numbers)
         parser.line, direction = line, ("MM2S" if sends else "S2MM")
         tiles = (tile_at(parser, x, y) for x in range(column, column + columns) for y in range(row, row + rows))
-        return [Await(Channel(tile, direction, number), line) for tile in tiles]  # type: ignore[arg-type]
+        channels = (Channel(tile, direction, number) for tile in tiles)  # type: ignore[arg-type]
+        return [Await(require_channel(parser.design, channel, line), line) for channel in channels]
 
     return host_step(steps)
 

@@ -76,7 +76,10 @@ class CoreAgent(Agent):
         if missing > 0:
             cursor.held = count
             if port.take:
-                return self.array.acquire(self, LockUse(port.take, missing * port.repeat), line)
+                lock, value = self.array.locks[port.take], missing * port.repeat
+                if lock.value < value:
+                    return self.array.acquire(self, LockUse(port.take, value), line)
+                lock.value -= value
         return ()
 
     def release(self, cursor: Cursor, count: int, line: int) -> None:

@@ -10,7 +10,7 @@ from stridefuzz.backends.aie.hardware import ALL_BITS, WORD
 from stridefuzz.backends.aie.problems import KernelFailed, Problem, Unreadable
 from stridefuzz.backends.aie.simulator.array import Array
 from stridefuzz.backends.aie.simulator.cores import Kernel
-from stridefuzz.backends.aie.simulator.memory import Accessor, Memories
+from stridefuzz.backends.aie.simulator.memory import Accessor, Kept, Memories
 from stridefuzz.backends.aie.simulator.ordering import Ordering, is_plainly_ordered
 from stridefuzz.backends.aie.simulator.pace import Pace
 from stridefuzz.backends.aie.simulator.scheduler import Scheduler
@@ -54,12 +54,14 @@ def simulate(
         if name not in (kernels or {}):
             advice = "give it one with --kernel or sf.AIE(..., kernels=...), or pass --stub"
             raise BadInput(f"{design.source}:{line}: @{name} has no body; {advice}")
-    result = _run(design, arguments, poison, order, kernels or {}, None)
+    kept: Kept = {}
+    result = _run(design, arguments, poison, order, kernels or {}, kept)
     for phase in design.later:
         if not result.has_ended or any(problem.kind == Kind.HANG for problem in result.problems):
             break
+        result.memories.save(kept)
         earlier, arguments = result, [result.memories.places[buffer].content for buffer in design.arguments]
-        result = _run(phase, arguments, poison, order, kernels or {}, earlier.memories)
+        result = _run(phase, arguments, poison, order, kernels or {}, kept)
         result.problems = list(dict.fromkeys(earlier.problems + result.problems))
     unwritten = [problem for problem in result.problems if problem.kind == Kind.UNINITIALISED]
     if unwritten and any(isinstance(step, ControlCore) for step in design.sequence or ()):
@@ -75,14 +77,14 @@ def _run(
     poison: Callable[[int], bytes],
     order: int,
     kernels: Mapping[str, Kernel],
-    earlier: Memories | None,
+    kept: Kept,
 ) -> Simulation:
     # A core's arithmetic wraps and overflows in silence.
     with np.errstate(all="ignore"):
         try:
             array = Array(design, arguments, poison)
-            if earlier:
-                array.memories.inherit(earlier)
+            if kept:
+                array.memories.restore(kept)
             scheduler = Scheduler(array, order, kernels)
             stalls = _Host(scheduler).run()
         except KernelFailed:

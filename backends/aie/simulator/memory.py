@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from stridefuzz.backends.aie.design import AieBuffer, Design
-from stridefuzz.backends.aie.hardware import WORD, Tile
+from stridefuzz.backends.aie.hardware import MEMORY, WORD, Tile
 from stridefuzz.backends.aie.layout import lay_out
 from stridefuzz.backends.aie.patterns import PADDED, WordWalk
 from stridefuzz.backends.aie.problems import Problem
@@ -16,6 +16,8 @@ from stridefuzz.oracles.case.exchange import Kind
 
 # A bytearray takes a slice from its own kind alone without copying it first.
 _WRITTEN, _WRITTEN_WORD = bytearray([1]), 0x01010101
+#: For each tile, its memory and the marks of what is written, between the devices that a sequence loads.
+Kept = dict[Tile, tuple[bytearray, bytearray]]
 
 
 class Allocation(Struct, eq=False, gc=False):
@@ -87,15 +89,19 @@ class Memories:
     def _add_host_buffer(self, buffer: AieBuffer, content: bytes) -> None:
         self.places[buffer] = Allocation(buffer, bytearray(content), _WRITTEN * len(content), 0, len(content), content)
 
-    def inherit(self, earlier: "Memories") -> None:
+    def save(self, kept: Kept) -> None:
         """Loading another device leaves the tiles' memories as they are. All their buffers must have addresses."""
-        for tile, buffers in earlier.by_tile.items():
-            old = earlier.places[buffers[0]]
-            for buffer in self.by_tile.get(tile, ()):
-                if buffer.initial is None:
-                    place = self.places[buffer]
-                    kept = slice(place.start, max(min(place.start + place.size, len(old.data)), place.start))
-                    place.data[kept], place.written[kept] = old.data[kept], old.written[kept]
+        for buffer, place in self.places.items():
+            if buffer.tile:
+                span = slice(place.start, place.start + place.size)
+                data, written = kept.setdefault(buffer.tile, (bytearray(MEMORY.memory), bytearray(MEMORY.memory)))
+                data[span], written[span] = place.data[span], place.written[span]
+
+    def restore(self, kept: Kept) -> None:
+        for buffer, place in self.places.items():
+            if buffer.tile in kept and buffer.initial is None:
+                span, (data, written) = slice(place.start, place.start + place.size), kept[buffer.tile]
+                place.data[span], place.written[span] = data[span], written[span]
 
     def at(self, tile: Tile, address: int) -> Allocation | None:
         """The buffer that holds an address of a tile whose buffers have addresses."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import cycle
+from itertools import cycle, islice
 
 from stridefuzz.backends.aie.design import Flow
 from stridefuzz.backends.aie.hardware import CONTROL_PORT, Channel
@@ -83,13 +83,13 @@ class Scheduler:
 
     def step(self, steps: int) -> bool:
         """Gives at most `steps` turns. True if no agent can move any more."""
-        ready, dice = self.array.ready, self._dice
+        ready = self.array.ready
         ended: list[Agent] = []
-        for _ in range(steps):
+        for throw in islice(self._dice, steps if ready else 0):
+            agent = ready.pop(throw % len(ready))
+            next(agent.steps, ended).append(agent)
             if not ready:
                 break
-            agent = ready.pop(next(dice) % len(ready))
-            next(agent.steps, ended).append(agent)
         return not ready
 
     def dismantle(self) -> None:

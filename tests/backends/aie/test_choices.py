@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from aie_designs import WAIT, design, memcpy, round_trip, run, sequence, through_core, through_memory_tile
+from inprocess import checker, drawn_cases
 
+import stridefuzz as sf
 from stridefuzz.commands.shared.simulation import simulate_file
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Kind
@@ -41,6 +43,19 @@ def test_a_scalar_argument_is_given_as_a_number(tmp_path):
         simulate_file(path, [], [], 0, None)
     with pytest.raises(BadInput, match=r"%n is an integer, not n.npy"):
         simulate_file(path, [(2, "n.npy")], [], 0, None)
+
+
+def test_a_drawn_number_is_the_scalar_at_its_position():
+    sent = memcpy("in", "16xi32", "in", 0, "1, 1, 2, 8", "0, 0, %n, 1")
+    host = sequence("16xi32", "16xi32", sent, memcpy("out", "16xi32", "out", 1, 16), WAIT)
+    text = through_memory_tile("8xi32", host.replace(">)", ">, %n : i64)", 1)).replace("(npu1)", "(npu1) @copy")
+    runner = sf.AIE(lambda: two_devices().replace("@copy", "@other") + text, device="copy")
+
+    @sf.kernel(runner, lambda draw: (draw.input("i32", 16), draw.output("i32", 16), draw.size(2, 8)))
+    def rows(source, target, stride):
+        target[:] = np.r_[source[:8], source[stride:][:8]]
+
+    assert [checker(rows).check(case).verdict for case in drawn_cases(rows, 4)] == [None] * 4
 
 
 def calling(after="", host=None):
