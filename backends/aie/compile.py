@@ -12,7 +12,6 @@ from stridefuzz.backends.aie.hardware import Tile
 from stridefuzz.backends.aie.layout import fix_addresses
 from stridefuzz.backends.aie.lowering import lower
 from stridefuzz.backends.aie.problems import RulesBroken, Unreadable, broken
-from stridefuzz.backends.aie.registers.translation import translate
 from stridefuzz.backends.aie.steps import Configure, Free, PatchAddress, Start, WriteRegister
 from stridefuzz.oracles.case.buffer import MAX_BYTES
 
@@ -35,6 +34,9 @@ def _compile_phase(written: Design) -> Design:
         _number_descriptors(design)
         rules.check(design)
         if design.traced or any(isinstance(step, WriteRegister | PatchAddress) for step in design.sequence or ()):
+            # Most designs never need this, and loading it shows in the time of a small one.
+            from stridefuzz.backends.aie.registers.translation import translate
+
             design = translate(design)
             rules.check_pushes(design)
         design = route_control_packets(design)

@@ -242,3 +242,6 @@ class Design(Struct):
         text = f"{self.source}:{line}: {text}" if line else text
         if text not in self.notes:
             self.notes.append(text)
+
+    def note_tracing(self) -> None:
+        self.note("tracing is ignored, so no trace is written and its set-up is not checked", 0)

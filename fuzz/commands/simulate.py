@@ -88,4 +88,6 @@ def command(
     echo(report.text(), err=as_json)
     if as_json:
         click.echo(encode(report.as_json(monotonic() - started)), nl=False)
+    # Spares the exit a last walk over all of them.
+    gc.freeze()
     sys.exit(1 if report.problems else 0)

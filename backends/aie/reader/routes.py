@@ -7,7 +7,6 @@ from stridefuzz.backends.aie.hardware import CONTROL_PORT, CORE, SHIM, Channel, 
 from stridefuzz.backends.aie.problems import broken
 from stridefuzz.backends.aie.reader.declarations import tile_at
 from stridefuzz.backends.aie.reader.syntax import DesignParser, Statement, handles, statement
-from stridefuzz.backends.aie.registers.translation import TRACE_NOTE
 from stridefuzz.backends.aie.rules import require_channel
 
 
@@ -33,7 +32,7 @@ def _connect(parser: DesignParser, source: _Port, target: _Port, packet: int | N
         # The way by which a tile's tokens reach the host. Here they always do.
         return False
     if (source.bundle, target.bundle) == ("Trace", "DMA") and design.device.rows[target.channel.tile.row] is SHIM:
-        design.note(TRACE_NOTE, 0)
+        design.note_tracing()
         design.traced.add(target.channel)
         return False
     for port in (source, target):
@@ -116,6 +115,6 @@ def _cascade(parser: DesignParser) -> Statement:
 
 @handles("aie.trace", "aie.trace.host_config", "aie.trace.start_config")
 def _trace(parser: DesignParser) -> Statement:
-    parser.design.note(TRACE_NOTE, 0)
+    parser.design.note_tracing()
     parser.skip_operation()
     return statement()

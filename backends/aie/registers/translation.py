@@ -33,7 +33,6 @@ from stridefuzz.backends.aie.steps import (
     WriteWord,
 )
 
-TRACE_NOTE = "tracing is ignored, so no trace is written and its set-up is not checked"
 _Key = tuple[Tile, int]
 
 
@@ -114,7 +113,7 @@ class _Translation:
             enable, reset = (bool(value & bit) if step.mask & bit else None for bit in (ENABLE, RESET))
             yield ControlCore(tile, enable, reset, line)
         elif unit is Unit.TRACE:
-            self._design.note(TRACE_NOTE, 0)
+            self._design.note_tracing()
 
     def _write_descriptor(self, step: WriteRegister, register: Register) -> Iterator[Step]:
         kind, key = self._rows[step.tile.row], (step.tile, register.number)

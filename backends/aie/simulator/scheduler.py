@@ -9,7 +9,6 @@ from stridefuzz.backends.aie.hardware import CONTROL_PORT, Channel
 from stridefuzz.backends.aie.problems import Unreadable
 from stridefuzz.backends.aie.simulator.array import Array
 from stridefuzz.backends.aie.simulator.channels import ChannelAgent
-from stridefuzz.backends.aie.simulator.control_port import ControlPort
 from stridefuzz.backends.aie.simulator.cores import CoreAgent, Kernel
 from stridefuzz.backends.aie.simulator.signals import Agent, Stream
 
@@ -25,6 +24,8 @@ class _Channels(dict[Channel, ChannelAgent]):
 
     def __missing__(self, channel: Channel) -> ChannelAgent:
         if channel.number == CONTROL_PORT:
+            from stridefuzz.backends.aie.simulator.control_port import ControlPort
+
             port = self[channel._replace(direction="S2MM")] = ControlPort(
                 channel._replace(direction="MM2S"), self.array
             )

@@ -18,6 +18,7 @@ from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Grounds, Kind, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.meaning.dma.rules import broken_rule
 from stridefuzz.targets.builtin.aie import TARGET, aie_target
 
 CASES = drawn_cases(TARGET, 640, seed=5)
@@ -40,14 +41,15 @@ def test_drawn_cases_pass_and_survive_their_files():
 
 def test_draws_reach_every_grid_dtype_and_feature():
     operands = [operand for case in CASES for operand in case.op.inputs]
-    assert len({(case.op.rows, case.op.columns) for case in drawn_cases(TARGET, 1500)}) == 32
+    many = drawn_cases(TARGET, 1500)
+    assert len({(case.op.rows, case.op.columns) for case in many}) == 32
     assert len({case.buffers[0].dtype for case in CASES}) == 16
     assert {sum(map(any, operand.padding)) for operand in operands} >= {0, 1, 2, 3}
     assert {len(operand.to_stream) for operand in operands} >= {0, 1, 2, 3, 4}
     assert {operand.repeat for operand in operands} == {1, 2, 3}
     assert {len(operand.at_l2) for case in CASES for operand in case.op.operands} >= {0, 1, 2, 3}
     assert any(case.op.rows > 1 and case.op.output.object_rows > 1 for case in CASES)
-    assert len({TARGET.meaning.expect(case).illegal for case in CASES}) > 5
+    assert len(set(map(broken_rule, many))) > 5
 
 
 def test_results_do_not_depend_on_the_order_of_agents():

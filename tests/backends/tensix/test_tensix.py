@@ -6,6 +6,7 @@ import pytest
 from checkout import ROOT
 from inprocess import checker, drawn_cases
 
+from stridefuzz.backends.tensix.backend import chip_of
 from stridefuzz.targets.builtin.tensix import TARGET
 
 CORPUS = ROOT / "corpus/tensix"
@@ -52,3 +53,8 @@ def test_the_reproducer_of_a_right_plan_passes():
         exec(tensix.backend.reproducer(case, tensix.expect(case))["repro.py"], script := {"__name__": __name__})
         assert script["test"]() == []
     assert len(cases) > 20
+
+
+def test_both_grids_of_blackhole_are_drawn():
+    chips = {chip_of(case) for case in drawn_cases(TARGET, 200)}
+    assert {chip.grid for chip in chips if chip.name == "blackhole"} == {(10, 13), (10, 11)}
