@@ -32,6 +32,8 @@ from stridefuzz.oracles.case.model import Case
 
 _SHIM_ROW, _MEMORY_ROW, _FIRST_CORE_ROW = 0, 1, 2
 _ONE_OBJECT = Demand(1)
+# Tiles that are one object compare at once, and a design compares them thousands of times.
+_tile = cache(Tile)
 
 
 @cache
@@ -112,7 +114,7 @@ class _Builder:
 
     def _distribute(self, name: str, operand: Operand, argument: AieBuffer, piece: Piece) -> None:
         design, dtype, depth, block = self._design, argument.type.dtype, operand.depth, operand.host.block
-        shim, memory = Tile(piece.column, _SHIM_ROW), Tile(piece.column, _MEMORY_ROW)
+        shim, memory = _tile(piece.column, _SHIM_ROW), _tile(piece.column, _MEMORY_ROW)
         whole, streamed = MemRef(dtype, (len(piece.users), *_shape(operand, block))), operand.streamed
         design.fifos.append(Fifo(name, whole, End(shim, depth), [End(memory, depth, operand.at_l2)], lists_depths=True))
         small, records = MemRef(dtype, _shape(operand, streamed)), MemRef(dtype, (self._dma.steps, streamed))
@@ -121,7 +123,7 @@ class _Builder:
             fifo = Fifo(f"{argument.name}_block_{number}", small, End(memory, depth, operand.to_stream), [], 0, True)
             fifo.padding, fifo.repeat = operand.padding, operand.repeat if operand.repeat > 1 else None
             for row, column in users:
-                tile = Tile(column, row + _FIRST_CORE_ROW)
+                tile = _tile(column, row + _FIRST_CORE_ROW)
                 fifo.consumers.append(End(tile, depth, operand.from_stream))
                 record = AieBuffer(record_buffer(argument.name, row, column), tile, records)
                 design.buffers.append(record)
@@ -132,11 +134,11 @@ class _Builder:
 
     def _join(self, name: str, operand: Operand, argument: AieBuffer, piece: Piece) -> None:
         design, dtype, depth, block = self._design, argument.type.dtype, operand.depth, operand.host.block
-        shim, memory = Tile(piece.column, _SHIM_ROW), Tile(piece.column, _MEMORY_ROW)
+        shim, memory = _tile(piece.column, _SHIM_ROW), _tile(piece.column, _MEMORY_ROW)
         small, link = MemRef(dtype, _shape(operand, block)), Link([], [name], _offsets(piece, block))
         for number, users in enumerate(piece.users, piece.start):
             for row, column in users[:1]:
-                core = End(Tile(column, row + _FIRST_CORE_ROW), depth, operand.to_stream)
+                core = End(_tile(column, row + _FIRST_CORE_ROW), depth, operand.to_stream)
                 fifo = Fifo(f"{argument.name}_block_{number}", small, core, [End(memory, depth, operand.from_stream)])
                 fifo.lists_depths, self._relays[core.tile].output = True, fifo.name
                 design.fifos.append(fifo)

@@ -100,6 +100,8 @@ class Task(Struct, eq=False, gc=False):
     fill: int = 0
     #: Written as `dma_memcpy_nd`.
     is_memcpy: bool = False
+    #: If not 0, the descriptors after so many do the same again, to like buffers of the same tile.
+    period: int = 0
 
 
 class Flow(Struct, gc=False):

@@ -214,7 +214,10 @@ class _Lowering:
                 design.shims.setdefault(fifo.name, channel)
             if pool.buffers:
                 task = Task(channel, _descriptors(fifo, end, share, pool), 0, fifo.line)
-                task.fill = fifo.fill if end is fifo.producer else 0
+                if end is fifo.producer:
+                    task.fill = fifo.fill
+                if not has_spilled and not end.external:
+                    task.period = len(share.slices) if share else 1
                 if fifo.iterations is not None and kind is MEMORY:
                     task.loop_to, task.runs = None, fifo.iterations
                 design.tasks.append(task)

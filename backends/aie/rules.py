@@ -89,7 +89,7 @@ def _static_tasks(design: Design) -> Iterator[Problem]:
         tile, direction, number = channel
         kind = design.device.rows[tile.row]
         yield from _task(design, task, channel)
-        for descriptor in task.descriptors:
+        for descriptor in _distinct(task):
             if problem := static_problem(descriptor, kind, direction):
                 yield problem
         ids = _descriptor_ids(kind, number)
@@ -119,6 +119,10 @@ def _host_steps(design: Design) -> Iterator[Problem]:
             yield _refuse(f"a lock holds 0 to {MOST_LOCK_VALUE}, not {step.value}", step.line)
 
 
+def _distinct(task: Task) -> list[Descriptor]:
+    return task.descriptors[: task.period or None]
+
+
 def _task(design: Design, task: Task, channel: Channel) -> Iterator[Problem]:
     device, tile = design.device, channel.tile
     kind = device.rows[tile.row]
@@ -128,7 +132,7 @@ def _task(design: Design, task: Task, channel: Channel) -> Iterator[Problem]:
         yield _refuse(f"a task runs 1 to {MOST_RUNS} times, not {task.runs}", task.line)
     if task.fill and not (device.has_pad_value and kind is MEMORY and channel.direction == "MM2S"):
         yield _refuse(f"{channel} has no pad value: only the MM2S channels of npu2's memory tiles do", task.line)
-    for descriptor in task.descriptors:
+    for descriptor in _distinct(task):
         buffer, line = descriptor.buffer, descriptor.line
         if buffer.tile != tile and not (device.channel_reaches(channel, buffer.tile) if buffer.tile else kind is SHIM):
             yield _refuse(f"{channel} cannot reach {buffer.name}, which lies in {buffer.tile or 'the host'}", line)

@@ -21,7 +21,7 @@ class Array:
         self.cascades = {target: Cascade() for target in design.cascades.values()}
         self._iterations: dict[Descriptor, int] = {}
         self.memories = Memories(design, arguments, poison, self.report)
-        self.locks = {lock: LockState(lock.initial) for lock in design.locks}
+        self.locks = {lock: LockState(lock.initial, []) for lock in design.locks}
 
     def report(self, problem: Problem) -> None:
         """Keeps the first problem of each kind on each line, and at each site of a kernel."""

@@ -74,7 +74,7 @@ class ChannelAgent(Agent):
     def _run(self) -> Iterator[list[Agent]]:
         array, sends, by = self._array, self.channel.direction == "MM2S", Accessor(self.channel, 0)
         memories, locks = array.memories, array.locks
-        places = memories.places
+        places, most_dims = memories.places, array.design.device.rows[self.channel.tile.row].dims
         while True:
             while not self.queue:
                 self.task = self.descriptor = None
@@ -83,10 +83,13 @@ class ChannelAgent(Agent):
             for self.begun, descriptor in enumerate(_descriptors(task), 1):
                 self.descriptor = descriptor
                 if use := descriptor.acquire:
-                    if not use.exact and (lock := locks[use.lock]).value >= use.value:
+                    if use.exact:
+                        yield from array.acquire(self, use, descriptor.line)
+                    elif (lock := locks[use.lock]).value >= use.value:
                         lock.value -= use.value
                     else:
-                        yield from array.acquire(self, use, descriptor.line)
+                        self.wanted, self.line = use, descriptor.line
+                        yield lock.waiters
                 buffer, by.line = descriptor.buffer, descriptor.line
                 place, width = places[buffer], WORD if descriptor.in_words else buffer.type.width
                 size, offset = descriptor.length * width, descriptor.offset * width
@@ -94,7 +97,6 @@ class ChannelAgent(Agent):
                     offset += array.next_iteration(descriptor) * width
                 pattern = None
                 if descriptor.dims:
-                    most_dims = array.design.device.rows[self.channel.tile.row].dims
                     pattern = walk(descriptor.dims, descriptor.padding, descriptor.length, width, most_dims)
                     if pattern and pattern.carries:
                         array.design.note("the length outlasts the pattern; what follows is not settled", by.line)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import cycle, islice
 
 from stridefuzz.backends.aie.design import Flow
@@ -14,6 +15,12 @@ from stridefuzz.backends.aie.simulator.signals import Agent, Stream
 
 # Prime, so that the dice do not fall into step with a design's own period.
 _DICE = 31
+
+
+@lru_cache(maxsize=256)
+def _throws(order: int) -> list[int]:
+    """Below 2^30, where Python's division is fastest."""
+    return [hash((order, turn)) >> 8 & 0xFFFFFF for turn in range(_DICE)] if order else [0]
 
 
 class _Channels(dict[Channel, ChannelAgent]):
@@ -39,7 +46,7 @@ class Scheduler:
     def __init__(self, array: Array, order: int, kernels: Mapping[str, Kernel]) -> None:
         """`order` 0 steps agents in turn; any other number shuffles them in a way of its own."""
         self.array, design, ready = array, array.design, array.ready
-        self._dice = cycle([hash((order, turn)) >> 8 for turn in range(_DICE)] if order else [0])
+        self._dice = cycle(_throws(order))
         self.channels = _Channels(array)
         packets = [flow for flow in design.flows if flow.packet is not None]
         if packets:

@@ -78,7 +78,7 @@ class Stream(Struct, eq=False):
 
     def advance(self) -> None:
         asked, offered = self.asked, self.offered
-        frontier = (asked[0] if len(asked) == 1 else min(asked, default=0)) + self.slack
+        frontier = (asked[0] if len(asked) == 1 else min(asked) if asked else 0) + self.slack
         if frontier >= offered:
             frontier = offered
             if self.waiters:
