@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
 from itertools import count, filterfalse
 
 from msgspec import Struct
@@ -21,6 +22,7 @@ from stridefuzz.backends.aie.design import (
     Task,
 )
 from stridefuzz.backends.aie.hardware import CORE, MEMORY, SHIM, Channel, Direction, Tile
+from stridefuzz.backends.aie.layout import spill
 from stridefuzz.backends.aie.links import LinkPart, Share, shares
 from stridefuzz.backends.aie.problems import broken
 
@@ -78,14 +80,26 @@ class _Lowering:
         self._shares: dict[int, Share] = {}
         for link in design.links:
             for share in shares(design, link, by_name):
-                if self._shares.setdefault(id(share.end), share) is not share:
-                    raise broken("an end of a FIFO is in two links", link.line)
-        self._linked = {name for link in design.links for name in link.inputs + link.outputs}
+                self._shares[id(share.end)] = share
+        self._linked: set[str] = set()
+        for link in design.links:
+            for name in link.inputs + link.outputs:
+                if name in self._linked:
+                    raise broken(f"@{name} is in two links, and a FIFO can be in only one", link.line)
+                self._linked.add(name)
         self._pools: dict[int, _Pool] = {}
+        self._in_memory_tiles: list[AieBuffer] = []
         self._lock_ids = _FreeNumbers((lock.tile, lock.id) for lock in design.locks)
-        self._bytes_used: dict[Tile, int] = defaultdict(int)
         used = [design.channel(task.channel, task.line) for task in design.tasks] + list(design.shims.values())
         used += [channel for flow in design.flows for channel in (flow.source, flow.target)]
+        used += design.traced
+        for fifo in design.fifos:
+            for end in (fifo.producer, *fifo.consumers):
+                if end.channel is not None:
+                    channel = Channel(end.tile, "MM2S" if end is fifo.producer else "S2MM", end.channel)
+                    if channel in used:
+                        raise broken(f"@{fifo.name} asks for {channel}, which is in use", fifo.line)
+                    used.append(channel)
         # The rules refuse a channel that its tile does not have.
         self._channel_numbers = _FreeNumbers((channel[:2], channel.number) for channel in used)
 
@@ -107,14 +121,20 @@ class _Lowering:
         return self._design
 
     def _vet(self, fifo: Fifo) -> None:
-        producer = fifo.producer
-        if self._rows[producer.tile.row] is SHIM and (producer.dims or fifo.repeat or fifo.initial):
+        producer, ends = fifo.producer, (fifo.producer, *fifo.consumers)
+        if (producer.dims or fifo.repeat or fifo.initial) and self._rows[producer.tile.row] is SHIM:
             raise broken("a FIFO from a shim tile takes no dimensionsToStream, repeat or initial values", fifo.line)
         if fifo.initial and len(fifo.initial) != producer.depth:
             raise broken(f"@{fifo.name} has {len(fifo.initial)} initial values for {producer.depth} objects", fifo.line)
+        if fifo.fill and not fifo.padding:
+            raise broken(f"@{fifo.name} has a padValue, but no padDimensions", fifo.line)
+        if fifo.iterations is not None and all(self._rows[end.tile.row] is not MEMORY for end in ends):
+            raise broken(f"@{fifo.name} has an iter_count, but no end on a memory tile", fifo.line)
         if fifo.repeat is not None and not 1 <= fifo.repeat <= _MOST_OBJECTS:
             raise broken(f"@{fifo.name} cannot repeat {fifo.repeat} times", fifo.line)
-        for end in (producer, *fifo.consumers):
+        for end in ends:
+            if end.dims and self._rows[end.tile.row] is SHIM and self._design.era > 2025:
+                raise broken("a FIFO to a shim tile takes no dimensionsFromStream there", fifo.line)
             if not 0 <= end.depth <= _MOST_OBJECTS:
                 raise broken(f"@{fifo.name} cannot have a depth of {end.depth}", fifo.line)
 
@@ -130,6 +150,8 @@ class _Lowering:
             for home in (fifo.home,) if fifo.home else (producer.tile, consumer.tile):
                 if are_cores and reaches(producer.tile, home) and reaches(consumer.tile, home):
                     return home
+            if fifo.home and self._rows[fifo.home.row] is CORE:
+                raise broken(f"the ends of @{fifo.name} do not both reach the memory of {fifo.home}", fifo.line)
         return None
 
     def _furnish(self, fifo: Fifo, end: End, name: str, role: Role) -> None:
@@ -138,7 +160,9 @@ class _Lowering:
         if share and share.owner is not end:
             return
         depth, kind = end.depth, self._rows[end.tile.row]
-        if kind is CORE and not fifo.lists_depths and not (fifo.initial and role == "Produce"):
+        # mlir-aie passes over a listed depth at a consumer that has a pattern.
+        is_binding = fifo.lists_depths and not (end.dims and role == "Consume")
+        if kind is CORE and not is_binding and not (fifo.initial and role == "Produce"):
             demand = self._demands.get(end.tile, {}).get((fifo.name, role))
             if demand and demand.objects and depth and (demand.objects, depth) != (1, 1):
                 depth = min(demand.objects, _MOST_OBJECTS) + 1
@@ -158,7 +182,7 @@ class _Lowering:
                 content = initial[number] if number < len(initial) else None
                 buffers.append(AieBuffer(f"{name}_buff_{number}", tile, fifo.type, line, content))
             if kind is MEMORY:
-                self._spill(buffers, tile, fifo.type.nbytes)
+                self._in_memory_tiles += buffers
             # mlir-aie declares the pools of later FIFOs first, which decides their addresses.
             self._design.buffers[:0] = buffers
         ids, filled = self._lock_ids[tile], len(initial)
@@ -168,38 +192,32 @@ class _Lowering:
             self._design.locks += pairs[-1]
         return _Pool(buffers, pairs, repeat)
 
-    def _spill(self, buffers: list[AieBuffer], tile: Tile, size: int) -> None:
-        """Moves the buffers that a memory tile has no room for to its west or east."""
-        if self._bytes_used[tile] + size * len(buffers) <= MEMORY.memory:
-            self._bytes_used[tile] += size * len(buffers)
-            return
-        for buffer in buffers:
-            for home in (tile, Tile(tile.column - 1, tile.row), Tile(tile.column + 1, tile.row)):
-                if self._bytes_used[home] + size <= MEMORY.memory and self._design.device.has(home):
-                    self._bytes_used[home] += size
-                    buffer.tile = home
-                    break
-
     def _connect(self, fifos: list[Fifo]) -> None:
         design = self._design
+        has_spilled = spill(design, self._in_memory_tiles) or any(fifo.home for fifo in fifos)
         near: list[tuple[Fifo, End, Share | None, _Pool]] = []
         far: list[tuple[Fifo, End, Share | None, _Pool]] = []
         for fifo in fifos:
             for end in (fifo.producer, *fifo.consumers):
                 share = self._shares.get(id(end))
                 pool = self._pools[id(share.owner if share else end)]
-                is_near = not pool.buffers or pool.buffers[-1].tile in (end.tile, None)
+                is_near = not has_spilled or all(buffer.tile in (end.tile, None) for buffer in pool.buffers)
                 (near if is_near else far).append((fifo, end, share, pool))
         channels = {}
         # Only the low channels reach a neighbour's memory, so the ends that must do so choose first.
         for fifo, end, share, pool in far + near:
             side: tuple[Tile, Direction] = end.tile, "MM2S" if end is fifo.producer else "S2MM"
-            channel = channels[id(end)] = Channel(*side, next(self._channel_numbers[side]))
+            number = next(self._channel_numbers[side]) if end.channel is None else end.channel
+            channel = channels[id(end)] = _channel(side, number)
             kind = self._rows[end.tile.row]
             if kind is SHIM:
                 design.shims.setdefault(fifo.name, channel)
             if pool.buffers:
-                task = Task(channel, _descriptors(fifo, end, share, pool), 0, fifo.line, fill=fifo.fill)
+                task = Task(channel, _descriptors(fifo, end, share, pool), 0, fifo.line)
+                if end is fifo.producer:
+                    task.fill = fifo.fill
+                if not has_spilled and not end.external:
+                    task.period = len(share.slices) if share else 1
                 if fifo.iterations is not None and kind is MEMORY:
                     task.loop_to, task.runs = None, fifo.iterations
                 design.tasks.append(task)
@@ -208,18 +226,25 @@ class _Lowering:
                 design.flows.append(Flow(channels[id(fifo.producer)], channels[id(end)], fifo.line))
 
 
+@cache
+def _channel(side: tuple[Tile, Direction], number: int) -> Channel:
+    """Finding a named tuple again takes a third of the time of making one."""
+    return Channel(*side, number)
+
+
 def _descriptors(fifo: Fifo, end: End, share: Share | None, pool: _Pool) -> list[Descriptor]:
     drains = end is fifo.producer
     # A filler accounts for all the repeats of an object at once; a drainer has a descriptor for each.
     copies, units, padding = (pool.repeat, 1, fifo.padding) if drains else (1, pool.repeat, ())
     slices = (share.slices if share else [LinkPart(0, fifo.type.length)]) * copies
-    descriptors = []
+    uses: list[tuple[LockUse | None, LockUse | None]] = [
+        (LockUse(full, units), LockUse(free, units)) if drains else (LockUse(free, units), LockUse(full, units))
+        for free, full in pool.pairs
+    ]
+    dims, line, descriptors = end.dims, fifo.line, []
     for buffer in pool.buffers:
         for part in slices:
             length = buffer.type.length if end.external else part.length
-            acquire = release = None
-            if pool.pairs:
-                free, full = pool.pairs[part.pair]
-                acquire, release = LockUse(full if drains else free, units), LockUse(free if drains else full, units)
-            descriptors.append(Descriptor(buffer, part.offset, length, end.dims, padding, acquire, release, fifo.line))
+            acquire, release = uses[part.pair] if uses else (None, None)
+            descriptors.append(Descriptor(buffer, part.offset, length, dims, padding, acquire, release, line))
     return descriptors

@@ -21,12 +21,13 @@ from stridefuzz.oracles.meaning.dma.meaning import require_meaning
 _CARRIED = [dtype for dtype in DTYPES.values() if dtype.bits >= 8]
 _MOST_STEPS, _MOST_DEPTH, _MOST_GAP = 6, 3, 16
 _LARGEST_GRID = MOST_ROWS, MOST_COLUMNS["npu2"]
-# A case takes time in proportion to its cores, so these give each grid about as much time as any other.
-_SIDE_WEIGHTS = [1 / side for side in range(1, max(_LARGEST_GRID) + 1)]
+_SIDES = range(1, max(_LARGEST_GRID) + 1)
 
 
 class DmaGenerator(Generator[None]):
     shapes = 4
+    # A case takes time in proportion to its cores, so these give each grid about as much time as any other.
+    _side_weights = tuple(1 / side for side in _SIDES)
 
     def __init__(self, eras: Sequence[Era] = (2025, 2026)) -> None:
         self._eras = eras
@@ -35,7 +36,7 @@ class DmaGenerator(Generator[None]):
         """Each case is a design of its own."""
 
     def case(self, draw: Draw, kernel: None) -> Case[Dma]:
-        rows, columns = [draw.choice(range(1, most + 1), _SIDE_WEIGHTS[:most]) for most in _LARGEST_GRID]
+        rows, columns = [draw.choice(_SIDES[:most], self._side_weights[:most]) for most in _LARGEST_GRID]
         is_npu2 = draw.flag() or columns > MOST_COLUMNS["npu1"]
         steps = draw.choice(range(1, _MOST_STEPS + 1), weights=(6, 6, 4, 2, 1, 1))
         era = draw.choice(self._eras)
@@ -78,6 +79,8 @@ class DmaGenerator(Generator[None]):
         features = {"padding" for operand in dma.inputs if operand.padding}
         features |= {"repeat" for operand in dma.inputs if operand.repeat > 1}
         features |= {"to_stream" for operand in dma.operands if operand.to_stream}
+        features |= {"at_l2" for operand in dma.operands if operand.at_l2}
+        features |= {"object_rows" for operand in dma.operands if operand.object_rows > 1}
         return frozenset(features | {"from_stream" for operand in dma.operands if operand.from_stream})
 
 
@@ -123,7 +126,7 @@ class _Design:
             unit = patterns.grain(width)
             overlaps = ({"round_stride": 0}, {"block_stride": draw.size(unit, max(host.block_stride, unit), unit)})
             host = replace(host, **draw.choice(overlaps))
-        return replace(operand, host=host, from_stream=from_stream, repeat=repeat)
+        return self._in_dimensions(replace(operand, host=host, from_stream=from_stream, repeat=repeat), width)
 
     def output(self, name: str, dtype: DType, length: int) -> Operand:
         draw, width, sides = self._draw, dtype.bits // 8, []
@@ -131,7 +134,21 @@ class _Design:
             dims = patterns.draw_permutation(draw, length, width, kind) if draw.feature(feature, 0.3) else ()
             sides.append(patterns.spoil(draw, dims, width, kind) if dims and self._is_spoilt() else dims)
         host = self._host(name, length, width, self._steps, "cores")
-        return Operand(host, to_stream=sides[0], from_stream=sides[1], depth=draw.integer(1, _MOST_DEPTH))
+        operand = Operand(host, to_stream=sides[0], from_stream=sides[1], depth=draw.integer(1, _MOST_DEPTH))
+        return self._in_dimensions(operand, width)
+
+    def _in_dimensions(self, operand: Operand, width: int) -> Operand:
+        """Gives the FIFOs of a distribute or a join several dimensions: in their types, or in a pattern at L2."""
+        draw = self._draw
+        if not draw.feature("dimensions at links", 0.15):
+            return operand
+        block = operand.host.block
+        at_l2 = (
+            patterns.draw_permutation(draw, block, width, MEMORY)
+            if draw.flag() and not block % patterns.grain(width)
+            else ()
+        )
+        return replace(operand, at_l2=at_l2, object_rows=patterns.draw_divisor(draw, gcd(block, operand.streamed)))
 
     def _host(self, name: str, length: int, width: int, rounds: int, spread: Spread) -> HostView:
         draw, unit = self._draw, patterns.grain(width)
@@ -173,11 +190,15 @@ class CommandGenerator(DmaGenerator):
     """For another compiler, which may turn down what mlir-aie has not always lowered."""
 
     shapes = 8
+    # mlir-aie's passes take time in proportion to the square of a design's size.
+    _side_weights = tuple(1 / side**2 for side in _SIDES)
 
     def case(self, draw: Draw, kernel: None) -> Case[Dma]:
         case = super().case(draw, kernel)
-        is_unusual = any(operand.from_stream or operand.repeat > 1 or operand.padding for operand in case.op.inputs)
+        is_unusual = any(
+            operand.from_stream or operand.at_l2 or operand.repeat > 1 or operand.padding for operand in case.op.inputs
+        )
         # Its verifier once held every size to 512, and each stride to the size of its buffer.
-        dims = [(each, dim) for each in case.op.operands for dim in each.to_stream + each.from_stream]
+        dims = [(each, dim) for each in case.op.operands for dim in each.to_stream + each.from_stream + each.at_l2]
         is_unusual |= any(size > 512 or stride > operand.host.block for operand, (size, stride) in dims)
         return replace(case, may_refuse=is_unusual)

@@ -32,6 +32,10 @@ def draw_sizes(draw: Draw, length: int, width: int, rank: int, kind: TileKind) -
     return sizes[::-1]
 
 
+def draw_divisor(draw: Draw, number: int) -> int:
+    return draw.choice(_divisors(number, number))
+
+
 def draw_rows(draw: Draw, length: int, width: int) -> list[int]:
     """A block on the host, as one row or as several."""
     rows = draw.choice(_divisors(length // grain(width), length)) if draw.flag() else 1
@@ -42,6 +46,8 @@ def draw_strides(draw: Draw, sizes: list[int], width: int, most_gap: int = 0) ->
     """Lays the dimensions out in any order, without overlap. Only words can leave the innermost place."""
     unit, waiting = grain(width), list(range(len(sizes)))[::-1]
     strides, reach = [0] * len(sizes), 1
+    if most_gap and width == WORD and draw.feature("steps between words", 0.25):
+        reach = draw.integer(2, 4)
     while waiting:
         is_free = len(waiting) > 1 and (width == WORD or waiting[0] != len(sizes) - 1)
         level = waiting.pop(draw.integer(0, len(waiting) - 1) if is_free and draw.feature("transposes", 0.4) else 0)
