@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from stridefuzz.api.runner import Runner
-from stridefuzz.api.runners.c import C, File
+from stridefuzz.api.runner import File, Runner
+from stridefuzz.api.runners.c import C
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.user_code import blame_user
 from stridefuzz.draw.sources import replay
@@ -19,6 +19,7 @@ from stridefuzz.oracles.case.call import Call, Pointer
 from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era, require_era
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import read_text
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
@@ -33,6 +34,7 @@ class AIE(Runner):
     `device` and `sequence` name what to run, in a file with several.
     """
 
+    blind_to = (Kind.ACCEPTED,)
     timeout = 30.0
     placements = 0
 
