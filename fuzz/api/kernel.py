@@ -41,20 +41,21 @@ def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Callable[..., object
         reference = UserFunction(
             function.reference.function if isinstance(function, Kernel) else function, "the reference"
         )
+        own = runner.beside(reference)
         generator = CallGenerator(draw, reference, runner.draw, runner.placements, runner.specialised_to)
         return Kernel(
             description=runner.description,
             family=Call,
             generator=generator,
             meaning=CallMeaning(reference.call_as_reference),
-            backend=partial(_backend, runner.beside(reference), file.parent, generator),
+            backend=partial(_backend, own, file.parent, generator),
             blind_to=runner.blind_to,
             extra=runner.extra,
             modules=runner.modules,
             exclusive=runner.exclusive,
             timeout=runner.timeout,
             build_timeout=runner.build_timeout,
-            runner=runner,
+            runner=own,
             reference=reference,
             file=file,
         )

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from stridefuzz.api.runner import File as File
-from stridefuzz.api.runner import Runner, files_and_flags
+from stridefuzz.api.runner import File, Runner, files_and_flags
 from stridefuzz.backends.aie.kernels.dialect import in_its_dialect
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.backend import CCallBackend

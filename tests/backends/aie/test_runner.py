@@ -34,6 +34,7 @@ def verdict(runner, draw=line, reference=copy, cases=2):
     return next(filter(None, (check.check(case).verdict for case in drawn_cases(target, cases))), None)
 
 
+@pytest.mark.slow
 @pytest.mark.needs("cc")
 def test_mem_copy_overruns_by_128_bytes_into_the_next_buffer(cli):
     done = cli("run", EXAMPLE / "target.py", "--cases", 2, "--seed", 0, "-j", 1, "--json")

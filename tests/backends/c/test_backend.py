@@ -13,6 +13,7 @@ def test_every_fault_is_tested():
     assert FAULTS.keys() == TARGET.faults.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_found_and_shrunk_to_its_minimum(first_finding, tmp_path, fault):
     kind, elements = FAULTS[fault]

@@ -104,6 +104,7 @@ def test_a_tile_on_one_dynamic_mode_is_one_bug_for_each_step(flydsl):
     assert TARGET.generator.signature(divide) == TARGET.generator.signature(compose)
 
 
+@pytest.mark.slow
 def test_drawn_cases_fail_only_as_the_corpus_says(flydsl):
     known = [case_file.read(path) for path in CORPUS.glob("*.json")]
     bugs = [file.bug for file in known if file.status == "open"]
@@ -222,6 +223,7 @@ def test_the_reproducer_of_a_correct_kernel_passes(flydsl, tmp_path):
     assert (done.returncode, done.stdout.split()[-1]) == (0, "passed"), done.stderr
 
 
+@pytest.mark.slow
 def test_a_campaign_finds_the_stride_bug_once_and_shows_it_again(cli, tmp_path):
     found = cli("run", "flydsl", "--cases", 3, "--seed", 7, "-j", 1, "--json").json["findings"]
     (finding,) = [finding for finding in found if "the stride was ignored" in finding["summary"]]

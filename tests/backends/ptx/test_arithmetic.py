@@ -82,7 +82,7 @@ EXAMPLES = {
     "add.f64 d, a, -1.5": (np.float64, (1,), -0.5),
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
 
 def spelt(text, kind, bits):

@@ -185,6 +185,7 @@ def test_a_variant_that_does_not_compile_is_declined_only_on_purpose(
 ):
     target = load(user_file(f"if BLOCK == 32: {statement}", draws="draw.define(BLOCK=draw.choice([16, 32]))"))
     monkeypatch.setenv("TRITON_INTERPRET", interpret)
+    monkeypatch.delenv("STRIDEFUZZ_DEVICE")
     case = next(case for case in drawn_cases(target, 24) if case.op.defines["BLOCK"] == 32)
     assert outcome_of(target, case).refusal.grounds is grounds
 
@@ -233,7 +234,8 @@ def test_only_a_jit_function_is_a_kernel():
 
 
 @pytest.mark.parametrize("preamble", ["", "import os; os.environ['TRITON_INTERPRET'] = '1'"])
-def test_a_kernel_that_does_not_compile_shows_tritons_message_once(cli, user_file, preamble):
+def test_a_kernel_that_does_not_compile_shows_tritons_message_once(cli, user_file, preamble, monkeypatch):
+    monkeypatch.delenv("STRIDEFUZZ_DEVICE")
     done = cli("run", user_file("tl.arange(0, 3)", preamble=preamble), "--cases", 10, "-j", 1)
     assert done.returncode == 3
     assert done.output.count("arange's range must be a power of 2") == 1 and "Traceback" not in done.output

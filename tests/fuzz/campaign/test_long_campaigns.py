@@ -11,6 +11,7 @@ from nights import KINDS, SEEDED, TARGET, contents, outcome, recorded_cases, sta
 from stridefuzz.backends.toolchain.scratch import scratch_folder
 from stridefuzz.store.finding import Finding
 
+pytestmark = pytest.mark.slow
 ENDLESS = ("--seed", 1, "--cases", 10**12, "-j", 1)
 
 

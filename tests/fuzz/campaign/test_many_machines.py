@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from nights import SEEDED, TARGET, contents, outcome, start, wait_until, workers_in
 
+pytestmark = pytest.mark.slow
+
 
 def test_two_workers_run_the_same_cases(night, first_night, quick):
     done = quick("run", TARGET, *SEEDED, "-j", 2, "--out", "two", "--json")

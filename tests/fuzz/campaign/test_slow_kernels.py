@@ -1,6 +1,7 @@
 import json
 from time import monotonic
 
+import pytest
 from inprocess import drawn_cases
 
 from stridefuzz.campaign.tally import Tally
@@ -35,6 +36,7 @@ def campaign(quick, folder, seconds, *options):
     return quick("run", "slow.py::slow", "--seed", 1, "-j", 1, "--out", "out", "--json", *options)
 
 
+@pytest.mark.slow
 def test_a_slow_first_call_is_no_hang_and_does_not_end_each_new_worker(quick, tmp_path):
     done = campaign(quick, tmp_path, 1, "--cases", 3, "--timeout", "0.5s")
     results = json.loads(done.stdout)

@@ -50,6 +50,7 @@ def test_a_deadlock_after_many_calls_is_a_hang(campaign):
     assert (status, [(each["kind"], each["calls"]) for each in results["findings"]]) == (1, [("hang", 90)])
 
 
+@pytest.mark.slow
 def test_a_failure_that_needs_another_case_first_is_given_that_case(campaign, quick):
     status, results = campaign("dst[0] ^= len(src) == 1 and 40 in calls", 200)
     (finding,) = results["findings"]
@@ -64,6 +65,7 @@ def test_a_kernel_that_closes_the_workers_files_is_blamed_for_that(campaign):
     assert results["findings"][0]["summary"] == "the kernel closed file descriptors that it had not opened"
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_after_the_kernel_has_returned_is_no_fault_of_ours(campaign):
     # The next run of the reference meets what the kernel has left behind.
     status, results = campaign("if len(calls) > 3: sf.damage = os.abort", 8)

@@ -48,6 +48,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_an_entry_at_one_size_covers_nothing_else(opened, campaign, quick, tmp_path):
     opened("words", ONE_SIZE)
     assert kinds(campaign("words", ONE_SIZE)) == [[], ["mismatch"]]
@@ -58,6 +59,7 @@ def test_an_entry_at_one_size_covers_nothing_else(opened, campaign, quick, tmp_p
         assert state(quick) == (1, "changed")
 
 
+@pytest.mark.slow
 def test_a_harmless_overread_hides_no_wrong_output_and_survives_edits(opened, campaign, quick, tmp_path):
     entry = opened("words", PREFETCH)
     assert kinds(campaign("words", PREFETCH, "if (n) d[0] += 2;")) == [["mismatch"], ["overread"]]

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 SIZE = 32 << 20
 KERNEL = f"""
 import stridefuzz as sf
@@ -17,6 +19,7 @@ print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
+@pytest.mark.slow
 def test_a_large_failing_case_takes_under_eight_times_its_buffers(tmp_path):
     (tmp_path / "k.c").write_text("void k(char *s, char *d, long n) { __builtin_memcpy(d, s, n); d[n / 2] ^= 1; }")
     (tmp_path / "t.py").write_text(KERNEL)

@@ -9,6 +9,7 @@ from stridefuzz.oracles.case.errors import BadInput, Untested
 EXAMPLE = ROOT / "examples/mem_copy/mem_copy.py"
 
 
+@pytest.mark.slow
 def test_mem_copy_shows_two_bugs_at_their_smallest_and_then_passes(cli, tmp_path):
     done = cli("run", EXAMPLE, "--cases", 300, "--seed", 1, "-j", 1, "--json")
     findings = {finding["target"]: finding for finding in done.json["findings"]}
