@@ -4,7 +4,6 @@ benchmarks/cuda_bugs.py builds each from its source, as a user would.
 """
 
 import re
-import subprocess
 from math import inf
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 from inprocess import checker
 
 import stridefuzz as sf
+from stridefuzz.backends.call.cuda.sources import nvcc
 from stridefuzz.targets import registry
 from stridefuzz.worker.fuzzer import Fuzzer
 from stridefuzz.worker.messages import Fuzz
@@ -38,7 +38,7 @@ def instances(pairs):
 def ptx(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kernels")
     (folder / "kernels.cu").write_text(instances(KERNELS))
-    subprocess.run(["nvcc", "-ptx", "-lineinfo", "-arch=compute_90a", "kernels.cu"], cwd=folder, check=True)
+    nvcc().run(["-ptx", "-lineinfo", "-arch=compute_90a", "kernels.cu"], "", folder)
     return folder / "kernels.ptx"
 
 
