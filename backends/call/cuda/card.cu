@@ -5,7 +5,8 @@
 static void check(cudaError_t error, int status = 1)
 {
     if (error)
-        printf("%s: %s\n", status == 1 ? "FAILED" : "there is no GPU to run on", cudaGetErrorString(error)), exit(status);
+        printf("%s: %s\n", status == 1 ? "FAILED" : "there is no GPU to run on", cudaGetErrorString(error)),
+            exit(status);
 }
 
 extern "C" void call_kernel(void **words);
@@ -26,13 +27,17 @@ extern "C" void from_card(unsigned char *memory, const unsigned char *copy, long
     check(cudaMemcpy(memory, copy, size, cudaMemcpyDefault));
 }
 
-extern "C" void sf_give_up(const char *what, const char *text, const char *, int) { printf("%s: %s\n", what, text), abort(); }
+extern "C" void sf_give_up(const char *what, const char *text, const char *, int)
+{
+    printf("%s: %s\n", what, text), abort();
+}
 
 static const void *entry_of(const char *file, const char *name)
 {
     cudaLibrary_t library;
     cudaKernel_t kernel;
-    check(cudaLibraryLoadFromFile(&library, file, 0, 0, 0, 0, 0, 0)), check(cudaLibraryGetKernel(&kernel, library, name));
+    check(cudaLibraryLoadFromFile(&library, file, 0, 0, 0, 0, 0, 0)),
+        check(cudaLibraryGetKernel(&kernel, library, name));
     return kernel;
 }
 

@@ -74,7 +74,10 @@ void __cudaRegisterFatBinaryEnd(void **) {}
 void __cudaUnregisterFatBinary(void **) {}
 char __cudaInitModule(void **) { return 1; }
 void __cudaRegisterFunction(void **ptx, const char *host, char *name) { symbols()[host] = {(const char *)ptx, name}; }
-void __cudaRegisterVar(void **ptx, char *host, char *, const char *name, int, size_t size) { symbols()[host] = {(const char *)ptx, name, 0, size}; }
+void __cudaRegisterVar(void **ptx, char *host, char *, const char *name, int, size_t size)
+{
+    symbols()[host] = {(const char *)ptx, name, 0, size};
+}
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, void *)
 {
@@ -104,13 +107,16 @@ cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void *
     Symbol &symbol = ready_symbol(function, CALLER);
     Kernel *kernel = (Kernel *)symbol.ready;
     for (u64 at = 0; at < kernel->parameter_count; at++)
-        memcpy(kernel->parameters.bytes + kernel->parameter_places[2 * at], arguments[at], kernel->parameter_places[2 * at + 1]);
+        memcpy(kernel->parameters.bytes + kernel->parameter_places[2 * at], arguments[at],
+               kernel->parameter_places[2 * at + 1]);
     Shape shape = {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared};
-    ptx_launch(kernel, &shape, symbol.most_dynamic_shared ? static_shared(kernel) + symbol.most_dynamic_shared : DEFAULT_SHARED);
+    ptx_launch(kernel, &shape,
+               symbol.most_dynamic_shared ? static_shared(kernel) + symbol.most_dynamic_shared : DEFAULT_SHARED);
     return cudaSuccess;
 }
 
-cudaError_t __cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared, cudaStream_t stream)
+cudaError_t __cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared,
+                               cudaStream_t stream)
 {
     return cudaLaunchKernel(function, grid, block, arguments, shared, stream);
 }
@@ -122,7 +128,8 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *given, const void *fun
         if (each->id == cudaLaunchAttributeClusterDimension && cluster.x * cluster.y * cluster.z > 1)
             ptx_stop_host(UNSUPPORTED, CALLER, "clusters of several blocks");
     }
-    return cudaLaunchKernel(function, given->gridDim, given->blockDim, arguments, given->dynamicSmemBytes, given->stream);
+    return cudaLaunchKernel(function, given->gridDim, given->blockDim, arguments, given->dynamicSmemBytes,
+                            given->stream);
 }
 
 cudaError_t cudaFuncSetAttribute(const void *function, cudaFuncAttribute attribute, int value)
@@ -146,8 +153,14 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *fu
     return cudaSuccess;
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *, int, size_t, unsigned) { return *blocks = 2, cudaSuccess; }
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *, int, size_t) { return *blocks = 2, cudaSuccess; }
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *, int, size_t, unsigned)
+{
+    return *blocks = 2, cudaSuccess;
+}
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *, int, size_t)
+{
+    return *blocks = 2, cudaSuccess;
+}
 
 static cudaError_t allocate(void **start, size_t size, const char *name, bool is_shared_with_host = true)
 {
@@ -157,8 +170,14 @@ static cudaError_t allocate(void **start, size_t size, const char *name, bool is
 
 cudaError_t cudaMalloc(void **start, size_t size) { return allocate(start, size, "a block from cudaMalloc", false); }
 cudaError_t cudaMallocAsync(void **start, size_t size, cudaStream_t) { return cudaMalloc(start, size); }
-cudaError_t cudaMallocManaged(void **start, size_t size, unsigned) { return allocate(start, size, "a block of managed memory"); }
-cudaError_t cudaHostAlloc(void **start, size_t size, unsigned) { return allocate(start, size, "a block of pinned memory"); }
+cudaError_t cudaMallocManaged(void **start, size_t size, unsigned)
+{
+    return allocate(start, size, "a block of managed memory");
+}
+cudaError_t cudaHostAlloc(void **start, size_t size, unsigned)
+{
+    return allocate(start, size, "a block of pinned memory");
+}
 cudaError_t cudaMallocHost(void **start, size_t size) { return cudaHostAlloc(start, size, 0); }
 cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned) { return *device = host, cudaSuccess; }
 
@@ -178,7 +197,8 @@ cudaError_t cudaFree(void *start)
 cudaError_t cudaFreeAsync(void *start, cudaStream_t) { return cudaFree(start); }
 cudaError_t cudaFreeHost(void *start) { return cudaFree(start); }
 
-static cudaError_t copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height, cudaMemcpyKind kind, void *caller)
+static cudaError_t copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                             size_t height, cudaMemcpyKind kind, void *caller)
 {
     if (width > to_pitch || width > from_pitch)
         ptx_stop_host(REFUSED, caller, "CUDA refuses a copy whose rows are wider than their pitch");
@@ -217,17 +237,22 @@ static cudaError_t copy_symbol(const void *name, size_t offset, void *other, siz
     cudaError_t name(__VA_ARGS__) { return result; } \
     cudaError_t name##Async(__VA_ARGS__, cudaStream_t) { return result; }
 
-WITH_ASYNC(cudaMemcpy, copy_rows(to, size, from, size, size, 1, kind, CALLER), void *to, const void *from, size_t size, cudaMemcpyKind kind)
-WITH_ASYNC(cudaMemcpy2D, copy_rows(to, to_pitch, from, from_pitch, width, height, kind, CALLER), void *to, size_t to_pitch,
-           const void *from, size_t from_pitch, size_t width, size_t height, cudaMemcpyKind kind)
+WITH_ASYNC(cudaMemcpy, copy_rows(to, size, from, size, size, 1, kind, CALLER), void *to, const void *from, size_t size,
+           cudaMemcpyKind kind)
+WITH_ASYNC(cudaMemcpy2D, copy_rows(to, to_pitch, from, from_pitch, width, height, kind, CALLER), void *to,
+           size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height, cudaMemcpyKind kind)
 WITH_ASYNC(cudaMemset, fill_rows(to, size, value, size, 1, CALLER), void *to, int value, size_t size)
-WITH_ASYNC(cudaMemset2D, fill_rows(to, pitch, value, width, height, CALLER), void *to, size_t pitch, int value, size_t width, size_t height)
-WITH_ASYNC(cudaMemcpyToSymbol, copy_symbol(name, offset, (void *)from, size, true, CALLER), const void *name, const void *from,
+WITH_ASYNC(cudaMemset2D, fill_rows(to, pitch, value, width, height, CALLER), void *to, size_t pitch, int value,
+           size_t width, size_t height)
+WITH_ASYNC(cudaMemcpyToSymbol, copy_symbol(name, offset, (void *)from, size, true, CALLER), const void *name,
+           const void *from, size_t size, size_t offset, cudaMemcpyKind)
+WITH_ASYNC(cudaMemcpyFromSymbol, copy_symbol(name, offset, to, size, false, CALLER), void *to, const void *name,
            size_t size, size_t offset, cudaMemcpyKind)
-WITH_ASYNC(cudaMemcpyFromSymbol, copy_symbol(name, offset, to, size, false, CALLER), void *to, const void *name, size_t size,
-           size_t offset, cudaMemcpyKind)
 
-cudaError_t cudaGetSymbolAddress(void **address, const void *name) { return *address = ready_symbol(name, CALLER).ready, cudaSuccess; }
+cudaError_t cudaGetSymbolAddress(void **address, const void *name)
+{
+    return *address = ready_symbol(name, CALLER).ready, cudaSuccess;
+}
 
 cudaError_t cudaPeekAtLastError() { return last_error; }
 
@@ -239,7 +264,9 @@ cudaError_t cudaGetLastError()
 
 const char *cudaGetErrorName(cudaError_t error)
 {
-    return !error ? "cudaSuccess" : error == cudaErrorMemoryAllocation ? "cudaErrorMemoryAllocation" : "cudaErrorInvalidValue";
+    return !error                               ? "cudaSuccess"
+           : error == cudaErrorMemoryAllocation ? "cudaErrorMemoryAllocation"
+                                                : "cudaErrorInvalidValue";
 }
 
 const char *cudaGetErrorString(cudaError_t error) { return error ? cudaGetErrorName(error) : "no error"; }
@@ -302,7 +329,8 @@ cudaError_t cudaDeviceGetAttribute(int *result, cudaDeviceAttr attribute, int)
 }
 
 // Any handle but null will do.
-#define CREATES(name, Handle, ...) cudaError_t name(Handle *handle, ##__VA_ARGS__) { return *handle = (Handle)&last_error, cudaSuccess; }
+#define CREATES(name, Handle, ...) \
+    cudaError_t name(Handle *handle, ##__VA_ARGS__) { return *handle = (Handle) & last_error, cudaSuccess; }
 #define DOES_NOTHING(name, ...) cudaError_t name(__VA_ARGS__) { return cudaSuccess; }
 
 CREATES(cudaStreamCreate, cudaStream_t)
@@ -322,13 +350,20 @@ DOES_NOTHING(cudaEventQuery, cudaEvent_t)
 DOES_NOTHING(cudaEventSynchronize, cudaEvent_t)
 DOES_NOTHING(cudaEventDestroy, cudaEvent_t)
 DOES_NOTHING(cudaFuncSetCacheConfig, const void *, cudaFuncCache)
-cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t, cudaEvent_t) { return *milliseconds = 1, cudaSuccess; }
-cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus *status) { return *status = cudaStreamCaptureStatusNone, cudaSuccess; }
+cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t, cudaEvent_t)
+{
+    return *milliseconds = 1, cudaSuccess;
+}
+cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus *status)
+{
+    return *status = cudaStreamCaptureStatusNone, cudaSuccess;
+}
 
 // Its limits are those in the driver's manual.
-CUresult cuTensorMapEncodeTiled(CUtensorMap *encoded, CUtensorMapDataType type, cuuint32_t rank, void *address, const cuuint64_t *sizes,
-                                const cuuint64_t *strides, const cuuint32_t *box, const cuuint32_t *steps, CUtensorMapInterleave interleave,
-                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill)
+CUresult cuTensorMapEncodeTiled(CUtensorMap *encoded, CUtensorMapDataType type, cuuint32_t rank, void *address,
+                                const cuuint64_t *sizes, const cuuint64_t *strides, const cuuint32_t *box,
+                                const cuuint32_t *steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill)
 {
     // The driver and PTX number the types in different orders.
     static const u8 codes[] = {0, 1, 2, 3, 4, 5, 6, 7, 9, 10, 8}, widths[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4};
@@ -351,7 +386,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *encoded, CUtensorMapDataType type, 
     return CUDA_SUCCESS;
 }
 
-cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned, unsigned long long, cudaDriverEntryPointQueryResult *status)
+cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned, unsigned long long,
+                                             cudaDriverEntryPointQueryResult *status)
 {
     if (strcmp(name, "cuTensorMapEncodeTiled"))
         ptx_stop_host(UNSUPPORTED, CALLER, "the driver's function %s", name);
@@ -360,13 +396,17 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, 
     return *function = (void *)cuTensorMapEncodeTiled, cudaSuccess;
 }
 
-cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags, cudaDriverEntryPointQueryResult *status)
+cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
+                                    cudaDriverEntryPointQueryResult *status)
 {
     return cudaGetDriverEntryPointByVersion(name, function, 0, flags, status);
 }
 
 // What stands for each function that nothing defines.
-void sf_lacking(const char *name) { ptx_stop_host(UNSUPPORTED, nullptr, "the function %s, which no source defines either", name); }
+void sf_lacking(const char *name)
+{
+    ptx_stop_host(UNSUPPORTED, nullptr, "the function %s, which no source defines either", name);
+}
 
 // Host code ends the process where a check of its own fails.
 void __wrap_exit(int status) { ptx_stop_host(TRAP, CALLER, "the host code called exit(%d)", status); }

@@ -7,10 +7,11 @@ static u64 stray_count;
 void ptx_require_alignment(Access *access, int lane, u64 address, u32 alignment)
 {
     if (address % alignment)
-        ptx_stop(access, lane, FAULT, "an access that must be aligned to %u bytes is misaligned, which faults on a GPU", alignment);
+        ptx_stop(access, lane, FAULT, "an access that must be aligned to %u bytes is misaligned, which faults on a GPU",
+                 alignment);
 }
 
-/* One in a red zone goes ahead, and so does the part of any other that is inside, so that the report shows what it did. */
+/* One in a red zone goes ahead, and so does the part of any other that is inside, so the report shows its effect. */
 static void stray(Access *access, int lane, u64 address, u32 size, u8 *value, int is_write)
 {
     const Area *area = access->area;
@@ -26,7 +27,8 @@ static void stray(Access *access, int lane, u64 address, u32 size, u8 *value, in
         fill_with_poison(value, size, address);
     for (u32 at = 0; !is_there && at < size; at++) {
         if (allows(area, address + at, 1, MAY_WRITE))
-            is_write ? ptx_write(access, lane, address + at, 1, value + at) : ptx_read(access, lane, address + at, 1, value + at);
+            is_write ? ptx_write(access, lane, address + at, 1, value + at)
+                     : ptx_read(access, lane, address + at, 1, value + at);
     }
 }
 
@@ -148,9 +150,15 @@ INLINE void move_bytes(Access *access, int lane, u64 address, u64 size, u8 *byte
     }
 }
 
-void ptx_read(Access *access, int lane, u64 address, u64 size, void *bytes) { move_bytes(access, lane, address, size, bytes, 0); }
+void ptx_read(Access *access, int lane, u64 address, u64 size, void *bytes)
+{
+    move_bytes(access, lane, address, size, bytes, 0);
+}
 
-void ptx_write(Access *access, int lane, u64 address, u64 size, const void *bytes) { move_bytes(access, lane, address, size, (u8 *)bytes, 1); }
+void ptx_write(Access *access, int lane, u64 address, u64 size, const void *bytes)
+{
+    move_bytes(access, lane, address, size, (u8 *)bytes, 1);
+}
 
 void ptx_peek(Access *access, int lane, u64 address, u32 size, void *value)
 {

@@ -40,7 +40,8 @@ void *ptx_allocate(u64 size, u64 allowed, const char *name, int is_shared_with_h
         drop_freed();
     Area *area, **grown = realloc(allocations, (allocation_count + 1) * sizeof area);
     allocations = grown ?: allocations;
-    if (!grown || size > MOST_ALLOCATED - allocated_bytes || posix_memalign((void **)&area, RED_ZONE, size + 3 * RED_ZONE + traced))
+    if (!grown || size > MOST_ALLOCATED - allocated_bytes ||
+        posix_memalign((void **)&area, RED_ZONE, size + 3 * RED_ZONE + traced))
         return 0;
     u64 start = (u64)area + 2 * RED_ZONE, at = allocations_up_to(start);
     *area = (Area){start, size, allowed, 0, start - RED_ZONE, start + size + RED_ZONE, name, GLOBAL, (u8 *)start};
@@ -64,7 +65,9 @@ int ptx_free(void *start)
 
 INLINE u64 gap_to(const Area *area, u64 address)
 {
-    return address < area->start ? area->start - address : address - area->start < area->size ? 0 : address - area->start - area->size + 1;
+    return address < area->start                ? area->start - address
+           : address - area->start < area->size ? 0
+                                                : address - area->start - area->size + 1;
 }
 
 /* The one that holds the address, or else one nearby, or else `nowhere`. `block` is null for the host. */

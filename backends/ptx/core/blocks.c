@@ -6,7 +6,8 @@ void ptx_come_to_barrier(Access *access, u32 lanes, u32 barrier, u32 expected, i
     if (warp->waiting && warp->barrier != barrier)
         ptx_stop(access, __builtin_ctz(lanes), DEADLOCK, "the threads of one warp wait at different barriers");
     if (expected % LANES)
-        ptx_stop(access, __builtin_ctz(lanes), FAULT, "a barrier counts %u threads, which is no multiple of 32", expected);
+        ptx_stop(access, __builtin_ctz(lanes), FAULT, "a barrier counts %u threads, which is no multiple of 32",
+                 expected);
     warp->barrier = barrier, warp->expected = expected, warp->only_arrives = only_arrives;
 }
 
@@ -119,7 +120,10 @@ static void run_block(Block *block)
         report_deadlock(block);
 }
 
-static u64 variable_size(const Area *variable) { return variable->size ?: variable->space == SHARED ? ptx_shape.shared : 0; }
+static u64 variable_size(const Area *variable)
+{
+    return variable->size ?: variable->space == SHARED ? ptx_shape.shared : 0;
+}
 
 static u64 warp_bytes(void) { return kernel->register_bytes + SPARE_REGISTERS * REGISTER_BYTES; }
 
@@ -148,7 +152,8 @@ static void place_variable(Block *block, Area *variable)
 static void begin_block(Block *block, u32 number)
 {
     Party place = party_of(number, 0, 0, 0, 0);
-    *block = (Block){number, {place.block[0], place.block[1], place.block[2]}, ones(warp_count), now(), now(), .pool = block->pool};
+    *block = (Block){
+        number, {place.block[0], place.block[1], place.block[2]}, ones(warp_count), now(), now(), .pool = block->pool};
     empty_pool(&block->pool, block_bytes());
     block->variables = take(&block->pool, kernel->variable_count * sizeof(Area));
     for (u64 at = 0; at < kernel->variable_count; at++)
@@ -157,7 +162,8 @@ static void begin_block(Block *block, u32 number)
     for (u32 at = 0; at < warp_count; at++) {
         Warp *warp = &block->warps[at];
         warp->files[0] = take(&block->pool, warp_bytes()), warp->files[1] = (u8 *)kernel->constants;
-        warp->block = block, warp->block_index = block->index, warp->number = at, warp->live = ones(MIN(threads - at * LANES, LANES));
+        warp->block = block, warp->block_index = block->index, warp->number = at,
+        warp->live = ones(MIN(threads - at * LANES, LANES));
         fill_with_poison(warp->files[0], kernel->poisoned_bytes, at);
     }
 }
@@ -173,7 +179,8 @@ static u64 hash_block(u64 hash, const Block *block)
 {
     FOR_LANES(at, block->live_warps) {
         const Warp *warp = &block->warps[at];
-        hash = hash_of(hash_of(hash, warp->files[0], kernel->register_bytes), warp->pcs, sizeof warp->pcs) + warp->carry;
+        hash =
+            hash_of(hash_of(hash, warp->files[0], kernel->register_bytes), warp->pcs, sizeof warp->pcs) + warp->carry;
     }
     return hash;
 }

@@ -79,7 +79,8 @@ static MBarrier read_mbarrier(Access *access, int lane, u64 address)
     return barrier;
 }
 
-static u32 update_mbarrier(Access *access, int lane, u64 address, s32 arrivals, s32 bytes, s32 dropped, Knowledge landed)
+static u32 update_mbarrier(Access *access, int lane, u64 address, s32 arrivals, s32 bytes, s32 dropped,
+                           Knowledge landed)
 {
     Knowledge *knowledge = mbarrier_knowledge(access, lane, address);
     MBarrier barrier = read_mbarrier(access, lane, address);
@@ -154,15 +155,21 @@ static u32 copy_box(const Bulk *bulk, u64 shared, u64 map_address, const s32 *or
     for (u32 axis = 0; axis < rank; axis++) {
         if (map.rank + 1 != rank || map.box_dim[axis] - 1 >= MOST_IN_BOX || !map.global_dim[axis])
             ptx_stop(access, lane, FAULT, "a tensor descriptor is misused: its rank, shape or box is not valid");
-        if (map.element_stride[axis] > 1 || map.interleave_layout || map.swizzle_mode > 3 || map.elemtype >= sizeof widths)
-            ptx_stop(access, lane, UNSUPPORTED, "a tensor map with element strides, interleaving, tf32 or packed elements");
+        if (map.element_stride[axis] > 1 || map.interleave_layout || map.swizzle_mode > 3 ||
+            map.elemtype >= sizeof widths)
+            ptx_stop(access, lane, UNSUPPORTED,
+                     "a tensor map with element strides, interleaving, tf32 or packed elements");
         size *= map.box_dim[axis], misfit |= axis ? map.global_stride[axis - 1] : 0;
     }
     if (map.fill_mode && map.elemtype < FIRST_FLOAT)
-        ptx_stop(access, lane, FAULT, "a tensor descriptor is misused: only floats of 16 bits or more can be filled with NaN");
+        ptx_stop(access, lane, FAULT,
+                 "a tensor descriptor is misused: only floats of 16 bits or more can be filled with NaN");
     u32 width = widths[map.elemtype], row_bytes = map.box_dim[0] * width;
     if ((misfit | row_bytes | (s64)origin[0] * width) % PIECE || (size *= width) > MOST_SHARED)
-        ptx_stop(access, lane, FAULT, "a tensor descriptor is misused: its address, strides, rows and first column must be aligned to %d bytes, and its box fit in shared memory", PIECE);
+        ptx_stop(access, lane, FAULT,
+                 "a tensor descriptor is misused: its address, strides, rows and first column must be aligned to %d "
+                 "bytes, and its box fit in shared memory",
+                 PIECE);
     for (u32 at = 0; at < size; at += PIECE) {
         s64 column = (s64)origin[0] * width + at % row_bytes, global = map.global_address + column;
         s64 inside = column < 0 ? 0 : MAX(MIN((s64)map.global_dim[0] * width - column, PIECE), 0);
@@ -184,7 +191,8 @@ static u32 copy_bulk(const Bulk *bulk, u64 shared, u64 global, const s32 *origin
 void ptx_bulk_load(Access *access, int lane, u64 shared, u64 global, const s32 *origin, u32 size_or_rank, u64 barrier)
 {
     Block *block = access->warp->block;
-    Access from = {access->warp, access->instruction}, to = {access->warp, access->instruction, ASYNCHRONOUS | SIGNALLED};
+    Access from = {access->warp, access->instruction},
+           to = {access->warp, access->instruction, ASYNCHRONOUS | SIGNALLED};
     add_event(&to);
     event_of(to.stamp)->pending = ~0u;
     append(&block->first_load, &block->last_load, to.stamp);
@@ -209,11 +217,13 @@ void ptx_read_matrix(Access *access, u64 descriptor, int is_transposed, u32 firs
         ptx_stop(access, 0, UNSUPPORTED, "a matrix descriptor with a base offset");
     for (u32 piece = 0; piece < 2 * rows; piece++) {
         u16 elements[PIECE / 2];
-        u32 row = is_transposed ? piece / 16 * 8 : piece / 2, k = is_transposed ? piece % 16 : piece % 2, at = first_row + row;
+        u32 row = is_transposed ? piece / 16 * 8 : piece / 2, k = is_transposed ? piece % 16 : piece % 2,
+            at = first_row + row;
         u32 offset = !is_transposed ? at % 8 * row_bytes + at / 8 * stride + k * (mode ? PIECE : leading)
-                     : mode         ? 2 * at % row_bytes + 2 * at / row_bytes * leading + k % 8 * row_bytes + k / 8 * stride
-                                    : at / 8 * stride + k % 8 * PIECE + k / 8 * leading;
-        ptx_read(access, 0, swizzled(start + offset, mode), PIECE, is_transposed ? (u8 *)elements : bytes[row] + k * PIECE);
+                     : mode ? 2 * at % row_bytes + 2 * at / row_bytes * leading + k % 8 * row_bytes + k / 8 * stride
+                            : at / 8 * stride + k % 8 * PIECE + k / 8 * leading;
+        ptx_read(access, 0, swizzled(start + offset, mode), PIECE,
+                 is_transposed ? (u8 *)elements : bytes[row] + k * PIECE);
         for (int element = 0; is_transposed && element < PIECE / 2; element++)
             memcpy(bytes[row + element] + 2 * k, &elements[element], 2);
     }

@@ -1,4 +1,4 @@
-/* Runs a grid. Blocks go one after another, in the order in which a card starts them, unless they wait for later ones. */
+/* Runs a grid. Blocks go one after another, in the order that a card starts them, unless they wait for later ones. */
 
 /* Of an H100. */
 enum { PROCESSORS = 132, BLOCKS_ON_EACH = 32, THREADS_ON_EACH = 2048 };
@@ -15,13 +15,18 @@ static void require_launchable(u64 most_shared)
         fixed += kernel->variables[at].space == SHARED ? kernel->variables[at].size : 0;
 #define REFUSE(format, ...) ptx_stop_host(REFUSED, 0, "a card refuses " format, __VA_ARGS__)
     if (grid[0] - 1 >= INT32_MAX || grid[1] - 1 >= 65535 || grid[2] - 1 >= 65535)
-        REFUSE("a grid of (%lu, %lu, %lu): each size is at least 1, and the last two are at most 65535", grid[0], grid[1], grid[2]);
-    if (block[0] - 1 >= 1024 || block[1] - 1 >= 1024 || block[2] - 1 >= 64 || block[0] * block[1] * block[2] > most_threads)
-        REFUSE("a block of (%lu, %lu, %lu): this kernel takes 1 to %lu threads, and at most 64 along z", block[0], block[1], block[2], most_threads);
+        REFUSE("a grid of (%lu, %lu, %lu): each size is at least 1, and the last two are at most 65535", grid[0],
+               grid[1], grid[2]);
+    if (block[0] - 1 >= 1024 || block[1] - 1 >= 1024 || block[2] - 1 >= 64 ||
+        block[0] * block[1] * block[2] > most_threads)
+        REFUSE("a block of (%lu, %lu, %lu): this kernel takes 1 to %lu threads, and at most 64 along z", block[0],
+               block[1], block[2], most_threads);
     if (required[0] && memcmp(required, block, sizeof ptx_shape.block))
-        REFUSE("any other block than the (%lu, %lu, %lu) that the kernel requires", required[0], required[1], required[2]);
+        REFUSE("any other block than the (%lu, %lu, %lu) that the kernel requires", required[0], required[1],
+               required[2]);
     if (fixed > DEFAULT_SHARED || ptx_shape.shared > most_shared || fixed + ptx_shape.shared > most_shared)
-        REFUSE("%lu bytes of static and %lu of dynamic shared memory: the limits are %d, and %lu in all", fixed, ptx_shape.shared, DEFAULT_SHARED, most_shared);
+        REFUSE("%lu bytes of static and %lu of dynamic shared memory: the limits are %d, and %lu in all", fixed,
+               ptx_shape.shared, DEFAULT_SHARED, most_shared);
 #undef REFUSE
     if (grid[0] * grid[1] * grid[2] > MOST_THREADS / (block[0] * block[1] * block[2]))
         ptx_stop_host(UNSUPPORTED, 0, "a launch of over %d threads", MOST_THREADS);
@@ -95,7 +100,8 @@ static void run_grid(void)
         if (changes != earlier_changes)
             quiet = (Quiet){0};
         else if (is_stuck(&quiet, resident, count)) {
-            snprintf(add_record(DEADLOCK, ptx_status.loop)->text, sizeof ptx_records->text, "a loop never ends, and no other thread can end it");
+            snprintf(add_record(DEADLOCK, ptx_status.loop)->text, sizeof ptx_records->text,
+                     "a loop never ends, and no other thread can end it");
             cut_short();
         }
     }

@@ -18,7 +18,7 @@ typedef struct Event {
 typedef struct Node {
     Stamp time;
     Knowledge parents[2];
-    /* It covers `lanes` up to `time`, their warp up to `warp_time` and their block up to `block_time`; or a bulk load. */
+    /* It covers `lanes` up to `time`, their warp to `warp_time` and their block to `block_time`; or a bulk load. */
     u32 block, warp, lanes;
     Stamp warp_time, block_time;
     u32 load;
@@ -53,7 +53,8 @@ static void forget_order(void)
     empty_pool(&event_pool, MOST_EVENTS * sizeof(Event));
     empty_pool(&node_pool, MOST_NODES * sizeof(Node));
     empty_pool(&frontier_pool, MOST_NODES * sizeof(Knowledge));
-    events = (Event *)event_pool.start, nodes = (Node *)node_pool.start, search.frontier = (Knowledge *)frontier_pool.start;
+    events = (Event *)event_pool.start, nodes = (Node *)node_pool.start,
+    search.frontier = (Knowledge *)frontier_pool.start;
     event_count = node_count = 1;
     search.block = NO_BLOCK, search.roots[0] = -1;
 }
@@ -64,7 +65,8 @@ INLINE Event *event_of(Stamp stamp) { return &events[stamp / LANES]; }
 static Stamp tick(void)
 {
     if (event_count == MOST_EVENTS)
-        ptx_stop_host(UNSUPPORTED, 0, "a launch whose warps run over %d million instructions on memory", MOST_EVENTS >> 20);
+        ptx_stop_host(UNSUPPORTED, 0, "a launch whose warps run over %d million instructions on memory",
+                      MOST_EVENTS >> 20);
     return event_count++ * LANES;
 }
 
@@ -72,13 +74,15 @@ static void add_event(Access *access)
 {
     const Warp *warp = access->warp;
     Stamp stamp = access->stamp = tick();
-    *event_of(stamp) = (Event){warp->block->number, pc_of(access), stamp, .warp = warp->number, .manner = access->manner};
+    *event_of(stamp) =
+        (Event){warp->block->number, pc_of(access), stamp, .warp = warp->number, .manner = access->manner};
 }
 
 static Knowledge add_node(Node node)
 {
     if (node_count == MOST_NODES)
-        ptx_stop_host(UNSUPPORTED, 0, "a launch whose threads signal each other over %d million times", MOST_NODES >> 20);
+        ptx_stop_host(UNSUPPORTED, 0, "a launch whose threads signal each other over %d million times",
+                      MOST_NODES >> 20);
     node.time = now();
     nodes[node_count] = node;
     return node_count++;

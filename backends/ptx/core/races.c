@@ -26,7 +26,10 @@ static u64 tracking_bytes(u64 size)
     return page_count(size) * (sizeof(Page) + PAGE_BYTES * (2 * sizeof(Cell) + sizeof(Knowledge))) + 64;
 }
 
-static Pool *pool_of(const Access *access, const Area *area) { return area->space == SHARED ? &access->warp->block->pool : &global_pool; }
+static Pool *pool_of(const Access *access, const Area *area)
+{
+    return area->space == SHARED ? &access->warp->block->pool : &global_pool;
+}
 
 static void refine(Page *page, u32 shift, Pool *pool)
 {
@@ -45,7 +48,8 @@ static void refine(Page *page, u32 shift, Pool *pool)
 INLINE Page *page_at(const Access *access, Area *area, u64 address, u32 size)
 {
     if (area->launch != launch_number)
-        area->pages = take_zeros(pool_of(access, area), page_count(area->size) * sizeof(Page)), area->launch = launch_number;
+        area->pages = take_zeros(pool_of(access, area), page_count(area->size) * sizeof(Page)),
+        area->launch = launch_number;
     Page *page = &area->pages[address / PAGE_BYTES - area->start / PAGE_BYTES];
     if (!page->cells || 1u << page->shift > size)
         refine(page, __builtin_ctz(size), pool_of(access, area));
@@ -93,7 +97,8 @@ INLINE int races(const Access *access, int lane, const Area *area, Stamp stamp)
 }
 
 /* Returns its sort. */
-static int report_race(const Access *access, int lane, int is_write, const Area *area, u64 address, Stamp other, int other_is_write)
+static int report_race(const Access *access, int lane, int is_write, const Area *area, u64 address, Stamp other,
+                       int other_is_write)
 {
     const Event *event = event_of(other);
     int is_suspected = call->options & TILED && area->space == GLOBAL && !(is_write && other_is_write) &&
@@ -101,7 +106,8 @@ static int report_race(const Access *access, int lane, int is_write, const Area 
     int sort = is_suspected ? SUSPECTED_RACE : RACE, alike = 0;
     for (Record *old = ptx_records; old < ptx_records + ptx_status.records; old++) {
         alike += old->sort == sort;
-        if (old->sort == sort && old->party.pc == pc_of(access) && old->other.pc == event->pc && old->party.kernel == kernel)
+        if (old->sort == sort && old->party.pc == pc_of(access) && old->other.pc == event->pc &&
+            old->party.kernel == kernel)
             return sort;
     }
     /* Unrolled code has very many pairs of instructions. */
@@ -130,7 +136,8 @@ static Stamp racing_write(const Access *access, int lane, const Area *area, cons
     if (!is_plain(cell->write) || !cell->other_write)
         return last ? cell->write : other ? cell->other_write : 0;
     /* Several threads wrote this value, and one that the reader comes after is enough. Two of them are known. */
-    enum Distance nearest = MIN(distance(access, lane, area, cell->write), distance(access, lane, area, cell->other_write));
+    enum Distance nearest =
+        MIN(distance(access, lane, area, cell->write), distance(access, lane, area, cell->other_write));
     return last && other && nearest >= (is_interleaved ? IN_FLIGHT : OTHER_WARP) ? cell->write : 0;
 }
 
@@ -141,7 +148,8 @@ INLINE u8 track_read(Access *access, int lane, const Area *area, u64 address, Ce
     Stamp write, displaced = cell->read;
     if (!cell->write) {
         inversion = area->space == SHARED ? note_unwritten_read(access, lane) : 0;
-    } else if ((cell->other_write || distance(access, lane, area, cell->write)) && (write = racing_write(access, lane, area, cell))) {
+    } else if ((cell->other_write || distance(access, lane, area, cell->write)) &&
+               (write = racing_write(access, lane, area, cell))) {
         int sort = report_race(access, lane, 0, area, address, write, 1);
         inversion = sort == SUSPECTED_RACE && call->options & INVERT_SUSPECTED_READS ? 255 : 0;
     }
@@ -150,7 +158,8 @@ INLINE u8 track_read(Access *access, int lane, const Area *area, u64 address, Ce
     return inversion;
 }
 
-static void track_later_write(const Access *access, int lane, const Area *area, u64 address, Cell *cell, int is_same_value)
+static void track_later_write(const Access *access, int lane, const Area *area, u64 address, Cell *cell,
+                              int is_same_value)
 {
     Stamp last = cell->write, writes[] = {last, cell->other_write}, reads[] = {cell->read, cell->other_read};
     /* The copies that Triton's threads hold of a sum can differ in the last bit, and all are stored. Any will do. */
@@ -170,7 +179,8 @@ static void track_later_write(const Access *access, int lane, const Area *area, 
         *cell = (Cell){0};
     else if (is_plain(last))
         cell->other_write = last;
-    else if (!is_plain(cell->other_write) || (area->space == SHARED && !distance(access, lane, area, cell->other_write)))
+    else if (!is_plain(cell->other_write) ||
+             (area->space == SHARED && !distance(access, lane, area, cell->other_write)))
         keep_farther(access, lane, area, &cell->other_write, last);
 }
 

@@ -132,9 +132,15 @@ static Record *add_record(int sort, Party party)
     vsnprintf(add_record(sort, party)->text, sizeof ptx_records->text, format, values); \
     cut_short()
 
-void ptx_stop(Access *access, int lane, int sort, const char *format, ...) { STOP_WITH(sort, party_in(access, lane, 0), format); }
+void ptx_stop(Access *access, int lane, int sort, const char *format, ...)
+{
+    STOP_WITH(sort, party_in(access, lane, 0), format);
+}
 
-void ptx_stop_host(int sort, void *caller, const char *format, ...) { STOP_WITH(sort, (Party){.pc = (u64)caller}, format); }
+void ptx_stop_host(int sort, void *caller, const char *format, ...)
+{
+    STOP_WITH(sort, (Party){.pc = (u64)caller}, format);
+}
 
 /* Only for progress that cannot go on for ever, and so not for a host that launches without end. */
 static void beat(void) { *call->heartbeat += launches_in_call < 10000; }
@@ -147,7 +153,8 @@ static void empty_pool(Pool *pool, u64 least_size)
         u64 size = MAX(least_size, 1 << 22);
         u8 *start = mmap(0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (start == MAP_FAILED)
-            ptx_stop_host(UNSUPPORTED, 0, "a launch for whose checks %lu MiB of address space cannot be had", size >> 20);
+            ptx_stop_host(UNSUPPORTED, 0, "a launch for whose checks %lu MiB of address space cannot be had",
+                          size >> 20);
         pool->size = size, pool->start = start;
     }
     pool->used = 0;

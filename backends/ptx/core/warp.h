@@ -74,7 +74,8 @@ typedef struct Access {
 } Access;
 
 #define ACCESS(manner) (&(Access){warp, instruction, manner})
-#define FOR_LANES(lane, mask) for (u32 left_ = (mask), lane; left_ && (lane = __builtin_ctz(left_), 1); left_ &= left_ - 1)
+#define FOR_LANES(lane, mask) \
+    for (u32 left_ = (mask), lane; left_ && (lane = __builtin_ctz(left_), 1); left_ &= left_ - 1)
 #define FOR_ALL_LANES(lane) _Pragma("GCC ivdep") for (int lane = 0; lane < LANES; lane++)
 
 INLINE u64 *operand(const Warp *warp, u32 code) { return (u64 *)(warp->files[code & 1] + (code & ~1u)); }
@@ -97,7 +98,8 @@ u64 ptx_clock(void);
 /* Constants and parameters have the host's addresses, of which a compiler may keep only the low half. */
 u64 ptx_widened(u32 address);
 static inline u64 constant_address(u64 address) { return address >> 32 ? address : ptx_widened(address); }
-__attribute__((noreturn, format(printf, 4, 5))) void ptx_stop(Access *access, int lane, int sort, const char *format, ...);
+__attribute__((noreturn, format(printf, 4, 5))) void ptx_stop(Access *access, int lane, int sort, const char *format,
+                                                              ...);
 __attribute__((noreturn)) void ptx_assertion_failed(Access *access, int lane, u64 message);
 
 void ptx_synchronise_warp(Warp *warp);

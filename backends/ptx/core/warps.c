@@ -69,7 +69,8 @@ static void hold_meetings(Warp *warp)
         const Instruction *instruction = held_at(warp, first);
         u32 members = members_of(warp, instruction, first), come = 0, together = lanes_at(warp, warp->pcs[first]);
         if (!(members >> first & 1))
-            ptx_stop(ACCESS(0), first, PROMISE, "a thread takes part in a warp-wide operation whose mask leaves it out");
+            ptx_stop(ACCESS(0), first, PROMISE,
+                     "a thread takes part in a warp-wide operation whose mask leaves it out");
         FOR_LANES(lane, warp->parked & members & (instruction->members == NO_OPERAND ? together : ~0u))
             if (held_at(warp, lane)->run == instruction->run && members_of(warp, held_at(warp, lane), lane) == members)
                 come |= 1u << lane;
@@ -110,7 +111,8 @@ static void run_lanes(Warp *warp, u32 lanes, u32 pc, u32 next)
     for (const Instruction *code = kernel->code; pc < next;) {
         const Instruction *instruction = &code[pc++];
         u32 on = lanes;
-        if (instruction->guard != NO_OPERAND && !(on &= true_lanes(operand(warp, instruction->guard)) ^ instruction->negation))
+        if (instruction->guard != NO_OPERAND &&
+            !(on &= true_lanes(operand(warp, instruction->guard)) ^ instruction->negation))
             continue;
         if (instruction->flow == ONWARD) {
             instruction->run(warp, instruction, on);

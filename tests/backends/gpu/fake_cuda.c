@@ -12,7 +12,8 @@
 
 static int has_faulted;
 
-CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags, CUdriverProcAddressQueryResult *status)
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *status)
 {
     char second[200];
     void *self = dlopen("libcuda.so.1", RTLD_NOW);
@@ -27,23 +28,40 @@ CUresult cuDeviceGetCount(int *count) { return *count = 1, CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = ordinal, CUDA_SUCCESS; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext context) { return CUDA_SUCCESS; }
-CUresult cuDeviceGetName(char *name, int length, CUdevice device) { return strncpy(name, "Fake card", length), CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char *name, int length, CUdevice device)
+{
+    return strncpy(name, "Fake card", length), CUDA_SUCCESS;
+}
 CUresult cuCtxSynchronize(void) { return has_faulted ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS; }
-CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags) { return *address = (CUdeviceptr)malloc(size), CUDA_SUCCESS; }
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags)
+{
+    return *address = (CUdeviceptr)malloc(size), CUDA_SUCCESS;
+}
 CUresult cuMemFree(CUdeviceptr address) { return free((void *)address), CUDA_SUCCESS; }
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size) { return memcpy((void *)to, from, size), CUDA_SUCCESS; }
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size)
+{
+    return memcpy((void *)to, from, size), CUDA_SUCCESS;
+}
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) { return memcpy(to, (void *)from, size), CUDA_SUCCESS; }
 CUresult cuModuleUnload(CUmodule module) { return CUDA_SUCCESS; }
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) { return CUDA_SUCCESS; }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
-    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 8 : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 6 : 99 << 10;
+    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 8
+             : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 6
+                                                                         : 99 << 10;
     return CUDA_SUCCESS;
 }
 
-CUresult cuModuleLoadData(CUmodule *module, const void *image) { return memcmp(image, "\177ELF", 4) ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS; }
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) { return strstr(name, "copy") ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND; }
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    return memcmp(image, "\177ELF", 4) ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS;
+}
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+{
+    return strstr(name, "copy") ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
 
 /* Writes what it is given as text. */
 CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
@@ -57,8 +75,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
     return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y, unsigned z,
-                        unsigned shared, CUstream stream, void **parameters, void **more)
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y,
+                        unsigned z, unsigned shared, CUstream stream, void **parameters, void **more)
 {
     char *src = *(char **)parameters[0], *dst = *(char **)parameters[1];
     int n = *(int *)parameters[2], extra = *(int *)parameters[3];
