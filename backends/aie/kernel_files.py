@@ -14,9 +14,9 @@ from stridefuzz.backends.aie.design import Design
 from stridefuzz.backends.aie.kernels.dialect import in_its_dialect
 from stridefuzz.backends.aie.native_kernel import NativeKernel
 from stridefuzz.backends.aie.simulator.cores import CoreAgent, Kernel
-from stridefuzz.backends.call.c.build import MissingSymbol
 from stridefuzz.backends.call.c.sources import Sources, is_c
 from stridefuzz.backends.call.c.variant import Variant
+from stridefuzz.backends.call.variants import MissingSymbol
 from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.knobs import Knobs
