@@ -2,8 +2,7 @@
 
 import gc
 import traceback
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,15 +27,8 @@ from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Kind, Outcome, Refusal, Region, Setup
 from stridefuzz.oracles.case.model import Case
 
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """A case makes thousands of objects and frees them all. Collections in between would take a third of its time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
+# A case makes thousands of objects and frees them all. Collections in between would take a third of its time.
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 class AieBackend(Backend[Dma, Design]):
@@ -44,6 +36,7 @@ class AieBackend(Backend[Dma, Design]):
     kept_builds = 0
 
     def __init__(self, planted: str | None, split: Splitter | None = None, command: Sequence[str] = ()) -> None:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         self._planted = planted
         self._plan = fault.plant(planted, replace(DmaPlan(), split=split) if split else DmaPlan())
         self._command = MlirCommand(command) if command else None
@@ -54,11 +47,9 @@ class AieBackend(Backend[Dma, Design]):
     def kernel_of(self, case: Case[Dma]) -> Hashable:
         return shape_of(case)
 
-    @_without_collections()
     def build(self, cases: Sequence[Case[Dma]]) -> list[Design | Refusal | Incident]:
         return list(map(self._compile, cases))
 
-    @_without_collections()
     def run(self, design: Design, case: Case[Dma], setup: Setup) -> Outcome:
         initial = [setup.initial[buffer.name] for buffer in case.buffers]
         result = simulate(design, initial, poison_of(case.seed, setup.poison), case.knobs.typed(DmaKnobs).order)
@@ -71,7 +62,7 @@ class AieBackend(Backend[Dma, Design]):
         for name, names in _records(case).items():
             records = [places[by_name[record]] for record in names]
             before = b"".join([record.before for record in records])
-            regions.insert(-1, Region(name, before, b"".join([record.content for record in records])))
+            regions.insert(-1, Region(name, before, b"".join([record.view for record in records])))
         return Outcome(regions, [problem.incident(design.source) for problem in result.problems])
 
     def _compile(self, case: Case[Dma]) -> Design | Refusal | Incident:

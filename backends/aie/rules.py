@@ -40,7 +40,8 @@ def check_pushes(design: Design) -> None:
     """For the tasks that were read from registers, whose fields cannot be too wide."""
     for step in design.sequence or ():
         if isinstance(step, Start):
-            for problem in _task(design, step.task, design.channel(step.task.channel, step.line)):
+            channel = design.channel(step.task.channel, step.line)
+            for problem in _task(design, step.task, channel, step.task.descriptors):
                 raise RulesBroken(problem)
 
 
@@ -88,8 +89,9 @@ def _static_tasks(design: Design) -> Iterator[Problem]:
         channel = design.channel(task.channel, task.line)
         tile, direction, number = channel
         kind = design.device.rows[tile.row]
-        yield from _task(design, task, channel)
-        for descriptor in _distinct(task):
+        descriptors = task.descriptors[: task.period or None]
+        yield from _task(design, task, channel, descriptors)
+        for descriptor in descriptors:
             if problem := static_problem(descriptor, kind, direction):
                 yield problem
         ids = _descriptor_ids(kind, number)
@@ -109,7 +111,7 @@ def _host_steps(design: Design) -> Iterator[Problem]:
         if isinstance(step, Configure):
             channel = design.channel(step.task.channel, step.task.line)
             kind = design.device.rows[channel.tile.row]
-            yield from _task(design, step.task, channel)
+            yield from _task(design, step.task, channel, step.task.descriptors)
             for descriptor in step.task.descriptors:
                 if problem := host_problem(descriptor, step.task, kind, channel.direction, design.era):
                     yield problem
@@ -119,11 +121,8 @@ def _host_steps(design: Design) -> Iterator[Problem]:
             yield _refuse(f"a lock holds 0 to {MOST_LOCK_VALUE}, not {step.value}", step.line)
 
 
-def _distinct(task: Task) -> list[Descriptor]:
-    return task.descriptors[: task.period or None]
-
-
-def _task(design: Design, task: Task, channel: Channel) -> Iterator[Problem]:
+def _task(design: Design, task: Task, channel: Channel, descriptors: list[Descriptor]) -> Iterator[Problem]:
+    """`descriptors` stand for all of the task's."""
     device, tile = design.device, channel.tile
     kind = device.rows[tile.row]
     if not 0 <= channel.number < kind.channels:
@@ -132,7 +131,7 @@ def _task(design: Design, task: Task, channel: Channel) -> Iterator[Problem]:
         yield _refuse(f"a task runs 1 to {MOST_RUNS} times, not {task.runs}", task.line)
     if task.fill and not (device.has_pad_value and kind is MEMORY and channel.direction == "MM2S"):
         yield _refuse(f"{channel} has no pad value: only the MM2S channels of npu2's memory tiles do", task.line)
-    for descriptor in _distinct(task):
+    for descriptor in descriptors:
         buffer, line = descriptor.buffer, descriptor.line
         if buffer.tile != tile and not (device.channel_reaches(channel, buffer.tile) if buffer.tile else kind is SHIM):
             yield _refuse(f"{channel} cannot reach {buffer.name}, which lies in {buffer.tile or 'the host'}", line)

@@ -36,8 +36,12 @@ class Allocation(Struct, eq=False, gc=False):
         return self.initial[self.start : self.start + self.size]
 
     @property
+    def view(self) -> memoryview:
+        return memoryview(self.data)[self.start : self.start + self.size]
+
+    @property
     def content(self) -> bytes:
-        return bytes(memoryview(self.data)[self.start : self.start + self.size])
+        return bytes(self.view)
 
 
 class Accessor(Struct):

@@ -15,7 +15,21 @@ from stridefuzz.oracles.meaning.padding import padded
 
 def indices(dims: Dims, offset: int = 0) -> np.ndarray:
     """The element that each coordinate of a pattern stands for."""
-    return walked(np.arange(offset, offset + last_element(dims) + 1), dims)
+    found = np.array([offset])
+    for size, stride in reversed(dims):
+        if size > 1:
+            found = np.add.outer(np.arange(size) * stride, found).ravel()
+    return found.reshape([size for size, _ in dims])
+
+
+def _in_order(dims: Dims, offset: int) -> np.ndarray | slice:
+    """The elements of a pattern; as a slice, which is much faster to write to, if each follows the one before."""
+    length = 1
+    for size, stride in reversed(dims):
+        if size > 1 and stride != length:
+            return indices(dims, offset).ravel()
+        length *= size
+    return slice(offset, offset + length)
 
 
 def walked(objects: np.ndarray, dims: Dims) -> np.ndarray:
@@ -69,7 +83,7 @@ class DmaMeaning(Meaning):
             at_cores.append(at_each_core(streamed(blocks, operand), dma, operand))
             record = Image(DTYPES[buffer.dtype], at_cores[-1].swapaxes(0, 1).tobytes(), outputs=slice(None))
             memory.expectation.images[record_name(buffer.name)] = record
-        targets = indices(dma.host_dims(dma.output), dma.output.host.offset).ravel()
+        targets = _in_order(dma.host_dims(dma.output), dma.output.host.offset)
         blocks = streamed(at_cores[0], dma.output)
         sent = walked(blocks, dma.output.at_l2) if dma.output.at_l2 else blocks
         memory.write(dma.output.host.buffer, targets, sent.ravel())
