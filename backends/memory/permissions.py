@@ -1,11 +1,14 @@
 """Which bytes of each buffer a kernel may read and write."""
 
+from collections.abc import Callable
+
 import numpy as np
 from msgspec import Struct
 
 from stridefuzz.oracles.case.buffer import Buffer
-from stridefuzz.oracles.case.call import Contract
+from stridefuzz.oracles.case.call import Call, Contract
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.model import Case
 
 READ, WRITE = 1, 2
 
@@ -20,6 +23,23 @@ class Permission(Struct):
     @property
     def everywhere(self) -> int:
         return self.allowed if self.mask is None else 0
+
+
+def permissions_of(case: Case[Call]) -> list[Permission]:
+    return list(map(permission, case.buffers, case.op.contracts))
+
+
+class LatestPermissions:
+    """The placements of one shape share its operation, and so are worked out once."""
+
+    def __init__(self, make: Callable[[Case], list[Permission]]) -> None:
+        self._make = make
+        self._latest: tuple[object, list[Permission]] = None, []
+
+    def of(self, case: Case) -> list[Permission]:
+        if self._latest[0] is not case.op:
+            self._latest = case.op, self._make(case)
+        return self._latest[1]
 
 
 def permission(buffer: Buffer, contract: Contract) -> Permission:

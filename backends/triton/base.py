@@ -6,7 +6,7 @@ from contextlib import suppress
 from stridefuzz.backends.base import Direct, Op
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.backends.memory.permissions import Permission
+from stridefuzz.backends.memory.permissions import LatestPermissions, Permission
 from stridefuzz.backends.ptx.errors import Unsupported
 from stridefuzz.backends.ptx.module import caveats
 from stridefuzz.backends.triton.device import Device
@@ -21,7 +21,7 @@ class LaunchingBackend(Direct[Op]):
 
     def __init__(self, device: Device) -> None:
         self._device, self.device = device, device.device
-        self._permitted: tuple[object, list[Permission]] = None, []
+        self._permitted = LatestPermissions(self._permissions)
         self.notice(device.remark)
 
     @abstractmethod
@@ -36,10 +36,8 @@ class LaunchingBackend(Direct[Op]):
     def run(self, built: None, case: Case, setup: Setup) -> Outcome:
         memory = self._device.place(case, setup)
         launch = self._launch(case, memory)
-        if self._permitted[0] is not case.op:
-            self._permitted = case.op, self._permissions(case)
         try:
-            return self._device.run(launch, memory, self._permitted[1])
+            return self._device.run(launch, memory, self._permitted.of(case))
         except DoesNotCompile as failure:
             return Outcome.of(Refusal(str(failure), self._grounds(launch, failure)))
         except Unsupported as error:

@@ -11,7 +11,7 @@ from triton.runtime.errors import OutOfResources, PTXASError
 from stridefuzz.backends.gpu.grid import OfLaunch, as_sizes
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.incidents import as_refusal
-from stridefuzz.backends.memory.permissions import Permission, permission
+from stridefuzz.backends.memory.permissions import Permission, permissions_of
 from stridefuzz.backends.triton.base import LaunchingBackend
 from stridefuzz.backends.triton.choice import make_device
 from stridefuzz.backends.triton.decorated import Decorated
@@ -72,7 +72,7 @@ class TritonCallBackend(LaunchingBackend[Call]):
             return TritonLaunch(self._kernel.function, as_sizes(self._grid(arguments, values)), values)
 
     def _permissions(self, case: Case[Call]) -> list[Permission]:
-        return list(map(permission, case.buffers, case.op.contracts))
+        return permissions_of(case)
 
     def _grounds(self, launch: TritonLaunch, failure: DoesNotCompile) -> Grounds:
         if not self._has_run and not any(map(self._compiles, self._samples()[:_OTHER_CASES])):

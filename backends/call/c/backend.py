@@ -19,7 +19,7 @@ from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory import repeat
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.incidents import as_refusal, is_deliberate
-from stridefuzz.backends.memory.permissions import Permission, permission
+from stridefuzz.backends.memory.permissions import Permission, permissions_of
 from stridefuzz.backends.memory.repeat import PassedCall
 from stridefuzz.oracles.case.buffer import Placement
 from stridefuzz.oracles.case.call import Call, Pointer, Scalar
@@ -160,7 +160,7 @@ class CCallBackend(Backend[Call, Variant]):
                 pointers.append((position, slot, values[-1]))
             else:
                 values.append(variant.signature.parameters[position].word(argument))
-        permissions = list(map(permission, case.buffers, call.contracts)) if variant.is_checked else []
+        permissions = permissions_of(case) if variant.is_checked else []
         areas = [word for each in permissions for word in (0, *area_words(each))]
         return _Ready(call, variant, names, values, pointers, areas, permissions)
 

@@ -16,7 +16,7 @@ from stridefuzz.backends.call.variants import Builder
 from stridefuzz.backends.gpu.choice import ON_CPU, choose_device
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.incidents import as_refusal
-from stridefuzz.backends.memory.permissions import Permission, permission
+from stridefuzz.backends.memory.permissions import LatestPermissions, permissions_of
 from stridefuzz.backends.ptx.engine import Run
 from stridefuzz.backends.ptx.errors import Damaged, Unsupported
 from stridefuzz.backends.ptx.library import core
@@ -41,7 +41,7 @@ class CudaBackend(Backend[Call, CudaProgram]):
         # CUDA has no interpreter.
         self.device = "gpu" if choose_device(device) == "gpu" else "cpu"
         self._variants = Builder(sources, lambda: (case.op.defines for case in samples()), self._make)
-        self._permitted: tuple[Call | None, list[Permission]] = None, []
+        self._permitted = LatestPermissions(permissions_of)
         self.notice(self._remark)
 
     def kernel_of(self, case: Case[Call]) -> Knobs:
@@ -60,10 +60,8 @@ class CudaBackend(Backend[Call, CudaProgram]):
             call = self._launcher.call(built.signature, case, memory)
             if not all(call.grid):
                 return memory.outcome(0)
-            if self._permitted[0] is not case.op:
-                self._permitted = case.op, list(map(permission, case.buffers, case.op.contracts))
             with self._naming_what_is_lacking():
-                outcome = built.on_engine(call, memory, self._permitted[1], Run.of(case, setup))
+                outcome = built.on_engine(call, memory, self._permitted.of(case), Run.of(case, setup))
         outcome.returned = (built.returned(),) if outcome.regions else ()
         return as_refusal(case, outcome)
 
