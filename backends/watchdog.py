@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 SIZE = 64
 
@@ -22,8 +22,8 @@ RUNS = 6
 #: Set before a worker ends itself because the kernel has closed its files.
 FILES_CLOSED = 7
 
-#: The phases: drawing, the meaning or the judge; building; running.
-OURS, BUILD, RUN = range(3)
+#: The phases: drawing, the meaning or the judge; building; running; running a reference that is a kernel itself.
+OURS, BUILD, RUN, REFERENCE = range(4)
 
 #: This process's own. Nobody watches them until `share` is called.
 status = memoryview(mmap.mmap(-1, SIZE)).cast("q")
@@ -51,11 +51,15 @@ def restart(extra_seconds: float = 0.0) -> None:
 
 
 @contextmanager
-def building() -> Iterator[None]:
-    """For a run that must compile: that has the time limit of a build, and a death in it is the compiler's."""
-    phase = status[PHASE]
-    enter(BUILD)
+def during(phase: int) -> Iterator[None]:
+    before = status[PHASE]
+    enter(phase)
     try:
         yield
     finally:
-        enter(phase)
+        enter(before)
+
+
+def building() -> AbstractContextManager[None]:
+    """For a run that must compile: that has the time limit of a build, and a death in it is the compiler's."""
+    return during(BUILD)

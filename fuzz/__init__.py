@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from stridefuzz.api import strategies as strategies
     from stridefuzz.api.check import check as check
     from stridefuzz.api.kernel import kernel as kernel
+    from stridefuzz.api.kernel import kernels as kernels
     from stridefuzz.api.planners import Tensix as Tensix
     from stridefuzz.api.runners.aie import AIE as AIE
     from stridefuzz.api.runners.c import C as C
@@ -35,6 +36,7 @@ _EXPORTS = {
     "check": "api.check",
     "aie_target": "targets.builtin.aie",
     "kernel": "api.kernel",
+    "kernels": "api.kernel",
     "unspecified": "oracles.meaning.call",
 }
 __all__ = ["strategies", *_EXPORTS]

@@ -1,24 +1,29 @@
-"""`sf.kernel`: joins a kernel, a draw function and a reference into a target."""
+"""`sf.kernel` and `sf.kernels`: join a kernel, a draw function and a reference into a target."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any, overload
 
 from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
+from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.generators.call.generator import CallGenerator, DrawFunction
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.meaning.call import CallMeaning
-from stridefuzz.targets.target import Target
+from stridefuzz.targets.reference import RunnerMeaning
+from stridefuzz.targets.target import Target, Targets
+
+Reference = Runner | Callable[..., object]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Kernel(Target):
-    """A user's kernel as a target. Calling it calls the reference."""
+    """A user's kernel as a target. Calling it calls the reference, if that is a Python function."""
 
     runner: Runner
     reference: UserFunction
@@ -28,40 +33,82 @@ class Kernel(Target):
         return self.reference.function(*arguments, **keywords)
 
 
-def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Callable[..., object]], Kernel]:
+@overload
+def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Reference], Kernel]: ...
+@overload
+def kernel(runner: Runner, draw: DrawFunction, *, reference: Reference) -> Kernel: ...
+def kernel(runner: Runner, draw: DrawFunction, *, reference: Reference | None = None) -> Any:
     """Decorates the reference of a kernel, which gets the kernel's arguments with numpy views for pointers.
 
     `runner` says how to run the kernel, such as `sf.C(...)`. `draw` takes an `sf.Draw` and returns the arguments.
+    With `reference`, which is such a function or another runner, it gives the target at once.
     """
     if not isinstance(runner, Runner) or not callable(draw):
         raise BadInput("write @sf.kernel(runner, draw), with a runner such as sf.C(...) and then a draw function")
-    file = Path(sys._getframe(1).f_code.co_filename).resolve()
+    join = partial(_join, _callers_file(), runner, draw)
+    return join if reference is None else join(reference)
 
-    def decorate(function: Callable[..., object]) -> Kernel:
-        reference = UserFunction(
-            function.reference.function if isinstance(function, Kernel) else function, "the reference"
+
+def kernels(table: Iterable[Sequence[Any]] | Mapping[str, Sequence[Any]], draw: DrawFunction | None = None) -> Targets:
+    """A target for each row: (runner, reference), or (runner, reference, draw) with a draw function of its own.
+
+    Each is named by its key in a dictionary, or else by the function that its runner calls.
+    """
+    file, targets = _callers_file(), Targets()
+    for key, row in table.items() if isinstance(table, Mapping) else ((None, row) for row in table):
+        runner, reference, its_draw = (
+            (*row, draw)[:3] if isinstance(row, Sequence) and len(row) in (2, 3) else [None] * 3
         )
-        own = runner.beside(reference)
-        generator = CallGenerator(draw, reference, runner.draw, runner.placements, runner.specialised_to)
-        return Kernel(
-            description=runner.description,
-            family=Call,
-            generator=generator,
-            meaning=CallMeaning(reference.call_as_reference),
-            backend=partial(_backend, own, file.parent, generator),
-            blind_to=runner.blind_to,
-            extra=runner.extra,
-            modules=runner.modules,
-            exclusive=runner.exclusive,
-            timeout=runner.timeout,
-            build_timeout=runner.build_timeout,
-            runner=own,
-            reference=reference,
-            file=file,
-        )
-
-    return decorate
+        if not isinstance(runner, Runner) or not callable(its_draw):
+            raise BadInput(
+                f"row {len(targets) + 1} of sf.kernels must be (runner, reference), with a draw function "
+                "as its third item or after the table"
+            )
+        name = runner.name if key is None else key
+        if not (isinstance(name, str) and name.isidentifier()) or name in targets:
+            raise BadInput(f"sf.kernels cannot name a target {name!r}; give the table as a dictionary, by name")
+        targets[name] = _join(file, runner, its_draw, reference, name)
+    return targets
 
 
-def _backend(runner: Runner, home: Path, generator: CallGenerator, fault: str | None) -> Backend:
+def _callers_file() -> Path:
+    return Path(sys._getframe(2).f_code.co_filename).resolve()
+
+
+def _join(file: Path, runner: Runner, draw: DrawFunction, reference: Any, name: str = "") -> Kernel:
+    if isinstance(reference, Kernel):
+        reference = reference.reference.function
+    if isinstance(reference, Runner):
+        function, runners = UserFunction(reference.stand_in(), "the reference"), [runner, reference]
+        name = name or runner.name
+    else:
+        function, runners = UserFunction(reference, "the reference"), [runner]
+    function.name = name or function.name
+    own, *others = runners = [each.beside(function) for each in runners]
+    generator = CallGenerator(draw, function, partial(_draw_for, runners), own.placements, own.specialised_to)
+    backend, *of_others = [partial(_backend, each, file.parent, generator) for each in runners]
+    return Kernel(
+        description="; against ".join(each.description for each in runners),
+        family=Call,
+        generator=generator,
+        meaning=RunnerMeaning(*of_others) if others else CallMeaning(function.call_as_reference),
+        backend=backend,
+        blind_to=own.blind_to,
+        extra=next((each.extra for each in runners if each.extra), ""),
+        modules=tuple(module for each in runners for module in each.modules),
+        exclusive=any(each.exclusive for each in runners),
+        timeout=max(each.timeout for each in runners),
+        build_timeout=max(each.build_timeout for each in runners),
+        runner=own,
+        reference=function,
+        file=file,
+    )
+
+
+def _draw_for(runners: Sequence[Runner], draw: KernelDraw) -> None:
+    for runner in runners:
+        runner.draw(draw)
+
+
+def _backend(runner: Runner, home: Path, generator: CallGenerator, fault: str | None = None) -> Backend:
     return runner.backend(home, lambda: generator.samples)

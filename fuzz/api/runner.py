@@ -32,6 +32,8 @@ class Runner(ABC):
     """Says how a user's kernel is run. Making one does no work. The attributes are those of `Target`."""
 
     description: str
+    #: Of the function that it calls.
+    name = "kernel"
     blind_to: tuple[Kind, ...] = (Kind.RACE, Kind.ACCEPTED)
     extra = ""
     modules: tuple[str, ...] = ()
@@ -56,6 +58,14 @@ class Runner(ABC):
         own = copy.copy(self)
         own._reference = reference
         return own
+
+    def stand_in(self) -> Callable[..., object]:
+        """For a runner that is a reference: a function whose parameters give the buffers their names."""
+
+        def reference(*arguments: object) -> None:
+            raise BadInput(f"the reference {self.name} is no Python function, and runs only in a worker")
+
+        return reference
 
     def draw(self, draw: KernelDraw) -> None:  # noqa: B027
         """Draws what the runner itself varies, after the user's draw function."""

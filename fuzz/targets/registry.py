@@ -17,7 +17,7 @@ from stridefuzz.oracles.case.errors import BadInput, Untested, unknown
 from stridefuzz.targets import builtin
 from stridefuzz.targets.extras import pip_command, require_supported
 from stridefuzz.targets.names import TargetSpec
-from stridefuzz.targets.target import Target
+from stridefuzz.targets.target import Target, Targets
 
 #: The modules of `builtin`, each of which defines `TARGET`.
 BUILT_IN = [module.name for module in pkgutil.iter_modules(builtin.__path__)]
@@ -78,7 +78,12 @@ def load_file(path: Path) -> dict[str, Target]:
                 if error.name in (backend := load_backend(name)).modules:
                     require_installed(name, backend)
             raise
-    targets = {name: value for name, value in vars(module).items() if isinstance(value, Target)}
+    targets: dict[str, Target] = {}
+    for variable, value in vars(module).items():
+        named = value if isinstance(value, Targets) else {variable: value} if isinstance(value, Target) else {}
+        for name, target in named.items():
+            if targets.setdefault(name, target) is not target:
+                raise BadInput(f"{path} has two kernels named {name}; give sf.kernels a dictionary, by name")
     if not targets:
         raise BadInput(f"{path} defines no kernels; decorate a reference function with @sf.kernel(...)")
     return targets

@@ -46,3 +46,7 @@ class Target:
         """Their names, for messages."""
         families = self.family if isinstance(self.family, tuple) else (self.family,)
         return " or ".join(str(family.__struct_config__.tag) for family in families)
+
+
+class Targets(dict[str, Target]):
+    """A table of them by name. Each counts as a variable of the file that holds the table."""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
+from stridefuzz.backends.builds import Builds
 from stridefuzz.backends.watchdog import BUILD, BYTES, FILES_CLOSED, INDEX, OURS, RUN, RUNS
 from stridefuzz.draw.neighbours import last_choices
 from stridefuzz.oracles.blame.base import verdict_on
@@ -20,9 +21,9 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.diff import byte_diff
 from stridefuzz.oracles.judge.memory_map import RegionMap, map_memory
 from stridefuzz.oracles.judge.trial import Trial
+from stridefuzz.targets.reference import RunnerMeaning
 from stridefuzz.targets.target import Target
 from stridefuzz.worker import heap
-from stridefuzz.worker.builds import Builds
 from stridefuzz.worker.messages import Checked, Drawn
 
 # A map takes some twenty times the memory of its case.
@@ -33,11 +34,17 @@ class Checker:
     def __init__(self, target: Target, fault: str | None, descriptors: Sequence[int] = ()) -> None:
         """`descriptors` are the files that the worker cannot do without."""
         self.target, self._fault, self._descriptors = target, fault, descriptors
+        self.reference = target.meaning if isinstance(target.meaning, RunnerMeaning) else None
         self._index_address = ctypes.addressof(ctypes.c_char.from_buffer(watchdog.status[INDEX:]))
 
     @cached_property
     def backend(self) -> Backend:
         return self.target.backend(self._fault)
+
+    @property
+    def backends(self) -> list[Backend]:
+        """With that of the reference, if it has one."""
+        return [self.backend, self.reference.backend] if self.reference else [self.backend]
 
     @cached_property
     def _builds(self) -> Builds:
@@ -68,6 +75,8 @@ class Checker:
         return self.target.meaning.expect(case)
 
     def run(self, case: Case, setup: Setup) -> Outcome:
+        if setup.is_for_reference and self.reference:
+            return self.reference.run(case, setup)
         if (built := self._builds.of(case)) is Builds.MISSING:
             self.prepare([case])
             built = self._builds.of(case)
@@ -90,7 +99,7 @@ class Checker:
 
     def judge(self, case: Case, expectation: Expectation) -> tuple[Verdict | None, Outcome]:
         """Runs a case once, less its earlier calls."""
-        outcome = self.run(case, Setup(expectation.initial))
+        outcome = self.run(case, expectation.setup())
         return self.verdict(case, expectation, outcome), outcome
 
     def check(self, case: Case) -> Checked:
@@ -106,7 +115,7 @@ class Checker:
         expectation = self.expect(case)
         checked, outcome = self._with_earlier_calls(case, expectation)
         if checked.verdict and not (outcome.stopped or outcome.refusal):
-            wide = self.run(case, Setup(expectation.initial, wide=True)) if outcome.hit_guard else outcome
+            wide = self.run(case, expectation.setup(wide=True)) if outcome.hit_guard else outcome
             checked.diff = byte_diff(expectation, wide)
         return checked
 
@@ -115,7 +124,7 @@ class Checker:
         if case.nbytes > _MOST_MAPPED:
             return []
         expectation = self.expect(case)
-        outcome = self.run(case, Setup(expectation.initial))
+        outcome = self.run(case, expectation.setup())
         if outcome.refusal or outcome.stopped:
             return []
         trial = Trial(case, expectation, outcome, self.target.meaning, self.run)
@@ -128,7 +137,7 @@ class Checker:
             its_expectation = self.expect(other) if other else expectation
             for _ in range(times):
                 watchdog.status[INDEX] = calls
-                outcome = self.run(other or case, Setup(its_expectation.initial))
+                outcome = self.run(other or case, its_expectation.setup())
                 if other is None or outcome.stopped:
                     verdict = self.verdict(other or case, its_expectation, outcome)
                     refusal = outcome.refusal.message if outcome.refusal and not verdict else ""

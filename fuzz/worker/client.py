@@ -12,6 +12,7 @@ from msgspec import structs
 
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.toolchain.process import Wording, excerpt
+from stridefuzz.oracles.blame.base import of_reference
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
 from stridefuzz.oracles.case.exchange import Incident, Kind, Reason
@@ -160,6 +161,8 @@ def verdict_on(death: Death) -> Verdict:
     ending = death.ending
     if death.lost_files:
         incident = Incident(Kind.CRASH, "the kernel closed file descriptors that it had not opened")
+    elif death.phase == watchdog.REFERENCE:
+        return Verdict.of([of_reference(Bug.of(incident_symptom(ending.incident(_CULPRITS[watchdog.RUN]))))])
     elif death.phase in _CULPRITS:
         incident = ending.incident(_CULPRITS[death.phase])
     elif death.runs and not ending.exceeded:

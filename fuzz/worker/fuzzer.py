@@ -14,7 +14,7 @@ from stridefuzz.draw.sequence import Sequence, Shape
 from stridefuzz.oracles.blame.extent import Extent, Features, are_met, features_of
 from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.data import mix
-from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Region, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Region
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.judge import is_plainly_right
 from stridefuzz.oracles.judge.substance import why_nothing_is_compared
@@ -47,7 +47,7 @@ class Fuzzer:
         self._build_seconds = 0.0
         #: The size of the smallest sample that was sent, of each key and features.
         self._smallest: dict[tuple[str, Features], int] = {}
-        self._notices_sent = 0
+        self._notices_sent: set[str] = set()
         self._files = ReadFiles()
 
     def fuzz(self, request: Fuzz) -> Progress:
@@ -60,9 +60,10 @@ class Fuzzer:
             deadline = min(deadline, monotonic() + request.seconds)
             if not self._run(batch_stop, deadline, request.thinning):
                 break
-        backend = self._checker.backend
-        progress.notices, self._notices_sent = backend.notices[self._notices_sent :], len(backend.notices)
-        progress.sources = self._files.new(backend.files)
+        backends = self._checker.backends
+        progress.notices = [text for backend in backends for text in backend.notices if text not in self._notices_sent]
+        self._notices_sent.update(progress.notices)
+        progress.sources = self._files.new(set().union(*(backend.files for backend in backends)))
         progress.resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
         return self._end()
 
@@ -140,7 +141,7 @@ class Fuzzer:
             watchdog.status[INDEX] = index
             if case.seed != seed:
                 seed, expectation = case.seed, checker.expect(case)
-                setup, lack = Setup(expectation.initial), why_nothing_is_compared(expectation)
+                setup, lack = expectation.setup(), why_nothing_is_compared(expectation)
                 verdicts: dict[Hashable, Verdict | None] = {}
             outcome = checker.run(case, setup)
             is_right = is_plainly_right(expectation, outcome)

@@ -134,7 +134,7 @@ class Process:
         return self._status[watchdog.BEAT], self._status[watchdog.PHASE], self._status[watchdog.INDEX]
 
     def _limit(self, limits: Limits) -> float:
-        limit = (limits.ours, limits.build, limits.run)[self._status[watchdog.PHASE] % 3]
+        limit = (limits.ours, limits.build, limits.run, limits.run)[self._status[watchdog.PHASE] % 4]
         return limit * (1 + self._status[watchdog.BYTES] // _BYTES_PER_LIMIT) + self._status[watchdog.EXTRA] / 1000
 
     def _wait(self, seconds: float) -> bool:

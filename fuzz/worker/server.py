@@ -138,7 +138,8 @@ class _Server:
         return m.Draws(varied)
 
     def _document(self, case: Case) -> m.Documented:
-        backend = self._checker.backend
+        expectation = self._checker.target.meaning.expect(case) if case.nbytes <= _MOST_REPRODUCED else None
+        backend = self._checker.backends[bool(expectation and expectation.is_of_reference)]
         ours = {name: version(name) for name in ("stridefuzz", "numpy", "ml_dtypes")}
         host = {"python": platform.python_version(), "machine": platform.machine()}
         versions, remarks = backend.versions() | ours | host, backend.remarks(case)
@@ -147,10 +148,9 @@ class _Server:
                 *remarks,
                 "the standalone reproducer makes the last call alone; the seed makes the earlier ones too",
             ]
-        if case.nbytes > _MOST_REPRODUCED:
+        if expectation is None:
             remark = f"there is no standalone reproducer for buffers of over {_MOST_REPRODUCED >> 20} MiB; use the seed"
             return m.Documented({}, versions, [*remarks, remark])
-        expectation = self._checker.target.meaning.expect(case)
         return m.Documented(backend.reproducer(case, expectation), versions, remarks)
 
     def _shrink(self, case: Case, choices: list[int]) -> m.Drawn:

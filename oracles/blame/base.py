@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.exchange import Kind, Region
@@ -41,8 +42,13 @@ def verdict_on(trial: Trial, blame: Blame) -> Verdict | None:
     if not symptoms:
         return None
     if bugs := blame.name(trial, symptoms):
-        return Verdict.of(bugs)
+        return Verdict.of(map(of_reference, bugs) if trial.expectation.is_of_reference else bugs)
     raise RuntimeError(f"{type(blame).__name__} names no bug for a failure")
+
+
+def of_reference(bug: Bug) -> Bug:
+    symptoms = [replace(symptom, text=f"in the reference, {symptom.text}") for symptom in bug.symptoms]
+    return Bug(f"{bug.key}: in the reference", tuple(symptoms), bug.is_precise)
 
 
 def _is_alike(one: Symptom, other: Symptom) -> bool:

@@ -86,6 +86,11 @@ class Expectation(Struct):
     #: The hardware rule that the case breaks, if any. Such a case must be refused.
     illegal: str = ""
     returned: Returned | None = None
+    #: A reference that is a kernel itself goes wrong on this case. It is then what is run, and judged by its bounds.
+    is_of_reference: bool = False
+
+    def setup(self, poison: int = 0, *, wide: bool = False) -> "Setup":
+        return Setup(self.initial, poison, wide, self.is_of_reference)
 
 
 class Setup(Struct):
@@ -96,6 +101,7 @@ class Setup(Struct):
     poison: int = 0
     #: Asks for red zones wide enough to measure an access that would otherwise hit a guard page.
     wide: bool = False
+    is_for_reference: bool = False
 
 
 class Region(Struct):

@@ -83,5 +83,5 @@ class Trial:
         return initial
 
     def _rerun(self, case: Case, expectation: Expectation, poison: int, *, wide: bool) -> "Trial":
-        outcome = self.run(case, Setup(expectation.initial, poison, wide))
+        outcome = self.run(case, Setup(expectation.initial, poison, wide, self.expectation.is_of_reference))
         return Trial(case, expectation, outcome, self.meaning, self.run, wide)

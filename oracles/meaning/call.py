@@ -53,9 +53,9 @@ class CallMeaning(Meaning):
         call = case.op
         memory = Images(case, prefill)
         inputs = {buffer.name: memory.read(buffer.name) for buffer in case.buffers if buffer.role in ("input", "inout")}
-        first = self._run(case, call, inputs, _FILLS[0])
+        first = self._run(case, inputs, _FILLS[0])
         has_outputs = any(buffer.role == "output" for buffer in case.buffers)
-        second = self._run(case, call, inputs, _FILLS[1]) if has_outputs else first
+        second = self._run(case, inputs, _FILLS[1]) if has_outputs else first
         marks = _unspecified_masks(case, first) if first.unspecified else {}
         for slot, (buffer, contract) in enumerate(zip(case.buffers, call.contracts, strict=True)):
             if buffer.role == "input":
@@ -78,6 +78,25 @@ class CallMeaning(Meaning):
             memory.expectation.returned = _returned(call, first.returned)
         return memory.expectation
 
+    def bounds(self, case: Case[Call], prefill: int = 0) -> Expectation:
+        """Says only which memory must stay as it is."""
+        expectation = Images(case, prefill).expectation
+        for buffer, contract in zip(case.buffers, case.op.contracts, strict=True):
+            if buffer.role != "input":
+                image = expectation.images[buffer.name]
+                size = len(image.expected) * 8 // image.dtype.bits
+                image.unjudged = _unjudged(replace(buffer, role="scratch"), contract, size, None)
+        return expectation
+
+    def call(self, case: Case[Call], arrays: dict[str, tuple[DType, np.ndarray]]) -> object:
+        """Runs the reference on the bit patterns of each buffer, and gives what it returns."""
+        arguments: list[object] = [
+            _view(*arrays[argument.view.buffer], argument.view) if isinstance(argument, Pointer) else argument.value
+            for argument in case.op.arguments
+        ]
+        with np.errstate(all="ignore"):
+            return self._reference(arguments, case.op.defines)
+
     def _computed_nans(self, case: Case[Call], slot: int, image: Image) -> np.ndarray:
         """A NaN that is moved keeps its bits. Which NaN comes out of arithmetic is up to the hardware."""
         outputs = np.zeros(len(image.expected) * 8 // image.dtype.bits, bool)
@@ -99,9 +118,9 @@ class CallMeaning(Meaning):
                 if own.bits == dtype.bits and (own.is_float or not (buffer.domain or buffer.values)):
                     patterns = np.where(np.isnan(values(dtype, patterns)), signalling, patterns)
                 inputs[buffer.name] = patterns
-        return self._run(case, case.op, inputs, _FILLS[0]).patterns[slot] == signalling
+        return self._run(case, inputs, _FILLS[0]).patterns[slot] == signalling
 
-    def _run(self, case: Case[Call], call: Call, inputs: dict[str, np.ndarray], fill: int) -> _Result:
+    def _run(self, case: Case[Call], inputs: dict[str, np.ndarray], fill: int) -> _Result:
         arrays: dict[str, tuple[DType, np.ndarray]] = {}
         for buffer in case.buffers:
             dtype = DTYPES[buffer.dtype]
@@ -114,14 +133,9 @@ class CallMeaning(Meaning):
                 patterns = np.empty(buffer.nbytes * 8 // dtype.bits, dtype.pattern)
                 patterns.fill(fill >> 64 - dtype.bits)
             arrays[buffer.name] = dtype, patterns
-        arguments: list[object] = [
-            _view(*arrays[argument.view.buffer], argument.view) if isinstance(argument, Pointer) else argument.value
-            for argument in call.arguments
-        ]
         marked: list[np.ndarray] = []
         _unspecified.set(marked)
-        with np.errstate(all="ignore"):
-            returned = self._reference(arguments, call.defines)
+        returned = self.call(case, arrays)
         return _Result([patterns for _, patterns in arrays.values()], marked, returned)
 
 

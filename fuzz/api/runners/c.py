@@ -34,6 +34,7 @@ class C(Runner):
     ) -> None:
         self._files, self._flags = files_and_flags("sf.C", source, symbol, flags)
         self._symbol, self._arch, self._checks = symbol, arch, checks
+        self.name = symbol.partition("<")[0].rpartition(":")[2]
         self.description = f"{symbol} in {', '.join(file.name for file in self._files)}, built and run on this CPU"
 
     def sources(self, home: Path) -> Sources:

@@ -46,6 +46,7 @@ class CUDA(Runner):
             raise BadInput("sf.CUDA takes both grid and block for a kernel, and neither for a host function")
         self._sizes = None if grid is None else (OfLaunch(grid), OfLaunch(block), OfLaunch(shared))
         self._symbol, self._arguments, self._device = symbol, arguments and OfLaunch(arguments), device
+        self.name = symbol.partition("<")[0].rpartition(":")[2]
         self.description = f"The CUDA function {symbol} in {', '.join(file.name for file in self._files)}"
 
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:

@@ -25,10 +25,14 @@ class Python(Runner):
 
     def __init__(self, function: Callable[..., object]) -> None:
         self._function = UserFunction(function, "the kernel")
+        self.name = self._function.name
         self.description = f"The Python function {self._function.name}, on views of guarded memory"
 
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         return PythonBackend(self._function, self._reproducer)
+
+    def stand_in(self) -> Callable[..., object]:
+        return self._function.function
 
     def _reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         """There is none for a function that exists only while a test runs."""

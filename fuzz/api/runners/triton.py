@@ -47,6 +47,7 @@ class Triton(Runner):
 
         self._kernel, self._grid, self._device = Decorated(kernel), OfLaunch(grid), device
         self._arguments = OfLaunch(arguments) if arguments else None
+        self.name = self._kernel.name
         self.description = f"The Triton kernel {self._kernel.name}"
 
     def draw(self, draw: KernelDraw) -> None:
