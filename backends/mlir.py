@@ -1,6 +1,6 @@
 """MLIR's names of element types."""
 
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES, DTYPES
 
 
 def element(dtype: str) -> str:
@@ -15,4 +15,4 @@ def element_with_sign(dtype: str) -> str:
     return f"u{element(dtype)}" if dtype.startswith("u") else element(dtype)
 
 
-BY_NAME = {element_with_sign(name): dtype for name, dtype in DTYPES.items()}
+BY_NAME = {element_with_sign(name): dtype for name, dtype in COMMON_DTYPES.items()}

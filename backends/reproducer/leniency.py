@@ -86,6 +86,8 @@ def _numbers(dtype: DType) -> list[tuple[int, int]]:
     if not dtype.is_float:
         return [(0, sign - 1), (sign, 2 * sign - 1)]
     top = int(np.array(ml_dtypes.finfo(dtype.numpy).max).view(dtype.pattern))
+    if not dtype.is_signed:
+        return [(0, sign - 1), (sign, top)]
     beyond, minus_zero = _values(dtype, np.array([top + 1, sign], dtype.pattern))
     top += int(np.isinf(beyond))
     return [(0, top), (sign + int(np.isnan(minus_zero)), sign + top)]
@@ -99,10 +101,10 @@ def _nans(dtype: DType) -> list[tuple[int, int]]:
 def _is_close(dtype: DType, got: np.ndarray, want: np.ndarray, tolerance: Tolerance) -> np.ndarray:
     """For a `want` that is no NaN. An infinity is one step from the largest number; no other bound reaches it."""
     sign, (left, right) = dtype.pattern.type(1 << dtype.bits - 1), (_values(dtype, got), _values(dtype, want))
-    if dtype.is_float:
+    if dtype.is_float and dtype.is_signed:
         one, other = (np.where(side & sign, sign - (side ^ sign), sign + side) for side in (got, want))
     else:
-        one, other = (got, want) if dtype.name.startswith("u") else (got ^ sign, want ^ sign)
+        one, other = (got ^ sign, want ^ sign) if dtype.is_signed else (got, want)
     close = got == want
     if tolerance.ulps:
         close |= (np.maximum(one, other) - np.minimum(one, other) <= np.uint64(tolerance.ulps)) & ~np.isnan(left)

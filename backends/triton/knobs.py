@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, to_builtins
 
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES
 from stridefuzz.oracles.case.knobs import Knobs
 
 #: The buffer that holds a copy's predicate, a byte for each digit.
@@ -20,7 +20,7 @@ Programs = Literal[0, 1, 2, 3]
 Warps = Literal[4, 1, 2, 8]
 Stages = Literal[1, 2, 3]
 
-ELEMENTS = [name for name, dtype in DTYPES.items() if dtype.bits >= 8]
+ELEMENTS = [name for name, dtype in COMMON_DTYPES.items() if dtype.bits >= 8]
 
 
 class TritonKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -10,7 +10,7 @@ from stridefuzz.backends.gpu.tensor import PlacedBuffers, Tensor
 from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
 
-#: Triton has no 4-bit types: kernels take them as bytes.
+#: Triton has no 4-bit types and no f8e8m0fnu: kernels take them as bytes.
 TYPES = {
     "f16": tl.float16,
     "bf16": tl.bfloat16,
@@ -22,7 +22,8 @@ TYPES = {
     "f8e5m2fnuz": tl.float8e5b16,
     **{f"i{bits}": getattr(tl, f"int{bits}") for bits in (8, 16, 32, 64)},
     **{f"u{bits}": getattr(tl, f"uint{bits}") for bits in (8, 16, 32, 64)},
-    **dict.fromkeys(("i4", "u4", "f4e2m1fn"), tl.uint8),
+    **dict.fromkeys(("i4", "u4", "f4e2m1fn", "f8e8m0fnu"), tl.uint8),
+    "bool": tl.int1,
 }
 
 

@@ -17,10 +17,10 @@ from stridefuzz.backends.triton import hints, libdevice
 from stridefuzz.backends.triton.accesses import CheckingBuilder, Stop
 from stridefuzz.backends.triton.internals import ir, numpy_type
 from stridefuzz.backends.triton.launch import TYPES
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES
 from stridefuzz.oracles.case.exchange import Kind
 
-_FLOATS = {TYPES[name].name: dtype for name, dtype in DTYPES.items() if dtype.is_float and dtype.bits > 4}
+_FLOATS = {TYPES[name].name: dtype for name, dtype in COMMON_DTYPES.items() if dtype.is_float and dtype.bits > 4}
 #: By Triton's names.
 _NARROW = {name: dtype for name, dtype in _FLOATS.items() if dtype.bits == 8 or name == "bf16"}
 

@@ -19,7 +19,7 @@ from stridefuzz.targets.builtin.tensix import TARGET
 from stridefuzz.targets.target import Target
 
 _ALL = ReshardDomain()
-_WHOLE_BYTES = tuple(name for name, dtype in element_types.DTYPES.items() if dtype.bits >= 8)
+_WHOLE_BYTES = tuple(name for name, dtype in element_types.COMMON_DTYPES.items() if dtype.bits >= 8)
 
 
 def Tensix(

@@ -16,7 +16,7 @@ from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call, Pointer
 from stridefuzz.oracles.case.draw import Draw
-from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES, DType
 from stridefuzz.oracles.case.dtypes import dtype as find_dtype
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.layout import MAX_MODES, Layout, View
@@ -68,7 +68,7 @@ def dtypes(kind: Literal["float", "integer"] | None = None, *, min_bits: int = 4
     """numpy and ml_dtypes element types."""
     if kind not in ("float", "integer", None):
         raise BadInput(f'kind is "float", "integer" or None, not {kind!r}')
-    chosen = [each for each in DTYPES.values() if kind in (None, "float" if each.is_float else "integer")]
+    chosen = [each for each in COMMON_DTYPES.values() if kind in (None, "float" if each.is_float else "integer")]
     if not (wide := [each.numpy for each in chosen if each.bits >= min_bits]):
         raise BadInput(f"no dtype has {min_bits} bits or more")
     return st.sampled_from(wide)
@@ -131,6 +131,7 @@ def strided_arrays(dtype: Any = None, layout: Any = None, *, values: Values = No
         kind, (low, high) = find_dtype(element), drawn.reach()
         finite: Literal["finite"] | None = "finite" if kind.is_float else None
         domain = None if values is None else finite if values == "finite" else buffers.between(kind, values)
+        domain = domain or (buffers.between(kind, (0, 1)) if kind.name == "bool" else None)
         buffer = Buffer("array", kind.name, high - low, "input", domain=domain)
         buffer.validate()
         return _view(data.input_elements(buffer, seed, 0).view(kind.numpy).copy(), View("", drawn, -low))

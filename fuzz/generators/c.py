@@ -11,7 +11,7 @@ from stridefuzz.generators import layouts
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.draw import Draw
-from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES, DTYPES, DType
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import Layout, Swizzle
 from stridefuzz.oracles.case.model import Case
@@ -32,7 +32,7 @@ class CGenerator(Generator[_Kernel]):
     kernels, shapes, placements = 6, 32, 8
 
     def kernel(self, draw: Draw) -> _Kernel:
-        dtype = draw.choice(list(DTYPES.values()))
+        dtype = draw.choice(list(COMMON_DTYPES.values()))
         knobs = plan.CopyKnobs(
             vector=draw.choice(get_args(plan.VectorBytes)),
             unroll=draw.choice(get_args(plan.Unroll)),

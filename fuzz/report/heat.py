@@ -7,7 +7,7 @@ from itertools import product
 from math import log
 from typing import Any
 
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES, DTYPES
 from stridefuzz.worker.coverage import ALIGNMENTS, TRIP_CLASSES, Cell, alignment_label, trip_label
 
 _SHADES = 4
@@ -48,7 +48,7 @@ class Heat:
     def __init__(self, cells: Counter[Cell]) -> None:
         self._cells = cells
         dtypes, aligns = {cell.dtype for cell in cells}, {cell.align for cell in cells}
-        self.absent_dtypes = [name for name in DTYPES if name not in dtypes]
+        self.absent_dtypes = [name for name in COMMON_DTYPES if all(name not in cell.dtypes for cell in cells)]
         self._dtype = Axis("dtype", "dtype", sorted(dtypes, key=lambda name: (_bytes(name), name)))
         self._layout = Axis("layout", "layout", sorted({cell.layout for cell in cells}))
         self._align = Axis("align", "alignment", sorted(aligns.union(ALIGNMENTS * any(aligns))), alignment_label)
@@ -95,4 +95,5 @@ class Heat:
 
 
 def _bytes(dtype: str) -> float:
-    return DTYPES[dtype].bits / 8 if dtype in DTYPES else 0
+    """Of the narrowest, where several are joined."""
+    return min(DTYPES[each].bits / 8 if each in DTYPES else 0 for each in dtype.split("+"))

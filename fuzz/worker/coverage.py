@@ -13,6 +13,7 @@ TRIP_CLASSES = (0, 1, 2, 3, 4, 8, 16, 64, 256, 1024)
 
 
 class Cell(NamedTuple):
+    #: Those of a call's buffers are joined, as in "f32+i8".
     dtype: str
     rank: int
     layout: str
@@ -20,6 +21,10 @@ class Cell(NamedTuple):
     trips: int
     #: Of the least aligned buffer, in bytes; 0 where addresses are not drawn.
     align: int
+
+    @property
+    def dtypes(self) -> list[str]:
+        return self.dtype.split("+")
 
 
 def trip_class(trips: int) -> int:
@@ -62,6 +67,7 @@ def by_axis(cells: Counter[Cell]) -> dict[str, dict[str, int]]:
     for title, (axis, label) in axes.items():
         counts: Counter = Counter()
         for cell, cases in cells.items():
-            counts[getattr(cell, axis)] += cases
+            for value in cell.dtypes if axis == "dtype" else [getattr(cell, axis)]:
+                counts[value] += cases
         totals[title] = {label(value): counts[value] for value in sorted(counts)}
     return totals

@@ -101,7 +101,8 @@ def _elements(dtype: DType, flavour: int, block: int) -> np.ndarray:
 def _ordinary(dtype: DType, block: int) -> np.ndarray:
     # Multiples of 1/32 from -2 to 6. Long sums of them are exact in f32, so the order of summing raises no alarm.
     steps = (_dice(9) >> np.uint32(block % 24)) % np.uint32(256)
-    return ((np.arange(256) - 64) / 32).astype(dtype.numpy).view(dtype.pattern)[steps]
+    numbers = (np.arange(256) + (-64 if dtype.is_signed else 1)) / 32
+    return numbers.astype(dtype.numpy).view(dtype.pattern)[steps]
 
 
 @cache

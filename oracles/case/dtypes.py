@@ -17,6 +17,7 @@ class DType:
     #: The unsigned type that holds one element's bit pattern; a whole byte for 4-bit types.
     pattern: np.dtype
     is_float: bool
+    is_signed: bool
 
     def nbytes(self, count: int) -> int:
         return (count * self.bits + 7) // 8
@@ -45,11 +46,12 @@ class DType:
 
 def _define(name: str, bits: int, scalar: Any) -> DType:
     numpy = np.dtype(scalar)
-    return DType(name, bits, numpy, np.dtype(f"u{numpy.itemsize}"), is_float=name[0] in "fb")
+    is_float, is_signed = name.startswith(("f", "bf")), not name.startswith(("u", "bool", "f8e8"))
+    return DType(name, bits, numpy, np.dtype(f"u{numpy.itemsize}"), is_float, is_signed)
 
 
-#: Ordered so that a shrink, which prefers earlier choices, ends on a familiar type.
-DTYPES = {
+#: What the built-in targets draw. Ordered so that a shrink, which prefers earlier choices, ends on a familiar type.
+COMMON_DTYPES = {
     entry.name: entry
     for entry in (
         _define("i32", 32, np.int32),
@@ -72,6 +74,12 @@ DTYPES = {
         _define("u4", 4, ml_dtypes.uint4),
         _define("f4e2m1fn", 4, ml_dtypes.float4_e2m1fn),
     )
+}
+
+#: Users' kernels also take masks, and the scales of block formats, which have no sign and no zero.
+DTYPES = COMMON_DTYPES | {
+    "bool": _define("bool", 8, np.bool_),
+    "f8e8m0fnu": _define("f8e8m0fnu", 8, ml_dtypes.float8_e8m0fnu),
 }
 
 # numpy reads "i4", "u8" and "f16" as byte counts, so strings are never handed to it.

@@ -146,6 +146,8 @@ def limits(dtype: DType) -> tuple[int, int] | tuple[float, float]:
     """The lowest and the highest finite value."""
     if dtype.is_float:
         return float(ml_dtypes.finfo(dtype.numpy).min), float(ml_dtypes.finfo(dtype.numpy).max)
+    if dtype.name == "bool":
+        return 0, 1
     return int(ml_dtypes.iinfo(dtype.numpy).min), int(ml_dtypes.iinfo(dtype.numpy).max)
 
 

@@ -193,6 +193,8 @@ class KernelDraw:
         alignment = kind.pattern.itemsize if align is None else index(align)
         allowances = buffers.allowance(overread), buffers.allowance(overwrite)
         declared = Declared(kind, role, Layout(sizes, steps), alignment, tolerance, *allowances)
+        if kind.name == "bool" and values in (None, "finite") and role in ("input", "inout"):
+            values = 0, 1
         if callable(values):
             declared.hold(values(np.random.default_rng(self._pick_values())))
         elif isinstance(values, str) and values == "finite":

@@ -62,7 +62,8 @@ class CallGenerator(Generator[None]):
         # A call's last axis runs fastest.
         reversed_layouts = (Layout(layout.sizes[::-1], layout.strides[::-1]) for layout in layouts)
         sizes = layouts[0].sizes
-        return Traits(case.buffers[0].dtype, len(sizes), layout_class(*reversed_layouts), sizes[-1] if sizes else 1)
+        dtypes = "+".join({buffer.dtype: None for buffer in case.buffers})
+        return Traits(dtypes, len(sizes), layout_class(*reversed_layouts), sizes[-1] if sizes else 1)
 
     def admit(self, case: Case[Call]) -> Redrawn:
         try:

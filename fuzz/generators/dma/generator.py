@@ -12,13 +12,13 @@ from stridefuzz.generators.dma import patterns
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dma import MOST_COLUMNS, MOST_ROWS, Dma, Era, HostView, Operand, Spread, last_element
 from stridefuzz.oracles.case.draw import Draw
-from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES, DType
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.meaning.dma.meaning import require_meaning
 
-_CARRIED = [dtype for dtype in DTYPES.values() if dtype.bits >= 8]
+_CARRIED = [dtype for dtype in COMMON_DTYPES.values() if dtype.bits >= 8]
 _MOST_STEPS, _MOST_DEPTH, _MOST_GAP = 6, 3, 16
 _LARGEST_GRID = MOST_ROWS, MOST_COLUMNS["npu2"]
 _SIDES = range(1, max(_LARGEST_GRID) + 1)

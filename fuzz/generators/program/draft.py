@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from stridefuzz.backends.program.spelling import NoSpelling
 from stridefuzz.oracles.case.draw import Draw
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES
 from stridefuzz.oracles.case.program.graph import Graph, Input
 from stridefuzz.oracles.case.program.sizes import Size, Symbol, as_symbol, bounds, least, most, of, product
 from stridefuzz.oracles.case.program.steps import AnyStep
@@ -31,7 +31,7 @@ class Domain(Struct, frozen=True):
 
     #: Is given a valid step, its operands and its result. Raises `NoSpelling` if the compiler cannot say that.
     spell: Callable[[AnyStep, Sequence[Type], Type], object]
-    dtypes: Sequence[str] = tuple(DTYPES)
+    dtypes: Sequence[str] = tuple(COMMON_DTYPES)
 
     def has(self, step: AnyStep, *operands: Type) -> bool:
         try:

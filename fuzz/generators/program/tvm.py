@@ -9,12 +9,12 @@ from stridefuzz.backends.program.tvm.relax import expression
 from stridefuzz.generators.program.draft import Domain
 from stridefuzz.generators.program.generator import ProgramGenerator
 from stridefuzz.oracles.case.draw import Draw
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.program.graph import Graph
 from stridefuzz.oracles.case.program.types import is_narrow
 
-_DTYPES = [name for name, dtype in DTYPES.items() if dtype.bits >= 8]
+_DTYPES = [name for name, dtype in COMMON_DTYPES.items() if dtype.bits >= 8]
 
 
 class TvmGenerator(ProgramGenerator):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES, DTYPES
 from stridefuzz.oracles.case.errors import BadInput, unknown
 from stridefuzz.oracles.case.program.sizes import (
     Size,
@@ -41,8 +41,8 @@ class Type(Struct, frozen=True):
     shape: tuple[Size, ...]
 
     def __post_init__(self) -> None:
-        if self.dtype not in DTYPES:
-            raise unknown("dtype", self.dtype, DTYPES)
+        if self.dtype not in COMMON_DTYPES:
+            raise unknown("dtype", self.dtype, COMMON_DTYPES)
 
     @property
     def rank(self) -> int:

@@ -6,13 +6,13 @@ import pytest
 
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import Between, Buffer
-from stridefuzz.oracles.case.dtypes import DTYPES, dtype
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES, dtype
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Tolerance
 from stridefuzz.oracles.judge.compare import within
 from stridefuzz.oracles.meaning.numbers import far_from
 
-EVERY_DTYPE = pytest.mark.parametrize("kind", DTYPES.values(), ids=DTYPES)
+EVERY_DTYPE = pytest.mark.parametrize("kind", COMMON_DTYPES.values(), ids=COMMON_DTYPES)
 
 
 def test_names_are_mlirs_and_numpys_are_accepted():
@@ -44,7 +44,7 @@ def test_values_lie_in_memory_as_their_formats_say(name, values, memory):
     assert kind.unpack(bytes.fromhex(memory))[: len(values)].view(kind.numpy).astype(float).tolist() == values
 
 
-@pytest.mark.parametrize("kind", [kind for kind in DTYPES.values() if kind.is_float], ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", [kind for kind in COMMON_DTYPES.values() if kind.is_float], ids=lambda kind: kind.name)
 def test_special_values_hold_every_class_that_ml_dtypes_has(kind):
     with np.errstate(invalid="ignore"):
         values = data.special_values(kind).view(kind.numpy).astype(np.float64)
@@ -74,7 +74,7 @@ def test_the_variants_of_poison_and_prefill_differ_everywhere():
 def test_data_of_format_1_never_changes():
     digest = hashlib.sha256()
     for seed in (0, 70_000, 140_000, 2**47 + 200_000):
-        for kind in DTYPES.values():
+        for kind in COMMON_DTYPES.values():
             digest.update(data.elements(kind, seed, 1, 140_000).tobytes())
             bounds = Between(-1.0, 4.0) if kind.is_float else Between(0, 6, 2)
             for domain in ("finite", bounds):

@@ -8,7 +8,7 @@ import pytest
 from gfloat import formats
 
 from stridefuzz.generators.program.cast_inputs import cast_inputs
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.dtypes import COMMON_DTYPES, DTYPES
 from stridefuzz.oracles.meaning import casts
 from stridefuzz.oracles.meaning.casts import Latitude, ValueClass
 
@@ -40,7 +40,7 @@ FORMATS = {
     "f8e5m2fnuz": fnuz("e5m2fnuz", 3, 16),
     "f4e2m1fn": formats.format_info_ocp_e2m1,
 }
-INTEGERS = [name for name in DTYPES if name not in FORMATS]
+INTEGERS = [name for name in COMMON_DTYPES if name not in FORMATS]
 
 
 def sweep(source, target):
