@@ -76,6 +76,7 @@ class Sequence:
             batch = self.batch(start)
             swarm = Swarm(mix(self._seed, 0, batch.start // len(batch)))
             kernel_draw = RandomDraw(mix(self._seed, 1, kernel_start), swarm)
+            kernel_draw.turn = self._phase, kernel_start // self.per_kernel
             kernel = generator.kernel(kernel_draw)
             for shape_start in range(start - start % per_shape, min(kernel_stop, stop), per_shape):
                 swarm = self._swarm_of_run(shape_start) if generator.specialised_to else swarm

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from random import Random
 from typing import TypeVar
 from zlib import crc32
@@ -51,6 +52,8 @@ class RandomDraw(Draw):
         self.random, self.bits = dice.random, dice.getrandbits
         self.choices: list[Choice] = []
         self.sizes: list[int] = []
+        #: The campaign's seed and the number of the kernel, if that is what is drawn.
+        self.turn: tuple[int, int] | None = None
         self._swarm = swarm
         self._theme = _THEMES[int(self.random() * len(_THEMES))]
 
@@ -104,10 +107,22 @@ class RandomDraw(Draw):
     def allows(self, feature: str) -> bool:
         return self._swarm.allows(feature)
 
+    def due(self, options: Sequence[T], every: int = 1) -> T | None:
+        if self.turn is None:
+            return None
+        seed, number = self.turn
+        return options[_order(seed, len(options))[number // every % len(options)]]
+
     def setting(self, name: str, options: Sequence[T], weights: Sequence[float] | None = None) -> T:
         index = self._swarm.setting(name, len(options), weights)
         self.choices.append((index, len(options) - 1))
         return options[index]
+
+
+@lru_cache(maxsize=16)
+def _order(seed: int, count: int) -> list[int]:
+    dice = Random(seed)
+    return sorted(range(count), key=lambda _: dice.random())
 
 
 # Each way proposes a size in units of `step`. One outside the range is drawn again by magnitude.

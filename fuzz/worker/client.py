@@ -87,7 +87,7 @@ class Worker:
         """The reply. `patience` scales the time that a case may take. Raises `Death` if the worker dies."""
         opened = self._opened if self._process and self._opened else self._start(deadline)
         run = (self.launch.timeout or opened.timeout) * patience
-        return self._exchange(request, Limits(_OUR_LIMIT, opened.build_timeout * max(patience / 2, 1), run), deadline)
+        return self._exchange(request, Limits(_OUR_LIMIT, opened.build_timeout * max(patience, 1), run), deadline)
 
     def check(self, request: messages.Check, *, patience: float = PATIENCE, deadline: float = inf) -> messages.Checked:
         """Judges one case that is drawn or admitted, even if it takes the worker with it."""

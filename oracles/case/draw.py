@@ -47,6 +47,13 @@ class Draw(ABC):
         """A choice that a whole batch shares, such as a flag of a compiler that builds the batch at once."""
         return self.choice(options, weights)
 
+    def due(self, options: Sequence[T], every: int = 1) -> T | None:
+        """The option whose turn it is: a campaign gives each to `every` kernels before any comes again.
+
+        It is no choice, so use it for weights alone.
+        """
+        return None
+
     def span(self, name: str) -> AbstractContextManager[None]:
         """Marks the choices made inside it as one part of the case, such as a step. It is no choice.
 
