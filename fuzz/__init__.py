@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stridefuzz.api.runners.command import Command as Command
     from stridefuzz.api.runners.cuda import CUDA as CUDA
     from stridefuzz.api.runners.python import Python as Python
+    from stridefuzz.api.runners.torch import Torch as Torch
     from stridefuzz.api.runners.triton import Triton as Triton
     from stridefuzz.backends.aie.split import L2Buffer as L2Buffer
     from stridefuzz.backends.aie.split import Piece as Piece
@@ -32,6 +33,7 @@ _EXPORTS = {
     "Piece": "backends.aie.split",
     "Python": "api.runners.python",
     "Tensix": "api.planners",
+    "Torch": "api.runners.torch",
     "Triton": "api.runners.triton",
     "check": "api.check",
     "aie_target": "targets.builtin.aie",

@@ -9,7 +9,7 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from stridefuzz.backends.gpu.choice import VARIABLE
+from stridefuzz.backends.gpu.choice import on_card
 from stridefuzz.backends.gpu.grid import Sizes
 from stridefuzz.backends.gpu.tensor_map import TensorMap
 from stridefuzz.backends.memory.device import DeviceMemory
@@ -83,10 +83,7 @@ class Card:
             for name in ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR", "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         )
         self.capability = 10 * major + minor
-        self.remark = (
-            f"Ran on a GPU ({self.name}). Races and stray loads show there only if they change a result; "
-            f"{VARIABLE}=cpu checks each access and names its line."
-        )
+        self.remark = on_card(self.name)
         self._buffers = Room()
 
     def place(self, case: Case, setup: Setup) -> DeviceMemory:

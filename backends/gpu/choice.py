@@ -16,6 +16,13 @@ ON_CPU = "Ran compiled, on the PTX engine on this CPU, and not on a GPU."
 _recorded = ""
 
 
+def on_card(name: str) -> str:
+    return (
+        f"Ran on a GPU ({name}). Races and stray loads show there only if they change a result; "
+        f"{VARIABLE}=cpu checks each access and names its line."
+    )
+
+
 def prefer(device: str) -> None:
     """In a worker that replays a stored case: the device that showed it."""
     global _recorded

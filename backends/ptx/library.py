@@ -104,5 +104,6 @@ def core() -> ctypes.CDLL:
     runtime()
     library = compiled(headers() + "".join((CORE / f"{part}.c").read_text() for part in _PARTS))
     library.ptx_allocate.argtypes, library.ptx_allocate.restype = (c_uint64, c_uint64, c_char_p, c_int), c_void_p
+    library.ptx_adopt.argtypes, library.ptx_adopt.restype = (c_uint64, c_uint64, c_void_p, c_char_p), c_void_p
     library.ptx_free.argtypes = library.ptx_begin.argtypes = (c_void_p,)
     return library

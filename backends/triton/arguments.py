@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from stridefuzz.backends.gpu.tensor import Tensor
 from stridefuzz.backends.gpu.tensor_map import TF32, TensorMap
 from stridefuzz.backends.triton import internals
 from stridefuzz.oracles.case.dtypes import DTYPES
@@ -49,7 +48,7 @@ def _flattened(kinds: Sequence[Any], values: Sequence[Any]) -> Iterator[tuple[st
 
 
 def _word(value: Any) -> bytes:
-    return (value.data_ptr() if isinstance(value, Tensor) else int(value) & _WORD).to_bytes(8, "little")
+    return (value.data_ptr() if hasattr(value, "data_ptr") else int(value) & _WORD).to_bytes(8, "little")
 
 
 def _tensor_map(given: Any, chosen: dict[str, Any]) -> TensorMap:

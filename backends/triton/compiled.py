@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -12,7 +12,7 @@ from triton.backends.compiler import GPUTarget
 
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.gpu.choice import ON_CPU
-from stridefuzz.backends.gpu.grid import as_sizes
+from stridefuzz.backends.gpu.grid import Sizes, as_sizes
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.gpu.tensor_map import TensorMap
 from stridefuzz.backends.memory.device import DeviceMemory
@@ -52,7 +52,7 @@ class _Compiling(Device, Generic[Loaded]):
     @abstractmethod
     def _load(self, launch: TritonLaunch) -> Loaded: ...
 
-    def _variant(self, launch: TritonLaunch) -> tuple[Loaded, list[Any], list[Any]]:
+    def variant(self, launch: TritonLaunch) -> tuple[Loaded, list[Any], list[Any]]:
         """With the kinds and values of its parameters."""
         name, kinds, values = front_end.specialise(launch, self._processor.target)
         if (variant := self._variants.get((launch.kernel, name))) is None:
@@ -75,7 +75,7 @@ class _Compiling(Device, Generic[Loaded]):
         return compiled
 
 
-class _Build(Struct):
+class Build(Struct):
     kernel: PtxKernel
     threads: int
     shared: int
@@ -83,7 +83,7 @@ class _Build(Struct):
     descriptors: list[dict[str, Any]]
 
 
-class OnEngine(_Compiling[list[_Build]]):
+class OnEngine(_Compiling[list[Build]]):
     """Its methods raise `Unsupported`. With `adds_checks`, a kernel that makes claims has a second build for them."""
 
     device, name, remark = "cpu", "the PTX engine", ON_CPU
@@ -97,24 +97,24 @@ class OnEngine(_Compiling[list[_Build]]):
         return GuardedMemory(case, setup)
 
     def compile(self, launch: TritonLaunch) -> None:
-        self._variant(launch)
+        self.variant(launch)
 
     def run(self, launch: TritonLaunch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
         assert isinstance(memory, GuardedMemory)
-        (plain, *checked), kinds, values = self._variant(launch)
+        (plain, *checked), kinds, values = self.variant(launch)
         grid, zeroed = as_sizes(launch.grid), launch.zeroed
         if not all(grid):
             return memory.outcome(0)
 
-        def run(build: _Build) -> Outcome:
+        def run(build: Build) -> Outcome:
+            give, entry, words = self.prepared(build, grid, kinds, values)
+
             def prepare() -> None:
                 for tensor in zeroed:
                     tensor.zero_()
-                scratch = self._scratch(build.scratch * prod(grid))
-                build.kernel.give(parameters_of(kinds, values, scratch, build.descriptors, TensorMap.for_engine))
+                give()
 
-            words = engine.launch_words(build.kernel, grid, (build.threads, 1, 1), build.shared)
-            return engine.run(engine.EngineCall(*words, memory, permissions, self._run, prepare))
+            return engine.run(engine.EngineCall(entry, words, memory, permissions, self._run, prepare))
 
         for build in checked:
             outcome = run(build)
@@ -125,10 +125,21 @@ class OnEngine(_Compiling[list[_Build]]):
             memory.refill()
         return run(plain)
 
+    def prepared(
+        self, build: Build, grid: Sizes, kinds: Sequence[Any], values: Sequence[Any]
+    ) -> tuple[Callable[[], None], int, bytes]:
+        """What gives the kernel its parameters once a call has begun, and the entry and arguments of the launch."""
+
+        def give() -> None:
+            scratch = self._scratch(build.scratch * prod(grid))
+            build.kernel.give(parameters_of(kinds, values, scratch, build.descriptors, TensorMap.for_engine))
+
+        return give, *engine.launch_words(build.kernel, grid, (build.threads, 1, 1), build.shared)
+
     def code_of(self, launch: TritonLaunch) -> dict[str, str]:
         return {"kernel.ptx": compile_launch(launch, self._processor, Additions()).ptx}
 
-    def _load(self, launch: TritonLaunch) -> list[_Build]:
+    def _load(self, launch: TritonLaunch) -> list[Build]:
         undefined = POISON if self._adds_checks else ""
         builds = [self._compile(launch, Additions(undefined))]
         if self._adds_checks and builds[0].has_claims:
@@ -140,7 +151,7 @@ class OnEngine(_Compiling[list[_Build]]):
         if builds[-1].shared > MOST_SHARED:
             raise Unsupported("the shared memory to check the kernel's hints")
         return [
-            _Build(kernel, each.threads, each.shared, each.scratch, each.descriptors)
+            Build(kernel, each.threads, each.shared, each.scratch, each.descriptors)
             for kernel, each in zip(kernels, builds, strict=True)
         ]
 
@@ -169,11 +180,11 @@ class OnCard(_Compiling[tuple["CardKernel", Compiled]]):
         return self._card.place(case, setup)
 
     def compile(self, launch: TritonLaunch) -> None:
-        self._variant(launch)
+        self.variant(launch)
 
     def run(self, launch: TritonLaunch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
         assert isinstance(memory, DeviceMemory)
-        ((kernel, compiled), kinds, values), grid = self._variant(launch), as_sizes(launch.grid)
+        ((kernel, compiled), kinds, values), grid = self.variant(launch), as_sizes(launch.grid)
         scratch = self._scratch.reserve(compiled.scratch * prod(grid))
         parameters = parameters_of(kinds, values, scratch, compiled.descriptors, self._card.encode)
         block = compiled.threads, 1, 1

@@ -14,7 +14,7 @@ from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.generators.call.generator import CallGenerator, DrawFunction
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.oracles.meaning.call import CallMeaning
+from stridefuzz.oracles.case.tolerances import Tolerances, tolerances_of
 from stridefuzz.targets.reference import RunnerMeaning
 from stridefuzz.targets.target import Target, Targets
 
@@ -34,22 +34,28 @@ class Kernel(Target):
 
 
 @overload
-def kernel(runner: Runner, draw: DrawFunction) -> Callable[[Reference], Kernel]: ...
+def kernel(runner: Runner, draw: DrawFunction, *, tolerance: Any = None) -> Callable[[Reference], Kernel]: ...
 @overload
-def kernel(runner: Runner, draw: DrawFunction, *, reference: Reference) -> Kernel: ...
-def kernel(runner: Runner, draw: DrawFunction, *, reference: Reference | None = None) -> Any:
+def kernel(runner: Runner, draw: DrawFunction, *, reference: Reference, tolerance: Any = None) -> Kernel: ...
+def kernel(runner: Runner, draw: DrawFunction, *, reference: Reference | None = None, tolerance: Any = None) -> Any:
     """Decorates the reference of a kernel, which gets the kernel's arguments with numpy views for pointers.
 
     `runner` says how to run the kernel, such as `sf.C(...)`. `draw` takes an `sf.Draw` and returns the arguments.
     With `reference`, which is such a function or another runner, it gives the target at once.
+    `tolerance` is for all floats that have none of their own: "torch", `dict(atol=, rtol=, ulps=)`, or either by dtype.
     """
     if not isinstance(runner, Runner) or not callable(draw):
         raise BadInput("write @sf.kernel(runner, draw), with a runner such as sf.C(...) and then a draw function")
-    join = partial(_join, _callers_file(), runner, draw)
+    join = partial(_join, _callers_file(), tolerances_of(tolerance), runner, draw)
     return join if reference is None else join(reference)
 
 
-def kernels(table: Iterable[Sequence[Any]] | Mapping[str, Sequence[Any]], draw: DrawFunction | None = None) -> Targets:
+def kernels(
+    table: Iterable[Sequence[Any]] | Mapping[str, Sequence[Any]],
+    draw: DrawFunction | None = None,
+    *,
+    tolerance: Any = None,
+) -> Targets:
     """A target for each row: (runner, reference), or (runner, reference, draw) with a draw function of its own.
 
     Each is named by its key in a dictionary, or else by the function that its runner calls.
@@ -67,7 +73,7 @@ def kernels(table: Iterable[Sequence[Any]] | Mapping[str, Sequence[Any]], draw: 
         name = runner.name if key is None else key
         if not (isinstance(name, str) and name.isidentifier()) or name in targets:
             raise BadInput(f"sf.kernels cannot name a target {name!r}; give the table as a dictionary, by name")
-        targets[name] = _join(file, runner, its_draw, reference, name)
+        targets[name] = _join(file, tolerances_of(tolerance), runner, its_draw, reference, name)
     return targets
 
 
@@ -75,9 +81,12 @@ def _callers_file() -> Path:
     return Path(sys._getframe(2).f_code.co_filename).resolve()
 
 
-def _join(file: Path, runner: Runner, draw: DrawFunction, reference: Any, name: str = "") -> Kernel:
+def _join(
+    file: Path, tolerances: Tolerances, runner: Runner, draw: DrawFunction, reference: Any, name: str = ""
+) -> Kernel:
     if isinstance(reference, Kernel):
         reference = reference.reference.function
+    reference = runner.reference_from(reference)
     if isinstance(reference, Runner):
         function, runners = UserFunction(reference.stand_in(), "the reference"), [runner, reference]
         name = name or runner.name
@@ -91,7 +100,7 @@ def _join(file: Path, runner: Runner, draw: DrawFunction, reference: Any, name: 
         description="; against ".join(each.description for each in runners),
         family=Call,
         generator=generator,
-        meaning=RunnerMeaning(*of_others) if others else CallMeaning(function.call_as_reference),
+        meaning=RunnerMeaning(*of_others) if others else own.meaning(tolerances),
         backend=backend,
         blind_to=own.blind_to,
         extra=next((each.extra for each in runners if each.extra), ""),

@@ -6,6 +6,7 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.call.draw import KernelDraw
@@ -14,6 +15,9 @@ from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.tolerances import Tolerances
+from stridefuzz.oracles.meaning.base import Meaning
+from stridefuzz.oracles.meaning.call import CallMeaning
 
 File = str | os.PathLike[str]
 
@@ -52,6 +56,14 @@ class Runner(ABC):
         `samples` gives some of the cases that get drawn. Where one variant does not build, they tell a
         finding from a kernel that never builds.
         """
+
+    def reference_from(self, given: Any) -> Any:
+        """The reference that is run, from the user's."""
+        return given
+
+    def meaning(self, tolerances: Tolerances) -> Meaning:
+        """Where the reference is a Python function. The buffers of a case have their tolerances already."""
+        return CallMeaning(self._reference.call_as_reference)
 
     def beside(self, reference: UserFunction) -> "Runner":
         """The runner for one target. It may take the names of the arguments from the reference."""

@@ -1,5 +1,6 @@
 """Finds targets by name: built in, installed through an entry point, or defined in a user's file."""
 
+import ast
 import importlib
 import importlib.util
 import json
@@ -8,6 +9,7 @@ import pickle
 import pkgutil
 import shlex
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from importlib.metadata import distribution, entry_points
 from pathlib import Path
@@ -34,7 +36,8 @@ def load(spec: TargetSpec) -> dict[str, Target]:
         return {spec.name: load_backend(spec.name)}
     sys.path += [path for path in spec.import_paths if path not in sys.path]
     if spec.pickled:
-        with blame_user(f"{spec.name} cannot be loaded in a worker"):
+        scope = _gpu_for_torch(spec.name, b"stridefuzz.api.runners.torch" in spec.pickled)
+        with blame_user(f"{spec.name} cannot be loaded in a worker"), scope:
             return {spec.name: pickle.loads(spec.pickled)}
     targets = _loaded_once(Path(spec.file))
     if spec.name and spec.name not in targets:
@@ -70,7 +73,8 @@ def load_file(path: Path) -> dict[str, Target]:
     spec = importlib.util.spec_from_file_location(f"stridefuzz_target_{path.stem}", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    with blame_user(f"{path} cannot be loaded"):
+    scope = _gpu_for_torch(path.name, _names_torch(path, set()))
+    with blame_user(f"{path} cannot be loaded"), scope:
         try:
             spec.loader.exec_module(module)
         except ModuleNotFoundError as error:
@@ -87,6 +91,33 @@ def load_file(path: Path) -> dict[str, Target]:
     if not targets:
         raise BadInput(f"{path} defines no kernels; decorate a reference function with @sf.kernel(...)")
     return targets
+
+
+def _names_torch(path: Path, seen: set[Path]) -> bool:
+    """Whether a file names `sf.Torch`, or a neighbour that it imports does. One that is damaged fails as it loads."""
+    seen.add(path)
+    try:
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
+    except (OSError, SyntaxError, ValueError):
+        return False
+    modules = {each.name for each in nodes if isinstance(each, ast.alias)}
+    modules |= {each.module or "" for each in nodes if isinstance(each, ast.ImportFrom)}
+    names = modules | {each.attr for each in nodes if isinstance(each, ast.Attribute)}
+    if "Torch" in names and "stridefuzz" in modules:
+        return True
+    return any(_names_torch(file, seen) for file in {path.with_name(f"{each}.py") for each in modules} - seen)
+
+
+def _gpu_for_torch(name: str, is_wanted: bool) -> AbstractContextManager:
+    """A library asks for its GPU while it is imported, before any `sf.Torch` is made."""
+    if not is_wanted:
+        return nullcontext()
+    if missing := [module for module in ("torch", "triton") if not importlib.util.find_spec(module)]:
+        raise Untested(f"{name} needs {missing[0]}, which is not installed; run: {pip_command('torch')}")
+    require_supported("torch")
+    from stridefuzz.backends.torch.choice import torch_device
+
+    return torch_device().with_a_gpu()
 
 
 # One worker may go through all the kernels of a file.

@@ -87,7 +87,7 @@ _BY_NAME = DTYPES | {entry.numpy.name: entry for entry in DTYPES.values()}
 
 
 def dtype(spec: Any) -> DType:
-    """The type for one of our names, a numpy or ml_dtypes name, or a numpy or ml_dtypes object."""
+    """The type for one of our names, a numpy or ml_dtypes name, or an object of numpy, ml_dtypes or torch."""
     if isinstance(spec, DType):
         return spec
     if isinstance(spec, str):
@@ -96,7 +96,7 @@ def dtype(spec: Any) -> DType:
         name = str(np.dtype(spec))
     else:
         name = repr(spec)
-    found = _BY_NAME.get(name) or _BY_NAME.get(name.lower())
+    found = _BY_NAME.get(name) or _BY_NAME.get(name.lower().removeprefix("torch."))
     if found is None:
         raise unknown("dtype", name, _BY_NAME)
     return found

@@ -1,5 +1,7 @@
 """Compares elements by value."""
 
+from decimal import ROUND_CEILING, Context
+
 import numpy as np
 
 from stridefuzz.oracles.case.dtypes import DType
@@ -15,11 +17,36 @@ def within(dtype: DType, actual: np.ndarray, expected: np.ndarray, tolerance: To
     got, want = values(dtype, actual), values(dtype, expected)
     right = (actual == expected) | (np.isnan(got) & np.isnan(want))
     if tolerance.ulps:
-        one, other = ranks(dtype, actual), ranks(dtype, expected)
-        steps = np.maximum(one, other) - np.minimum(one, other)
-        right |= (steps <= np.uint64(tolerance.ulps)) & ~np.isnan(got) & ~np.isnan(want)
+        right |= (_steps(dtype, actual, expected) <= np.uint64(tolerance.ulps)) & ~np.isnan(got) & ~np.isnan(want)
     if tolerance.atol or tolerance.rtol:
         with np.errstate(invalid="ignore", over="ignore"):
             close = np.abs(got - want) <= tolerance.atol + tolerance.rtol * np.abs(want)
         right |= close & np.isfinite(got) & np.isfinite(want)
     return right
+
+
+def least_tolerances(dtype: DType, actual: np.ndarray, expected: np.ndarray, given: Tolerance | None) -> str:
+    """In words, the least value of each bound at which wrong floats would pass, with the others as `given`."""
+    got, want, given = values(dtype, actual), values(dtype, expected), given or Tolerance()
+    if not dtype.is_float or np.isnan(got).any() or np.isnan(want).any():
+        return ""
+    with np.errstate(all="ignore"):
+        error = np.abs(got - want)
+        atol, rtol = np.max(error - given.rtol * np.abs(want)), np.max((error - given.atol) / np.abs(want))
+    bounds = [
+        f"{name}={_rounded_up(bound):g}" + (f" with {other}={kept:g}" if kept else "")
+        for name, bound, other, kept in (("atol", atol, "rtol", given.rtol), ("rtol", rtol, "atol", given.atol))
+        if 0 < bound < 1 << 62 and np.isfinite(error).all()
+    ]
+    bounds.append(f"ulps={max(int(_steps(dtype, actual, expected).max()), 1)}")
+    return f"the least tolerance that passes is {', or '.join(bounds)}"
+
+
+def _steps(dtype: DType, actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    one, other = ranks(dtype, actual), ranks(dtype, expected)
+    return np.maximum(one, other) - np.minimum(one, other)
+
+
+def _rounded_up(bound: float) -> float:
+    """To two digits, and clear of the rounding in `within`."""
+    return float(Context(2, ROUND_CEILING).create_decimal(float(bound) * (1 + 1e-9)))

@@ -18,8 +18,8 @@ try:
     import stridefuzz as stand_in
 except ImportError:
     stand_in = sys.modules["stridefuzz"] = MagicMock()
-stand_in.Python = lambda function: function
-stand_in.kernel = lambda runner, draw: lambda reference: runner
+stand_in.Python = stand_in.Torch = lambda function, **options: function
+stand_in.kernel = lambda runner, draw, reference=None, **options: runner if reference else lambda reference: runner
 sys.path.insert(0, {folder!r})
 kernel = runpy.run_path({file!r})[{name!r}]
 """
@@ -44,12 +44,17 @@ def load_from_file(file: Path, name: str) -> str:
     return _FROM_FILE.format(folder=str(file.parent), file=str(file), name=name)
 
 
+def refusable(case: Case, call: str) -> tuple[str, str]:
+    """A statement that turns a deliberate exception into a refusal where the case allows one, and what that needs."""
+    if not case.may_refuse:
+        return call, ""
+    return _REFUSABLE.format(call=indent(call)), copy_of(Path(__file__).with_name("refusals.py"))
+
+
 def python_reproducer(load: str, keywords: Sequence[str], case: Case[Call], expectation: Expectation) -> str:
     """`keywords` are the defines that the function takes."""
     arguments = [numpy_argument(case, argument) for argument in case.op.arguments]
     arguments += [f"{name}={literal(case.op.defines[name])}" for name in keywords]
     call = "return kernel(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
-    definitions = ""
-    if case.may_refuse:
-        call, definitions = _REFUSABLE.format(call=indent(call)), copy_of(Path(__file__).with_name("refusals.py"))
+    call, definitions = refusable(case, call)
     return python_script(case, expectation, _HEADING, f"{load}\n{call}", definitions=definitions)

@@ -33,30 +33,52 @@ static void drop_freed(void)
     allocation_count = freed_bytes ? kept : allocation_count, freed_bytes = 0;
 }
 
+/* Makes room to list one more. */
+static int grow_allocations(void)
+{
+    if (freed_bytes > MOST_FREED && !ptx_status.records)
+        drop_freed();
+    Area **grown = realloc(allocations, (allocation_count + 1) * sizeof *grown);
+    allocations = grown ?: allocations;
+    return !!grown;
+}
+
+static void list_allocation(Area *area)
+{
+    u64 at = allocations_up_to(area->start);
+    memmove(allocations + at + 1, allocations + at, (allocation_count++ - at) * sizeof area);
+    allocations[at] = area, allocated_bytes += area->size;
+}
+
 void *ptx_allocate(u64 size, u64 allowed, const char *name, int is_shared_with_host)
 {
     u64 traced = !is_shared_with_host && call->options & TRACE_UNWRITTEN_READS ? size : 0;
-    if (freed_bytes > MOST_FREED && !ptx_status.records)
-        drop_freed();
-    Area *area, **grown = realloc(allocations, (allocation_count + 1) * sizeof area);
-    allocations = grown ?: allocations;
-    if (!grown || size > MOST_ALLOCATED - allocated_bytes ||
+    Area *area;
+    if (!grow_allocations() || size > MOST_ALLOCATED - MIN(allocated_bytes, MOST_ALLOCATED) ||
         posix_memalign((void **)&area, RED_ZONE, size + 3 * RED_ZONE + traced))
         return 0;
-    u64 start = (u64)area + 2 * RED_ZONE, at = allocations_up_to(start);
+    u64 start = (u64)area + 2 * RED_ZONE;
     *area = (Area){start, size, allowed, 0, start - RED_ZONE, start + size + RED_ZONE, name, GLOBAL, (u8 *)start};
     area->is_written = traced ? memset((void *)area->high, 0, traced) : 0;
     fill_with_poison((void *)area->low, area->high - area->low, size);
-    memmove(allocations + at + 1, allocations + at, (allocation_count++ - at) * sizeof area);
-    allocations[at] = area, allocated_bytes += size;
+    list_allocation(area);
     return area->bytes;
+}
+
+/* For bytes that another allocator owns. Kernels see them at `start`, where nothing is mapped, until `ptx_free`. */
+Area *ptx_adopt(u64 start, u64 size, u8 *bytes, const char *name)
+{
+    Area *area = grow_allocations() ? malloc(sizeof *area) : 0;
+    if (area)
+        *area = (Area){start, size, MAY_READ | MAY_WRITE, 0, 0, 0, name, GLOBAL, bytes}, list_allocation(area);
+    return area;
 }
 
 int ptx_free(void *start)
 {
     u64 at = allocations_up_to((u64)start);
     Area *area = at ? allocations[at - 1] : 0;
-    if (!area || area->bytes != start || !area->allowed)
+    if (!area || area->start != (u64)start || !area->allowed)
         return 0;
     area->allowed = 0, area->name = "memory that was freed";
     allocated_bytes -= area->size, freed_bytes += area->size + 3 * RED_ZONE;

@@ -1,0 +1,1 @@
+"""`sf.Torch`. Only its workers import this."""

@@ -1,0 +1,87 @@
+# mypy: ignore-errors
+# ruff: noqa: F821
+"""Calls a function with stock torch and Triton. Reproducers hold a copy of what follows, after those of its helpers."""
+
+import contextlib
+import sys
+
+import numpy as np
+import torch
+from triton.runtime import interpreter
+
+
+def check_accesses(readable):
+    """Has the interpreter end at an access outside a launch's tensors. `readable` has the live bytes of arguments."""
+    builder, launch, ranges = interpreter.InterpreterBuilder, interpreter.GridExecutor.__call__, []
+
+    def checked_launch(self, *arguments, **keywords):
+        given = [getattr(each, "base", each) for each in leaves([arguments, keywords]).values()]
+        storages = [each.untyped_storage() for each in given if torch.is_tensor(each)]
+        spans = [(each.data_ptr(), each.data_ptr() + each.nbytes()) for each in storages if not hasattr(each, "given")]
+        ranges[:] = readable + spans
+        with torch.DisableTorchFunction():
+            return launch(self, *arguments, **keywords)
+
+    def checked(method, verb, mask_at):
+        def access(self, *arguments, **keywords):
+            pointers = next(each for each in arguments if hasattr(each, "data")).data
+            lanes = pointers[np.broadcast_to(arguments[mask_at].data, pointers.shape).astype(bool)].astype(np.int64)
+            for start, stop in ranges:
+                lanes = lanes[(lanes < start) | (lanes >= stop)]
+            if lanes.size:
+                print(f"program {self.grid_idx} {verb} {lanes.size} elements that are no part of any tensor")
+                raise SystemExit(1)
+            return method(self, *arguments, **keywords)
+
+        return access
+
+    interpreter.GridExecutor.__call__ = checked_launch
+    # It would copy each whole storage to the host and back, where they are already.
+    interpreter.GridExecutor._init_args_hst = lambda self, arguments, keywords: (arguments, keywords)
+    interpreter.GridExecutor._restore_args_dev = lambda *arguments: None
+    builder.create_masked_load = checked(builder.create_masked_load, "loads", 1)
+    builder.create_masked_store = checked(builder.create_masked_store, "stores to", 2)
+    builder.create_atomic_rmw = checked(builder.create_atomic_rmw, "updates", 3)
+
+
+class Machine:
+    """A GPU with --gpu. Without, a pretended one with Triton's interpreter."""
+
+    def __init__(self, configuration, is_first_call):
+        self.is_real, self._copies, self._readable = "--gpu" in sys.argv, {}, []
+        tuning = Tuning()
+        tuning.number, tuning.is_first_call = configuration, is_first_call
+        self.scope = contextlib.nullcontext() if self.is_real else Placing()
+        if self.is_real:
+            # This also fills empty tensors, with NaNs or the largest integer.
+            torch.use_deterministic_algorithms(True, warn_only=True)
+        else:
+            answer_as_a_card()
+            run_cuda_operators(self.scope)
+            check_accesses(self._readable)
+
+    def tensor(self, buffer, view):
+        """For a numpy view of a guarded buffer."""
+        if not self.is_real:
+            starts = sum(np.ix_(*(np.arange(n) * step for n, step in zip(view.shape, view.strides, strict=True))))
+            starts = np.unique(view.ctypes.data + starts)
+            for run in np.split(starts, np.flatnonzero(np.diff(starts) > view.itemsize) + 1) if view.size else ():
+                self._readable.append((run[0], run[-1] + view.itemsize))
+            tensor = as_tensor(view)
+            tensor.untyped_storage().given = True
+            return tensor
+        if buffer not in self._copies:
+            self._copies[buffer] = torch.from_numpy(buffer.memory).cuda()
+        storage, width = self._copies[buffer].untyped_storage(), view.itemsize
+        start, strides = (view.ctypes.data - buffer.memory.ctypes.data) // width, [s // width for s in view.strides]
+        return torch.empty(0, dtype=torch_type(view.dtype), device="cuda").set_(storage, start, view.shape, strides)
+
+    def finish(self, returned, forms, buffers):
+        """Puts the arguments and the results where they are compared."""
+        for buffer, copy in self._copies.items():
+            buffer.memory[:] = copy.cpu().numpy()
+        for name, form in forms.items():
+            array = as_array(leaves(returned)[name])
+            if (array.dtype.name, array.shape) != form:
+                sys.exit(f"{name} is {array.dtype.name} {array.shape}, expected {form[0]} {form[1]}")
+            buffers[name].fill(array.tobytes())

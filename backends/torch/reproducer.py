@@ -1,0 +1,81 @@
+"""Files that show a case with stock torch and Triton."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from stridefuzz.backends.call.python.reproducer import refusable
+from stridefuzz.backends.memory.device import device_blocks
+from stridefuzz.backends.reproducer.python import (
+    copy_of,
+    indent,
+    literal,
+    numpy_argument,
+    python_script,
+    without_red_zones,
+)
+from stridefuzz.oracles.case import tensors
+from stridefuzz.oracles.case.call import Argument, Call, Pointer
+from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.results import CONFIGURATION, FIRST_CALL, Results
+
+_HEADING = """\
+Calls a function of torch tensors once, and exits with status 1 on the bug.
+With --gpu it runs on one. Without, it pretends to have one, and kernels run on Triton's interpreter,
+which gets bf16 and 8-bit floats wrong by itself, lacks libdevice and shows no race."""
+_BODY = """\
+os.environ["TRITON_INTERPRET"] = "0" if "--gpu" in sys.argv else "1"
+import launcher
+import torch
+
+machine = launcher.Machine(configuration={configuration}, is_first_call={is_first_call})
+arguments = [
+{arguments}]
+keywords = {{
+{keywords}}}
+with machine.scope:
+{load}
+{call}
+machine.finish(returned, {forms}, buffers)
+"""
+_PARTS = (
+    Path(tensors.__file__),
+    *map(Path(__file__).with_name, ("queries.py", "placing.py", "tuning.py", "launcher.py")),
+)
+
+
+def reproducer(load: str, keywords: Sequence[str], case: Case[Call], expectation: Expectation) -> dict[str, str]:
+    """`load` binds `kernel`, and `keywords` are the defines that it takes."""
+
+    def expression(argument: Argument) -> str:
+        if isinstance(argument, Pointer):
+            return f"machine.tensor(buffers[{argument.view.buffer!r}], {numpy_argument(case, argument)})"
+        return constant(argument.value)
+
+    def constant(value: object) -> str:
+        typed = tensors.as_argument(value)
+        return literal(value) if typed is value else str(typed)
+
+    forms = {name: form for name, form in Results.among(expectation.initial).forms.items() if form}
+    defines = case.op.defines
+    call, definitions = refusable(case, "returned = kernel(*arguments, **keywords)")
+    body = _BODY.format(
+        configuration=defines.get(CONFIGURATION, 0),
+        is_first_call=FIRST_CALL in defines,
+        arguments="".join(f"    {expression(each)},\n" for each in case.op.arguments),
+        keywords="".join(f"    {name!r}: {constant(defines[name])},\n" for name in keywords),
+        load=indent(load),
+        call=indent(call),
+        forms={name: (form.dtype, form.shape) for name, form in forms.items()},
+    )
+    blank = {name: bytes(len(expectation.images[name].expected)) for name in forms}
+    expectation = replace(expectation, initial=expectation.initial | blank)
+    blocks = device_blocks(case) | without_red_zones(expectation, forms)
+    return {
+        "repro.py": python_script(
+            case, expectation, _HEADING, body, blocks=blocks, definitions=definitions, seconds=300
+        ),
+        "launcher.py": "\n\n".join(map(copy_of, _PARTS)),
+    }

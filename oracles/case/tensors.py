@@ -1,0 +1,111 @@
+"""Goes between numpy and torch, and names a function's results. Reproducers hold a copy of what follows."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from inspect import Parameter
+from typing import Any
+
+import numpy as np
+import torch
+
+#: The names of the gradients of the results.
+SEEDS = ("grad", *(f"grad{number}" for number in range(1, 8)))
+#: Stands for a gradient where the shape of a result is not that of its own gradient.
+NO_GRADIENT = "no gradient"
+_SIGNED = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_TYPES = {str(value): value for value in vars(torch).values() if isinstance(value, torch.dtype)}
+
+
+@cache
+def torch_type(dtype: np.dtype) -> Any:
+    """None if torch lacks it. It has names for 4-bit integers, but no tensors of them."""
+    return None if dtype.name in ("int4", "uint4") else _TYPES.get(f"torch.{dtype.name}")
+
+
+@cache
+def numpy_type(dtype: Any) -> np.dtype:
+    """Raises `TypeError` if numpy lacks it."""
+    import ml_dtypes  # noqa: F401 (it makes its types known to numpy)
+
+    return np.dtype(str(dtype).removeprefix("torch."))
+
+
+def as_tensor(array: np.ndarray) -> Any:
+    """On the same memory."""
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(torch_type(array.dtype))
+
+
+def as_array(value: Any) -> np.ndarray:
+    """Of a tensor or a number; on the same memory where that can be. Complex numbers gain an axis of two."""
+    if not isinstance(value, torch.Tensor):
+        return np.asarray(value)
+    tensor = value.detach().cpu().resolve_conj().resolve_neg()
+    tensor = torch.view_as_real(tensor) if tensor.is_complex() else tensor
+    return tensor.view(_SIGNED[tensor.element_size()]).numpy().view(numpy_type(tensor.dtype))
+
+
+def as_argument(value: Any) -> Any:
+    """A case holds no Python objects, so a string such as "torch.float16" stands for the type."""
+    return _TYPES.get(value, value) if isinstance(value, str) else value
+
+
+class Named(dict):
+    """Results that have their names already."""
+
+
+def leaves(value: Any, name: str = "result") -> dict[str, Any]:
+    """All that is in nested tuples, lists and dictionaries, by names such as "result[0]"."""
+    if isinstance(value, Named):
+        return value
+    if not isinstance(value, tuple | list | Mapping):
+        return {name: value}
+    parts = value.items() if isinstance(value, Mapping) else enumerate(value)
+    return {inner: leaf for key, part in parts for inner, leaf in leaves(part, f"{name}[{key!r}]").items()}
+
+
+class _Alias(torch.autograd.Function):  # type: ignore[misc]
+    """The same memory, but no leaf of the graph, which a function could not change in place."""
+
+    @staticmethod
+    def forward(context: Any, leaf: Any) -> Any:
+        return leaf.detach()
+
+    @staticmethod
+    def backward(context: Any, gradient: Any) -> Any:
+        return gradient
+
+
+def with_gradients(function: Callable[..., Any], names: Sequence[str], wanted: Sequence[str]) -> Callable[..., Named]:
+    """A function that also returns the gradients of the `wanted` arguments. `names` are those of the parameters.
+
+    It takes the gradients of the results as keywords, named as in `SEEDS`. A result without one takes no part.
+    """
+
+    def both_ways(*arguments: Any, **keywords: Any) -> Named:
+        seeds, given, inputs = [keywords.pop(name, None) for name in SEEDS], list(arguments), {}
+        with torch.enable_grad():
+            for name in wanted:
+                holder, key = (given, names.index(name)) if name in names[: len(given)] else (keywords, name)
+                if torch.is_tensor(tensor := keywords.get(name) if holder is keywords else given[key]):
+                    inputs[f"{name}.grad"] = leaf = tensor.detach().requires_grad_()
+                    holder[key] = _Alias.apply(leaf)
+            results = leaves(function(*given, **keywords))
+        # The backward pass is free to use what was saved as scratch memory.
+        named = {name: each.detach().clone() if torch.is_tensor(each) else each for name, each in results.items()}
+        pairs = [pair for pair in zip(results.values(), seeds, strict=False) if pair[1] is not None]
+        if inputs and pairs and all(torch.is_tensor(result) and result.shape == seed.shape for result, seed in pairs):
+            outputs, gradients = zip(*pairs, strict=True)
+            found = torch.autograd.grad(outputs, list(inputs.values()), gradients, materialize_grads=True)
+            return Named(named | dict(zip(inputs, found, strict=True)))
+        return Named(named | dict.fromkeys(inputs, NO_GRADIENT))
+
+    try:
+        own = list(inspect.signature(function).parameters.values())
+    except ValueError:
+        own = [Parameter("arguments", Parameter.VAR_POSITIONAL)]
+    seeds = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in SEEDS]
+    signature = inspect.Signature(sorted(own + seeds, key=lambda parameter: parameter.kind))
+    vars(both_ways).update(__signature__=signature, forward_alone=function)
+    both_ways.__name__ = getattr(function, "__name__", "function")
+    return both_ways
