@@ -27,7 +27,7 @@ _LACKING = re.compile(
     r"not compiled with CUDA|NVIDIA driver|CUDA driver|[Nn]o CUDA|CUDA (?:error|runtime|library)|ATen_cuda|libcuda"
     r"|from the 'CPU' backend|not implemented for '|'_OpNamespace' .* no attribute|'torch\._C' has no attribute"
     r"|dummy base class|torch\.cuda\.\w+Tensor not available|not linked with support for cuda|[Jj]iterator"
-    r"|'types.SimpleNamespace' object has no|'(?:_Driver|_Scope|Stream|Event)' object has no|[aA]ccelerator device"
+    r"|'types.SimpleNamespace' object has no|'(?:_Driver|\w*Stream|Event)' object has no|[aA]ccelerator device"
 )
 _LAUNCHES = re.compile(rb"cudaLaunchKernel|cuLaunchKernel|__cudaRegisterFatBinary|hipLaunchKernel")
 _NOT_THE_LIBRARYS = {"stridefuzz", "torch", "triton", *sys.stdlib_module_names}

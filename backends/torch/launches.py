@@ -84,6 +84,8 @@ class CompiledKernel:
 
     def launch(self, grid: Any, values: Sequence[Any]) -> None:
         launcher, sizes = self._launcher, as_sizes(tuple(grid), f"the grid of {self.name}")
+        if len(values) != len(self._kinds):
+            raise TypeError(f"the compiled kernel {self.name} takes {len(self._kinds)} arguments, not {len(values)}")
         launcher.has_claims |= len(self._builds) > 1
         if all(sizes):
             with torch.DisableTorchFunction():

@@ -80,8 +80,7 @@ _ANSWERS = {
     "get_device_properties": _PROPERTIES,
     "get_arch_list": ["sm_90"],
     "mem_get_info get_memory_info": (_MEMORY, _MEMORY),
-}
-_CLASSES = {
+    "range_push range_pop mark": 0,
     "device device_of device_index stream StreamContext": _Scope,
     "Stream ExternalStream": Stream,
     "Event": Event,
@@ -95,17 +94,13 @@ class _Driver:
     get_active_torch_device, get_device_interface = _answer(CARD), _answer(torch.cuda)
     set_current_device, is_active = _answer(None), _answer(True)
 
-    def get_benchmarker(self):
-        """For tuners other than Triton's. All configurations take the same time."""
-        return lambda call, quantiles=None, **keywords: [1.0] * len(quantiles) if quantiles else 1.0
-
 
 def answer_as_a_card():
-    answers = {names: _answer(value) for names, value in _ANSWERS.items()} | _CLASSES
-    for module in (torch.cuda, torch.accelerator):
-        for names, answer in answers.items():
-            vars(module).update((name, answer) for name in names.split() if hasattr(module, name))
-    torch.cuda.nvtx.range_push = torch.cuda.nvtx.range_pop = torch.cuda.nvtx.mark = _answer(0)
+    for module in (torch.cuda, torch.accelerator, torch.cuda.nvtx):
+        for names, value in _ANSWERS.items():
+            for name in filter(vars(module).__contains__, names.split()):
+                # Dynamo, which many libraries import, requires that each name has an object of its own.
+                setattr(module, name, type(name, (value,), {}) if isinstance(value, type) else _answer(value))
     torch.cuda.get_rng_state = lambda device="cuda": torch.zeros(16, dtype=torch.uint8)
     torch.version.cuda = torch.version.cuda or "13.0"
     triton.runtime.driver.set_active(_Driver())

@@ -16,6 +16,7 @@ class Tuning:
         self.taken = {}
         self._skipped = (OutOfResources, CompileTimeAssertionFailure, PTXASError, *also_skipped)
         Autotuner.run = lambda tuner, *arguments, **keywords: self._run(tuner, arguments, keywords)
+        Autotuner.__init_subclass__ = classmethod(_drop_own_search)
 
     def _run(self, tuner, arguments, keywords):
         tuner.nargs = dict(zip(tuner.arg_names, arguments, strict=False))
@@ -33,6 +34,12 @@ class Tuning:
                 if not left:
                     raise
         return None
+
+
+def _drop_own_search(kind):
+    """A library's tuner that does not go through Triton's would time the configurations, and store the best."""
+    if "run" in vars(kind) and not {"super", "Autotuner"} & set(kind.run.__code__.co_names):
+        del kind.run
 
 
 def _launch(tuner, config, arguments, keywords, before=lambda values: None):
