@@ -16,13 +16,14 @@ from stridefuzz.backends.aie.reader.read import Choice, read_design
 from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.cores import Kernel
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
-from stridefuzz.backends.aie.simulator.refs import row_major
 from stridefuzz.backends.base import Backend, shape_of
 from stridefuzz.backends.call.c.signature import POINTER
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory.incidents import as_refusal
+from stridefuzz.backends.memory.layout import require_dense
+from stridefuzz.oracles.case.arguments import Items, Record
 from stridefuzz.oracles.case.call import Call, Pointer, Scalar
 from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era
 from stridefuzz.oracles.case.errors import BadInput
@@ -160,6 +161,12 @@ def _defines(case: Case[Call]) -> Knobs:
 
 def _buffer_names(design: Design, case: Case[Call]) -> list[str | None]:
     """The case's buffer for each argument of the sequence. Numbers are left out."""
+    require_dense(case, "a design")
+    if any(isinstance(each, Record | Items) for each in case.op.arguments) or any(
+        contract.links for contract in case.op.contracts
+    ):
+        raise BadInput("a design takes buffers and numbers, and no struct, tuple or table of pointers")
+    wholes = [contract.view for contract in case.op.contracts]
     passed = [each for each in case.op.arguments if isinstance(each, Pointer) or each == Scalar(None)]
     if len(passed) != len(design.arguments):
         raise BadInput(
@@ -171,9 +178,9 @@ def _buffer_names(design: Design, case: Case[Call]) -> list[str | None]:
         if not isinstance(given, Pointer):
             names.append(None)
             continue
-        buffer, layout = case.buffer(given.view.buffer), given.view.layout
-        if buffer.name in names or layout.size != buffer.length or layout.strides != row_major(layout.sizes):
-            raise BadInput(f"a design takes whole, contiguous buffers, each of them once, and {buffer.name} is not so")
+        buffer = case.buffer(given.view.buffer)
+        if buffer.name in names or given.view not in wholes or given.view.layout.reach() != (0, buffer.length):
+            raise BadInput(f"a design takes whole buffers, each of them once, and {buffer.name} is not so")
         if buffer.nbytes != argument.type.nbytes:
             raise BadInput(
                 f"{buffer.name} is drawn with {buffer.nbytes} bytes, but {argument.name} has {argument.type.nbytes}, "

@@ -1,7 +1,6 @@
 """Guarded memory: each buffer lies in poisoned red zones, between pages that fault."""
 
 import ctypes
-import mmap
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
@@ -10,46 +9,23 @@ from weakref import WeakValueDictionary
 import numpy as np
 from msgspec import Struct
 
+from stridefuzz.backends.memory.arenas import GUARD as GUARD
+from stridefuzz.backends.memory.arenas import Arena as Arena
+from stridefuzz.backends.memory.arenas import libc, sparse_arena
 from stridefuzz.backends.memory.incidents import record_incident
-from stridefuzz.backends.memory.layout import between_guards
+from stridefuzz.backends.memory.layout import block_of, linked, unlinked
 from stridefuzz.backends.memory.runtime import Logged, LogRecord, records, runtime
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Access, Incident, Outcome, Region, Setup
-from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.holes import pieces
+from stridefuzz.oracles.case.model import MAX_BUFFERS, Case
 
-#: Address space only. A fault within it is charged to the buffer; one beyond it is a crash.
-#: It is no power of two, so that a store which is off by one does not land next to another buffer.
-GUARD = 75 << 20
 # A wide red zone has this and the size of all buffers, times enough for an element 8 times too large.
 _WIDE, _WIDE_FACTOR = 16 << 10, 8
 # Shared out among the buffers. An access beyond it is still caught, by the guard page.
 _MOST_WIDE = 16 << 20
 # The sizes from which few arenas are kept for later cases, and from which only those of the latest case are.
 _SMALL, _HUGE = 1 << 20, 8 << 20
-
-_libc = ctypes.CDLL(None, use_errno=True)
-_libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
-_libc.memcmp.argtypes = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
-
-
-class Arena:
-    """Whole pages that can be read and written, between two guards."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.map = mmap.mmap(-1, size + 2 * GUARD, flags=mmap.MAP_PRIVATE)
-        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.map)) + GUARD
-        self.pages = slice(GUARD, GUARD + size)
-        self.close_guards()
-
-    def last_start(self, length: int, align: int) -> int:
-        """Where a buffer starts that lies as near to the end as its alignment allows."""
-        return (self.size - length) & -align
-
-    def close_guards(self) -> None:
-        for guard in (self.address - GUARD, self.address + self.size):
-            if _libc.mprotect(guard, GUARD, 0):
-                raise OSError(ctypes.get_errno(), "cannot protect a guard page")
-
 
 _in_use: WeakValueDictionary[tuple[int, int], Arena] = WeakValueDictionary()
 _kept: deque[Arena] = deque(maxlen=8)
@@ -81,28 +57,49 @@ class Room(Struct):
     before: bytes
     #: All of it, as it was last seen.
     _latest: bytes = b""
+    #: The words of the buffer that point to others, and their addresses.
+    links: tuple[np.ndarray, np.ndarray] | None = None
+
+    @property
+    def address(self) -> int:
+        """Of the buffer, as a kernel sees it."""
+        return self.arena.address + self.arena.shift + self.start
+
+    def pieces(self) -> list[tuple[int, int, int]]:
+        """The memory that is there: (its stored offset in the buffer, the kernel's address for it, its length)."""
+        arena = self.arena
+        first = arena.address + arena.shift
+        return [(stored - self.start, first + at, length) for stored, at, length in pieces(arena.holes, arena.size)]
 
     def now(self) -> bytes:
         """A large arena is copied only if it holds something new."""
         arena = self.arena
+        if self.links:
+            return unlinked(arena.map[arena.pages], self.before, self.start, self.links)
         for known in (self.before, self._latest) if arena.size >= _SMALL else ():
-            if known and not _libc.memcmp(arena.address, known, arena.size):
+            if known and not libc.memcmp(arena.address, known, arena.size):
                 return known
         self._latest = arena.map[arena.pages]
         return self._latest
 
 
-def _rooms(case: Case, setup: Setup) -> list[Room]:
+def _rooms(case: Case, setup: Setup, first_slot: int = 0) -> list[Room]:
     rooms = []
     margin = min(_WIDE + _WIDE_FACTOR * case.nbytes, _MOST_WIDE // max(len(case.buffers), 1)) if setup.wide else 0
     for slot, buffer in enumerate(case.buffers):
         content = setup.initial[buffer.name]
-        block = between_guards(len(content), buffer.align, case.placements[slot] if case.placements else 0, margin)
-        arena = (_small_arena if block.size < _SMALL else _large_arena)(slot, block.size)
+        block = block_of(buffer, len(content), case.placements[slot] if case.placements else 0, margin)
+        if buffer.holes:
+            arena: Arena = sparse_arena(first_slot + slot, block.size, buffer.holes)
+        else:
+            arena = (_small_arena if block.size < _SMALL else _large_arena)(first_slot + slot, block.size)
         before = block.filled(content, case.seed, slot, setup.poison)
         rooms.append(Room(buffer.name, arena, block.start, content, before))
     if _in_use:
         _of_latest_case[:] = [room.arena for room in rooms]
+    for slot, contract in enumerate(case.op.contracts if type(case.op) is Call else ()):
+        if contract.links:
+            rooms[slot].links = linked(case, contract.view.buffer, [each.address for each in rooms])
     return rooms
 
 
@@ -120,20 +117,31 @@ class GuardedMemory:
         memory.rooms = _rooms(case, setup)
         return memory
 
+    @classmethod
+    def apart(cls, case: Case, setup: Setup) -> "GuardedMemory":
+        """On other pages than one that is in use."""
+        memory = cls.__new__(cls)
+        memory.rooms = _rooms(case, setup, MAX_BUFFERS)
+        memory.refill()
+        return memory
+
     @property
     def addresses(self) -> list[int]:
         """Of each buffer, in the order of the case."""
-        return [room.arena.address + room.start for room in self.rooms]
+        return [room.address for room in self.rooms]
 
     def array(self, slot: int) -> np.ndarray:
-        """The bytes of a buffer, in place."""
+        """The bytes of a buffer, in place, with any holes."""
         room = self.rooms[slot]
-        return np.frombuffer(room.arena.map, np.uint8, len(room.content), GUARD + room.start)
+        return room.arena.array(room.start, len(room.content))
 
     def refill(self) -> None:
         """Puts in what the memory starts with."""
         for room in self.rooms:
             room.arena.map[room.arena.pages] = room.before
+            if room.links:
+                at, addresses = room.links
+                np.frombuffer(room.arena.map, np.uint64, len(room.content) // 8, GUARD + room.start)[at] = addresses
 
     def regions(self) -> list[Region]:
         return [Region(room.name, room.before, room.now(), room.start) for room in self.rooms]
@@ -149,7 +157,7 @@ class GuardedMemory:
     def watch(self, function: Callable[[], object]) -> Outcome:
         """Runs code that cannot be left by a jump, such as Python. A guard page that faults opens for it."""
         arenas = [room.arena for room in self.rooms]
-        bounds = [bound for arena in arenas for bound in (arena.address - GUARD, arena.address + arena.size + GUARD)]
+        bounds = [bound for arena in arenas for bound in arena.bounds]
         ranges = (ctypes.c_size_t * len(bounds))(*bounds)
         runtime().sf_watch(ranges, len(arenas))
         try:
@@ -163,8 +171,8 @@ class GuardedMemory:
     def locate(self, address: int) -> tuple[str, int]:
         """The buffer whose arena or guards hold `address`, and the offset from its start; or no name."""
         for room in self.rooms:
-            if -GUARD <= address - room.arena.address < room.arena.size + GUARD:
-                return room.name, address - room.arena.address - room.start
+            if room.arena.bounds[0] <= address < room.arena.bounds[1]:
+                return room.name, address - room.address
         return "", 0
 
     def _event(self, record: LogRecord) -> Access | Incident:

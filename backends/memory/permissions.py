@@ -5,24 +5,39 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import Struct
 
+from stridefuzz.backends.memory.arenas import zeros
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call, Contract
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.holes import Holes, pieces, spread
 from stridefuzz.oracles.case.model import Case
 
 READ, WRITE = 1, 2
 
 
 class Permission(Struct):
+    #: Of what is stored, which is all that the mask covers.
     size: int
     #: READ and WRITE bits.
     allowed: int
     #: Those bits for each byte, where some bytes have fewer.
     mask: np.ndarray | None = None
+    holes: Holes = ()
 
     @property
     def everywhere(self) -> int:
         return self.allowed if self.mask is None else 0
+
+    def with_holes(self) -> "Permission":
+        """For each byte as the kernel sees it. The mask takes memory only where it allows something."""
+        if not self.holes or self.mask is None:
+            return self
+        mask = zeros(size := spread(self.holes, self.size))
+        for stored, at, length in pieces(self.holes, self.size):
+            part = self.mask[stored : stored + length].tobytes().rstrip(b"\0")
+            skipped = len(part) - len(part := part.lstrip(b"\0"))
+            mask[at + skipped : at + skipped + len(part)] = part
+        return Permission(size, self.allowed, np.frombuffer(mask, np.uint8))
 
 
 def permissions_of(case: Case[Call]) -> list[Permission]:
@@ -43,7 +58,7 @@ class LatestPermissions:
 
 
 def permission(buffer: Buffer, contract: Contract) -> Permission:
-    view, dtype = contract.view, DTYPES[buffer.dtype]
+    view, dtype = buffer.stored(contract.view), DTYPES[buffer.dtype]
     allowed = READ if buffer.role == "input" else READ | WRITE
     sizes, strides = view.layout.sizes, view.layout.strides
     # A writable view never overlaps itself, so one with as many elements as its buffer has no gaps.
@@ -60,7 +75,7 @@ def permission(buffer: Buffer, contract: Contract) -> Permission:
     mask = _widened(used, contract.overread).view(np.uint8)
     if allowed & WRITE:
         mask = mask | _widened(used, contract.overwrite).view(np.uint8) * np.uint8(allowed)
-    return Permission(buffer.nbytes, allowed, mask)
+    return Permission(buffer.nbytes, allowed, mask, buffer.holes)
 
 
 def _widened(used: np.ndarray, allowance: tuple[int, int]) -> np.ndarray:

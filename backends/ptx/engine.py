@@ -89,28 +89,20 @@ def run(call: EngineCall) -> Outcome:
 
 def _attempt(call: EngineCall, options: int = 0, inverted_reads: int = 0) -> Outcome:
     """`options` are toggled."""
-    words = [call.run.seed, call.run.options ^ options, inverted_reads, _native()[1], len(call.permissions)]
+    words = [call.run.seed, call.run.options ^ options, inverted_reads, _native()[1], 0]
     _begun.clear()
     for room, permission, buffer in zip(call.memory.rooms, call.permissions, call.run.buffers, strict=True):
-        low, mask, is_written = room.arena.address, 0 if permission.mask is None else permission.mask.ctypes.data, 0
+        mask, is_written = 0 if permission.mask is None else permission.mask.ctypes.data, 0
         if options and options & Option.TRACE_UNWRITTEN_READS and buffer.role in ("output", "scratch"):
             _begun.append(flags := np.zeros(permission.size, bool))
             is_written = flags.ctypes.data
-        start = low + room.start
-        words += (
-            start,
-            permission.size,
-            permission.allowed,
-            mask,
-            low,
-            low + room.arena.size,
-            0,
-            0,
-            start,
-            is_written,
-            0,
-            0,
-        )
+        # Each piece of a sparse buffer is an area, so that the engine keeps track of no hole.
+        for stored, low, length in room.pieces():
+            first = max(stored, 0)
+            start, size = low + first - stored, min(stored + length, permission.size) - first
+            words += (start, size, permission.allowed, mask and mask + first, low, low + length, 0, 0, start)
+            words += (is_written and is_written + first, 0, 0)
+            words[4] += 1
     _begun.append(given := array("Q", words))
     core().ptx_begin(given.buffer_info()[0])
     call.prepare()

@@ -76,9 +76,9 @@ def _stray(record: Record, memory: GuardedMemory, where: str, site: str) -> Acce
 
 def _race(record: Record, memory: GuardedMemory, where: str, site: str) -> Incident:
     area, party, other = record.area, record.party, record.other
-    buffer = "" if area.name else memory.locate(record.address)[0]
+    buffer, offset = ("", record.address - area.start) if area.name else memory.locate(record.address)
     other_where, other_site = place_of(other)
-    byte = f"byte {record.address - area.start} of {buffer or area.name.decode()}"
+    byte = f"byte {offset} of {buffer or area.name.decode()}"
     earlier = other_where.partition(": ")[0]
     if other.manner & Manner.ASYNCHRONOUS:
         text = f"{_verb(party)} of {byte} does not wait for the asynchronous {_noun(other)} in {earlier}"

@@ -4,10 +4,11 @@ import math
 import textwrap
 from pathlib import Path
 
-from stridefuzz.backends.memory.layout import between_guards
+from stridefuzz.backends.memory.layout import block_of, link_targets
 from stridefuzz.backends.reproducer.leniency import right_returns, spans_of
 from stridefuzz.oracles.case.buffer import Buffer, Placement
 from stridefuzz.oracles.case.exchange import Expectation, Returned
+from stridefuzz.oracles.case.holes import pieces
 from stridefuzz.oracles.case.model import Case
 
 
@@ -39,6 +40,7 @@ def c_program(case: Case, expectation: Expectation, heading: str, declarations: 
         call = f"may_refuse = 1;\nif (!sigsetjmp(refusal, 1)) {{\n{textwrap.indent(call, '    ')}\n}}\nmay_refuse = 0;"
     body = [
         *(f"unsigned char *{buffer.name}_at = place(&{buffer.name}_buffer);" for buffer in case.buffers),
+        *pointing(case, "{}_at"),
         "watch_signals();",
         call,
         *(f"compare(&{buffer.name}_buffer);" for buffer in case.buffers),
@@ -55,9 +57,18 @@ def c_program(case: Case, expectation: Expectation, heading: str, declarations: 
     return "\n\n".join(parts)
 
 
+def pointing(case: Case, start: str) -> list[str]:
+    """Statements that fill in the tables of pointers. `start` makes a buffer's address of its name."""
+    return [
+        f"point(&{buffer.name}_buffer, {at}, {start.format(name)} + {offset});"
+        for buffer in case.buffers
+        for at, name, offset in link_targets(case, buffer.name)
+    ]
+
+
 def _buffer(case: Case, expectation: Expectation, buffer: Buffer, placement: Placement) -> str:
     name, image, before = buffer.name, expectation.images[buffer.name], expectation.initial[buffer.name]
-    block = between_guards(len(before), buffer.align, placement)
+    block = block_of(buffer, len(before), placement)
     lines, after = [byte_array(f"{name}_before", before)], f"{name}_before"
     if image.expected != before:
         lines.append(byte_array(after := f"{name}_after", image.expected))
@@ -65,6 +76,12 @@ def _buffer(case: Case, expectation: Expectation, buffer: Buffer, placement: Pla
         f'"{name}", .bits = {image.dtype.bits}, .size = {block.size}, .start = {block.start}, .length = {len(before)}',
         f".before = {name}_before, .after = {after}",
     ]
+    if buffer.holes:
+        rows = "".join(
+            f"    {{{stored}, {at}, {length}}},\n" for stored, at, length in pieces(buffer.holes, block.size)
+        )
+        lines.append(f"static const struct piece {name}_pieces[] = {{\n{rows}    {{0}},\n}};")
+        fields.append(f".pieces = {name}_pieces")
     if image.tolerance is not None:
         lines.append(f"/* Any NaN will do for a NaN, and a number has {image.tolerance}. */")
     for field, spans in spans_of(case, image).items():

@@ -15,12 +15,19 @@ struct span {
     uint64_t low, high;
 };
 
+/* `length` stored bytes from `stored` on lie at `at` for the kernel. A list ends with {0}. */
+struct piece {
+    long stored, at, length;
+};
+
 /* `length` bytes at byte `start` of `size` bytes of poison, between guard pages. */
 struct buffer {
     const char *name;
     long bits, size, start, length;
     const unsigned char *before, *after;
     const struct span *also_right, *right_after_refusal;
+    /* Of a sparse buffer, which has no memory between them. */
+    const struct piece *pieces;
     unsigned char *memory;
     int slot;
 };
@@ -52,15 +59,58 @@ static void watch_signals(void)
 
 static unsigned char poison(const struct buffer *buffer, long at) { return 1 + (at * 37 + buffer->slot * 101) % 251; }
 
+/* Address space with no memory, and so much of it round the pieces that an offset which wraps stays inside. */
+static unsigned char *reserve(const struct piece *piece, int protection)
+{
+    while (piece[1].length)
+        piece++;
+    long guard = 1L << 36, size = piece->at + piece->length + 2 * guard;
+    unsigned char *low = mmap(0, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (low == MAP_FAILED)
+        puts("there is too little address space; lift `ulimit -v`"), exit(3);
+    return low + guard;
+}
+
+/* Maps the pages of a sparse buffer a second time, as the kernel sees them. */
+static unsigned char *spread(const struct buffer *buffer)
+{
+    unsigned char *seen = reserve(buffer->pieces, PROT_NONE);
+    int file = fileno(tmpfile()), flags = MAP_SHARED | MAP_FIXED;
+    ftruncate(file, buffer->size);
+    mmap(buffer->memory, buffer->size, PROT_READ | PROT_WRITE, flags, file, 0);
+    for (const struct piece *piece = buffer->pieces; piece->length; piece++)
+        mmap(seen + piece->at, piece->length, PROT_READ | PROT_WRITE, flags, file, piece->stored);
+    return seen;
+}
+
+/* A copy of something that has a byte for each stored one of a sparse buffer, with zeros in the holes. */
+static const unsigned char *with_holes(const struct buffer *buffer, const unsigned char *stored)
+{
+    unsigned char *copy = reserve(buffer->pieces, PROT_READ | PROT_WRITE);
+    for (const struct piece *piece = buffer->pieces; piece->length; piece++)
+        memcpy(copy + piece->at, stored + piece->stored, piece[1].length ? piece->length : buffer->length - piece->stored);
+    return copy;
+}
+
+/* Makes the eight bytes from `at` on hold an address, which must then stay there. */
+static void point(struct buffer *buffer, long at, const void *address)
+{
+    unsigned char *after = memcpy(malloc(buffer->length), buffer->after, buffer->length);
+    memcpy(buffer->memory + buffer->start + at, &address, 8), memcpy(after + at, &address, 8);
+    buffer->after = after;
+}
+
 static unsigned char *place(struct buffer *buffer)
 {
     static int placed;
     buffer->slot = placed++;
     unsigned char *guarded = mmap(0, buffer->size + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(buffer->memory = guarded + GUARD, buffer->size, PROT_READ | PROT_WRITE);
+    unsigned char *seen = buffer->pieces ? spread(buffer) : buffer->memory;
     for (long at = 0; at < buffer->size; at++)
         buffer->memory[at] = poison(buffer, at);
-    return memcpy(buffer->memory + buffer->start, buffer->before, buffer->length);
+    memcpy(buffer->memory + buffer->start, buffer->before, buffer->length);
+    return seen + buffer->start;
 }
 
 static uint64_t pattern_at(const unsigned char *content, long bits, long element)
@@ -91,8 +141,13 @@ static void compare(const struct buffer *buffer)
     for (long element = 0; element < count; element++) {
         unsigned long long got = pattern_at(buffer->memory + buffer->start, buffer->bits, element),
                            want = pattern_at(buffer->after, buffer->bits, element);
-        if (got != want && !is_right[element] && wrong++ < 8)
-            printf("%s: element %ld is %#llx, expected %#llx\n", buffer->name, element, got, want);
+        if (got == want || is_right[element] || wrong++ >= 8)
+            continue;
+        long seen = element;
+        for (const struct piece *piece = buffer->pieces; piece && piece->length; piece++)
+            if (piece->stored <= buffer->start + element * buffer->bits / 8)
+                seen = element + (piece->at - piece->stored) * 8 / buffer->bits;
+        printf("%s: element %ld is %#llx, expected %#llx\n", buffer->name, seen, got, want);
     }
     free(is_right);
     if (strays || wrong)

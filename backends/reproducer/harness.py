@@ -12,6 +12,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 GUARD = 16 << 20
+#: Round a sparse buffer, for offsets that wrap in 32 bits.
+WRAP_GUARD = 1 << 36
 #: The exit status where something is missing, which says nothing of the bug.
 NOT_RUN = 3
 #: (start, stop, low, high): the elements from `start` up to `stop` may hold any bit pattern from `low` to `high`.
@@ -24,6 +26,27 @@ class Refused(Exception):
 
 class CannotRun(Exception):
     """Something that the kernel needs is missing."""
+
+
+def _guarded_pages(size: int) -> np.ndarray:
+    memory = np.frombuffer(mmap.mmap(-1, size + 2 * GUARD), np.uint8)[GUARD:][:size]
+    for guard in (-GUARD, size):
+        ctypes.CDLL(None).mprotect(ctypes.c_size_t(memory.ctypes.data + guard), ctypes.c_size_t(GUARD), 0)
+    return memory
+
+
+def _sparse_pages(size: int, pieces: Sequence[tuple[int, int, int]]) -> list[np.ndarray]:
+    """A file in memory, mapped once as a whole and once in pieces, with no memory between those."""
+    file, span, map_ = os.memfd_create("sparse"), sum(pieces[-1][1:]), ctypes.CDLL(None).mmap
+    os.ftruncate(file, size)
+    map_.argtypes, map_.restype = (*[ctypes.c_size_t] * 2, *[ctypes.c_int] * 3, ctypes.c_long), ctypes.c_ssize_t
+    if (low := map_(0, span + 2 * WRAP_GUARD, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)) == -1:
+        raise CannotRun("there is too little address space; lift `ulimit -v`")
+    for stored, at, length in pieces:
+        fixed = 0x10
+        map_(low + WRAP_GUARD + at, length, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED | fixed, file, stored)
+    seen = (ctypes.c_uint8 * span).from_address(low + WRAP_GUARD)
+    return [np.frombuffer(each, np.uint8) for each in (mmap.mmap(file, size), seen)]
 
 
 class GuardedBuffer:
@@ -41,7 +64,14 @@ class GuardedBuffer:
         after: str = "",
         also_right: Spans = (),
         right_after_refusal: Spans = (),
+        pieces: Sequence[tuple[int, int, int]] = (),
+        links: Sequence[tuple[int, str, int]] = (),
     ) -> None:
+        """A sparse buffer has `pieces`: (where it is stored, where the kernel sees it, length), in bytes.
+
+        `links` are the pointers that it holds: (at which byte, to which buffer, to which byte of that).
+        """
+        self.pieces, self._links = pieces or [(0, 0, size)], links
         self.name, self.start, self._dtype, self._bits = name, start, dtype, bits
         self.also_right, self.right_after_refusal = list(also_right), right_after_refusal
         self._pattern = np.dtype(f"u{max(bits // 8, 1)}")
@@ -49,12 +79,11 @@ class GuardedBuffer:
             np.frombuffer(bytes.fromhex(text), self._pattern).byteswap() for text in (before, after or before)
         )
         content = (initial[::2] | initial[1::2] << 4 if bits == 4 else initial).view(np.uint8)
-        self.memory = np.frombuffer(mmap.mmap(-1, size + 2 * GUARD), np.uint8)[GUARD:][:size]
-        for guard in (-GUARD, size):
-            ctypes.CDLL(None).mprotect(ctypes.c_size_t(self.memory.ctypes.data + guard), ctypes.c_size_t(GUARD), 0)
+        #: What is stored, and the same pages as the kernel sees them.
+        self.memory, self.seen = _sparse_pages(size, pieces) if pieces else [_guarded_pages(size)] * 2
         self.memory[:] = np.frombuffer(random.Random(name).randbytes(size), np.uint8) % 254 + 1
         #: The bytes of the buffer itself, and where they start.
-        self.content, self.address = self.memory[start : start + content.size], self.memory.ctypes.data + start
+        self.content, self.address = self.memory[start : start + content.size], self.seen.ctypes.data + start
         self.content[:] = content
         self._before = self.memory.copy()
 
@@ -63,7 +92,17 @@ class GuardedBuffer:
         if self._dtype not in np.sctypeDict:
             import ml_dtypes  # noqa: F401 (it makes its types known to numpy)
         width = self._pattern.itemsize
-        return np.ndarray(shape, self._dtype, self.memory, self.start + offset * width, [s * width for s in strides])
+        return np.ndarray(shape, self._dtype, self.seen, self.start + offset * width, [s * width for s in strides])
+
+    def packed(self, start: int, stop: int) -> np.ndarray:
+        """Some bytes of a buffer of 4-bit elements."""
+        return self.seen[self.start + start : self.start + stop]
+
+    def point(self, buffers: dict[str, "GuardedBuffer"]) -> None:
+        """Puts in the addresses that the buffers have now."""
+        for at, name, offset in self._links:
+            word = np.array([buffers[name].address + offset], np.uint64).view(np.uint8)
+            self.content[at : at + 8] = self._expected.view(np.uint8)[at : at + 8] = word
 
     def fill(self, result: bytes) -> None:
         """Takes a finished result that was made somewhere else."""
@@ -85,7 +124,9 @@ class GuardedBuffer:
             wrong[start:stop] &= (got[start:stop] < low) | (got[start:stop] > high)
         for at in np.flatnonzero(wrong)[:1]:
             shown = [self._show(side[at]) for side in (got, self._expected)]
-            found.append(f"element {at} of {self.name} is {shown[0]}, expected {shown[1]}; {wrong.sum()} wrong")
+            stored = self.start + at * self._bits // 8
+            seen = at + max(lies - begins for begins, lies, _ in self.pieces if begins <= stored) * 8 // self._bits
+            found.append(f"element {seen} of {self.name} is {shown[0]}, expected {shown[1]}; {wrong.sum()} wrong")
         return found
 
     def _show(self, pattern: np.generic) -> str:
@@ -107,6 +148,8 @@ def is_returned(got: Any, want: float, right: Sequence[tuple[int, int]] = (), bi
 def faults_of(call: Callable, buffers: dict[str, GuardedBuffer], may_refuse: bool, returns: tuple = ()) -> list[str]:
     """`returns` has the arguments of `is_returned`, from `want` on."""
     faults = []
+    for buffer in buffers.values():
+        buffer.point(buffers)
     try:
         got = call(buffers)
         if returns and (got is None or not is_returned(got, *returns)):

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from stridefuzz.backends.memory.layout import MemoryBlock, between_guards
+from stridefuzz.backends.memory.layout import MemoryBlock, block_of, link_targets
 from stridefuzz.backends.reproducer.leniency import right_returns, spans_of
-from stridefuzz.oracles.case.call import Argument, Pointer
+from stridefuzz.oracles.case.arguments import Argument, Items, Pointer, Record
+from stridefuzz.oracles.case.call import Call, Contract
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Expectation, Returned
+from stridefuzz.oracles.case.holes import pieces
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.structs import StructType
 
 _SCRIPT = """\
 {comment}
@@ -55,7 +58,7 @@ def python_script(
     that become buffers; by default those are the case's, placed as in guarded memory.
     """
     if blocks is None:
-        blocks = {each.name: between_guards(each.nbytes, each.align, placement) for each, placement in case.placed()}
+        blocks = {each.name: block_of(each, each.nbytes, placement) for each, placement in case.placed()}
     buffers = (f"GuardedBuffer(\n{indent(_buffer(case, expectation, *each))}),\n" for each in blocks.items())
     return _SCRIPT.format(
         comment="".join(f"# {line}".rstrip() + "\n" for line in f"{heading}\n\n{case.describe()}".splitlines()),
@@ -90,15 +93,45 @@ def literal(value: object) -> str:
 
 def numpy_argument(case: Case, argument: Argument) -> str:
     """An expression for an argument, with a numpy view for a pointer; packed bytes for 4-bit elements."""
+    if isinstance(argument, Record):
+        fields = ", ".join(f"{name!r}: {numpy_argument(case, each)}" for name, each in argument.fields)
+        return f"type('struct', (), {{{fields}}})"
+    if isinstance(argument, Items):
+        return f"({''.join(f'{numpy_argument(case, each)}, ' for each in argument.items)})"
     if not isinstance(argument, Pointer):
         return literal(argument.value)
     view = argument.view
+    contract = case.op.contract(view.buffer) if isinstance(case.op, Call) else Contract(view)
+    if contract.is_table:
+        return repr(contract.entries(view, lambda to: _Source(numpy_argument(case, Pointer(to)))))
     dtype, layout = DTYPES[case.buffer(view.buffer).dtype], view.layout
     if dtype.bits == 4:
         start = dtype.nbytes(view.offset)
-        return f"buffers[{view.buffer!r}].content[{start}:{start + dtype.nbytes(layout.reach()[1])}]"
+        return f"buffers[{view.buffer!r}].packed({start}, {start + dtype.nbytes(layout.reach()[1])})"
     offset = f", offset={view.offset}" if view.offset else ""
-    return f"buffers[{view.buffer!r}].view(shape={layout.sizes}, strides={layout.strides}{offset})"
+    return f"buffers[{view.buffer!r}].view(shape={layout.sizes}, strides={layout.strides}{offset})" + (
+        f".view({_struct_dtype(contract.struct)})[..., 0]" if contract.struct else ""
+    )
+
+
+class _Source(str):
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _struct_dtype(struct: StructType) -> dict[str, object]:
+    def element(own: str | StructType) -> object:
+        if isinstance(own, StructType):
+            return _struct_dtype(own)
+        name = DTYPES[own].numpy.name
+        return name if DTYPES[own].numpy.isbuiltin == 1 else _Source(f"__import__('ml_dtypes').{name}")
+
+    return {
+        "names": [field.name for field in struct.fields],
+        "formats": [(element(field.dtype), field.shape) for field in struct.fields],
+        "offsets": [field.offset for field in struct.fields],
+        "itemsize": struct.size,
+    }
 
 
 def _buffer(case: Case, expectation: Expectation, name: str, block: MemoryBlock) -> str:
@@ -109,6 +142,10 @@ def _buffer(case: Case, expectation: Expectation, name: str, block: MemoryBlock)
     ]
     if image.expected != initial:
         lines.append(f"after={_patterns(image.dtype, image.expected)},")
+    if image.holes:
+        lines.append(f"pieces={pieces(image.holes, block.size)},")
+    if links := link_targets(case, name):
+        lines.append(f"links={links},")
     if image.tolerance is not None:
         lines.append(f"# Any NaN will do for a NaN, and a number has {image.tolerance}.")
     for keyword, spans in spans_of(case, image).items():

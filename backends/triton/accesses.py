@@ -34,10 +34,16 @@ class Watch:
     """The accesses of one launch."""
 
     def __init__(self, memory: GuardedMemory, permissions: Sequence[Permission]) -> None:
-        self._memory, self._areas = memory, list(zip(memory.addresses, permissions, strict=True))
+        self._memory, self._areas = memory, list[tuple[int, Permission]]()
+        self._mapped: list[tuple[int, int]] = []
+        for room, whole in zip(memory.rooms, permissions, strict=True):
+            for stored, low, length in room.pieces():
+                first, stop = max(stored, 0), min(stored + length, whole.size)
+                mask = None if whole.mask is None else whole.mask[first:stop]
+                self._areas.append((low + first - stored, Permission(stop - first, whole.allowed, mask)))
+                self._mapped.append((low, low + length))
         #: The first stray of each loop, and of each line outside one, in each buffer.
         self.strays: dict[tuple[str, str, bool], Access] = {}
-        self._mapped: list[tuple[int, int]] = []
 
     def admit(self, addresses: np.ndarray, mask: np.ndarray, width: int, need: int) -> np.ndarray:
         """Records the strays among the enabled lanes. Returns the mask, less the lanes that would fault."""
@@ -56,6 +62,8 @@ class Watch:
                 return mask
         allowed = np.zeros(lanes.size, bool)
         for start, permission in self._areas:
+            if high <= start or start + permission.size <= low:
+                continue
             inside = (lanes >= start) & (lanes <= start + permission.size - width)
             allowed[inside] = _allows(permission, lanes[inside] - start, width, need)
         if allowed.all():
@@ -72,10 +80,6 @@ class Watch:
 
     def _is_mapped(self, addresses: np.ndarray, width: int) -> np.ndarray:
         # A stray in a red zone goes ahead, so that the report shows what it did.
-        self._mapped = self._mapped or [
-            (address - region.start, address - region.start + len(region.before))
-            for address, region in zip(self._memory.addresses, self._memory.regions(), strict=True)
-        ]
         mapped = np.zeros(addresses.shape, bool)
         for start, stop in self._mapped:
             mapped |= (addresses >= start) & (addresses <= stop - width)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import triton
@@ -17,7 +18,8 @@ from stridefuzz.backends.triton.choice import make_device
 from stridefuzz.backends.triton.decorated import Decorated
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch, TritonTensor
 from stridefuzz.backends.user_code import blame_user
-from stridefuzz.oracles.case.call import Call, Pointer
+from stridefuzz.oracles.case.arguments import value_of
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Grounds, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
@@ -58,14 +60,14 @@ class TritonCallBackend(LaunchingBackend[Call]):
 
     def _launch(self, case: Case[Call], memory: PlacedBuffers) -> TritonLaunch:
         call, name = case.op, self._kernel.name
-        arguments = [
-            TritonTensor(case, memory, each.view) if isinstance(each, Pointer) else each.value
-            for each in call.arguments
-        ]
+        tensor = partial(TritonTensor, case, memory)
+        arguments, keywords = call.split([value_of(each, tensor) for each in call.arguments])
         with blame_user(f"{name} cannot be launched"):
             if self._arguments:
-                arguments = self._arguments(arguments, call.defines)
-            values = self._kernel.values(arguments, call.defines)
+                arguments = self._arguments(arguments, keywords)
+                # It has taken those that were drawn by name too.
+                keywords = call.defines
+            values = self._kernel.values(arguments, keywords)
         if values is None:
             raise Pruned
         with blame_user(f"the grid of {name} failed"):

@@ -50,9 +50,14 @@ def on_gpu(launch, buffers):
     import torch
 
     triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.uint8, device="cuda"))
-    copies = {buffer: torch.from_numpy(buffer.memory).cuda() for buffer in buffers.values()}
+    copies = {buffer: torch.empty(buffer.seen.size, dtype=torch.uint8, device="cuda") for buffer in buffers.values()}
     for buffer, copy in copies.items():
         buffer.address = copy.data_ptr() + buffer.start
+    for buffer, copy in copies.items():
+        buffer.point(buffers)
+        for stored, at, length in buffer.pieces:
+            copy[at : at + length] = torch.from_numpy(buffer.memory[stored : stored + length])
     launch()
     for buffer, copy in copies.items():
-        buffer.memory[:] = copy.cpu().numpy()
+        for stored, at, length in buffer.pieces:
+            buffer.memory[stored : stored + length] = copy[at : at + length].cpu().numpy()

@@ -16,6 +16,7 @@ from stridefuzz.backends.triton.launch import TritonLaunch, TritonTensor
 from stridefuzz.backends.triton.quote import Module, Unquotable, expression
 from stridefuzz.oracles.case.call import Pointer
 from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.holes import spread
 from stridefuzz.oracles.case.model import Case
 
 _HEADING = """\
@@ -58,6 +59,8 @@ def reproducer(
             return f"TensorDescriptor({', '.join(map(argument, vars(value).values()))})"
         if isinstance(value, list):
             return f"[{', '.join(map(argument, value))}]"
+        if isinstance(value, tuple) and any(isinstance(each, TritonTensor | tuple) for each in value):
+            return f"({''.join(f'{argument(each)}, ' for each in value)})"
         if hasattr(value, "fn"):
             module.define(value.__name__, value)
             return f"kernel.{value.__name__}"
@@ -86,4 +89,5 @@ def reproducer(
 def _readable(permission: Permission) -> list[tuple[int, int]]:
     if permission.mask is None:
         return [(0, permission.size)]
-    return runs(np.flatnonzero(permission.mask & READ))
+    stored = runs(np.flatnonzero(permission.mask & READ))
+    return [(spread(permission.holes, start), spread(permission.holes, stop - 1) + 1) for start, stop in stored]

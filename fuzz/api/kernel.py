@@ -94,7 +94,14 @@ def _join(
         function, runners = UserFunction(reference, "the reference"), [runner]
     function.name = name or function.name
     own, *others = runners = [each.beside(function) for each in runners]
-    generator = CallGenerator(draw, function, partial(_draw_for, runners), own.placements, own.specialised_to)
+    generator = CallGenerator(
+        draw,
+        function,
+        partial(_draw_for, runners),
+        own.placements,
+        own.specialised_to,
+        lambda: all(each.places_sparse() for each in runners),
+    )
     backend, *of_others = [partial(_backend, each, file.parent, generator) for each in runners]
     return Kernel(
         description="; against ".join(each.description for each in runners),

@@ -57,6 +57,10 @@ class Runner(ABC):
         finding from a kernel that never builds.
         """
 
+    def places_sparse(self) -> bool:
+        """Whether it can run a sparse buffer. If not, no drawn strides make one."""
+        return True
+
     def reference_from(self, given: Any) -> Any:
         """The reference that is run, from the user's."""
         return given

@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from stridefuzz.draw.sequence import draw_case
 from stridefuzz.draw.sources import RecordingDraw
 from stridefuzz.generators.call import buffers
+from stridefuzz.generators.call.values import domain
 from stridefuzz.generators.layouts import draw_groups, draw_sizes, draw_strides, draw_swizzle, nest
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import Buffer
-from stridefuzz.oracles.case.call import Call, Pointer
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import COMMON_DTYPES, DType
 from stridefuzz.oracles.case.dtypes import dtype as find_dtype
@@ -129,10 +130,7 @@ def strided_arrays(dtype: Any = None, layout: Any = None, *, values: Values = No
         if drawn.swizzle:
             raise BadInput("no numpy view can be swizzled; index a flat array with offsets(layout) instead")
         kind, (low, high) = find_dtype(element), drawn.reach()
-        finite: Literal["finite"] | None = "finite" if kind.is_float else None
-        domain = None if values is None else finite if values == "finite" else buffers.between(kind, values)
-        domain = domain or (buffers.between(kind, (0, 1)) if kind.name == "bool" else None)
-        buffer = Buffer("array", kind.name, high - low, "input", domain=domain)
+        buffer = Buffer("array", kind.name, high - low, "input", domain=domain(kind, values))
         buffer.validate()
         return _view(data.input_elements(buffer, seed, 0).view(kind.numpy).copy(), View("", drawn, -low))
 
@@ -173,8 +171,7 @@ def arguments(case: Case, arrays: dict[str, np.ndarray]) -> list[Any]:
     """The arguments of a kernel's case, with each pointer as a view of one of `arrays`, such as `Memory.before`."""
     if not isinstance(case.op, Call):
         raise BadInput("only the case of a kernel has arguments")
-    passed = case.op.arguments
-    return [_view(arrays[each.view.buffer], each.view) if isinstance(each, Pointer) else each.value for each in passed]
+    return case.op.as_numpy(lambda view: _view(arrays[view.buffer], case.buffer(view.buffer).stored(view)))
 
 
 def _data_seeds() -> st.SearchStrategy[int]:

@@ -12,6 +12,7 @@ from stridefuzz.oracles.judge.judge import judge
 from stridefuzz.oracles.judge.strays import stray_bytes
 from stridefuzz.oracles.judge.symptom import Measure, Symptom
 from stridefuzz.oracles.judge.trial import Trial
+from stridefuzz.oracles.judge.wraps import WRAPPED
 
 #: A misplaced access shows as any of these, by the luck of what lay there.
 WRONG_DATA = (Kind.OVERREAD, Kind.UNINITIALISED, Kind.MISMATCH, Kind.UNWRITTEN)
@@ -62,6 +63,9 @@ def _is_alike(one: Symptom, other: Symptom) -> bool:
 def _follows(trial: Trial, cause: Symptom, effect: Symptom, symptoms: Sequence[Symptom]) -> bool:
     if effect.kind in (Kind.CRASH, Kind.HANG):
         return cause.kind == Kind.PROMISE and effect.site in ("", cause.site)
+    if cause.cause == WRAPPED and cause.kind != Kind.MISMATCH and effect.kind in (Kind.UNINITIALISED, *_WRONG_OUTPUT):
+        # The access has missed its element, and left no trace where there is no memory.
+        return cause.kind == Kind.OVERREAD or effect.buffer == cause.buffer
     if cause.kind == Kind.RACE:
         # What a race leaves is up to the order of the threads.
         return effect.kind in (Kind.UNINITIALISED, *_WRONG_OUTPUT)

@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, unknown
-from stridefuzz.oracles.case.layout import View
+from stridefuzz.oracles.case.holes import MAX_HOLES, Holes, packed, validate_holes
+from stridefuzz.oracles.case.holes import PAGE as PAGE
+from stridefuzz.oracles.case.layout import Layout, View
 
-PAGE = 4096
 MAX_BYTES = 256 << 20
 MAX_ELEMENTS = 1 << 27
 
@@ -30,7 +31,7 @@ class Between(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     name: str
     dtype: str
-    #: In elements.
+    #: In elements, less those in its holes.
     length: int
     role: Role
     #: What the code under test may assume of the address, in bytes.
@@ -40,10 +41,36 @@ class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     values: tuple[int, ...] = ()
     #: What the data from the seed is held to.
     domain: Between | Literal["finite"] | None = None
+    #: With any, it is sparse.
+    holes: Holes = ()
 
     @property
     def nbytes(self) -> int:
         return DTYPES[self.dtype].nbytes(self.length)
+
+    @property
+    def span(self) -> int:
+        """In elements, as a kernel sees it."""
+        return self.length + sum([length for _, length in self.holes]) * 8 // DTYPES[self.dtype].bits
+
+    def stored(self, view: View) -> View:
+        """The same elements among those that are stored."""
+        if not self.holes:
+            return view
+        layout, bits = view.layout, DTYPES[self.dtype].bits
+        if not layout.size:
+            return View(view.buffer, Layout(layout.sizes, (0,) * len(layout.sizes)))
+
+        def place(element: int) -> int:
+            if (byte := packed(self.holes, element * bits // 8)) is None:
+                raise BadInput(f"{view} has elements in a hole of {self.name}")
+            return (8 * byte + element * bits % 8) // bits
+
+        first, modes = place(view.offset), zip(layout.sizes, layout.strides, strict=True)
+        strides = [
+            place(view.offset + stride) - first if size > 1 else min(stride, self.length) for size, stride in modes
+        ]
+        return View(view.buffer, Layout(layout.sizes, tuple(strides)), first)
 
     def page_offset(self, placement: Placement) -> int:
         """The buffer's address modulo the page size."""
@@ -59,8 +86,11 @@ class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         if self.length > MAX_ELEMENTS or self.nbytes > MAX_BYTES:
             raise BadInput(
                 f"{self.name} has {self.length:,} elements in {self.nbytes:,} bytes; "
-                f"the limit is {MAX_ELEMENTS:,} elements and {MAX_BYTES >> 20} MiB"
+                f"the limit is {MAX_ELEMENTS:,} elements and {MAX_BYTES >> 20} MiB. "
+                f"The gaps between rows do not count if they are wide, and the rows no more than {MAX_HOLES:,}"
             )
+        if self.holes:
+            validate_holes(self.name, self.holes, self.nbytes)
         if not 0 < self.align <= PAGE or self.align & (self.align - 1):
             raise BadInput(f"the alignment of {self.name} must be a power of two up to {PAGE}")
         if isinstance(self.domain, Between) and not (self.domain.lo <= self.domain.hi and self.domain.step > 0):
@@ -76,13 +106,13 @@ def find_buffer(buffers: Sequence[Buffer], name: str) -> Buffer:
     raise unknown("buffer", name, (buffer.name for buffer in buffers))
 
 
-def validate_view(view: View, buffers: Sequence[Buffer]) -> Buffer:
+def validate_view(view: View, buffers: Sequence[Buffer], max_stride: int = 1 << 31) -> Buffer:
     """Checks that `view` stays inside its buffer, and returns that buffer."""
     buffer = find_buffer(buffers, view.buffer)
-    view.layout.validate()
+    view.layout.validate(max_stride)
     if view.layout.size > MAX_ELEMENTS:
         raise BadInput(f"{view} has {view.layout.size:,} elements; the limit is {MAX_ELEMENTS:,}")
     low, high = view.layout.reach()
-    if view.offset + low < 0 or view.offset + high > buffer.length:
-        raise BadInput(f"{view} reaches outside the {buffer.length} elements of {buffer.name}")
+    if view.offset + low < 0 or view.offset + high > buffer.span:
+        raise BadInput(f"{view} reaches outside the {buffer.span} elements of {buffer.name}")
     return buffer

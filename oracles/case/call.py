@@ -1,56 +1,39 @@
 """The call family: a user's kernel against their numpy reference."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
+from stridefuzz.oracles.case.arguments import Argument as Argument
+from stridefuzz.oracles.case.arguments import Pointer as Pointer
+from stridefuzz.oracles.case.arguments import Real as Real
+from stridefuzz.oracles.case.arguments import Scalar as Scalar
+from stridefuzz.oracles.case.arguments import leaves, value_of
 from stridefuzz.oracles.case.buffer import Buffer, validate_view
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, unknown
 from stridefuzz.oracles.case.exchange import Tolerance
+from stridefuzz.oracles.case.holes import MAX_SPAN
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.operation import Operation
+from stridefuzz.oracles.case.structs import StructType
+
+T = TypeVar("T")
+
+MAX_STRIDE = MAX_SPAN
+_MOST_DESCRIBED = 16
 
 
-class _Argument(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, tag_field="is"):
-    pass
+class Link(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The eight bytes from `at` on hold the address of a view's first element, plus `shift` bytes."""
 
-
-class Pointer(_Argument, frozen=True, tag="pointer"):
-    """The address of the view's first element. The layout is flat, and its modes are numpy's axes."""
-
+    at: int
     view: View
-
-    def __str__(self) -> str:
-        return str(self.view)
-
-
-class Scalar(_Argument, frozen=True, tag="constant"):
-    value: bool | int | str | tuple[int, ...] | None
-    #: Of an integer from `draw.scalar`.
-    dtype: str = ""
-
-    def __str__(self) -> str:
-        return repr(self.value)
-
-
-class Real(_Argument, frozen=True, tag="real"):
-    #: As Python writes it: JSON has no infinity or NaN, and a float would take -0.0 for 0.0.
-    text: str
-    #: Of a float from `draw.scalar`.
-    dtype: str = ""
-
-    @property
-    def value(self) -> float:
-        return float(self.text)
-
-    def __str__(self) -> str:
-        return self.text
-
-
-Argument = Pointer | Scalar | Real
+    shift: int = 0
 
 
 class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -62,6 +45,33 @@ class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     #: It may also read, or write anything to, this many bytes before and after any of those elements.
     overread: tuple[int, int] = (0, 0)
     overwrite: tuple[int, int] = (0, 0)
+    struct: StructType | None = None
+    #: The buffer's values have a mark in these places, and only the backend knows the addresses.
+    links: tuple[Link, ...] = ()
+    #: It holds only pointers, so Python gets it as a list of views.
+    is_table: bool = False
+    #: Its values follow from `Call.drawn`, so a stored case with others is stale.
+    is_drawn: bool = False
+
+    def entries(self, view: View, target: Callable[[View], object]) -> Any:
+        """Part of a table as nested lists, given what stands for each view that it points to."""
+        entries = np.full(self.view.layout.size, None)
+        for link in self.links:
+            entries[link.at // 8] = target(link.view)
+        strides = [stride * entries.itemsize for stride in view.layout.strides]
+        return np.lib.stride_tricks.as_strided(entries[view.offset :], view.layout.sizes, strides).tolist()
+
+    def contents(self, buffer: Buffer) -> str:
+        """What else a description says of its buffer: its structs, pointers or indices."""
+        if self.links:
+            shown = [f"{link.view}{f' + {link.shift} bytes' if link.shift else ''}" for link in self.links]
+        elif self.is_drawn and len(buffer.values) == self.view.layout.size:
+            dtype = DTYPES[buffer.dtype]
+            shown = list(map(str, np.array(buffer.values, dtype.pattern).view(dtype.numpy)))
+        else:
+            return f", as structs of {self.struct.size} bytes" if self.struct else ""
+        shown[_MOST_DESCRIBED:] = ["..."] * (len(shown) > _MOST_DESCRIBED)
+        return f", {'pointing to' if self.links else 'holding'} [{', '.join(shown)}]"
 
 
 class Call(Operation, frozen=True, tag="call"):
@@ -74,14 +84,62 @@ class Call(Operation, frozen=True, tag="call"):
     returns: tuple[str, Tolerance] | None = None
     #: What the user's draw function was given, which shows later whether it still yields this case.
     drawn: tuple[int | str, ...] = ()
+    #: The names by which the last arguments are passed.
+    keywords: tuple[str, ...] = ()
+
+    def contract(self, buffer: str) -> Contract:
+        return next(each for each in self.contracts if each.view.buffer == buffer)
+
+    def split(self, values: list[Any]) -> tuple[list[Any], Knobs]:
+        """Of a value for each argument: those that go by position, and the rest by name among the defines."""
+        if not self.keywords:
+            return values, self.defines
+        count = len(values) - len(self.keywords)
+        return values[:count], Knobs(zip(self.keywords, values[count:], strict=True), **self.defines)
+
+    def in_order(self, values: Sequence[T], parameters: Sequence[str]) -> Sequence[T]:
+        """A value for each argument, in the order of the kernel's parameters. Without names for them, as it is."""
+        if not self.keywords or len(parameters) != len(values) or not all(parameters):
+            return values
+        count = len(values) - len(self.keywords)
+        for name in self.keywords:
+            if name not in parameters[count:]:
+                raise unknown("parameter of the kernel", name, parameters[count:])
+        return [*values[:count], *(values[count + self.keywords.index(name)] for name in parameters[count:])]
+
+    def as_numpy(self, elements: Callable[[View], np.ndarray]) -> list[Any]:
+        """The arguments as a reference gets them, given the array of a view's elements."""
+        special = {each.view.buffer: each for each in self.contracts if each.struct or each.is_table}
+
+        def buffer(view: View) -> Any:
+            if (contract := special.get(view.buffer)) is None:
+                return elements(view)
+            if contract.struct:
+                return elements(view).view(contract.struct.numpy)[..., 0]
+            return contract.entries(view, buffer)
+
+        return [value_of(argument, buffer if special else elements) for argument in self.arguments]
+
+    def views(self) -> list[View]:
+        """All that the kernel is given, also in structs and tables."""
+        linked = (link.view for contract in self.contracts for link in contract.links)
+        return [*(leaf.view for _, leaf in self.leaves() if isinstance(leaf, Pointer)), *linked]
+
+    def leaves(self) -> Iterator[tuple[str, Pointer | Scalar | Real]]:
+        for position, argument in enumerate(self.arguments, 1):
+            yield from leaves(f"argument {position}", argument)
 
     def validate(self, buffers: Sequence[Buffer]) -> None:
         # All else is held against what the user's draw function yields, before a stored case is run.
         if [contract.view.buffer for contract in self.contracts] != [buffer.name for buffer in buffers]:
             raise BadInput("there must be one contract for each buffer, in their order")
-        for holder in (*self.contracts, *self.arguments):
-            if isinstance(holder, Contract | Pointer):
-                validate_view(holder.view, buffers)
+        for view in (*(contract.view for contract in self.contracts), *self.views()):
+            validate_view(view, buffers, MAX_STRIDE)
+        for contract in self.contracts:
+            if contract.struct:
+                contract.struct.validate()
+        if len(self.keywords) > len(self.arguments):
+            raise BadInput("there are more keywords than arguments")
         if self.returns and self.returns[0] not in DTYPES:
             raise unknown("dtype", self.returns[0], DTYPES)
 
@@ -89,8 +147,7 @@ class Call(Operation, frozen=True, tag="call"):
         """A buffer's own length is none of them, since it grows with its allowances."""
         measures: dict[str, object] = {}
         wholes = {contract.view.buffer: contract.view for contract in self.contracts}
-        for position, argument in enumerate(self.arguments, 1):
-            name = f"argument {position}"
+        for name, argument in self.leaves():
             if not isinstance(argument, Pointer):
                 measures[name] = argument.value
             elif argument.view != (whole := wholes[argument.view.buffer]):
@@ -102,4 +159,6 @@ class Call(Operation, frozen=True, tag="call"):
 
     def describe(self) -> str:
         defines = ", ".join(f"{name}={value}" for name, value in self.defines.items())
-        return f"call with ({', '.join(map(str, self.arguments))})" + (f", built with {defines}" if defines else "")
+        names = [""] * (len(self.arguments) - len(self.keywords)) + [f"{name}=" for name in self.keywords]
+        arguments = ", ".join(f"{name}{argument}" for name, argument in zip(names, self.arguments, strict=True))
+        return f"call with ({arguments})" + (f", built with {defines}" if defines else "")

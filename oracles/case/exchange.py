@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from stridefuzz.oracles.case.buffer import Placement
 from stridefuzz.oracles.case.dtypes import DType
+from stridefuzz.oracles.case.holes import Holes, spread
+from stridefuzz.oracles.case.structs import StructType
 
 
 class Kind(StrEnum):
@@ -51,6 +53,21 @@ class Image(Struct, dict=True):
     is_input: bool = False
     #: Gives the mask of the outputs at which any NaN will do for a NaN. That may take a run of the reference.
     find_any_nan: Callable[[], np.ndarray] | None = None
+    #: Of a sparse buffer. All else here, and its regions, count what is stored.
+    holes: Holes = ()
+    #: Where only some of a buffer's elements are outputs: all of them, in the same form.
+    elements: np.ndarray | slice | None = None
+    #: What its bytes are the bytes of.
+    struct: StructType | None = None
+
+    def seen_byte(self, stored: int, region: "Region") -> int:
+        """A stored byte's offset from the start, as the kernel sees it."""
+        return spread(self.holes, stored, region.start)
+
+    def seen_element(self, stored: int, start: int = 0) -> int:
+        """`start` is that of the region, and matters only in a gap."""
+        byte = stored * self.dtype.bits // 8
+        return stored + (spread(self.holes, byte, start) - byte) * 8 // self.dtype.bits
 
     @cached_property
     def any_nan(self) -> np.ndarray | None:
@@ -114,7 +131,7 @@ class Region(Struct):
 
 
 class Access(Struct, frozen=True):
-    """A load or store that was not allowed, at `offset` bytes from the start of the nearest buffer."""
+    """A load or store that was not allowed, at `offset` bytes from the start of the nearest buffer, holes and all."""
 
     #: Empty if no buffer is near.
     buffer: str

@@ -87,7 +87,7 @@ class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
             low, high = low & ~block, high | block
         return low, high + 1
 
-    def validate(self) -> None:
+    def validate(self, limit: int = 1 << 31) -> None:
         sizes, strides = self.sizes, self.strides
         is_flat = sizes is self.shape and strides is self.stride
         if not (len(sizes) == len(strides) if is_flat else congruent(self.shape, self.stride)):
@@ -96,8 +96,8 @@ class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
             raise BadInput(f"a layout has {len(sizes)} modes; the limit is {MAX_MODES}")
         if sizes and min(sizes) < 0:
             raise BadInput(f"layout {self}: a size is negative")
-        if sizes and max(*sizes, *map(abs, strides)) >= 1 << 31:
-            raise BadInput(f"layout {self}: a size or stride is beyond the limit of 32 bits")
+        if sizes and max(*sizes, *map(abs, strides)) >= limit:
+            raise BadInput(f"layout {self}: a size or stride is beyond the limit of {limit.bit_length()} bits")
 
     def __str__(self) -> str:
         text = f"{_show(self.shape)}:{_show(self.stride)}"

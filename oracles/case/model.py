@@ -107,19 +107,25 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
                 raise BadInput(f"{buffer.name} must be placed at a multiple of {buffer.align} below {PAGE}")
         if self.nbytes > MAX_BYTES:
             raise BadInput(f"the buffers hold {self.nbytes:,} bytes; the limit is {MAX_BYTES >> 20} MiB")
+        if not isinstance(self.op, Call) and any(buffer.holes for buffer in self.buffers):
+            raise BadInput("only the buffers of a user's kernel may have holes")
         self.op.validate(self.buffers)
 
     def describe(self) -> str:
         lines = [self.op.describe()]
         for buffer, placement in self.placed():
             line = f"{buffer.name}: {buffer.role}, {buffer.length} x {buffer.dtype} ({buffer.nbytes} bytes)"
+            if buffer.holes:
+                line = f"{buffer.name}: {buffer.role}, sparse, spanning {buffer.span:,} x {buffer.dtype}"
+                placement = buffer.page_offset(placement)
             if buffer.space != "global":
                 line += f" in {buffer.space}"
             if placement == "end":
                 line += ", just before a guard page"
             elif self.placements:
                 line += f", {placement} bytes after a page boundary"
-            lines.append(line)
+            contracts = self.op.contracts if isinstance(self.op, Call) else ()
+            lines.append(line + "".join(each.contents(buffer) for each in contracts if each.view.buffer == buffer.name))
         if self.knobs:
             lines.append("knobs: " + ", ".join(f"{name}={value}" for name, value in self.knobs.items()))
         if self.data == "ordinary":

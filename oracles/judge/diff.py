@@ -3,6 +3,7 @@
 import numpy as np
 
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Region
+from stridefuzz.oracles.case.holes import spread
 from stridefuzz.oracles.judge.elements import wrong_mask
 
 _ROW, _CHUNK = 16, 1 << 18
@@ -47,10 +48,13 @@ def _region_diff(expectation: Expectation, region: Region) -> str:
         rows, total = (rows + found[:_MOST_ROWS].tolist())[:_MOST_ROWS], total + found.size
     if not rows:
         return ""
-    lines = [f"{region.name} ({size} bytes; | marks its ends)" if image else region.name]
+    holes = image.holes if image else ()
+    lines = [f"{region.name} ({spread(holes, size)} bytes; | marks its ends)" if image else region.name]
     for start in (row * _ROW for row in rows):
         pairs = zip(expected(start, start + _ROW), actual(start, start + _ROW), strict=True)
-        lines += _row_lines(start, dict(enumerate(pairs, max(start, -region.start))), (0, size) if image else ())
+        shift = spread(holes, start, region.start) - start
+        ends = (0, spread(holes, size)) if image else ()
+        lines += _row_lines(start + shift, dict(enumerate(pairs, max(start, -region.start) + shift)), ends)
     if total > _MOST_ROWS:
         lines.append(f"{'':10}... and {total - _MOST_ROWS:,} more rows")
     return "\n".join(lines)

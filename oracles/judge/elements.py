@@ -1,6 +1,7 @@
 """A region of memory, element by element, beside its image."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from stridefuzz.oracles.case.exchange import Image, Region
 from stridefuzz.oracles.judge.compare import within
@@ -59,9 +60,15 @@ def first_true(mask: np.ndarray, most: int) -> np.ndarray:
 
 def element_name(name: str, image: Image, element: int) -> str:
     """An output element by the coordinates that the user knows it by."""
+    image = image if image.elements is None else replace(image, outputs=image.elements)
     if not isinstance(image.outputs, np.ndarray):
         return f"{name}[{image.output_range().index(element)}]"
     coordinates = np.argwhere(np.atleast_1d(image.outputs) == element)[0]
+    if image.struct and coordinates.size > 1:
+        *outer, byte = coordinates
+        fields = (field for field, at, dtype in image.struct.numbers if 0 <= byte - at < dtype.pattern.itemsize)
+        field = f"{name}[{', '.join(map(str, outer))}]{next(fields, '')}"
+        return f"byte {byte - max(at for _, at, _ in image.struct.numbers if at <= byte)} of {field}"
     return f"{name}[{', '.join(map(str, coordinates))}]"
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Access, Incident, Outcome, Region
+from stridefuzz.oracles.case.holes import packed
 from stridefuzz.oracles.judge.elements import output_mask, wrong_mask
 from stridefuzz.oracles.judge.strays import stray_bytes
 from stridefuzz.oracles.judge.trial import Trial
@@ -78,7 +79,11 @@ class _Grid:
         if self.image is None:
             return f"byte {index} of {name}"
         side = "" if 0 <= index < self.length else " (before its start)" if index < 0 else " (past its end)"
-        return f"{name} element {index}{side}"
+        return f"{name} element {self.seen(index)}{side}"
+
+    def seen(self, index: int) -> int:
+        """A stored element's index with any holes."""
+        return self.image.seen_element(index, self.region.start) if self.image else index
 
 
 def map_memory(trial: Trial, events: Sequence[Access | Incident]) -> list[RegionMap]:
@@ -118,8 +123,9 @@ def _states(trial: Trial, grid: _Grid, accesses: Sequence[Access]) -> np.ndarray
     stray = np.repeat(stray, 2) if bits == 4 else stray.view(grid.dtype.pattern) != 0
     states = np.full(stray.size, _STATES.index(ByteState.KEPT), np.uint8)
     for access in accesses:
-        if access.buffer == region.name:
-            first, last = (grid.zero + byte * 8 // bits for byte in (access.offset, access.offset + access.size - 1))
+        offset = packed(image.holes if image else (), access.offset, region.start)
+        if access.buffer == region.name and offset is not None and region.start + offset + access.size >= 0:
+            first, last = (grid.zero + byte * 8 // bits for byte in (offset, offset + access.size - 1))
             state = ByteState.STRAY if access.is_write else ByteState.OVERREAD
             states[max(first, 0) : max(first + 1, last + 1, 0)] = _STATES.index(state)
     states[stray] = _STATES.index(ByteState.STRAY)
@@ -197,12 +203,12 @@ def _map(grid: _Grid, states: np.ndarray, tracer: _Tracer) -> RegionMap:
     expected = grid.dtype.unpack(grid.image.expected) if grid.image else held
     elements = []
     for position, origin, due in zip(positions.tolist(), *tracer.origins(grid, positions), strict=True):
-        element = Element(position - grid.zero, _STATES[states[position]], show(held[position]))
+        element = Element(grid.seen(position - grid.zero), _STATES[states[position]], show(held[position]))
         if element.state in (ByteState.RIGHT, ByteState.WRONG, ByteState.STRAY) and origin != grid.name(position):
             element.origin = origin
         if element.state in (ByteState.WRONG, ByteState.UNWRITTEN):
-            element.expected = show(expected[element.index]) + (f", from {due}" if due else "")
+            element.expected = show(expected[position - grid.zero]) + (f", from {due}" if due else "")
         elements.append(element)
     counts = {_STATES[state]: int(number) for state, number in enumerate(np.bincount(states)) if number}
     counts.pop(ByteState.KEPT, None)
-    return RegionMap(grid.region.name, grid.dtype.name, grid.length, counts, elements)
+    return RegionMap(grid.region.name, grid.dtype.name, grid.seen(grid.length), counts, elements)

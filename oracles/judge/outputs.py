@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from msgspec.structs import replace
 
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Access, Image, Kind
+from stridefuzz.oracles.case.holes import packed
 from stridefuzz.oracles.judge.elements import count, element_name, first_true, held, wrong_mask
-from stridefuzz.oracles.judge.strays import BEFORE, image_size, locate
+from stridefuzz.oracles.judge.strays import BEFORE, image_size, locate_stored
 from stridefuzz.oracles.judge.symptom import Measure, Symptom, site_of
 from stridefuzz.oracles.judge.trial import Trial
+from stridefuzz.oracles.judge.wraps import WRAPPED, Wraps
 from stridefuzz.oracles.meaning.numbers import ranks
 
 _CONTROL_RUNS = 12
@@ -87,7 +90,10 @@ class _Wrong:
         return differs
 
     def unwritten(self, mask: np.ndarray) -> Symptom:
-        return self._symptom(Kind.UNWRITTEN, mask, "was never written")
+        symptom = self._symptom(Kind.UNWRITTEN, mask, "was never written")
+        first = self.image.seen_byte(int(self.offsets[mask][0]) * self.image.dtype.bits // 8, self.region)
+        wrap = Wraps(self.trial.case, self.region.name).of(first)
+        return replace(symptom, text=f"{symptom.text}, as if {wrap}") if wrap else symptom
 
     def from_prefill(self, mask: np.ndarray) -> Symptom:
         text = "depends on what an output or scratch memory held before the run"
@@ -96,7 +102,7 @@ class _Wrong:
     def from_poison(self, mask: np.ndarray) -> Symptom:
         if found := self._red_zone_origin(int(np.argmax(mask))):
             name, offset = found
-            text = f"was read from {locate(name, image_size(self.trial, name), offset)}"
+            text = f"was read from {locate_stored(self.trial, name, offset)}"
             text = self._symptom(Kind.OVERREAD, mask, text).text
             return Symptom(Kind.OVERREAD, text, BEFORE if offset < 0 else "", name, is_poisoned=True)
         symptom = self._symptom(Kind.UNINITIALISED, mask, "is made from bytes that nothing wrote")
@@ -115,12 +121,16 @@ class _Wrong:
         if origin is None:
             symptom = self._symptom(Kind.MISMATCH, mask, f"is {got}, expected {want}", "wrong value")
             return replace(symptom, evidence=f"is {got},", measures=symptom.measures + self._errors(mask))
+        cause = "misplaced"
         if not self.trial.is_large and (
             source := self._input_origin(lambda trial: dtype.unpack(trial.expectation.images[name].expected)[element])
         ):
             want = f"{'' if source[0] == origin[0] else source[0] + ' '}element {source[1]}"
+            meant, reached = (element * dtype.bits // 8 for _, element in (source, origin))
+            if source[0] == origin[0] and (wrap := Wraps(self.trial.case, origin[0]).between(meant, reached)):
+                want, cause = f"{want}: {wrap}", WRAPPED
         text = f"holds {origin[0]} element {origin[1]}, expected {want}"
-        return replace(self._symptom(Kind.MISMATCH, mask, text, "misplaced"), evidence=f"element {origin[1]}, expected")
+        return replace(self._symptom(Kind.MISMATCH, mask, text, cause), evidence=f"element {origin[1]}, expected")
 
     def _symptom(self, kind: Kind, mask: np.ndarray, text: str, cause: str = "") -> Symptom:
         name, element, numbers = self.region.name, int(self.offsets[mask][0]), self.numbers[mask]
@@ -140,10 +150,17 @@ class _Wrong:
     def _input_origin(self, value_in: Callable[[Trial], np.generic]) -> tuple[str, int] | None:
         """The input element that a value follows, whatever the data is."""
         dtype, expectation = self.image.dtype, self.trial.expectation
+        # Other data leaves indices and structs as they are, so any small value would seem to come from them.
+        op, fixed = self.trial.case.op, set()
+        for buffer, contract in zip(
+            self.trial.case.buffers, op.contracts if isinstance(op, Call) else (), strict=False
+        ):
+            if buffer.values and (contract.is_drawn or contract.struct):
+                fixed.add(buffer.name)
         candidates = {
             name: first_true(dtype.unpack(expectation.initial[name]) == value_in(self.trial), 8 * _MOST_STUDIED)
             for name, image in expectation.images.items()
-            if image.is_input and image.dtype.bits == dtype.bits and name in expectation.initial
+            if image.is_input and image.dtype.bits == dtype.bits and name in expectation.initial and name not in fixed
         }
 
         def narrowed(other: Trial) -> dict[str, np.ndarray]:
@@ -155,7 +172,10 @@ class _Wrong:
         for seed in self.trial.other_seeds(dtype.bits):
             if any(at.size for at in candidates.values()):
                 candidates = narrowed(self.trial.again(seed=seed))
-        return next(((name, int(at[0])) for name, at in candidates.items() if at.size), None)
+        found = (
+            (name, expectation.images[name].seen_element(int(at[0]))) for name, at in candidates.items() if at.size
+        )
+        return next(found, None)
 
     def _red_zone_origin(self, which: int) -> tuple[str, int] | None:
         """The nearest place outside a buffer whose poison an element follows, as (buffer, byte offset)."""
@@ -167,12 +187,17 @@ class _Wrong:
         if self.trial.outcome.find_unwritten_read and not read:
             return None
         for position, source in enumerate(self.trial.outcome.regions):
+            if source.name in read and source.name in images and (holes := images[source.name].holes):
+                stored = packed(holes, read[source.name], source.start)
+                if stored is None or not 0 <= source.start + stored < len(source.before):
+                    continue
             size, twin = image_size(self.trial, source.name), other.counterpart(position, source)
             for skew in range(width) if size and twin and (source.name in read or not read) else ():
                 stop = len(source.before) - (len(source.before) - skew) % width
                 first, second = (dtype.unpack(memoryview(each.before)[skew:stop]) for each in (source, twin or source))
                 at = first_true(first == values[0], _MOST_STUDIED)
                 for offset in (at[second[at] == values[1]] * dtype.bits // 8 + skew - source.start).tolist():
-                    distance = abs(offset - read[source.name]) if read else max(-offset, offset - size)
+                    seen = images[source.name].seen_byte(offset, source)
+                    distance = abs(seen - read[source.name]) if read else max(-offset, offset - size)
                     found.append((not images[source.name].is_input, distance, source.name, offset))
         return min(found)[2:] if found else None

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from stridefuzz.oracles.case.exchange import Access, Image, Kind, Region
+from stridefuzz.oracles.case.holes import spread
 from stridefuzz.oracles.judge.elements import count, first_true, held, output_mask, wrong_mask
 from stridefuzz.oracles.judge.symptom import Measure, Symptom, site_of
 from stridefuzz.oracles.judge.trial import Trial
+from stridefuzz.oracles.judge.wraps import WRAPPED, Wraps
 
 # Fewer bytes than this turn up in poison by chance.
 _TRACEABLE_BYTES = 4
@@ -20,6 +22,19 @@ BEFORE = "before the start"
 def image_size(trial: Trial, name: str) -> int:
     image = trial.expectation.images.get(name)
     return len(image.expected) if image else 0
+
+
+def span_of(trial: Trial, name: str) -> int:
+    """The same with any holes, as the kernel sees it."""
+    image = trial.expectation.images.get(name)
+    return spread(image.holes, len(image.expected)) if image else 0
+
+
+def locate_stored(trial: Trial, name: str, offset: int) -> str:
+    """A stored byte of a region, in words."""
+    image = trial.expectation.images.get(name)
+    region = next(each for each in trial.outcome.regions if each.name == name)
+    return locate(name, span_of(trial, name), image.seen_byte(offset, region) if image else offset)
 
 
 def stray_bytes(image: Image | None, region: Region) -> np.ndarray:
@@ -80,6 +95,8 @@ def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
 
     def symptom(kind: Kind, text: str, span: _Span, element: int | None = None) -> Symptom:
         cause, measures = BEFORE if span.first < 0 else "", reach(span.first, span.last + 1, size)
+        if image and (wrap := Wraps(trial.case, name).onto(image.seen_byte(span.first, region))):
+            text, cause = f"{text}: {wrap}", WRAPPED
         return Symptom(kind, text, cause, name, element, is_poisoned=is_poisoned, measures=measures)
 
     if image is None:
@@ -92,17 +109,19 @@ def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
         yield symptom(Kind.OVERRUN, written(span, f"before the start of {name}{gap}"), span)
     if span := _span(stray, region, size, stray.size):
         gap = f", {count(span.first - size, 'byte')} away" if span.first > size else ""
-        yield symptom(Kind.OVERRUN, written(span, f"past the end of {name} ({count(size, 'byte')} long){gap}"), span)
+        length = count(span_of(trial, name), "byte")
+        yield symptom(Kind.OVERRUN, written(span, f"past the end of {name} ({length} long){gap}"), span)
     if span := _span(stray, region, 0, size):
         wrong = wrong_mask(image, region)
         wrong &= ~output_mask(image, wrong.size)
         element = int(np.argmax(wrong)) if wrong.any() else span.first * 8 // image.dtype.bits
+        seen = image.seen_element(element, region.start)
         if image.is_input:
             was, now = (image.dtype.show(held(image, region, each)[element]) for each in (region.before, region.after))
-            text = f"{count(span.number, 'byte')} of the input {name} changed; element {element} was {was}, now {now}"
+            text = f"{count(span.number, 'byte')} of the input {name} changed; element {seen} was {was}, now {now}"
             yield symptom(Kind.CLOBBER, text, span, element)
         else:
-            where = f"to elements of {name} that are not outputs, first element {element}"
+            where = f"to elements of {name} that are not outputs, first element {seen}"
             yield symptom(Kind.OVERRUN, written(span, where), span, element)
 
 
@@ -128,7 +147,7 @@ def _origin(trial: Trial, victim: Region, span: bytes) -> str:
             return f"; they are the {bytes_} that follow {region.name}"
         if offset == -len(span):
             return f"; they are the {bytes_} that precede {region.name}"
-        return f"; they come from {locate(region.name, size, offset)}"
+        return f"; they come from {locate_stored(trial, region.name, offset)}"
     return ""
 
 
@@ -151,7 +170,7 @@ def locate(name: str, size: int, offset: int) -> str:
 
 def stray_access(trial: Trial, access: Access) -> Symptom:
     """The symptom for an access that a guard page or an access check caught."""
-    image, size = trial.expectation.images.get(access.buffer), image_size(trial, access.buffer)
+    image, size = trial.expectation.images.get(access.buffer), span_of(trial, access.buffer)
     inside = access.offset >= 0 and access.offset + max(access.size, 1) <= size
     kind = Kind.OVERREAD
     if access.is_write:
@@ -166,7 +185,12 @@ def stray_access(trial: Trial, access: Access) -> Symptom:
         text += f" at byte {access.offset} runs past the end of {access.buffer} ({count(size, 'byte')} long)"
     else:
         text += f", {locate(access.buffer, size, access.offset)}"
+    if wrap := Wraps(trial.case, access.buffer).onto(access.offset):
+        text = f"{wrap}: {text}"
     text += f", at {access.where}" if access.where else ""
     measures = reach(access.offset, access.offset + max(access.size, 1), size) if access.buffer else ()
     cause, site = BEFORE if access.offset < 0 else "", site_of(access.where, access.site)
+    if wrap:
+        # It is another bug than a missing mask in the same line, and how far it goes says nothing.
+        cause, site, measures = WRAPPED, site and f"{WRAPPED} in {site}", ()
     return Symptom(kind, text, cause, access.buffer, site=site, measures=measures)

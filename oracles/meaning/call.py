@@ -17,10 +17,11 @@ from stridefuzz.oracles.case.exchange import Expectation, Image, Returned, Toler
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.structs import StructType
 from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.layouts import offsets
-from stridefuzz.oracles.meaning.numbers import values
+from stridefuzz.oracles.meaning.numbers import is_nan, values
 
 Reference = Callable[[list[object], Knobs], object]
 
@@ -60,11 +61,15 @@ class CallMeaning(Meaning):
         for slot, (buffer, contract) in enumerate(zip(case.buffers, call.contracts, strict=True)):
             if buffer.role == "input":
                 continue
-            image, elements = memory.expectation.images[buffer.name], _elements(contract.view)
+            image, elements = memory.expectation.images[buffer.name], _elements(buffer.stored(contract.view))
             unjudged = _unjudged(buffer, contract, first.patterns[slot].size, marks.get(slot))
+            if contract.struct:
+                image.struct = contract.struct
+                unjudged = _loose_bytes(contract.struct, np.asarray(elements), first.patterns[slot], unjudged)
             if buffer.role == "inout":
-                elements = _passed_elements(call, contract)
+                elements = _passed_elements(call, buffer, contract)
             elif buffer.role == "output":
+                image.elements = elements
                 elements = _written(buffer, elements, first.patterns[slot], second.patterns[slot], unjudged)
                 # Of a large case, no more copies are held than must be.
                 second.patterns[slot] = first.patterns[slot]
@@ -90,12 +95,9 @@ class CallMeaning(Meaning):
 
     def call(self, case: Case[Call], arrays: dict[str, tuple[DType, np.ndarray]]) -> object:
         """Runs the reference on the bit patterns of each buffer, and gives what it returns."""
-        arguments: list[object] = [
-            _view(*arrays[argument.view.buffer], argument.view) if isinstance(argument, Pointer) else argument.value
-            for argument in case.op.arguments
-        ]
+        arguments = case.op.as_numpy(lambda view: _view(*arrays[view.buffer], case.buffer(view.buffer).stored(view)))
         with np.errstate(all="ignore"):
-            return self._reference(arguments, case.op.defines)
+            return self._reference(*case.op.split(arguments))
 
     def _computed_nans(self, case: Case[Call], slot: int, image: Image) -> np.ndarray:
         """A NaN that is moved keeps its bits. Which NaN comes out of arithmetic is up to the hardware."""
@@ -150,13 +152,28 @@ def _elements(view: View) -> np.ndarray | slice:
     return slice(0, layout.size) if layout.strides == (1,) and not view.offset else offsets(view)
 
 
-def _passed_elements(call: Call, contract: Contract) -> np.ndarray | slice:
+def _passed_elements(call: Call, buffer: Buffer, contract: Contract) -> np.ndarray | slice:
     """The elements of a buffer that the reference can reach."""
-    name = contract.view.buffer
-    views = {each.view for each in call.arguments if isinstance(each, Pointer) and each.view.buffer == name}
-    if contract.view in views:
-        return _elements(contract.view)
-    return np.unique(np.concatenate([offsets(view).ravel() for view in views]))
+    if Pointer(contract.view) in call.arguments or contract.view in (views := set(call.views())):
+        return _elements(buffer.stored(contract.view))
+    passed = (buffer.stored(view) for view in views if view.buffer == buffer.name)
+    return np.unique(np.concatenate([offsets(view).ravel() for view in passed]))
+
+
+def _loose_bytes(
+    struct: StructType, elements: np.ndarray, patterns: np.ndarray, unjudged: np.ndarray | None
+) -> np.ndarray | None:
+    """Adds the padding of some structs, and their NaNs, which may have been computed and so have any bits."""
+    rows = elements.reshape(-1, struct.size) if elements.ndim else np.arange(struct.size)[None]
+    loose, held = np.ones(rows.shape, bool), patterns[rows]
+    for _, offset, dtype in struct.numbers:
+        own = slice(offset, offset + dtype.pattern.itemsize)
+        loose[:, own] = dtype.is_float and is_nan(dtype, held[:, own].copy().view(dtype.pattern))
+    if not loose.any():
+        return unjudged
+    mask = np.zeros(patterns.size, bool) if unjudged is None else unjudged.copy()
+    mask[rows[loose]] = True
+    return mask
 
 
 def _written(
@@ -195,7 +212,7 @@ def _unjudged(buffer: Buffer, contract: Contract, size: int, marked: np.ndarray 
     if buffer.role != "scratch" and contract.overwrite == (0, 0):
         return marked
     declared = np.zeros(size, bool)
-    declared[_elements(contract.view)] = True
+    declared[_elements(buffer.stored(contract.view))] = True
     before, after = (-(-count * 8 // DTYPES[buffer.dtype].bits) for count in contract.overwrite)
     running = np.cumsum(np.pad(declared, (after + 1, before)))
     near = running[before + after + 1 :] > running[:size]

@@ -27,7 +27,9 @@ class Images:
                 content = data.poison(case.seed, _INSIDE + slot, buffer.nbytes, prefill).tobytes()
             unjudged = np.ones(len(content) * 8 // dtype.bits, bool) if buffer.role == "scratch" else None
             self.expectation.initial[buffer.name] = content
-            self.expectation.images[buffer.name] = Image(dtype, content, unjudged=unjudged, is_input=is_input)
+            self.expectation.images[buffer.name] = Image(
+                dtype, content, unjudged=unjudged, is_input=is_input, holes=buffer.holes
+            )
 
     def read(self, name: str) -> np.ndarray:
         """The bit patterns that a buffer starts with. A 4-bit buffer of odd length has one more."""

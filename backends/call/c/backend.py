@@ -28,6 +28,8 @@ from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Outc
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 
+_WORD = (1 << 64) - 1
+
 
 class _Ready(Struct):
     """What the cases of one shape have in common."""
@@ -79,9 +81,14 @@ class CCallBackend(Backend[Call, Variant]):
         if ready is None or ready.call is not case.op or ready.variant is not built:
             ready = self._ready = self._make_ready(case, built)
         memory = GuardedMemory(case, setup)
-        run = _Run(ready, case, setup, partial(_plain_call, ready, [room.content for room in memory.rooms]), [])
+        plain_call = partial(_plain_call, ready, [room.content for room in memory.rooms])
+        has_links = any(room.links for room in memory.rooms)
+        if has_links or any(buffer.holes for buffer in case.buffers):
+            plain_call = partial(_plain_call_apart, ready, case, setup)
+        run = _Run(ready, case, setup, plain_call, [])
         outcome = self._run_builds(run, memory)
-        outcome.repeat = partial(self._repeat, run)
+        # The native loop does not move the addresses that buffers hold.
+        outcome.repeat = None if has_links else partial(self._repeat, run)
         return as_refusal(case, outcome)
 
     def _repeat(
@@ -130,7 +137,10 @@ class CCallBackend(Backend[Call, Variant]):
         expected = [(addressof(result), result.value)] if is_judged else []
         if is_checked:
             expected.append((checks().count_address, 0))
-        run.calls.append(PassedCall(*call, areas + pointers, memory.rooms, outcome.regions, expected))
+        pointers = [
+            (word, slot, offset + memory.rooms[slot].arena.shift & _WORD) for word, slot, offset in areas + pointers
+        ]
+        run.calls.append(PassedCall(*call, pointers, memory.rooms, outcome.regions, expected))
         return outcome
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
@@ -160,7 +170,7 @@ class CCallBackend(Backend[Call, Variant]):
                 pointers.append((position, slot, values[-1]))
             else:
                 values.append(variant.signature.parameters[position].word(argument))
-        permissions = permissions_of(case) if variant.is_checked else []
+        permissions = [each.with_holes() for each in permissions_of(case)] if variant.is_checked else []
         areas = [word for each in permissions for word in (0, *area_words(each))]
         return _Ready(call, variant, names, values, pointers, areas, permissions)
 
@@ -168,6 +178,11 @@ class CCallBackend(Backend[Call, Variant]):
 def _plain_call(ready: _Ready, contents: list[bytes], copy: PlaceCopy) -> tuple[int, bytes]:
     """At the placements of the checked call that is running, which may be a repeat."""
     return ready.variant.plain(ready.values_at(list(map(copy, checks().running_addresses(), contents))))
+
+
+def _plain_call_apart(ready: _Ready, case: Case[Call], setup: Setup, copy: PlaceCopy) -> tuple[int, bytes]:
+    """For buffers that are more than their bytes."""
+    return ready.variant.plain(ready.values_at(GuardedMemory.apart(case, setup).addresses))
 
 
 def _with_strays(outcome: Outcome, ready: _Ready, overtime: Overtime) -> Outcome:

@@ -1,7 +1,8 @@
 """A case as a request to a program: each buffer lies in an image of its own, between red zones."""
 
 from stridefuzz.backends.call.command import wire
-from stridefuzz.backends.memory.layout import MemoryBlock, between_red_zones
+from stridefuzz.backends.memory.layout import MemoryBlock, between_red_zones, require_dense
+from stridefuzz.oracles.case.arguments import Items, Record
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Argument, Call, Pointer
 from stridefuzz.oracles.case.dtypes import DTYPES
@@ -17,6 +18,9 @@ _MOST_GROWTH = 64 << 10
 
 def image_blocks(case: Case[Call], red_zone: int) -> dict[str, MemoryBlock]:
     """With no guard page behind them, the red zones hold a row too many, or elements twice too wide."""
+    require_dense(case, "sf.Command")
+    if any(contract.links for contract in case.op.contracts):
+        raise BadInput("sf.Command cannot pass a table of pointers; let the program make it from the buffers")
     blocks = {}
     for (buffer, placement), contract in zip(case.placed(), case.op.contracts, strict=True):
         stride = DTYPES[buffer.dtype].nbytes(max(map(abs, contract.view.layout.strides), default=0))
@@ -47,9 +51,9 @@ def _value(case: Case[Call], argument: Argument, blocks: dict[str, MemoryBlock])
         buffer = case.buffer(argument.view.buffer)
         offset = blocks[buffer.name].start + DTYPES[buffer.dtype].nbytes(argument.view.offset)
         return wire.Parameter(wire.ValueType.POINTER, offset, case.buffers.index(buffer))
-    if isinstance(argument.value, str | tuple):
+    if isinstance(argument, Record | Items) or isinstance(argument.value, str | tuple):
         raise BadInput(
             f"sf.Command passes buffers, numbers and None, but the draw function gives {argument}; "
-            "pass a string with draw.define, and a tuple as its numbers"
+            "pass a string with draw.define, and a tuple or a struct as its parts"
         )
     return wire.scalar(argument.value)

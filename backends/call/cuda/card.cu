@@ -11,20 +11,18 @@ static void check(cudaError_t error, int status = 1)
 
 extern "C" void call_kernel(void **words);
 
-// With its red zones, and at the same address modulo a page.
-extern "C" unsigned char *to_card(const unsigned char *memory, long size)
+// It starts at a page boundary. Only the pages that are touched take memory.
+extern "C" unsigned char *room_on_card(long size)
 {
-    unsigned char *copy;
-    check(cudaMallocManaged(&copy, size + 4096), 3);
-    copy += -(size_t)copy % 4096;
-    check(cudaMemcpy(copy, memory, size, cudaMemcpyDefault));
-    return copy;
+    unsigned char *room;
+    check(cudaMallocManaged(&room, size + 4096), 3);
+    return room + -(size_t)room % 4096;
 }
 
-extern "C" void from_card(unsigned char *memory, const unsigned char *copy, long size)
+extern "C" void copy_when_idle(unsigned char *to, const unsigned char *from, long size)
 {
     check(cudaGetLastError()), check(cudaDeviceSynchronize());
-    check(cudaMemcpy(memory, copy, size, cudaMemcpyDefault));
+    check(cudaMemcpy(to, from, size, cudaMemcpyDefault));
 }
 
 extern "C" void sf_give_up(const char *what, const char *text, const char *, int)

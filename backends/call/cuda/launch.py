@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from stridefuzz.backends.call.c.signature import Signature
 from stridefuzz.backends.call.cuda.parameters import parameter_bytes
@@ -9,7 +10,8 @@ from stridefuzz.backends.call.cuda.programs import CudaCall
 from stridefuzz.backends.gpu.grid import OfLaunch, as_sizes
 from stridefuzz.backends.gpu.tensor import PlacedBuffers, Tensor
 from stridefuzz.backends.user_code import blame_user
-from stridefuzz.oracles.case.call import Call, Pointer, Real
+from stridefuzz.oracles.case.arguments import value_of
+from stridefuzz.oracles.case.call import Call, Real
 from stridefuzz.oracles.case.model import Case
 
 
@@ -18,7 +20,7 @@ class Launcher:
     #: The grid, the block and the bytes of dynamic shared memory. A host function has none.
     sizes: tuple[OfLaunch, OfLaunch, OfLaunch] | None
     arguments: OfLaunch | None
-    #: Lists of names for a call's arguments. Of two that have one name, the later counts.
+    #: The names of the kernel's parameters, if those are known, and then the reference's names for the arguments.
     names: Callable[[Call], list[list[str]]]
 
     @property
@@ -26,10 +28,13 @@ class Launcher:
         return self.sizes is not None
 
     def call(self, signature: Signature, case: Case[Call], memory: PlacedBuffers) -> CudaCall:
-        drawn = case.op.arguments
-        arguments = [Tensor(case, memory, each.view) if isinstance(each, Pointer) else each.value for each in drawn]
-        values = {name: value for names in self.names(case.op) for name, value in zip(names, arguments, strict=True)}
-        values |= case.op.defines
+        call, tensor = case.op, partial(Tensor, case, memory)
+        *own, references = self.names(call)
+        drawn = call.in_order(call.arguments, own[0] if own else ())
+        arguments = [value_of(each, tensor) for each in drawn]
+        values = {name: value for names in own for name, value in zip(names, arguments, strict=True)}
+        values |= zip(call.in_order(references, own[0] if own else ()), arguments, strict=True)
+        values |= call.defines
         with blame_user(f"{signature.symbol} cannot be launched"):
             if self.arguments:
                 given = list(self.arguments(arguments, values))

@@ -8,9 +8,10 @@ from stridefuzz.backends.call.cuda.launch import Launcher
 from stridefuzz.backends.call.cuda.programs import CudaCall, CudaProgram, DeviceFunction
 from stridefuzz.backends.call.cuda.sources import CudaSources
 from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.backends.reproducer.c import c_program
+from stridefuzz.backends.reproducer.c import c_program, pointing
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Expectation, Setup
+from stridefuzz.oracles.case.holes import pieces
 from stridefuzz.oracles.case.model import Case
 
 _SCRIPT = """\
@@ -30,8 +31,8 @@ for tool in memcheck racecheck synccheck; do
 done
 """
 _DECLARATIONS = """\
-unsigned char *to_card(const unsigned char *memory, long size);
-void from_card(unsigned char *memory, const unsigned char *copy, long size);
+unsigned char *room_on_card(long size);
+void copy_when_idle(unsigned char *to, const unsigned char *from, long size);
 void call_kernel(void **words);"""
 
 
@@ -53,14 +54,23 @@ def cuda_reproducer(
     if built is None:
         return {"repro.sh": script, "repro.c": "int main(void) { return 0; }\n", "launch.cu": ""}
     memory = GuardedMemory(case, Setup(expectation.initial))
-    call, names = launcher.call(built.signature, case, memory), [buffer.name for buffer in case.buffers]
+    call = launcher.call(built.signature, case, memory)
+    placed = {room.name: pieces(room.arena.holes, room.arena.size) for room in memory.rooms}
+    # With their red zones.
+    parts = [
+        (f"{name}_on_card + {at}", f"{name}_buffer.memory + {stored}", length)
+        for name, own in placed.items()
+        for stored, at, length in own
+    ]
     parameters = {f"parameter{at}": value for at, value in enumerate(call.parameters, 1)}
     statements = [
-        *(f"unsigned char *{name}_on_card = to_card({name}_buffer.memory, {name}_buffer.size);" for name in names),
+        *(f"unsigned char *{name}_on_card = room_on_card({sum(own[-1][1:])});" for name, own in placed.items()),
+        *pointing(case, "{0}_on_card + {0}_buffer.start"),
+        *(f"copy_when_idle({card}, {host}, {length});" for card, host, length in parts),
         *(f"uint64_t {name}[] = {{{_words(value, memory)}}};" for name, value in parameters.items()),
         f"{built.signature.returns.spelling if expectation.returned else 'uint64_t'} result[8];",
         f"call_kernel((void *[]){{{', '.join(['result', *parameters])}}});",
-        *(f"from_card({name}_buffer.memory, {name}_on_card, {name}_buffer.size);" for name in names),
+        *(f"copy_when_idle({host}, {card}, {length});" for card, host, length in parts),
         "__typeof__(*result) returned = *result;",
     ]
     heading = f"Calls {built.signature}. Build and run: sh repro.sh"

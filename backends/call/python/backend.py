@@ -8,30 +8,29 @@ from stridefuzz.backends.base import Direct
 from stridefuzz.backends.call.python.exceptions import raised
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.incidents import as_refusal
-from stridefuzz.oracles.case.call import Call, Pointer
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import StridefuzzError, Untested
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Setup
 from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
 
 
 def numpy_arguments(case: Case[Call], memory: GuardedMemory) -> list[object]:
     """The call's arguments, with a view of guarded memory for each pointer; packed bytes for 4-bit elements."""
-    names, arguments = [buffer.name for buffer in case.buffers], list[object]()
-    for argument in case.op.arguments:
-        if not isinstance(argument, Pointer):
-            arguments.append(argument.value)
-            continue
-        view, slot = argument.view, names.index(argument.view.buffer)
+    names = [buffer.name for buffer in case.buffers]
+
+    def elements(view: View) -> np.ndarray:
+        slot = names.index(view.buffer)
         dtype, raw = DTYPES[case.buffers[slot].dtype], memory.array(slot)
         start = dtype.nbytes(view.offset)
         if dtype.bits == 4:
-            arguments.append(raw[start : start + dtype.nbytes(view.layout.reach()[1])])
-        else:
-            strides = [dtype.nbytes(stride) for stride in view.layout.strides]
-            arguments.append(np.ndarray(view.layout.sizes, dtype.numpy, raw, start, strides))
-    return arguments
+            return raw[start : start + dtype.nbytes(view.layout.reach()[1])]
+        strides = [dtype.nbytes(stride) for stride in view.layout.strides]
+        return np.ndarray(view.layout.sizes, dtype.numpy, raw, start, strides)
+
+    return case.op.as_numpy(elements)
 
 
 class PythonBackend(Direct[Call]):
@@ -48,7 +47,7 @@ class PythonBackend(Direct[Call]):
 
         def attempt() -> None:
             try:
-                results.append(self._function(arguments, call.defines))
+                results.append(self._function(*call.split(arguments)))
             except StridefuzzError:
                 raise
             except ImportError as error:

@@ -52,9 +52,9 @@ def refusable(case: Case, call: str) -> tuple[str, str]:
 
 
 def python_reproducer(load: str, keywords: Sequence[str], case: Case[Call], expectation: Expectation) -> str:
-    """`keywords` are the defines that the function takes."""
-    arguments = [numpy_argument(case, argument) for argument in case.op.arguments]
-    arguments += [f"{name}={literal(case.op.defines[name])}" for name in keywords]
+    """`keywords` are the defines, and the arguments by name, that the function takes."""
+    arguments, named = case.op.split([numpy_argument(case, argument) for argument in case.op.arguments])
+    arguments += [f"{name}={named[name] if name in case.op.keywords else literal(named[name])}" for name in keywords]
     call = "return kernel(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
     call, definitions = refusable(case, call)
     return python_script(case, expectation, _HEADING, f"{load}\n{call}", definitions=definitions)

@@ -11,17 +11,20 @@ import numpy as np
 from stridefuzz.api.runner import File, Runner
 from stridefuzz.api.runners.c import C
 from stridefuzz.backends.base import Backend
+from stridefuzz.backends.memory.layout import require_dense
 from stridefuzz.backends.user_code import blame_user
 from stridefuzz.draw.sources import replay
-from stridefuzz.generators.call.draw import KernelDraw, label
+from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.generators.call.function import UserFunction
-from stridefuzz.oracles.case.call import Call, Pointer
+from stridefuzz.generators.call.numbers import label
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era, require_era
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import read_text
 from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
 
 
@@ -61,6 +64,9 @@ class AIE(Runner):
             for name, kernel in (kernels or {}).items()
         }
         self.description = f"The AI Engine design {self._design.name}, on the simulator"
+
+    def places_sparse(self) -> bool:
+        return False
 
     def draw(self, draw: KernelDraw) -> None:
         if isinstance(self._design, _DesignFunction):
@@ -103,14 +109,17 @@ class _DesignFunction:
             return self._call([_Replay(json.loads(str(defines.pop(DESIGN_DRAWS))), defines)], defines)
         if all(name in defines for name in self._required):
             return self._call([], defines)
-        # A design depends on the shapes and types of its buffers, never on their data.
-        arguments: list[object] = [
-            np.broadcast_to(np.zeros((), DTYPES[case.buffer(each.view.buffer).dtype].numpy), each.view.layout.sizes)
-            if isinstance(each, Pointer)
-            else each.value
-            for each in call.arguments
-        ]
-        return self._call(arguments, defines)
+
+        # A design depends on the shapes, strides and types of its buffers, never on their data.
+        def zeros(view: View) -> np.ndarray:
+            buffer = case.buffer(view.buffer)
+            flat = np.zeros(buffer.length, DTYPES[buffer.dtype].numpy)
+            strides = [stride * flat.itemsize for stride in view.layout.strides]
+            return np.ndarray(view.layout.sizes, flat.dtype, flat, view.offset * flat.itemsize, strides)
+
+        require_dense(case, "a design")
+        arguments, named = call.split(call.as_numpy(zeros))
+        return self._call(arguments, named)
 
     def _call(self, arguments: list[object], defines: Knobs) -> str:
         with blame_user(f"the design function {self.name} failed"):

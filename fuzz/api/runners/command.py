@@ -50,6 +50,9 @@ class Command(Runner):
         self.build_timeout = startup + _SPARE_SECONDS
         self.description = f"The program {shlex.join(self._argv)}, on memory images with red zones"
 
+    def places_sparse(self) -> bool:
+        return False
+
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         program, *arguments = self._argv
         # A path object drops the "./" that would keep the search away from PATH.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stridefuzz.api.runner import File, Runner, files_and_flags
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.gpu.choice import Wanted
+from stridefuzz.backends.gpu.choice import Wanted, choose_device
 from stridefuzz.backends.gpu.grid import GridSpec, OfLaunch
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
@@ -49,6 +49,9 @@ class CUDA(Runner):
         self.name = symbol.partition("<")[0].rpartition(":")[2]
         self.description = f"The CUDA function {symbol} in {', '.join(file.name for file in self._files)}"
 
+    def places_sparse(self) -> bool:
+        return choose_device(self._device) != "gpu"
+
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         from stridefuzz.backends.call.cuda.backend import CudaBackend
         from stridefuzz.backends.call.cuda.launch import Launcher
@@ -59,6 +62,7 @@ class CUDA(Runner):
         def names(call: Call) -> list[list[str]]:
             count = len(call.arguments)
             own = [sources.parameter_names] if len(sources.parameter_names) == count and not self._arguments else []
-            return [*own, self._reference.argument_names(count, call.defines)]
+            by_position, keywords = call.split(list(call.arguments))
+            return [*own, [*self._reference.argument_names(len(by_position), keywords), *call.keywords]]
 
         return CudaBackend(sources, Launcher(self._sizes, self._arguments, names), self._device, samples)

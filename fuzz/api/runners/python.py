@@ -34,5 +34,6 @@ class Python(Runner):
 
     def _reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         load = statements_to_load(self._function.function, self)
-        keywords = self._function.keyword_names(len(case.op.arguments), case.op.defines)
+        by_position, named = case.op.split(list(case.op.arguments))
+        keywords = self._function.keyword_names(len(by_position), named)
         return {"repro.py": python_reproducer(load, keywords, case, expectation)} if load else {}

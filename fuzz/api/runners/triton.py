@@ -6,7 +6,7 @@ from typing import Any
 
 from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.gpu.choice import Wanted
+from stridefuzz.backends.gpu.choice import Wanted, choose_device
 from stridefuzz.backends.gpu.grid import GridSpec, OfLaunch
 from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.oracles.case.call import Call
@@ -56,6 +56,9 @@ class Triton(Runner):
             if tuned := draw.defines.keys() & defines.keys():
                 raise BadInput(f"@triton.autotune chooses {min(tuned)} for {self._kernel.name}; do not draw.define it")
             draw.defines.update(defines)
+
+    def places_sparse(self) -> bool:
+        return choose_device(self._device) != "gpu"
 
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         from stridefuzz.backends.triton.call import TritonCallBackend

@@ -1,28 +1,51 @@
 """The buffers that a draw function declares, and the slices of them that it passes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from operator import index
 from types import EllipsisType
 from typing import Literal
 
-import ml_dtypes
 import numpy as np
 
+from stridefuzz.generators.call.values import exactly
 from stridefuzz.oracles.case.buffer import Between, Buffer, Role
-from stridefuzz.oracles.case.call import Contract
+from stridefuzz.oracles.case.call import MAX_STRIDE, Contract, Link
 from stridefuzz.oracles.case.dtypes import DType
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Tolerance
+from stridefuzz.oracles.case.holes import MAX_SPAN, Holes, cut_holes
 from stridefuzz.oracles.case.layout import Layout, View
+from stridefuzz.oracles.case.structs import StructType
 from stridefuzz.oracles.meaning.layouts import offsets, overlaps
 
 Shape = int | Sequence[int]
-Values = range | tuple[float, float] | Literal["finite"] | Callable[[np.random.Generator], object] | None
+Values = (
+    range
+    | tuple[float, float]
+    | Literal["finite"]
+    | Callable[[np.random.Generator], object]
+    | Mapping[str, object]
+    | None
+)
 #: Bytes after the elements, or (before, after).
 Allowance = int | tuple[int, int]
 Index = int | slice | EllipsisType
+
+# A buffer that spans no more elements than this is never sparse.
+_DENSE = 1 << 18
+# What `data_ptr` gives is no real address, but this mark with the buffer's number in units of `_APART`.
+# A table stores the mark alone, and the backend puts in the address.
+_MARK, _APART = 0x5F3 << 52, 4 * MAX_SPAN
+
+
+def is_address(value: object) -> bool:
+    return type(value) is _Address
+
+
+class _Address(int):
+    pass
 
 
 @dataclass(eq=False)
@@ -36,56 +59,122 @@ class Declared:
     tolerance: Tolerance | None
     overread: tuple[int, int]
     overwrite: tuple[int, int]
+    #: The buffers of its case whose `data_ptr` has been asked for.
+    addressed: list["Declared"]
+    struct: StructType | None = None
     values: tuple[int, ...] = ()
     domain: Between | Literal["finite"] | None = None
+    holes: Holes = ()
+    #: As in a `Link`.
+    links: tuple[tuple[int, "DrawnView", int], ...] = ()
+    is_table: bool = False
+    is_drawn: bool = False
 
     def __post_init__(self) -> None:
-        self.layout.validate()
+        self.layout.validate(MAX_STRIDE)
         if self.role != "input" and overlaps(self.layout):
             raise BadInput(f"with shape and strides {self.layout}, elements of an {self.role} overlap")
+        if self.struct and self.tolerance:
+            raise BadInput("structs are compared bit for bit, and take no ulps, atol or rtol")
         # The allowances lie inside the buffer, and its lead keeps the first element as aligned as the buffer.
         bits, (low, high) = self.dtype.bits, self.layout.reach()
         before, after = [-(-count * 8 // bits) for count in map(max, self.overread, self.overwrite)]
         unit = max(self.align * 8 // bits, 1)
         self.lead = -((low - before) // unit) * unit
-        self.length = self.lead + high + after
+        #: In elements, with the holes and without them.
+        self.span = self.length = self.lead + high + after
+        if self.span > _DENSE:
+            self.holes = cut_holes(self.layout, bits, self.lead + low, max(*self.overread, *self.overwrite))
+            self.length -= sum([length for _, length in self.holes]) * 8 // bits
         # A buffer beyond the limits is refused while the user's line is still on the stack.
         self.buffer(self.role).validate()
 
     def buffer(self, name: str) -> Buffer:
-        return Buffer(name, self.dtype.name, self.length, self.role, self.align, "global", self.values, self.domain)
+        return Buffer(
+            name, self.dtype.name, self.length, self.role, self.align, "global", self.values, self.domain, self.holes
+        )
 
-    def contract(self, name: str) -> Contract:
-        return Contract(View(name, self.layout, self.lead), self.tolerance, self.overread, self.overwrite)
+    def contract(self, names: Mapping["Declared", str]) -> Contract:
+        links = self.links and tuple([Link(at, to.view(names[to.declared]), shift) for at, to, shift in self.links])
+        view, allowances = View(names[self], self.layout, self.lead), (self.overread, self.overwrite)
+        return Contract(view, self.tolerance, *allowances, self.struct, links, self.is_table, self.is_drawn)
 
     def hold(self, given: object) -> None:
         """Makes `given`, an array of the declared shape or one that broadcasts to it, the buffer's data."""
-        array = np.asarray(given)
-        with np.errstate(all="ignore"):
-            typed = array.astype(self.dtype.numpy)
-        if not self.dtype.is_float and (typed.astype(array.dtype) != array).any():
-            raise BadInput(f"values= gave numbers that {self.dtype.name} cannot hold")
         patterns = np.zeros(self.length, self.dtype.pattern)
+        typed = self.struct.as_bytes(given) if self.struct else exactly(self.dtype, given)
         if self.layout.size:
-            at = offsets(View("", self.layout, self.lead))
+            at = offsets(self.buffer("").stored(View("", self.layout, self.lead)))
             patterns[at] = np.broadcast_to(typed, self.layout.sizes).view(self.dtype.pattern)
+            if self.addressed and (self.struct or self.dtype.name in ("i64", "u64")):
+                self._find_links(patterns.view(np.uint8)[: patterns.nbytes & -8].view(np.uint64))
         self.values = tuple(patterns.tolist())
         self.buffer(self.role).validate()
+
+    def point_to(self, entries: Sequence["DrawnView | None"]) -> None:
+        """Makes a contiguous buffer a table of pointers."""
+        if self.dtype.name not in ("i64", "u64"):
+            raise BadInput(f"a table of pointers is of i64 or u64, not {self.dtype.name}")
+        self.values = tuple([0 if entry is None else _MARK for entry in entries])
+        self.links = tuple([(8 * at, entry, 0) for at, entry in enumerate(entries) if entry is not None])
+        self.is_table = self.is_drawn = True
+
+    def _find_links(self, words: np.ndarray) -> None:
+        links = []
+        for at in np.flatnonzero(words - np.uint64(_MARK) < np.uint64(_APART * len(self.addressed))).tolist():
+            number, place = divmod(int(words[at]) - _MARK, _APART)
+            whole = self.addressed[number]
+            sizes, strides = (
+                whole.struct.of_bytes(whole.layout) if whole.struct else (whole.layout.sizes, whole.layout.strides)
+            )
+            links.append((8 * at, DrawnView(whole, 0, sizes, strides), place - _APART // 2))
+            words[at] = _MARK
+        self.links = tuple(links)
 
 
 class DrawnView:
     """A buffer, or part of one, as an argument. It slices like a numpy array, but has no data yet."""
 
-    __slots__ = ("declared", "offset", "shape", "strides")
+    __slots__ = ("_values", "declared", "offset", "shape", "strides")
 
     def __init__(self, declared: Declared, offset: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> None:
-        self.declared, self.offset, self.shape = declared, offset, shape
-        #: In elements.
-        self.strides = strides
+        self.declared, self.shape = declared, shape
+        #: In elements; the offset is from the buffer's first.
+        self.offset, self.strides = offset, strides
+
+    def view(self, name: str) -> View:
+        declared, struct = self.declared, self.declared.struct
+        layout = struct.in_bytes(self.shape, self.strides) if struct else Layout(self.shape, self.strides)
+        offset = declared.lead + (self.offset * struct.size if struct else self.offset)
+        # An empty slice may start anywhere.
+        if self.offset and 0 in self.shape:
+            offset = min(max(offset, 0), declared.span)
+        return View(name, layout, offset)
+
+    def holding(self, values: np.ndarray) -> "DrawnView":
+        """For contents that were drawn, and that later draws may depend on."""
+        self.declared.hold(values)
+        self.declared.is_drawn, self._values = True, values
+        values.flags.writeable = False
+        return self
+
+    @property
+    def values(self) -> np.ndarray:
+        """What `draw.indices` or `draw.offsets` has drawn."""
+        if not hasattr(self, "_values"):
+            raise BadInput("only what draw.indices and draw.offsets give has values while it is drawn")
+        return self._values
+
+    def data_ptr(self) -> int:
+        """For the array that a `values=` function makes, where it becomes the address. Bytes may be added to it."""
+        declared, addressed = self.declared, self.declared.addressed
+        addressed += [] if declared in addressed else [declared]
+        offset = declared.dtype.nbytes(self.view("").offset - declared.lead)
+        return _Address(_MARK + addressed.index(declared) * _APART + _APART // 2 + offset)
 
     @property
     def dtype(self) -> np.dtype:
-        return self.declared.dtype.numpy
+        return (self.declared.struct or self.declared.dtype).numpy
 
     @property
     def size(self) -> int:
@@ -93,7 +182,8 @@ class DrawnView:
 
     @property
     def nbytes(self) -> int:
-        return self.declared.dtype.nbytes(self.size)
+        struct = self.declared.struct
+        return self.size * struct.size if struct else self.declared.dtype.nbytes(self.size)
 
     @property
     def T(self) -> "DrawnView":
@@ -115,11 +205,21 @@ class DrawnView:
                 shape.append(len(chosen))
                 strides.append(stride * chosen.step)
             offset += stride * (max(chosen.start, 0) if isinstance(chosen, range) else chosen)
-        if 0 in shape:
-            offset = min(max(offset, 0), self.declared.length)
-        if offset * self.declared.dtype.bits % 8:
+        sliced = DrawnView(self.declared, offset, tuple(shape), tuple(strides))
+        if self.declared.dtype.bits == 4 and sliced.view("").offset % 2:
             raise BadInput("a slice of 4-bit elements must start on a whole byte")
-        return DrawnView(self.declared, offset, tuple(shape), tuple(strides))
+        return sliced
+
+
+def table_entries(entries: object) -> tuple[tuple[int, ...], list[DrawnView | None]]:
+    """The shape of some nested lists of buffers, and the buffers in order."""
+    shape, level = [], [entries]
+    while level and all(isinstance(each, list | tuple) and len(each) == len(level[0]) for each in level):  # type: ignore[arg-type]
+        shape.append(len(level[0]))  # type: ignore[arg-type]
+        level = [entry for each in level for entry in each]  # type: ignore[attr-defined]
+    if not shape or not all(isinstance(each, DrawnView | None) for each in level):
+        raise BadInput("draw.pointers takes a list of buffers or None, or equally long lists of them")
+    return tuple(shape), level  # type: ignore[return-value]
 
 
 def integers(what: str, numbers: Shape) -> tuple[int, ...]:
@@ -140,43 +240,3 @@ def allowance(given: Allowance) -> tuple[int, int]:
     if len(before) > 1 or min([*before, after]) < 0:
         raise BadInput(f"an allowance is a number of bytes, or a pair (before, after), not {given!r}")
     return sum(before), after
-
-
-def limits(dtype: DType) -> tuple[int, int] | tuple[float, float]:
-    """The lowest and the highest finite value."""
-    if dtype.is_float:
-        return float(ml_dtypes.finfo(dtype.numpy).min), float(ml_dtypes.finfo(dtype.numpy).max)
-    if dtype.name == "bool":
-        return 0, 1
-    return int(ml_dtypes.iinfo(dtype.numpy).min), int(ml_dtypes.iinfo(dtype.numpy).max)
-
-
-def between(dtype: DType, bounds: range | Sequence[float]) -> Between:
-    """The values of `dtype` within a `range`, or within (lo, hi) with both ends included."""
-    lowest, highest = limits(dtype)
-    lo: float
-    hi: float
-    if isinstance(bounds, range):
-        lo, hi = sorted((bounds[0], bounds[-1])) if bounds else (1, 0)
-    elif isinstance(bounds, tuple | list) and len(bounds) == 2:
-        lo, hi = bounds
-    else:
-        raise BadInput(f'values= takes (lo, hi), a range, "finite" or a function of a random generator, not {bounds!r}')
-    if dtype.is_float:
-        if lo <= hi and lo <= highest and hi >= lowest:
-            inner = _inwards(dtype, max(lo, lowest), highest), _inwards(dtype, min(hi, highest), lowest)
-            if inner[0] <= inner[1]:
-                return Between(*inner)
-    elif lo <= hi:
-        if lo < lowest or hi > highest:
-            raise BadInput(f"the range from {lo} to {hi} does not fit in {dtype.name}")
-        return Between(index(lo), index(hi), abs(bounds.step) if isinstance(bounds, range) else 1)  # type: ignore[arg-type]
-    raise BadInput(f"the range {bounds!r} is empty: it holds no {dtype.name}")
-
-
-def _inwards(dtype: DType, bound: float, towards: float) -> float:
-    """The value of `dtype` that is nearest to `bound` on the side of `towards`."""
-    nearest = np.array(bound).astype(dtype.numpy)
-    if (float(nearest) < bound <= towards) or (towards <= bound < float(nearest)):
-        nearest = np.nextafter(nearest, np.array(towards).astype(dtype.numpy))
-    return float(nearest)

@@ -1,14 +1,20 @@
 """`sf.Draw`: what a user's function draws a kernel's arguments from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from math import gcd
 from operator import index
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from stridefuzz.generators.call import buffers
+from stridefuzz.generators.call import buffers, structs
 from stridefuzz.generators.call.buffers import Allowance, Declared, DrawnView, Shape, Values
+from stridefuzz.generators.call.indices import draw_indices, draw_offsets
+from stridefuzz.generators.call.numbers import SEED_LABEL, NumberDraw
+from stridefuzz.generators.call.strides import Strides
+from stridefuzz.generators.call.values import between, domain
 from stridefuzz.oracles.case import dtypes
+from stridefuzz.oracles.case.arguments import Fields
 from stridefuzz.oracles.case.buffer import Role
 from stridefuzz.oracles.case.draw import Draw as Choices
 from stridefuzz.oracles.case.errors import BadInput
@@ -16,93 +22,35 @@ from stridefuzz.oracles.case.exchange import Tolerance
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import Layout
 
-T = TypeVar("T")
 
-# A float scalar is a notable value, or else one of this many that are evenly spread over its range.
-_FLOAT_STEPS = 1 << 20
-_NOTABLE_FLOATS = (1.0, 0.0, -0.0, -1.0, 2.0, 0.5, 0.1, 3.0)
-_VALUE_SEEDS = 1 << 16
+class KernelDraw(NumberDraw):
+    """Draws a kernel's arguments. Each method favours boundaries, and shrinks towards its simplest value."""
 
-
-class TypedInt(int):
-    """An integer that remembers the dtype that it was drawn as."""
-
-    dtype_name = ""
-
-
-class TypedFloat(float):
-    dtype_name = ""
-
-
-def label(option: object, position: int) -> int | str:
-    """What a stored case remembers of a chosen option: its text if that is stable, or else its position."""
-    if type(option) is int and abs(option) < 1 << 63:
-        return option
-    text = repr(option)
-    return f"option {position}" if " at 0x" in text or len(text) > 200 else text
-
-
-class KernelDraw:
-    """Every method that draws favours boundaries, and shrinks towards its lowest or first value."""
-
-    def __init__(self, source: Choices) -> None:
-        self._source = source
-        self.drawn: list[int | str] = []
+    def __init__(self, source: Choices, places_sparse: Callable[[], bool] = lambda: True) -> None:
+        super().__init__(source)
         self.defines = Knobs()
+        #: The arguments that `define` has given by name.
+        self.named: dict[str, object] = {}
         self.refusable = False
         self.returned: tuple[str, Tolerance] | None = None
+        self._places_sparse = places_sparse
+        self._strides: Strides | None = None
+        self._addressed: list[Declared] = []
 
-    def size(self, lo: int, hi: int, multiple_of: int = 1) -> int:
-        """An integer from `lo` to `hi`, both included."""
-        lo, hi, multiple_of = index(lo), index(hi), index(multiple_of)
-        if multiple_of < 1 or -(-lo // multiple_of) > hi // multiple_of:
-            wanted = f"multiple of {multiple_of}" if multiple_of != 1 else "integer"
-            raise BadInput(f"the range is empty: there is no {wanted} from {lo} to {hi}")
-        if hi - lo >= 1 << 64 or lo < -(1 << 63) or hi >= 1 << 64:
-            raise BadInput(f"the range from {lo} to {hi} does not fit in 64 bits")
-        value = self._pick_size(lo, hi, multiple_of)
-        self.drawn.append(value)
-        return value
+    def define(self, **constants: object) -> None:
+        """Compile-time constants. The reference gets those that it has keyword parameters for.
 
-    def choice(self, options: Iterable[T]) -> T:
-        """One of `options`. Put the simplest first."""
-        # The order of a set differs from one process to the next.
-        ordered = sorted(options, key=repr) if isinstance(options, set | frozenset) else options
-        listed = ordered if isinstance(ordered, Sequence) else list(ordered)
-        if not listed:
-            raise BadInput("the range is empty: draw.choice has no options")
-        position = self._pick_option(listed)
-        self.drawn.append(label(listed[position], position))
-        return listed[position]
-
-    def scalar(self, dtype: Any, lo: float | None = None, hi: float | None = None) -> Any:
-        """A Python number that `dtype` holds exactly, from `lo` to `hi`; by default any finite one."""
-        kind = dtypes.dtype(dtype)
-        lowest, highest = buffers.limits(kind)
-        bounds = buffers.between(kind, (lowest if lo is None else lo, highest if hi is None else hi))
-        lo, hi = bounds.lo, bounds.hi
-        value: TypedInt | TypedFloat
-        if kind.is_float:
-            notable = [number for number in (*_NOTABLE_FLOATS, lo, hi) if lo <= number <= hi]
-            step = self._pick_favouring(-len(notable), _FLOAT_STEPS, len(notable))
-            self.drawn.append(step)
-            # A stride through the range, so that the small steps at which a shrink ends are not all next to `lo`.
-            share = step * 648_055 % (_FLOAT_STEPS + 1) / _FLOAT_STEPS
-            number = notable[step] if step < 0 else min(max(lo * (1 - share) + hi * share, lo), hi)
-            value = TypedFloat(np.array(number).astype(kind.numpy))
-        else:
-            value = TypedInt(self.size(int(lo), int(hi)))
-        value.dtype_name = kind.name
-        return value
-
-    def define(self, **constants: bool | int | float | str) -> None:
-        """Compile-time constants. The reference gets those that it has keyword parameters for."""
+        A buffer, a struct, a tuple or None is no constant, but an argument that is passed by name.
+        """
         for name, value in constants.items():
             plain = value.item() if isinstance(value, np.generic) else value
             kind = next((kind for kind in (bool, int, float, str) if isinstance(plain, kind)), None)
-            if kind is None or not name.isidentifier() or (kind is float and not np.isfinite(plain)):
+            if kind is None and isinstance(value, DrawnView | Fields | tuple | None) and name.isidentifier():
+                self.named[name] = value
+            elif kind is None or not name.isidentifier() or (kind is float and not np.isfinite(plain)):  # type: ignore[call-overload]
                 raise BadInput(f"draw.define takes names for finite numbers and strings, not {name}={value!r}")
-            self.defines[name] = kind(plain)
+            else:
+                self.defines[name] = kind(plain)
 
     def may_refuse(self, condition: object = True) -> None:
         """If `condition` holds, an assertion or an exception in the kernel is a clean refusal."""
@@ -116,22 +64,27 @@ class KernelDraw:
         self,
         dtype: Any,
         shape: Shape,
-        strides: Shape | None = None,
+        strides: Shape | str | None = None,
         align: int | None = None,
         *,
+        max_span: int | None = None,
         values: Values = None,
         overread: Allowance = 0,
     ) -> DrawnView:
-        """A buffer that the kernel only reads. Strides count elements; `align` is in bytes."""
-        return self._declare("input", dtype, shape, strides, align, values, None, overread, 0)
+        """A buffer that the kernel only reads. Strides count elements, or are drawn: "rows" or "any".
+
+        `align` is in bytes, and `max_span` in elements.
+        """
+        return self._declare("input", dtype, shape, strides, align, max_span, values, None, overread)
 
     def output(
         self,
         dtype: Any,
         shape: Shape,
-        strides: Shape | None = None,
+        strides: Shape | str | None = None,
         align: int | None = None,
         *,
+        max_span: int | None = None,
         ulps: int | None = None,
         atol: float | None = None,
         rtol: float | None = None,
@@ -140,15 +93,16 @@ class KernelDraw:
     ) -> DrawnView:
         """A buffer that the kernel writes. Elements that the reference leaves alone must stay untouched."""
         tolerance = _tolerance(ulps, atol, rtol)
-        return self._declare("output", dtype, shape, strides, align, None, tolerance, overread, overwrite)
+        return self._declare("output", dtype, shape, strides, align, max_span, None, tolerance, overread, overwrite)
 
     def inout(
         self,
         dtype: Any,
         shape: Shape,
-        strides: Shape | None = None,
+        strides: Shape | str | None = None,
         align: int | None = None,
         *,
+        max_span: int | None = None,
         values: Values = None,
         ulps: int | None = None,
         atol: float | None = None,
@@ -158,62 +112,110 @@ class KernelDraw:
     ) -> DrawnView:
         """A buffer that starts with data and that the kernel changes."""
         tolerance = _tolerance(ulps, atol, rtol)
-        return self._declare("inout", dtype, shape, strides, align, values, tolerance, overread, overwrite)
+        return self._declare("inout", dtype, shape, strides, align, max_span, values, tolerance, overread, overwrite)
 
-    def scratch(self, dtype: Any, shape: Shape, strides: Shape | None = None, align: int | None = None) -> DrawnView:
+    def scratch(
+        self,
+        dtype: Any,
+        shape: Shape,
+        strides: Shape | str | None = None,
+        align: int | None = None,
+        *,
+        max_span: int | None = None,
+    ) -> DrawnView:
         """A buffer whose bounds are checked and whose contents are not."""
-        return self._declare("scratch", dtype, shape, strides, align, None, None, 0, 0)
+        return self._declare("scratch", dtype, shape, strides, align, max_span)
 
-    def _pick_size(self, lo: int, hi: int, multiple_of: int) -> int:
-        return self._source.size(lo, hi, multiple_of)
+    def indices(
+        self,
+        dtype: Any,
+        shape: Shape,
+        bound: int,
+        *,
+        distinct: bool = False,
+        sentinel: int | None = None,
+        strides: Shape | str | None = None,
+        align: int | None = None,
+        max_span: int | None = None,
+    ) -> DrawnView:
+        """An input of integers from 0 up to `bound`, which is not included. Any of them may be the `sentinel`."""
+        view = self._declare("input", _integer_type(dtype), shape, strides, align, max_span)
+        blank = None if sentinel is None else index(sentinel)
+        between(view.declared.dtype, (min(blank or 0, 0), max(index(bound) - 1, blank or 0, 0)))
+        return view.holding(draw_indices(self, view.size, index(bound), blank, distinct=distinct).reshape(view.shape))
 
-    def _pick_favouring(self, lo: int, hi: int, favourites: int) -> int:
-        return self._source.favouring(lo, hi, favourites)
+    def offsets(
+        self, dtype: Any, rows: int, lo: int, hi: int, multiple_of: int = 1, *, align: int | None = None
+    ) -> DrawnView:
+        """An input that says where ragged rows start, from 0, and where the last ends. Each length is a `size`."""
+        starts = draw_offsets(self, index(rows), lo, hi, multiple_of)
+        return self._declare("input", _integer_type(dtype), starts.size, None, align, None).holding(starts)
 
-    def _pick_option(self, options: Sequence[object]) -> int:
-        return self._source.integer(0, len(options) - 1)
+    def pointers(self, entries: Sequence[Any], *, dtype: Any = "i64", align: int | None = None) -> DrawnView:
+        """An input of the addresses of some buffers or slices, or of None. Nested lists make a table of more axes."""
+        shape, flat = buffers.table_entries(entries)
+        view = self._declare("input", dtype, shape, None, align, None)
+        view.declared.point_to(flat)
+        return view
 
-    def _pick_values(self) -> int:
-        return self._source.integer(0, _VALUE_SEEDS - 1)
+    def struct(self, /, **fields: object) -> Any:
+        """A struct with these fields, for a parameter that takes one or points to one. Any others are zero."""
+        return Fields(**fields)
 
     def _declare(
         self,
         role: Role,
         dtype: Any,
         shape: Shape,
-        strides: Shape | None,
+        strides: Shape | str | None,
         align: int | None,
-        values: Values,
-        tolerance: Tolerance | None,
-        overread: Allowance,
-        overwrite: Allowance,
+        max_span: int | None,
+        values: Values = None,
+        tolerance: Tolerance | None = None,
+        overread: Allowance = 0,
+        overwrite: Allowance = 0,
     ) -> DrawnView:
-        kind, sizes = dtypes.dtype(dtype), buffers.integers("a shape", shape)
-        steps = buffers.row_major(sizes) if strides is None else buffers.integers("strides", strides)
-        alignment = kind.pattern.itemsize if align is None else index(align)
+        struct = structs.struct_type(dtype) if type(dtype) is not str and structs.is_struct(dtype) else None
+        kind, sizes = dtypes.dtype("u8" if struct else dtype), buffers.integers("a shape", shape)
+        alignment = index(align) if align is not None else struct.align if struct else kind.pattern.itemsize
+        if isinstance(strides, str):
+            self._strides = self._strides or Strides(self, may_be_far=self._places_sparse())
+            unit = max(alignment, 1) * 8 // gcd(alignment * 8, 8 * struct.size if struct else kind.bits)
+            steps = self._strides.draw(strides, sizes, unit, None if max_span is None else index(max_span))
+        elif max_span is not None:
+            raise BadInput('max_span= bounds drawn strides, so it needs strides="rows" or strides="any"')
+        else:
+            steps = buffers.row_major(sizes) if strides is None else buffers.integers("strides", strides)
         allowances = buffers.allowance(overread), buffers.allowance(overwrite)
-        declared = Declared(kind, role, Layout(sizes, steps), alignment, tolerance, *allowances)
-        if kind.name == "bool" and values in (None, "finite") and role in ("input", "inout"):
-            values = 0, 1
-        if callable(values):
-            declared.hold(values(np.random.default_rng(self._pick_values())))
-        elif isinstance(values, str) and values == "finite":
-            declared.domain = "finite" if kind.is_float else None
-        elif values is not None and declared.layout.size:
-            declared.domain = buffers.between(kind, values)
-        return DrawnView(declared, declared.lead, sizes, steps)
+        layout = struct.in_bytes(sizes, steps) if struct else Layout(sizes, steps)
+        declared = Declared(kind, role, layout, alignment, tolerance, *allowances, self._addressed, struct)
+        if callable(values) or (struct and role in ("input", "inout") and (values or struct.has_bools)):
+            seed = self._pick_values()
+            if callable(values):
+                declared.hold(values(np.random.default_rng(seed)))
+            elif struct:
+                declared.hold(structs.with_values(struct, sizes, values, seed))
+            # Where the entries point to is part of the call, which a stored case must draw again.
+            self.drawn += [f"{SEED_LABEL}{seed}"] if declared.links else []
+        elif (values is not None or (kind.name == "bool" and role in ("input", "inout"))) and layout.size:
+            declared.domain = domain(kind, values)
+        return DrawnView(declared, 0, sizes, steps)
 
 
 class SharingDraw(KernelDraw):
     """Neighbouring cases take the same options, which tend to be dtypes and defines, so that they share builds."""
 
-    def __init__(self, source: Choices) -> None:
-        super().__init__(source)
-        self._options = 0
+    _options = 0
 
     def _pick_option(self, options: Sequence[object]) -> int:
         self._options += 1
         return self._source.setting(f"option {self._options}", range(len(options)))
+
+
+def _integer_type(dtype: Any) -> dtypes.DType:
+    if (kind := dtypes.dtype(dtype)).is_float:
+        raise BadInput(f"indices and offsets are integers, not {kind.name}")
+    return kind
 
 
 def _tolerance(ulps: int | None, atol: float | None, rtol: float | None) -> Tolerance | None:

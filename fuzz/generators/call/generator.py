@@ -2,23 +2,21 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from operator import index
-
-import numpy as np
 
 from stridefuzz.backends.user_code import users_error
 from stridefuzz.draw.generator import Generator, Redrawn, Traits
 from stridefuzz.draw.sources import RandomDraw, Swarm
-from stridefuzz.generators.call.buffers import Declared, DrawnView
+from stridefuzz.generators.call.arguments import argument, buffer_names
 from stridefuzz.generators.call.draw import KernelDraw, SharingDraw
 from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.generators.call.stale import Stale, redraw
 from stridefuzz.generators.layouts import layout_class
 from stridefuzz.oracles.case.buffer import MAX_BYTES
-from stridefuzz.oracles.case.call import Argument, Call, Pointer, Real, Scalar
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.layout import Layout, View
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.layout import Layout
 from stridefuzz.oracles.case.model import Case
 
 DrawFunction = Callable[[KernelDraw], object]
@@ -36,9 +34,11 @@ class CallGenerator(Generator[None]):
         runners_draw: DrawFunction,
         placements: int,
         specialised_to: int = 0,
+        places_sparse: Callable[[], bool] = lambda: True,
     ) -> None:
         self._function, self._reference, self._runners_draw = function, reference, runners_draw
         self.placements, self.specialised_to = placements, specialised_to
+        self._places_sparse: Callable[[], bool] | bool = places_sparse
 
     @cached_property
     def samples(self) -> list[Case[Call]]:
@@ -49,11 +49,17 @@ class CallGenerator(Generator[None]):
         variants = {case.op.defines for case in self.samples}
         return 1 if len(variants) > _MANY_VARIANTS else 8
 
+    def _may_be_sparse(self) -> bool:
+        """Asked only where strides are drawn, and once, since the answer may take a look for a GPU."""
+        if callable(self._places_sparse):
+            self._places_sparse = self._places_sparse()
+        return self._places_sparse
+
     def kernel(self, draw: Draw) -> None:
         """The user's function draws its defines among all the rest."""
 
     def case(self, draw: Draw, kernel: None) -> Case[Call]:
-        return self._build((SharingDraw if self.specialised_to else KernelDraw)(draw))
+        return self._build((SharingDraw if self.specialised_to else KernelDraw)(draw, self._may_be_sparse))
 
     def traits(self, case: Case[Call]) -> Traits:
         if not case.buffers:
@@ -62,8 +68,9 @@ class CallGenerator(Generator[None]):
         # A call's last axis runs fastest.
         reversed_layouts = (Layout(layout.sizes[::-1], layout.strides[::-1]) for layout in layouts)
         sizes = layouts[0].sizes
+        layout = "sparse" if any(buffer.holes for buffer in case.buffers) else layout_class(*reversed_layouts)
         dtypes = "+".join({buffer.dtype: None for buffer in case.buffers})
-        return Traits(dtypes, len(sizes), layout_class(*reversed_layouts), sizes[-1] if sizes else 1)
+        return Traits(dtypes, len(sizes), layout, sizes[-1] if sizes else 1)
 
     def admit(self, case: Case[Call]) -> Redrawn:
         try:
@@ -85,18 +92,21 @@ class CallGenerator(Generator[None]):
         if given is None:
             raise BadInput(f"the draw function of {self._reference.name} must return the kernel's arguments")
         self._runners_draw(draw)
-        arguments = given if isinstance(given, tuple | list) else (given,)
-        passed_as: dict[Declared, list[str]] = {}
-        for name, argument in zip(self._reference.argument_names(len(arguments), draw.defines), arguments, strict=True):
-            if isinstance(argument, DrawnView):
-                passed_as.setdefault(argument.declared, []).append(name)
-        names = {declared: "_".join(parameters) for declared, parameters in passed_as.items()}
+        arguments, named = given if isinstance(given, (tuple, list)) else (given,), draw.named
+        if isinstance(given, dict):
+            arguments, named = (), given | named
+        defines = self._with_names(draw.defines, named) if named else draw.defines
+        parameters = self._reference.argument_names(len(arguments), defines)
+        if named:
+            arguments, parameters = (*arguments, *named.values()), [*parameters, *named]
+        names = buffer_names(parameters, arguments)
         call = Call(
-            tuple([_argument(argument, names) for argument in arguments]),
-            tuple([declared.contract(name) for declared, name in names.items()]),
+            tuple([argument(each, names) for each in arguments]),
+            tuple([declared.contract(names) for declared in names]),
             draw.defines,
             draw.returned,
             tuple(draw.drawn),
+            tuple(named),
         )
         buffers = tuple([declared.buffer(name) for declared, name in names.items()])
         case = Case(call, buffers, may_refuse=draw.refusable)
@@ -104,18 +114,10 @@ class CallGenerator(Generator[None]):
             case.validate()
         return case
 
-
-def _argument(value: object, names: dict[Declared, str]) -> Argument:
-    if isinstance(value, DrawnView):
-        return Pointer(View(names[value.declared], Layout(value.shape, value.strides), value.offset))
-    dtype = getattr(value, "dtype_name", "")
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float):
-        return Real(repr(float(value)), dtype)
-    if value is None or isinstance(value, bool | str):
-        return Scalar(value)
-    if isinstance(value, int) and -(1 << 63) <= value < 1 << 64:
-        return Scalar(int(value), dtype)
-    if isinstance(value, tuple) and all(isinstance(each, int | np.integer) for each in value):
-        return Scalar(tuple(map(index, value)))
-    raise BadInput(f"the draw function returned {value!r}, but an argument is a buffer, a number, a string or None")
+    def _with_names(self, defines: Knobs, named: dict[str, object]) -> Knobs:
+        for name in named:
+            if not (isinstance(name, str) and name.isidentifier()) or name in defines:
+                raise BadInput(
+                    f"the draw function of {self._reference.name} cannot pass an argument by the name {name!r}"
+                )
+        return Knobs(dict.fromkeys(named, 0), **defines)

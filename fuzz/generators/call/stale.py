@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from stridefuzz.draw.generator import Redrawn
 from stridefuzz.draw.sources import replay
-from stridefuzz.generators.call.draw import KernelDraw, label
+from stridefuzz.generators.call.draw import KernelDraw
+from stridefuzz.generators.call.numbers import SEED_LABEL, label
 from stridefuzz.oracles.case.buffer import PAGE, Between, Buffer
-from stridefuzz.oracles.case.call import Argument, Call, Pointer
+from stridefuzz.oracles.case.call import Call, Pointer, Real, Scalar
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.model import Case
@@ -44,6 +45,9 @@ class _Redraw(KernelDraw):
     def _pick_favouring(self, lo: int, hi: int, favourites: int) -> int:
         return self._pick_size(lo, hi, 1)
 
+    def _pick_integer(self, lo: int, hi: int) -> int:
+        return self._pick_size(lo, hi, 1)
+
     def _pick_option(self, options: Sequence[object]) -> int:
         positions = {label(option, position): position for position, option in enumerate(options)}
         self.choices.append(
@@ -52,8 +56,10 @@ class _Redraw(KernelDraw):
         return self.choices[-1]
 
     def _pick_values(self) -> int:
-        self.choices.append(0)
-        return 0
+        is_stored = str(next(iter(self._unused), "")).startswith(SEED_LABEL)
+        seed = str(self._unused.pop(0)).removeprefix(SEED_LABEL) if is_stored else ""
+        self.choices.append(int(seed) if seed.isdecimal() else 0)
+        return self.choices[-1]
 
     def _answer(self, stored: dict, others: Sequence[int]) -> int:
         answers = [*stored.items(), *((None, other) for other in others[:_MOST_ATTEMPTS])]
@@ -92,7 +98,7 @@ def _differences(stored: Case[Call], drawn: Case[Call]) -> Iterator[str]:
     for slot, ((old, placement), new) in enumerate(zip(stored.placed(), drawn.buffers, strict=False)):
         if placement != "end" and (placement + _lead(stored, slot)) % new.align:
             yield f"{new.name} lay at an address that is no multiple of {new.align}, which is now its alignment"
-        if not _holds(new, old):
+        if not _holds(new, old) or (drawn.op.contracts[slot].is_drawn and new.values != old.values):
             yield f"{new.name} held values that it may not hold now"
 
 
@@ -100,7 +106,7 @@ def _given(case: Case[Call]) -> dict[str, str]:
     """What the kernel is given, in words that do not depend on the names of buffers or on their allowances."""
     slots = {buffer.name: slot for slot, buffer in enumerate(case.buffers)}
 
-    def describe(argument: Argument) -> str:
+    def describe(argument: Pointer | Scalar | Real) -> str:
         if not isinstance(argument, Pointer):
             return str(argument) + (f" as {argument.dtype}" if argument.dtype else "")
         slot = slots[argument.view.buffer]
@@ -111,7 +117,11 @@ def _given(case: Case[Call]) -> dict[str, str]:
         return text if is_alone else f"{text} at element {start} of buffer {slot + 1}, which is {whole.layout}"
 
     seen: set[int] = set()
-    arguments = {f"argument {position}": describe(each) for position, each in enumerate(case.op.arguments, 1)}
+    arguments = {name: describe(each) for name, each in case.op.leaves()}
+    for slot, contract in enumerate(case.op.contracts, 1):
+        for link in contract.links:
+            arguments[f"byte {link.at} of buffer {slot}"] = f"{describe(Pointer(link.view))} + {link.shift} bytes"
+    arguments |= {"the keywords": ", ".join(case.op.keywords)} if case.op.keywords else {}
     return arguments | {name: repr(value) for name, value in case.op.defines.items()}
 
 
@@ -134,6 +144,8 @@ def _holds(new: Buffer, old: Buffer) -> bool:
 def _with_inputs_of(stored: Case[Call], drawn: Case[Call]) -> Case[Call]:
     buffers, placements = [], []
     for slot, ((old, placement), new) in enumerate(zip(stored.placed(), drawn.buffers, strict=True)):
+        # A case from before there were holes has data in all its gaps.
+        new = new if old.holes else replace(new, length=new.span, holes=())
         # Explicit values are the case's own: numpy's generator may give others by now.
         values, moved = old.values, drawn.op.contracts[slot].view.offset - stored.op.contracts[slot].view.offset
         if moved and len(values) != 1 and old.role in ("input", "inout") and old.length:
