@@ -18,6 +18,8 @@ _REASONS: dict[int, Reason] = {
 def record_incident(record: LogRecord) -> Incident:
     if record.type == Logged.ILLEGAL_INSTRUCTION:
         return Incident(Kind.CRASH, "the kernel died of SIGILL")
+    if record.type == Logged.CONVENTION:
+        return Incident(Kind.PROMISE, record.text.decode(), site="the calling convention")
     if record.type not in (Logged.PROMISE, Logged.ASSERTION):
         return signal_incident(record.second)
     text = record.text.decode(errors="replace")

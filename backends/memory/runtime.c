@@ -1,7 +1,9 @@
 /* Calls native code so that a fault or a timeout ends the call and not the process, and logs what happens. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
+#include <linux/futex.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
@@ -15,7 +17,7 @@
 #include <unistd.h>
 
 /* runtime.py has the same names and the same record. */
-enum { SF_READ_FAULT, SF_WRITE_FAULT, SF_SIGNAL, SF_PROMISE, SF_ASSERTION, SF_ILLEGAL_INSTRUCTION };
+enum { SF_READ_FAULT, SF_WRITE_FAULT, SF_SIGNAL, SF_PROMISE, SF_ASSERTION, SF_ILLEGAL_INSTRUCTION, SF_CONVENTION };
 struct sf_record {
     int64_t type, first, second, line;
     const char *text, *file;
@@ -24,6 +26,8 @@ struct sf_record {
 enum { MOST_RECORDS = 32, MOST_FRAMES = 32, MOST_OPENED_PAGES = 4096 };
 struct sf_record sf_log[MOST_RECORDS];
 static volatile int logged;
+/* The latest of them, or type -1. */
+struct sf_record sf_last_record;
 
 /* By this, code with state of its own can tell that a new call has begun. */
 int64_t sf_calls;
@@ -37,6 +41,21 @@ int (*sf_on_timeout)(uintptr_t pc);
 static sigjmp_buf way_out;
 enum { RUNNING = 1, UNWINDING };
 static __thread __attribute__((tls_model("initial-exec"))) volatile int armed;
+/* The thread that is in a protected call, or 0. */
+static volatile int caller;
+
+/* In processors.c. */
+static uintptr_t pc_of(const ucontext_t *context);
+static int is_write(const ucontext_t *context);
+static int is_trap(const uint8_t *code);
+static void reset_float_mode(void);
+
+#ifdef SF_GUEST
+/* In guest.c. An emulator leaves the guards of shared memory unmapped. */
+static int is_shared(uintptr_t address);
+#else
+static int is_shared(uintptr_t address) { return 0; }
+#endif
 
 /* Pairs of addresses between which a fault opens the page and goes on. */
 static const uintptr_t *volatile watched;
@@ -50,7 +69,7 @@ void sf_record(int64_t type, int64_t first, int64_t second, const char *text, co
         if (sf_log[i].type == type && sf_log[i].line == line && sf_log[i].text == text)
             return;
     if (logged < MOST_RECORDS - !last_word) {
-        sf_log[logged] = (struct sf_record){type, first, second, line, text, file};
+        sf_log[logged] = sf_last_record = (struct sf_record){type, first, second, line, text, file};
         logged++;
     }
 }
@@ -60,6 +79,8 @@ void sf_broken_promise(const char *text, int64_t promised, int64_t actual, const
 {
     sf_record(SF_PROMISE, promised, actual, text, file, line);
 }
+
+void sf_broken_convention(const char *text) { sf_record(SF_CONVENTION, 0, 0, text, 0, 0); }
 
 /* Ends the protected call, if this thread is in one. */
 void sf_leave(void)
@@ -85,44 +106,6 @@ void __wrap___assert_fail(const char *condition, const char *file, unsigned line
     sf_give_up("an assertion failed", condition, file, line);
 }
 
-#if defined(__x86_64__)
-static uintptr_t pc_of(const ucontext_t *context) { return context->uc_mcontext.gregs[REG_RIP]; }
-static int is_write(const ucontext_t *context) { return (context->uc_mcontext.gregs[REG_ERR] & 2) != 0; }
-/* ud2, which __builtin_trap gives. */
-static int is_trap(const uint8_t *code) { return code[0] == 0x0f && code[1] == 0x0b; }
-
-static void reset_float_mode(void)
-{
-    enum { DEFAULT_MXCSR = 0x1f80, STICKY_FLAGS = 0x3f, DEFAULT_X87 = 0x37f };
-    uint16_t x87;
-    if ((__builtin_ia32_stmxcsr() & ~STICKY_FLAGS) != DEFAULT_MXCSR)
-        __builtin_ia32_ldmxcsr(DEFAULT_MXCSR);
-    __asm__ volatile("fnstcw %0" : "=m"(x87));
-    if (x87 != DEFAULT_X87)
-        __asm__ volatile("fninit");
-    /* After MMX code that lacks this, every long double is a NaN. */
-    __asm__ volatile("emms");
-}
-#elif defined(__aarch64__)
-static uintptr_t pc_of(const ucontext_t *context) { return context->uc_mcontext.pc; }
-
-static int is_write(const ucontext_t *context)
-{
-    /* The frame is a list of (magic, size) records; the one with magic "ESR\1" holds the fault's syndrome. */
-    const uint32_t *record = (const uint32_t *)context->uc_mcontext.__reserved;
-    for (; record[0]; record += record[1] / 4)
-        if (record[0] == 0x45535201)
-            return record[2] >> 6 & 1;
-    return 0;
-}
-
-/* A trap raises SIGTRAP here. */
-static int is_trap(const uint8_t *code) { return 0; }
-static void reset_float_mode(void) { __asm__ volatile("msr fpcr, xzr"); }
-#else
-#error "stridefuzz runs native code on x86-64 and AArch64 only"
-#endif
-
 static int open_watched_page(uintptr_t address)
 {
     uintptr_t page = getpagesize();
@@ -130,6 +113,44 @@ static int open_watched_page(uintptr_t address)
         if (watched[2 * i] <= address && address < watched[2 * i + 1] && opened_pages++ < MOST_OPENED_PAGES)
             return mprotect((void *)(address & -page), page, PROT_READ | PROT_WRITE) == 0;
     return 0;
+}
+
+static int is_readable(uintptr_t address)
+{
+    return !syscall(SYS_futex, address & -4, FUTEX_WAIT_PRIVATE, 0x5f5f5f5f, &(struct timespec){0}) || errno != EFAULT;
+}
+
+/* No other thread can jump out of the call. So a guard page that one hits opens until the call is over. */
+static uintptr_t lent_pages[MOST_OPENED_PAGES];
+static int lent_count;
+
+static int put_page(uintptr_t page, int protection)
+{
+    return mmap((void *)page, getpagesize(), protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+}
+
+static int lend_page(uintptr_t address)
+{
+    static char lock;
+    uintptr_t page = address & -(uintptr_t)getpagesize();
+    while (__atomic_test_and_set(&lock, __ATOMIC_ACQUIRE))
+        continue;
+    int is_open = 0;
+    for (int i = 0; i < lent_count; i++)
+        is_open |= lent_pages[i] == page;
+    if (!is_open && lent_count < MOST_OPENED_PAGES && !is_readable(page) && put_page(page, PROT_READ | PROT_WRITE))
+        is_open = 1, lent_pages[lent_count++] = page;
+    __atomic_clear(&lock, __ATOMIC_RELEASE);
+    return is_open;
+}
+
+/* In hexadecimal, and as much of it as the longest instruction takes. */
+static const char *code_at(const uint8_t *code)
+{
+    static char text[2 * 15 + 1];
+    for (int i = 0; i < 15 && is_readable((uintptr_t)(code + i)); i++)
+        sprintf(text + 2 * i, "%02x", code[i]);
+    return text;
 }
 
 static void keep_frames(uintptr_t pc)
@@ -150,18 +171,23 @@ static void on_signal(int number, siginfo_t *info, void *context)
     /* Walking a damaged stack can fault in turn. */
     if (armed == UNWINDING)
         sf_leave();
-    int is_fault = number == SIGSEGV && info->si_code == SEGV_ACCERR;
+    uintptr_t address = (uintptr_t)info->si_addr;
+    int is_fault = number == SIGSEGV && (info->si_code == SEGV_ACCERR || is_shared(address));
     int type = is_fault ? (is_write(context) ? SF_WRITE_FAULT : SF_READ_FAULT) : SF_SIGNAL;
-    if (number == SIGILL && info->si_code > 0 && !is_trap(info->si_addr))
+    if (number == SIGILL && info->si_code > 0 && !is_trap((void *)pc_of(context)))
         type = SF_ILLEGAL_INSTRUCTION;
-    sf_record(type, (int64_t)info->si_addr, number, 0, 0, 0);
+    sf_record(type, address, number, type == SF_ILLEGAL_INSTRUCTION ? code_at((void *)pc_of(context)) : 0, 0, 0);
     if (armed && number != SIGALRM) {
         armed = UNWINDING;
         keep_frames(pc_of(context));
     }
     sf_leave();
-    if (is_fault && open_watched_page((uintptr_t)info->si_addr))
+    if (is_fault && (caller ? lend_page(address) : open_watched_page(address)))
         return;
+    /* Nothing more is tested after this one, so the thread need not go on. */
+    if (type == SF_ILLEGAL_INSTRUCTION && caller && !syscall(SYS_tgkill, getpid(), caller, SIGUSR2))
+        for (;;)
+            pause();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -171,18 +197,23 @@ static int may_go_on(uintptr_t pc)
 {
     struct sf_record log[MOST_RECORDS];
     sigjmp_buf way;
-    int (*ask)(uintptr_t) = sf_on_timeout, count = logged, error = errno;
+    int (*ask)(uintptr_t) = sf_on_timeout, count = logged, error = errno, thread = caller;
     int64_t call = sf_calls;
     memcpy(log, sf_log, sizeof log), memcpy(way, way_out, sizeof way);
     armed = 0;
     int answer = ask(pc);
     memcpy(sf_log, log, sizeof log), memcpy(way_out, way, sizeof way);
-    sf_on_timeout = ask, logged = count, errno = error, sf_calls = call, armed = RUNNING;
+    sf_on_timeout = ask, logged = count, errno = error, sf_calls = call, caller = thread, armed = RUNNING;
     return answer;
 }
 
 static void on_alarm(int number, siginfo_t *info, void *context)
 {
+#ifdef SF_GUEST
+    /* The call ended while the worker was passing its alarm on. */
+    if (!armed)
+        return;
+#endif
     /* An alarm of `sf_alarm` is only for a call that has an `sf_on_timeout`, and it may come late. */
     if (armed && sf_on_timeout ? !may_go_on(pc_of(context)) : info->si_code != SI_TIMER)
         on_signal(number, info, context);
@@ -200,6 +231,8 @@ void sf_alarm(long microseconds)
         syscall(SYS_timer_settime, timer, 0, &when, 0);
 }
 
+static void on_other_thread_stopped(int number) { sf_leave(); }
+
 void sf_install(void)
 {
     /* A stack of its own lets the handler run when the kernel has overflowed the thread's. */
@@ -209,6 +242,7 @@ void sf_install(void)
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
     for (unsigned i = 0; i < sizeof numbers / sizeof *numbers; i++)
         sigaction(numbers[i], &action, 0);
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_other_thread_stopped, .sa_flags = SA_NODEFER}, 0);
     /* That stack is too small for `sf_on_timeout`. */
     sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = on_alarm, .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART},
               0);
@@ -221,15 +255,35 @@ static __attribute__((constructor)) void load_unwinder(void) { backtrace(sf_last
 int sf_call(void (*entry)(void *), void *arguments)
 {
     static int64_t started;
-    logged = 0, sf_calls = ++started, sf_last_frames[0] = 0, sf_on_timeout = 0;
+    static __thread __attribute__((tls_model("initial-exec"))) int thread;
+    logged = 0, sf_calls = ++started, sf_last_frames[0] = 0, sf_on_timeout = 0, sf_last_record.type = -1;
+    caller = thread = thread ? thread : syscall(SYS_gettid);
     reset_float_mode();
     if (sigsetjmp(way_out, 0) == 0) {
         armed = RUNNING;
         entry(arguments);
     }
-    armed = 0;
+    armed = caller = 0;
+    while (lent_count)
+        put_page(lent_pages[--lent_count], PROT_NONE);
     reset_float_mode();
     return logged;
+}
+
+/* An entry whose words are a function, the address of its result, and four arguments. */
+void sf_apply(uint64_t *words)
+{
+    *(uint64_t *)words[1] = ((uint64_t(*)(uint64_t, uint64_t, uint64_t, uint64_t))words[0])(words[2], words[3],
+                                                                                            words[4], words[5]);
+}
+
+/* A library's constructors may fault, so this is for a protected call. */
+void *sf_open(const char *path, int flags)
+{
+    void *library = dlopen(path, flags);
+    if (!library)
+        sf_give_up("the loader says", dlerror(), 0, 0);
+    return library;
 }
 
 void sf_watch(const uintptr_t *ranges, int count)

@@ -1,6 +1,7 @@
 """The Python side of `runtime.c`."""
 
 import ctypes
+import struct
 import weakref
 from enum import IntEnum
 from functools import cache
@@ -20,6 +21,7 @@ class Logged(IntEnum):
     PROMISE = 3
     ASSERTION = 4
     ILLEGAL_INSTRUCTION = 5
+    CONVENTION = 6
 
 
 class LogRecord(ctypes.Structure):
@@ -29,9 +31,14 @@ class LogRecord(ctypes.Structure):
     )
 
 
+def joined(*names: str) -> str:
+    """The text of some C files of this folder."""
+    return "\n".join(Path(__file__).with_name(name).read_text() for name in names)
+
+
 @cache
 def runtime() -> ctypes.CDLL:
-    library = support_library(Path(__file__).with_name("runtime.c"))
+    library = support_library(joined("runtime.c", "processors.c"))
     library.sf_call.argtypes = (ctypes.c_void_p, ctypes.c_void_p)
     library.sf_alarm.argtypes = (ctypes.c_long,)
     library.sf_install()
@@ -43,9 +50,19 @@ def records(count: int) -> list[LogRecord]:
     return list((LogRecord * count).in_dll(runtime(), "sf_log"))
 
 
+def last_record() -> LogRecord:
+    """Of the latest call. Its type is -1 if there was none."""
+    return LogRecord.in_dll(runtime(), "sf_last_record")
+
+
 def last_frames() -> list[int]:
     """The return addresses on the stack when the latest call crashed, innermost first."""
     return list(takewhile(bool, (ctypes.c_size_t * MOST_FRAMES).in_dll(runtime(), "sf_last_frames")))
+
+
+def words(*values: int) -> bytes:
+    """The argument of an entry."""
+    return struct.pack(f"{len(values)}Q", *values)
 
 
 def function_address(library: ctypes.CDLL, name: str) -> int:

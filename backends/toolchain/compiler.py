@@ -1,4 +1,4 @@
-"""The host's C and C++ compilers."""
+"""C and C++ compilers, and the libraries of our own that they build."""
 
 import ctypes
 import os
@@ -36,6 +36,8 @@ class BuildError(Exception):
 class Compiler:
     command: tuple[str, ...]
     version: str
+    #: Of the names of a cross compiler's binutils.
+    prefix: str = ""
 
     @property
     def is_clang(self) -> bool:
@@ -44,7 +46,8 @@ class Compiler:
     @property
     def programs(self) -> list[Path]:
         """The files that a build runs, as far as `PATH` chooses them."""
-        return [Path(found).absolute() for found in map(shutil.which, (*self.command, "as", "ld")) if found]
+        names = *self.command, f"{self.prefix}as", f"{self.prefix}ld"
+        return [Path(found).absolute() for found in map(shutil.which, names) if found]
 
     @property
     def identity(self) -> object:
@@ -68,8 +71,12 @@ class Compiler:
 def host_compiler(variable: str = "CC", default: str = "cc") -> Compiler:
     """The compiler that the environment variable names."""
     command = tuple(shlex.split(os.environ.get(variable) or default)) or (default,)
+    return working_compiler(command, f"install gcc or clang, or set {variable}")
+
+
+def working_compiler(command: tuple[str, ...], advice: str) -> Compiler:
     if not shutil.which(command[0]):
-        raise Untested(f"the compiler {command[0]!r} was not found; install gcc or clang, or set {variable}")
+        raise Untested(f"the compiler {command[0]!r} was not found; {advice}")
     try:
         version = Compiler(command, "").run(["--version"])
     except (BuildError, OSError) as error:
@@ -82,7 +89,12 @@ def support_library(
 ) -> ctypes.CDLL:
     """Loads a file or text of our own, once for each process. Libraries loaded later see its symbols."""
     text = source.read_text() if isinstance(source, Path) else source
-    return _loaded(text, compiler or host_compiler(), language, (*_SUPPORT_FLAGS, *flags))[0]
+    return _loaded(support_file(text, compiler or host_compiler(), language, flags))
+
+
+def support_file(source: str, compiler: Compiler, language: str = "c", flags: tuple[str, ...] = ()) -> Path:
+    """Builds such a library, which lasts as long as the process."""
+    return _built(source, compiler, language, (*_SUPPORT_FLAGS, *flags))[0]
 
 
 def library_file(library: ctypes.CDLL) -> Path:
@@ -91,7 +103,12 @@ def library_file(library: ctypes.CDLL) -> Path:
 
 
 @cache
-def _loaded(source: str, compiler: Compiler, language: str, flags: tuple[str, ...]) -> tuple[ctypes.CDLL, CacheEntry]:
+def _loaded(path: Path) -> ctypes.CDLL:
+    return ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
+
+
+@cache
+def _built(source: str, compiler: Compiler, language: str, flags: tuple[str, ...]) -> tuple[Path, CacheEntry]:
     key = compiler.identity, source, language, flags
     name = f"libsf-{digest_of(key)}.so"
 
@@ -103,4 +120,4 @@ def _loaded(source: str, compiler: Compiler, language: str, flags: tuple[str, ..
         return compiler.programs
 
     entry = cached("support", key, build)
-    return ctypes.CDLL(str(entry.folder / name), ctypes.RTLD_GLOBAL), entry
+    return entry.folder / name, entry

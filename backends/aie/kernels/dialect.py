@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stridefuzz.backends.aie.kernels.source import INCLUDE, host_source
 from stridefuzz.backends.call.c.sources import Sources, is_c
+from stridefuzz.backends.toolchain.arch import ARCHES
 from stridefuzz.backends.toolchain.compiler import Compiler
 from stridefuzz.oracles.case.errors import BadInput
 
@@ -51,7 +52,8 @@ def _architecture(home: Path, files: Sequence[Path], flags: Sequence[str], asked
         folders = [home / folder for folder in re.findall(r"^-I\n?(.+)", "\n".join(flags), re.M)]
         return "aie2" if _is_for_aie(_with_includes(files, folders)) else None
     if str(asked).lower() not in _ARCHES:
-        raise BadInput(f"there is no AI Engine architecture {asked!r}; arch is {' or '.join(map(repr, _ARCHES))}")
+        known = ", ".join(map(repr, (*ARCHES.values(), *_ARCHES)))
+        raise BadInput(f"there is no architecture {asked!r}; arch is one of {known}")
     return asked.lower()
 
 

@@ -1,12 +1,10 @@
-"""Builds one variant of a user's kernel twice, with their flags and with access checks, through the cache."""
+"""One variant of a user's kernel, built with their flags and with access checks, through the cache."""
 
 import hashlib
-import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -14,18 +12,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stridefuzz.backends.call.c import commands, inputs
-from stridefuzz.backends.call.c.checks.check_instructions import check_instructions
+from stridefuzz.backends.call.c import inputs, sanitizers
+from stridefuzz.backends.call.c.builder import Builder, Linked, headers_in, listing_headers, support_of
 from stridefuzz.backends.call.c.checks.library import checks
-from stridefuzz.backends.call.c.checks.pad_statics import pad_statics
-from stridefuzz.backends.call.c.commands import as_input, exporting_source
+from stridefuzz.backends.call.c.commands import as_input
 from stridefuzz.backends.call.c.signature import Signature
-from stridefuzz.backends.call.c.sources import Sources, compiler_for
-from stridefuzz.backends.call.variants import MissingSymbol
-from stridefuzz.backends.memory.runtime import runtime
-from stridefuzz.backends.source_lines import is_users
+from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.toolchain.cache import CacheEntry, cached, digest_of
-from stridefuzz.backends.toolchain.compiler import BuildError, library_file
+from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.knobs import Knobs
 
 PLAIN, CHECKED, _FACTS = "plain.so", "checked.so", "facts.json"
@@ -34,41 +28,64 @@ _UNDEFINED_MACRO = re.compile(r"""^(.*?):(\d+):\d+: warning: ["'](\w+)["'] is no
 
 class Facts(Struct):
     signature: Signature
-    #: Of the access-checked library: how it was optimised, and whether it has no memory but what the checks know.
-    checked_level: str = ""
+    plain: Linked
+    checked: Linked | None = None
+    #: Whether the access-checked library has no memory but what the checks know.
     is_self_contained: bool = False
+    #: The names of the user's object files and libraries, and of their assembly files that got no checks.
+    unchecked: list[str] = []
+    are_headers_c: bool = False
+
+    @property
+    def missing(self) -> list[str]:
+        """The symbols that nothing defines, in either library."""
+        return sorted({*self.plain.missing, *(self.checked.missing if self.checked else ())})
 
 
 class Build(Struct):
+    #: The reading that went through.
+    sources: Sources
     entry: CacheEntry
     facts: Facts
-    #: What looks wrong in the build, though it went through.
+    #: What the user should know of the build, though it went through.
     warnings: list[str]
     remarks: list[str]
 
 
 def build(sources: Sources, defines: Knobs, users_files: set[Path]) -> Build:
-    """Raises `BuildError`. Adds the user's files that it reads to `users_files`, even then.
+    """Raises `BuildError`. Adds the user's files that it reads to `users_files`, even then."""
+    errors = []
+    for reading in sources.readings():
+        try:
+            return _build(reading, defines, users_files)
+        except BuildError as error:
+            errors.append(error)
+    raise errors[0]
 
-    The cache goes by the preprocessed text, so any change to a header or macro counts, and by all that the linker read.
-    """
-    texts, warnings, read = [], [], [*sources.files, *inputs.named_in(sources.flags, sources.home)]
+
+def _build(sources: Sources, defines: Knobs, users_files: set[Path]) -> Build:
+    """The cache goes by the preprocessed text, so any header or macro counts, and by all that the linker read."""
+    texts, warnings, read = [], [], list(sources.given)
     users_files.update(read)
-    for file in sources.files:
+    for file in (*sources.files, *sources.assembly):
+        read += inputs.named_in(sources.users_flags(file), sources.home)
+        users_files.update(read)
         preprocessed, said, headers = _preprocess(sources, file, defines)
-        texts.append((compiler_for(file).identity, sources.compile_flags(file, defines), preprocessed))
+        texts.append((sources.compiler(file).identity, sources.compile_flags(file, defines), preprocessed))
         read += headers
-        users_files.update(headers)
-        for path, line, macro in _UNDEFINED_MACRO.findall(said):
+        users_files.update(filter(Path.exists, headers))
+        # In a real build's own flags, such a macro is meant to be undefined.
+        for path, line, macro in () if sources.database else _UNDEFINED_MACRO.findall(said):
             if not macro.startswith("_"):
                 warnings.append(f"{Path(path).name}:{line} tests the macro {macro}, which is never defined and so is 0")
-    programs = [program for file in sources.files for program in compiler_for(file).programs]
-    checking = sources.checks and checks().compile_flags(sources.linker)
+    programs = [program for file in sources.files for program in sources.compiler(file).programs]
+    checking = sources.checks and checks(sources.machine(defines)).compile_flags(sources.linker)
     key = (
         _our_code(sources.dialect.folder if sources.dialect else None),
-        [library.name for library in _support(sources)],
+        [library.name for library in support_of(sources, defines)],
         checking,
         sources,
+        sources.linker.identity,
         texts,
     )
     entry = cached("kernels", key, lambda folder: [*read, *programs, *_build_into(folder, sources, defines)])
@@ -77,7 +94,16 @@ def build(sources: Sources, defines: Knobs, users_files: set[Path]) -> Build:
     )
     facts = msgspec.json.decode((entry.folder / _FACTS).read_bytes(), type=Facts)
     caveats = sources.dialect.caveats(entry.folder / PLAIN) if sources.dialect else []
-    return Build(entry, facts, list(dict.fromkeys(warnings)), caveats)
+    return Build(sources, entry, facts, [*_on_checks(sources, facts), *dict.fromkeys(warnings)], caveats)
+
+
+def _on_checks(sources: Sources, facts: Facts) -> Iterator[str]:
+    if sources.wanted_sanitizer:
+        yield sanitizers.NOTICE
+    if facts.unchecked and sources.checks:
+        names = dict.fromkeys(file.name for file in (*sources.files, *sources.headers, *sources.assembly))
+        checked = ", ".join(name for name in names if name not in facts.unchecked)
+        yield f"only guard pages and red zones: {', '.join(facts.unchecked)}; byte-exact checks: any code in {checked}"
 
 
 @cache
@@ -86,31 +112,18 @@ def _our_code(dialect: Path | None) -> str:
     return digest_of([file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py"))])
 
 
-def _support(sources: Sources) -> list[Path]:
-    """What kernels are linked against."""
-    return [library_file(library) for library in (runtime(), *([checks().library] if sources.checks else []))]
-
-
-def _listing_headers(rule: Path) -> list[str]:
-    return ["-MMD", "-MP", "-MF", str(rule)]
-
-
-def _headers(rule: Path, home: Path) -> list[Path]:
-    """The user's own. Those that a build makes lie beside the rule."""
-    listed = inputs.listed_in(rule, home) if rule.exists() else []
-    return [path for path in listed if is_users(str(path)) and path.parent != rule.parent]
-
-
 def _preprocess(sources: Sources, file: Path, defines: Knobs) -> tuple[bytes, str, list[Path]]:
     """The digest of the text, the warnings, and the user's files that went into it."""
+    flags, language = sources.compile_flags(file, defines), sources.language(file)
+    if language == "assembler":
+        return b"", "", inputs.included_by_assembler(file.read_bytes(), flags, sources.home)
     with tempfile.TemporaryDirectory() as temporary:
         listing, rule = Path(temporary, "listing"), Path(temporary, "rule")
-        asked = ["-E", "-dD", "-Wundef", "-Wno-error", *_listing_headers(rule), "-o", str(listing)]
-        said = compiler_for(file).run(
-            [*sources.compile_flags(file, defines), *asked, *as_input(file)], "", sources.home
-        )
+        asked = ["-E", "-dD", "-Wundef", "-Wno-error", *listing_headers(rule), "-o", str(listing)]
+        given = ["-x", language, str(file)] if file in sources.assembly else as_input(sources, file)
+        said = sources.compiler(file).run([*flags, *asked, *given], "", sources.home)
         text = listing.read_bytes()
-        read = _headers(rule, sources.home) + inputs.included_by_assembler(text, sources.home)
+        read = headers_in(rule, sources.home) + inputs.included_by_assembler(text, flags, sources.home)
         return hashlib.sha256(text).digest(), said, read
 
 
@@ -121,116 +134,16 @@ def _build_into(folder: Path, sources: Sources, defines: Knobs) -> list[Path]:
     from stridefuzz.backends.call.c.checks.imports import is_self_contained
 
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(1) as beside:
-        builder = _Builder(sources, defines, Path(temporary))
+        builder = Builder(sources, defines, Path(temporary))
         checked = beside.submit(builder.build_checked, folder / CHECKED) if sources.checks else None
-        overload = builder.build_plain(folder / PLAIN)
-        facts = Facts(replace(dwarf.read_signature(folder / PLAIN, sources.symbol), overload=overload))
+        plain = builder.build_plain(folder / PLAIN)
+        facts = Facts(replace(dwarf.read_signature(folder / PLAIN, sources.symbol), overload=plain.overload), plain)
+        facts.are_headers_c = sources.are_headers_c
         if checked:
-            facts.checked_level = checked.result()
+            facts.checked = checked.result()
             facts.is_self_contained = is_self_contained(folder / CHECKED)
+        for binary in (binaries := builder.users_binaries()):
+            sanitizers.refuse_if_sanitized(binary)
+        facts.unchecked = list(dict.fromkeys(file.name for file in (*builder.unchecked, *binaries)))
         (folder / _FACTS).write_bytes(msgspec.json.encode(facts))
         return sorted(builder.read())
-
-
-class _Builder:
-    def __init__(self, sources: Sources, defines: Knobs, scratch: Path) -> None:
-        self._sources, self._defines, self._scratch = sources, defines, scratch
-        self._files = commands.likely_files(sources.files, sources.symbol)
-        self._compiled = {file: file for file in self._files}
-        for number, file in enumerate(self._files):
-            if (text := sources.rewritten(file, defines)) is not None:
-                self._compiled[file] = scratch / f"host_{number}.cc"
-                self._compiled[file].write_bytes(os.fsencode(text))
-
-    def build_plain(self, library: Path) -> str:
-        """Returns the kernel's `Signature.overload`."""
-        objects = [self._scratch / f"plain_{number}.o" for number in range(len(self._files))]
-        overload = self._compile_all(
-            lambda file: commands.plain_flags(self._sources, file, self._defines), "-c", objects
-        )
-        self._link(objects, library)
-        return overload
-
-    def build_checked(self, library: Path) -> str:
-        """Returns the level of optimisation."""
-        # Unoptimised, no load is dropped. But some code, such as C's `inline`, builds only with optimisation.
-        with suppress(BuildError):
-            return self._build_checked_at("-O0", library)
-        try:
-            return self._build_checked_at("-O1", library)
-        except BuildError as error:
-            raise BuildError(f"{error}\n(in the build with access checks; checks=False goes without it)") from None
-
-    def read(self) -> Iterator[Path]:
-        sources = self._sources
-        for rule in self._scratch.glob("*.headers"):
-            yield from _headers(rule, sources.home)
-        linked = {path for rule in self._scratch.glob("*.linked") for path in inputs.listed_in(rule, sources.home)}
-        # What is gone by now was a temporary file of the link itself.
-        kept = [path for path in linked - set(_support(sources)) if path.parent != self._scratch and path.exists()]
-        yield from (*kept, *inputs.overriding_paths(kept, sources.flags, sources.home))
-
-    def _build_checked_at(self, level: str, library: Path) -> str:
-        sources = self._sources
-        listings = [self._scratch / f"checked_{number}.s" for number in range(len(self._files))]
-        self._compile_all(lambda file: commands.checked_flags(sources, file, self._defines, level), "-S", listings)
-        objects = [listing.with_suffix(".o") for listing in listings]
-        for file, listing, output in zip(self._files, listings, objects, strict=True):
-            assembly = check_instructions(pad_statics(listing.read_text("latin-1"))).encode("latin-1")
-            compiler_for(file).run([*commands.assembling_flags(sources), "-o", output], assembly, sources.home)
-        if objects[1:]:
-            sources.linker.run([*commands.JOINING_FLAGS, *objects, "-o", self._scratch / "checked.o"])
-            objects = [self._scratch / "checked.o"]
-        self._link(objects, library, checks().link_flag)
-        return level
-
-    def _compile_all(self, flags_of: Callable[[Path], list[str]], stage: str, outputs: Sequence[Path]) -> str:
-        sources, missing, overload = self._sources, [], None
-        for file, output in zip(self._files, outputs, strict=True):
-            arguments = [*flags_of(file), *as_input(self._compiled[file])]
-            making = [stage, "-o", str(output), *_listing_headers(output.with_suffix(".headers"))]
-            if overload is None:
-                try:
-                    overload = self._compile_exporting(file, arguments, making, output)
-                    continue
-                except BuildError as error:
-                    missing.append(error)
-            # If it compiles alone, it only lacks the kernel.
-            compiler_for(file).run([*making, *arguments], "", sources.home)
-        if overload is None:
-            names = ", ".join(file.name for file in sources.files)
-            reason = missing[0].headline().partition("\n")[0]
-            raise MissingSymbol(f"there is no one function {sources.symbol} in {names}: {reason}")
-        return overload
-
-    def _compile_exporting(self, file: Path, arguments: list[str], making: list[str], output: Path) -> str:
-        """An entry point often shares its name with the template that it calls, and then its type singles it out."""
-        from stridefuzz.backends.call.c import dwarf
-
-        compiler, symbol, home = compiler_for(file), self._sources.symbol, self._sources.home
-        try:
-            compiler.run([*making, *arguments], exporting_source(symbol), home)
-            return ""
-        except BuildError as error:
-            # g++ and clang++ have these words for a name that stands for several functions.
-            if not re.search("unable to deduce|overloaded function", str(error)) or "<" in symbol:
-                raise
-        keeping = "-femit-all-decls" if compiler.is_clang else "-fkeep-inline-functions"
-        compiler.run([*arguments, "-O0", keeping, "-c", "-o", output], "", home)
-        overloads = dwarf.plain_overloads(output, symbol)
-        if not overloads:
-            raise BuildError(f"it is a template; give its arguments, as in {symbol}<float>")
-        if len(overloads) > 1:
-            raise BuildError(f"it is overloaded, as {' and '.join(overloads)}; wrap one in a function of another name")
-        compiler.run([*making, *arguments], exporting_source(symbol, overloads[0]), home)
-        return overloads[0]
-
-    def _link(self, objects: list[Path], library: Path, *wraps: str) -> None:
-        sources, rule = self._sources, self._scratch / f"{library.stem}.linked"
-        ours = ["-Wl,-z,defs,--wrap=__assert_fail", *wraps, "-Xlinker", f"--dependency-file={rule}", "-o", str(library)]
-        try:
-            sources.linker.run([*ours, *objects, *commands.link_flags(sources), *_support(sources)], "", sources.home)
-        except BuildError as error:
-            if re.search(rf"undefined reference to `{re.escape(sources.symbol)}['(]", str(error)):
-                raise MissingSymbol(f"{sources.symbol} is declared, but no source defines it") from None
-            raise

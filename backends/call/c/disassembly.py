@@ -2,18 +2,21 @@
 
 import re
 import subprocess
+import tempfile
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from stridefuzz.backends.toolchain.arch import Arch
 from stridefuzz.oracles.case.errors import Untested
 
-# Of x86 and of AArch64.
-_JUMP = re.compile(r"(?:j\w+|b|b\.\w+|[ct]bn?z)\s+(?:\S+, )*([0-9a-f]+) <")
-_COMPUTED_JUMP = re.compile(r"(?:notrack )?jmpq?\s+\*|br\s")
-_ENDS_FLOW = re.compile(r"(?:notrack )?(?:jmpq?|b|br|retq?|ud2)\b(?!\.)")
+# Of x86, AArch64 and RISC-V.
+_JUMP = re.compile(r"(?:j(?!al)\w*|b|b\.\w+|[ct]bn?z|b(?:eq|ne|[lg][te])[uz]?)\s+(?:[^\s,]+, ?)*([0-9a-f]+) <")
+_COMPUTED_JUMP = re.compile(r"(?:notrack )?jmpq?\s+\*|[bj]r\s")
+_ENDS_FLOW = re.compile(r"(?:notrack )?(?:jmpq?|[bj]r?|retq?|ud2)\b(?!\.)")
+_MACHINES = {"x86_64": "i386:x86-64", "aarch64": "aarch64", "riscv64": "riscv:rv64"}
 
 
 class Line(NamedTuple):
@@ -25,15 +28,30 @@ class Line(NamedTuple):
 Inlined = tuple[Line, ...]
 
 
-def _binutils(*command: str | Path, given: str = "") -> str:
+def _run(program: str, *arguments: str | Path, given: str = "") -> str:
     try:
-        return subprocess.run(command, input=given, capture_output=True, errors="surrogateescape").stdout
+        return subprocess.run([program, *arguments], input=given, capture_output=True, errors="surrogateescape").stdout
     except OSError:
-        raise Untested(f"{command[0]} was not found; install binutils") from None
+        raise Untested(f"{program} was not found; install binutils") from None
+
+
+def _binutils(program: str, library: Path, *flags: str, given: str = "") -> str:
+    """The one for the library's processor. The library comes after the flags."""
+    with library.open("rb") as file:
+        return _run(Arch.of_elf(file.read(20)).prefix + program, *flags, library, given=given)
+
+
+def instruction_in(code: bytes, arch: Arch) -> str:
+    """The first, as far as the disassembler knows it."""
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(code)
+        listing = _run(f"{arch.prefix}objdump", "-D", "-bbinary", f"-m{_MACHINES[arch.name]}", file.name)
+    found = re.search(r"^ *0:\t.*?\t([a-z{].*)", listing, re.M)
+    return " ".join(found[1].split()) if found else f"the one that starts with the bytes {code[:6].hex(' ')}"
 
 
 def lines_at(library: Path, offsets: Sequence[int]) -> list[Inlined]:
-    said = _binutils("addr2line", "--addresses", "--inlines", "-e", library, given="\n".join(map(hex, offsets)))
+    said = _binutils("addr2line", library, "--addresses", "--inlines", "-e", given="\n".join(map(hex, offsets)))
     return [
         tuple(Line(file, int(number)) for file, number in re.findall(r"^(.*):([1-9]\d*)(?: \(.*\))?$", part, re.M))
         for part in re.split(r"^0x\w+\n", said, flags=re.M)[1:]
@@ -45,7 +63,7 @@ class Disassembly:
 
     def __init__(self, library: Path, start: int, stop: int) -> None:
         bounds = f"--start-address={start}", f"--stop-address={stop}"
-        listing = _binutils("objdump", "-d", "--no-show-raw-insn", *bounds, library)
+        listing = _binutils("objdump", library, "-d", "--no-show-raw-insn", *bounds)
         found = re.findall(r"^ *([0-9a-f]+):\t(.*)", listing, re.M)
         self._offsets, self._texts = [int(offset, 16) for offset, _ in found], [text for _, text in found]
         self.lines = lines_at(library, self._offsets)
@@ -70,7 +88,7 @@ class Disassembly:
 
     @cached_property
     def _branches(self) -> dict[int, int]:
-        """The jumps, less those by which clang skips the check of a lane that is masked off."""
+        """The jumps, less those that skip a check: clang's for a lane that is masked off, and call_checks.py's."""
         lanes = {at for at, target in self._jumps.items() if "<__asan_" in self._texts[target - 1]}
         lanes |= {at - 1 for at in lanes if self._jumps.get(at - 1) == at + 1}
         return {at: target for at, target in self._jumps.items() if at not in lanes}
@@ -99,7 +117,7 @@ _function = lru_cache(maxsize=256)(Disassembly)
 
 @lru_cache(maxsize=16)
 def _function_bounds(library: Path) -> list[tuple[int, int]]:
-    found = re.findall(r"^(\w+) (\w+) [tTwW] ", _binutils("nm", "--print-size", "--defined-only", library), re.M)
+    found = re.findall(r"^(\w+) (\w+) [tTwW] ", _binutils("nm", library, "--print-size", "--defined-only"), re.M)
     return [(int(start, 16), int(start, 16) + int(size, 16)) for start, size in found]
 
 

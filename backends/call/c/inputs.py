@@ -20,7 +20,7 @@ def listed_in(rule: Path, home: Path) -> list[Path]:
     return [home / re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names]
 
 
-def _with_responses(flags: Iterable[str], home: Path) -> list[str]:
+def with_responses(flags: Iterable[str], home: Path) -> list[str]:
     """The flags, and those in each response file that they name."""
     words = list(flags)
     for word in words:
@@ -33,21 +33,22 @@ def _with_responses(flags: Iterable[str], home: Path) -> list[str]:
 
 def named_in(flags: Sequence[str], home: Path) -> Iterator[Path]:
     """Such as response files, specs and profiles, which neither the compiler nor the linker lists."""
-    for word in _with_responses(flags, home):
+    for word in with_responses(flags, home):
         for part in {word, *re.split("[,=@]", word)}:
             if os.path.isfile(home / part):  # noqa: PTH113 (a flag may be too long for a path)
                 yield home / part
 
 
-def included_by_assembler(preprocessed: bytes, home: Path) -> list[Path]:
-    return [
-        home / os.fsdecode(name) for name in re.findall(rb'\.(?:incbin|include)[\s"]*\\"[\s"]*([^"\\]+)', preprocessed)
-    ]
+def included_by_assembler(preprocessed: bytes, flags: Sequence[str], home: Path) -> list[Path]:
+    """Each in every folder where it is looked for. The text is assembly, or C that has assembly in strings."""
+    names = re.findall(rb'\.(?:incbin|include)(?:[\s"]*\\"[\s"]*|[ \t]+")([^"\\\n\0]+)', preprocessed)
+    folders = [".", *re.findall(r"^(?:-Wa,)?-I[\n,]?(.+)", "\n".join(flags), re.M)]
+    return [home / folder / os.fsdecode(name) for name in names for folder in folders]
 
 
 def overriding_paths(linked: Sequence[Path], flags: Sequence[str], home: Path) -> Iterator[Path]:
     """Where a new library could be found in place of one that was linked."""
-    searched = _SEARCHED.findall(",".join(_with_responses(flags, home)))
+    searched = _SEARCHED.findall(",".join(with_responses(flags, home)))
     searched += filter(None, os.environ.get("LIBRARY_PATH", "").split(os.pathsep))
     for path in linked:
         if library := _LIBRARY.fullmatch(path.name):

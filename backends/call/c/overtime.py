@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable
 
 from stridefuzz.backends import watchdog
-from stridefuzz.backends.call.c.checks.library import checks
+from stridefuzz.backends.call.c.checks.library import Checks, checks
 from stridefuzz.backends.memory.host import GUARD, Arena
 from stridefuzz.backends.memory.incidents import record_incident
 from stridefuzz.backends.memory.runtime import records, runtime
@@ -43,15 +43,15 @@ class Overtime:
         self._symbol = symbol
         self._callback = _Callback(self._is_granted)
         self._address = ctypes.cast(self._callback, ctypes.c_void_p).value
-        self._slot = ctypes.c_void_p.in_dll(checks().library, "sf_grant_overtime")
         self._call_number = ctypes.c_int64.in_dll(runtime(), "sf_calls")
         self._has_hung = False
         #: The number of the latest call that got overtime, and the clock and processor times at which it did.
         self._granted = 0, 0.0, 0.0
 
-    def expect(self, plain_call: PlainCall) -> None:
+    def expect(self, plain_call: PlainCall, its_checks: Checks | None = None) -> None:
         """Comes just before a checked call. It holds for repeats of that call too, while the caller keeps it."""
-        self._plain_call, self._slot.value = weakref.proxy(plain_call), self._address
+        self._checks = its_checks or checks()
+        self._plain_call, self._checks.grant_overtime.value = weakref.proxy(plain_call), self._address
         if self._has_hung:
             runtime().sf_alarm(_MICROSECONDS_AFTER_A_HANG)
 
@@ -63,8 +63,9 @@ class Overtime:
             return events
         call, clock, processor = self._granted
         seconds = time.monotonic() - clock
-        is_slow = call == self._call_number.value and time.process_time() - processor > _BUSY * seconds
-        if not (is_slow or checks().is_unsafe()):
+        busy = self._checks.machine.processor_seconds() - processor
+        is_slow = call == self._call_number.value and busy > _BUSY * seconds
+        if not (is_slow or self._checks.is_unsafe()):
             self._has_hung = True
             return events
         if others := [event for event in events if not is_hang(event)]:
@@ -76,9 +77,8 @@ class Overtime:
 
     def _is_granted(self) -> bool:
         call = self._call_number.value
-        if self._granted[0] == call or checks().is_unsafe():
+        if self._granted[0] == call or self._checks.is_unsafe():
             return False
-        watchdog.restart()
         arenas: list[Arena] = []
 
         def copy(address: int, content: bytes) -> int:
@@ -88,10 +88,11 @@ class Overtime:
             return arena.address + start
 
         entry, argument = self._plain_call(copy)
+        watchdog.restart()
         started = time.monotonic()
         logged = runtime().sf_call(entry, argument)
         if any(is_hang(record_incident(record)) for record in records(logged)):
             return False
         watchdog.restart(_MOST_SLOWDOWN * (time.monotonic() - started))
-        self._granted = call, time.monotonic(), time.process_time()
+        self._granted = call, time.monotonic(), self._checks.machine.processor_seconds()
         return True

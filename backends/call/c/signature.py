@@ -1,11 +1,11 @@
 """A C function's declared types, and how arguments arrive as them."""
 
 import math
-import struct
 
 import numpy as np
 from msgspec import Struct
 
+from stridefuzz.backends.call.c.convention import convention_source
 from stridefuzz.oracles.case.call import Argument, Pointer, Real
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
@@ -30,6 +30,15 @@ class CType(Struct, frozen=True):
             return {8: "double", 4: "float"}.get(self.size) or ("__bf16" if "bf" in self.name else "_Float16")
         integer = f"__{'' if self.form == SIGNED else 'U'}INT{8 * self.size}_TYPE__"
         return {POINTER: "void *", VOID: "void"}.get(self.form, integer)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it leaves the upper half of its register unused."""
+        return self.form in (SIGNED, UNSIGNED, BOOL) and self.size <= 4
+
+    def passed(self, value: str) -> str:
+        """An expression of this type, as the argument of a `kernel_function`."""
+        return f"SF_NARROW({value})" if self.is_narrow else value
 
     def word(self, argument: Argument) -> int:
         """The bits of a scalar argument, converted as a call in C would convert it."""
@@ -65,10 +74,12 @@ class Signature(Struct, frozen=True):
     def __str__(self) -> str:
         return f"{self.returns.name} {self.symbol}({', '.join(each.name for each in self.parameters)})"
 
-    @property
-    def pointer_type(self) -> str:
-        parameters = ", ".join(each.spelling for each in self.parameters) or "void"
-        return f"typedef {self.returns.spelling} (*kernel_function)({parameters});"
+    def declarations(self, arch: str) -> str:
+        """C that has `kernel_function`, the type to call the kernel by, and all that `convention.py` gives."""
+        sizes = [8 if each.form == POINTER else each.size for each in self.parameters]
+        parameters = ", ".join("__UINT64_TYPE__" if each.is_narrow else each.spelling for each in self.parameters)
+        typedef = f"typedef {self.returns.spelling} (*kernel_function)({parameters or 'void'});"
+        return f"{convention_source(arch, sizes)}\n{typedef}"
 
     def check(self, arguments: tuple[Argument, ...]) -> None:
         if len(arguments) != len(self.parameters):
@@ -87,15 +98,16 @@ class Signature(Struct, frozen=True):
                     f"argument {position} of {self} is {parameter.name}, but the draw function gives {given}"
                 )
 
-    def invoker(self) -> str:
+    def invoker(self, arch: str) -> str:
         """Source, in C or C++, of a function that takes 64-bit words: the kernel, the result's address, arguments."""
-        arguments = ", ".join(f"*({each.spelling} *)&words[{at}]" for at, each in enumerate(self.parameters, 2))
+        arguments = [each.passed(f"*({each.spelling} *)&words[{at}]") for at, each in enumerate(self.parameters, 2)]
         store = "" if self.returns.form == VOID else f"*({self.returns.spelling} *)words[1] = "
-        return _INVOKER.format(typedef=self.pointer_type, call=f"{store}((kernel_function)words[0])({arguments});")
+        call = f"{store}((kernel_function)sf_guarded(words[0]))({', '.join(arguments)}); sf_check_convention();"
+        return _INVOKER.format(declarations=self.declarations(arch), call=call)
 
 
 _INVOKER = """\
-{typedef}
+{declarations}
 #ifdef __cplusplus
 #include <exception>
 extern "C" void sf_give_up(const char *what, const char *text, const char *file, int line);
@@ -116,7 +128,3 @@ extern "C" void sf_invoke(__UINT64_TYPE__ *words)
 void sf_invoke(__UINT64_TYPE__ *words) {{ {call} }}
 #endif
 """
-
-
-def words(*values: int) -> bytes:
-    return struct.pack(f"{len(values)}Q", *values)

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,12 @@ from msgspec.structs import replace
 
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.call.c.build import CHECKED, PLAIN, build
-from stridefuzz.backends.call.c.checks.library import Sort, Stray, checks
-from stridefuzz.backends.call.c.library import KernelLibrary
-from stridefuzz.backends.call.c.signature import words
+from stridefuzz.backends.call.c.checks.library import AREAS_WORD, Sort, Stray, checks
+from stridefuzz.backends.call.c.library import KernelLibrary, require_instruction
 from stridefuzz.backends.call.c.sites import place_of, users_line
-from stridefuzz.backends.call.c.sources import Sources, is_c
-from stridefuzz.backends.memory.runtime import function_address, last_frames
-from stridefuzz.backends.toolchain.compiler import support_library
+from stridefuzz.backends.call.c.sources import Sources
+from stridefuzz.backends.memory.machine import Machine
+from stridefuzz.backends.memory.runtime import last_frames, last_record, words
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind
 from stridefuzz.oracles.case.knobs import Knobs
 
@@ -29,37 +29,56 @@ class Variant:
 
     def __init__(self, sources: Sources, defines: Knobs, users_files: set[Path]) -> None:
         """Raises `BuildError`."""
-        self.is_checked = sources.checks
+        self.is_checked, self.machine = sources.checks, sources.machine(defines)
         self.build = build(sources, defines, users_files)
         self.signature = self.build.facts.signature
-        language = "c" if all(map(is_c, sources.files)) else "c++"
-        invoker = support_library(self.signature.invoker(), sources.linker, language)
-        self._invoke = function_address(invoker, "sf_invoke")
         #: Where the kernel's result is put.
-        self.result = ctypes.c_uint64()
-        self._plain = KernelLibrary(self.build.entry.folder / PLAIN, sources.symbol)
-        self._libraries = [self._plain]
+        self.result = ctypes.c_uint64.from_buffer(self.machine.memory(8))
+        #: Where the areas start among the words of a checked call.
+        self.areas_word = self.machine.first_word + AREAS_WORD
         if self.is_checked:
-            checks().forget_rules()
-            self._checked = KernelLibrary(self.build.entry.folder / CHECKED, sources.symbol)
+            self.checks = checks(self.machine)
+            self.checks.forget_rules()
+        self._invoke, self._plain = self._load_plain(self.machine)
+        self._libraries = [self._plain]
+        if checked := self.build.facts.checked:
+            path = self.build.entry.folder / CHECKED
+            self._checked = KernelLibrary(path, sources.symbol, self.machine, checked.missing)
             self._libraries.append(self._checked)
-            self._rules = self._checked.address_of("sf_image"), self.build.facts.is_self_contained, self._invoke
+            self._rules = self._checked.loaded.address_of("sf_image"), self.build.facts.is_self_contained, self._invoke
+
+    def _load_plain(self, machine: Machine) -> tuple[int, KernelLibrary]:
+        """With the address of the function that calls the kernel."""
+        sources, path = self.build.sources, self.build.entry.folder / PLAIN
+        invoker = machine.support(self.signature.invoker(sources.arch.name), sources.link_language)
+        return invoker.address_of("sf_invoke"), KernelLibrary(
+            path, sources.symbol, machine, self.build.facts.plain.missing
+        )
 
     def plain(self, values: Sequence[int]) -> tuple[int, bytes]:
         """`values` has one 64-bit word for each parameter."""
-        return self._invoke, words(self._plain.kernel, ctypes.addressof(self.result), *values)
+        return self.machine.entry(self._invoke, words(self._plain.kernel, ctypes.addressof(self.result), *values))
+
+    def plain_meanwhile(self, values: Sequence[int]) -> tuple[int, bytes]:
+        """The same, for while a checked call is running."""
+        invoke, library = self._spare
+        return self.machine.spare.entry(invoke, words(library.kernel, ctypes.addressof(self.result), *values))
+
+    @cached_property
+    def _spare(self) -> tuple[int, KernelLibrary]:
+        if not self.machine.is_guest:
+            return self._invoke, self._plain
+        watchdog.restart(_SECONDS_TO_LOCATE)
+        return self._load_plain(self.machine.spare)
 
     def checked(self, values: Sequence[int], areas: Sequence[int]) -> tuple[int, bytes]:
         """`areas` has, for each piece of memory that the kernel may use, its address and then its `area_words`."""
         call = self._checked.kernel, ctypes.addressof(self.result), *values
-        return checks().entry, words(*self._rules, len(areas) // 4, *areas, *call)
+        return self.checks.call(words(*self._rules, len(areas) // 4, *areas, *call))
 
     def addresses_of(self, variable: str) -> list[int]:
         """In each build. Empty if the kernel exports no such variable."""
-        try:
-            return [library.address_of(variable) for library in self._libraries]
-        except ValueError:
-            return []
+        return [address for library in self._libraries if (address := library.loaded.address_of(variable))]
 
     def returned(self) -> int | np.generic | None:
         """By the latest call."""
@@ -67,7 +86,7 @@ class Variant:
 
     def strays(self, names: Sequence[str]) -> list[Access | Incident]:
         """The first stray access of each site in the latest checked call, whose areas have these names."""
-        if not (strays := checks().strays()):
+        if not (strays := self.checks.strays()):
             return []
         watchdog.restart(_SECONDS_TO_LOCATE)
         firsts: dict[object, Access | Incident] = {}
@@ -78,12 +97,15 @@ class Variant:
         return list(firsts.values())
 
     def located(self, event: Access | Incident) -> Access | Incident:
-        """An event of the latest call, with its line if it is a crash."""
+        """An event of the latest call, with its line if it is a crash. Raises `Untested` if it is no bug."""
         if isinstance(event, Access) or event.kind != Kind.CRASH or event.where:
             return event
         watchdog.restart(_SECONDS_TO_LOCATE)
         lines = [users_line(each.path, offsets) for each in self._libraries if (offsets := each.offsets(last_frames()))]
         watchdog.restart()
+        require_instruction(self.signature.symbol, self.machine, "".join(lines))
+        for library in self._libraries:
+            library.require_defined(last_record().first)
         return replace(event, where="".join(lines))
 
     def _event(self, stray: Stray, names: Sequence[str]) -> Access | Incident:
@@ -104,6 +126,6 @@ class Variant:
         return Access(buffer, offset, bool(stray.is_write), stray.size, where, site)
 
     def __del__(self) -> None:
-        # The libraries' destructors run next, outside any call.
-        if hasattr(self, "_checked"):
-            checks().forget_rules()
+        # The libraries' destructors run next, outside any call. A guest's run when it next loads one.
+        if hasattr(self, "_checked") and not self.machine.is_guest:
+            self.checks.forget_rules()

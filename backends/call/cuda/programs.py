@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.call.c.library import KernelLibrary
-from stridefuzz.backends.call.c.signature import Signature, words
+from stridefuzz.backends.call.c.signature import Signature
 from stridefuzz.backends.call.c.sites import users_line
 from stridefuzz.backends.call.cuda.build import LIBRARY
 from stridefuzz.backends.call.cuda.parameters import TYPES_BYTES, exported_signature, ptx_signature
@@ -20,7 +20,7 @@ from stridefuzz.backends.gpu.grid import Sizes
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.incidents import record_incident
 from stridefuzz.backends.memory.permissions import Permission
-from stridefuzz.backends.memory.runtime import function_address, last_frames, records, runtime
+from stridefuzz.backends.memory.runtime import function_address, last_frames, records, runtime, words
 from stridefuzz.backends.ptx import engine
 from stridefuzz.backends.ptx.errors import Unsupported
 from stridefuzz.backends.ptx.module import PtxKernel, PtxModule
@@ -109,7 +109,7 @@ class DeviceFunction(CudaProgram):
 class HostFunction(CudaProgram):
     def __init__(self, entry: CacheEntry, symbol: str, home: Path) -> None:
         self._entry, self._library, self._home = entry, KernelLibrary(entry.folder / LIBRARY, symbol), home
-        library = self._library.loaded
+        library = ctypes.CDLL(str(self._library.path), handle=self._library.loaded.handle)
         self.signature = exported_signature(symbol, bytes((ctypes.c_char * TYPES_BYTES).in_dll(library, "sf_types")))
         self._invoke, self._result = function_address(library, "sf_invoke"), ctypes.c_uint64()
         self._parameters = [ctypes.create_string_buffer(max(each.size, 8)) for each in self.signature.parameters]

@@ -8,15 +8,19 @@ from stridefuzz.backends.aie.kernels.dialect import in_its_dialect
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.backend import CCallBackend
 from stridefuzz.backends.call.c.sources import Sources
+from stridefuzz.backends.toolchain.arch import ARCHES, HOST, Arch
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.model import Case
 
+_EMULATED_TIMEOUT = 2.0
+
 
 class C(Runner):
-    """A function in unmodified C or C++, built with `CC` or `CXX` and run on this CPU.
+    """A function in unmodified C, C++ or assembly, or in a library that is built already.
 
-    `symbol` may be static, in a namespace, or a template with its arguments. `flags` follow -O2. An AI Engine
-    kernel is built for `arch`, "aie2" or "aie2p". With `checks=False` there is no second, access-checked build.
+    `source` may name headers, `.S`, `.o`, `.a` and `.so` files, and a `compile_commands.json`. `symbol` may be static,
+    in a namespace, or a template with its arguments. `flags` follow -O2. `arch` is "aarch64" or "riscv64", which run
+    under qemu, or an AI Engine's: "aie2" or "aie2p". With `checks=False` there is no second, access-checked build.
     """
 
     timeout = 0.5
@@ -35,11 +39,16 @@ class C(Runner):
         self._files, self._flags = files_and_flags("sf.C", source, symbol, flags)
         self._symbol, self._arch, self._checks = symbol, arch, checks
         self.name = symbol.partition("<")[0].rpartition(":")[2]
-        self.description = f"{symbol} in {', '.join(file.name for file in self._files)}, built and run on this CPU"
+        self._processor = Arch(arch) if arch in ARCHES.values() else None
+        where = "built and run on this CPU"
+        if self._processor not in (None, HOST):
+            self.timeout, where = _EMULATED_TIMEOUT, f"built for {arch} and run under qemu"
+        self.description = f"{symbol} in {', '.join(file.name for file in self._files)}, {where}"
 
     def sources(self, home: Path) -> Sources:
-        found = Sources.find(home, self._files, self._symbol, self._flags, checks=self._checks)
-        return in_its_dialect(found, self._arch)
+        arch = self._processor or HOST
+        found = Sources.find(home, self._files, self._symbol, self._flags, checks=self._checks, arch=arch)
+        return found if self._processor else in_its_dialect(found, self._arch)
 
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         return CCallBackend(self.sources(home), samples)

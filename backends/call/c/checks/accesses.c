@@ -28,21 +28,29 @@ static void stray_far(uintptr_t address, uintptr_t size, int access)
     cut_short();
 }
 
+/* In a buffer that has gaps, and on none of them. */
+static inline int is_between_gaps(uintptr_t address, uintptr_t size, int access)
+{
+    for (const struct sf_area *area = rules->areas, *end = area + rules->count; area < end; area++) {
+        uintptr_t offset = address - area->start, byte = 0;
+        if (area->mask && offset < area->size && size <= area->size - offset) {
+            while (byte < size && area->mask[offset + byte] & access)
+                byte++;
+            return byte == size;
+        }
+    }
+    return 0;
+}
+
 /* Whether the access is near a buffer, and so has been dealt with. */
 static int check_buffers(uintptr_t address, uintptr_t size, int access)
 {
+    if (is_between_gaps(address, size, access))
+        return 1;
     int64_t nearest = -1;
     uintptr_t least = near;
     for (uintptr_t i = 0; i < rules->count; i++) {
         const struct sf_area *area = &rules->areas[i];
-        uintptr_t offset = address - area->start;
-        if (area->mask && offset < area->size && size <= area->size - offset) {
-            uintptr_t byte = 0;
-            while (byte < size && area->mask[offset + byte] & access)
-                byte++;
-            if (byte == size)
-                return 1;
-        }
         if (distance(address, area->start, area->size) < least)
             nearest = i, least = distance(address, area->start, area->size);
     }
@@ -83,21 +91,49 @@ static __attribute__((noinline)) void check_closely(uintptr_t address, uintptr_t
 }
 
 /* In a buffer whose bytes all allow it. */
-static inline int is_in_area(uintptr_t address, uintptr_t size, int access)
+static inline const struct sf_area *area_with(uintptr_t address, uintptr_t size, int access)
 {
     for (const struct sf_area *area = rules->areas, *end = area + rules->count; area < end; area++) {
         uintptr_t offset = address - area->start;
         if (offset < area->size && size <= area->size - offset && area->everywhere & access)
-            return 1;
+            return area;
     }
     return 0;
 }
 
 static inline void check(const void *pointer, uintptr_t size, int access)
 {
-    if (!is_in_area((uintptr_t)pointer, size, access))
+    if (!area_with((uintptr_t)pointer, size, access))
         check_closely((uintptr_t)pointer, size, access);
 }
+
+#ifndef __x86_64__
+/*
+ * A call takes an emulator as long as dozens of instructions. So call_checks.py has each access first try a range of
+ * addresses at which one like it was allowed in this call, and come here only if it is outside.
+ */
+enum { RANGES_OF_A_KIND = 8, KINDS = 10 };
+struct allowed_range {
+    uintptr_t start, count;
+} sf_allowed[KINDS * RANGES_OF_A_KIND];
+
+void __asan_outside_range(uintptr_t address, struct allowed_range *range, uintptr_t size, int access)
+{
+    const struct sf_area *area = area_with(address, size, access);
+    if (!area)
+        check_closely(address, size, access);
+    else if (is_calling_thread)
+        range->count = 0, range->start = area->start, range->count = area->size - size + 1;
+}
+
+static void forget_ranges(void)
+{
+    for (int i = 0; i < KINDS * RANGES_OF_A_KIND; i++)
+        sf_allowed[i].count = 0;
+}
+#else
+static void forget_ranges(void) {}
+#endif
 
 /* The kernel's frames lie below `frame`. */
 static void begin_checks(const struct sf_rules *given, void *frame)
@@ -105,6 +141,7 @@ static void begin_checks(const struct sf_rules *given, void *frame)
     if (has_jumped)
         clear_shadow();
     sort_statics(given->image);
+    forget_ranges();
     has_jumped = sf_stray_count = sf_was_cut_short = spill.limit = 0, known_live = 0;
     rules = given, stack_top = (uintptr_t)frame, is_calling_thread = 1, calls++;
 }

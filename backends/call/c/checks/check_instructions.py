@@ -5,7 +5,6 @@ a complex number, a string literal or one lane of a vector, and a store to what 
 other side. A reproducer runs this file as a filter, so it imports nothing of ours.
 """
 
-import platform
 import re
 import subprocess
 import sys
@@ -241,7 +240,7 @@ def _inline(code: str) -> Iterator[str | _Instruction]:
 
 
 def check_instructions(assembly: str) -> str:
-    if platform.machine() != "x86_64" or ".intel_syntax" in assembly.partition("#APP")[0]:
+    if ".intel_syntax" in assembly.partition("#APP")[0]:
         return assembly
     # Only gcc misses ordinary accesses. The model of the AI Engine has functions that are meant to have no checks.
     files = re.findall(r"^\t\.file (\d+) (.*)", assembly, re.M) if ".LASANPC" in assembly else []

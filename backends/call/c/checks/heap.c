@@ -90,6 +90,7 @@ static void *allocate(size_t size, size_t alignment, const void *origin)
         return memalign(alignment, size);
     uintptr_t slot = heap_start() + range * range_size() + (block - blocks_of(range)) * slot_size(range);
     *block = (struct block){(slot + (slot_size(range) - size) / 2) & -alignment, size, size, origin};
+    commit(block->start, size);
     /* A kernel that reads what it has not written gets the same in each run, and not zeros. */
     return memset((void *)block->start, 0xbe, size < MOST_FILLED ? size : MOST_FILLED);
 }
@@ -172,6 +173,13 @@ static void redirect_import(const struct dl_phdr_info *library, const char *name
         mprotect((void *)page, page_size, PROT_READ);
 }
 
+#ifdef __riscv
+#define IS_IMPORT(type) (type == R_RISCV_64 || type == R_RISCV_JUMP_SLOT)
+#else
+#define IS_IMPORT(type) \
+    (type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT)
+#endif
+
 static int redirect_library(struct dl_phdr_info *library, size_t size, void *loads_seen)
 {
     static unsigned long long loads_done;
@@ -192,8 +200,7 @@ static int redirect_library(struct dl_phdr_info *library, size_t size, void *loa
     for (int i = 0; i < 2; i++)
         for (const ElfW(Rela) *entry = tables[i]; entry < tables[i] + counts[i]; entry++) {
             int type = ELF64_R_TYPE(entry->r_info);
-            if (type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT ||
-                type == R_AARCH64_JUMP_SLOT)
+            if (IS_IMPORT(type))
                 redirect_import(library, (char *)TABLE(DT_STRTAB) + symbols[ELF64_R_SYM(entry->r_info)].st_name,
                                 (void **)(base + entry->r_offset));
         }

@@ -26,5 +26,6 @@ void sf_leave(void)
 void sf_begin_checks(const struct sf_rules *given, const char *const *names, long guard, int *failed, void *frame)
 {
     buffer_names = names, near = guard, verdict = failed;
+    fill_on_demand();
     begin_checks(given, frame);
 }

@@ -62,7 +62,7 @@ static __attribute__((used)) int is_plainly_allowed(const struct sf_instruction 
 #ifndef __AVX__
     uintptr_t address = (uintptr_t)at->address, size = at->lanes * at->width;
     if (at->enabling != COUNTED && !at->index_width && !spill.limit)
-        return is_in_area(address, size, at->access) ||
+        return area_with(address, size, at->access) ||
                (is_on_call_stack(address) && first_marked(address, address + size) == address + size) ||
                (is_in_heap(address) && is_in_use(block_at(address), address, size));
 #endif

@@ -4,23 +4,32 @@ import atexit
 import ctypes
 import re
 from enum import IntEnum
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
+from stridefuzz.backends.memory.machine import Machine, this_process
 from stridefuzz.backends.memory.permissions import Permission
-from stridefuzz.backends.memory.runtime import MOST_FRAMES, function_address, runtime
-from stridefuzz.backends.toolchain.compiler import Compiler, support_library
+from stridefuzz.backends.memory.runtime import MOST_FRAMES
+from stridefuzz.backends.toolchain.compiler import Compiler
 from stridefuzz.oracles.case.errors import Untested
 
 #: Where the areas start in `struct sf_rules`.
 AREAS_WORD = 4
-_PARTS = ("strays", "stack", "statics", "heap", "accesses", "strings", "instructions")
+_PARTS = ("strays", "shadow", "stack", "statics", "heap", "accesses", "strings")
+_PROCESSORS = ("instructions", "lanes", "aarch64", "riscv64")
 _MOST_STRAYS = 512
 
 
 def source(entry: str) -> str:
     """`entry` is the last of its files: "in_worker" or "in_reproducer"."""
-    return "\n".join(Path(__file__).with_name(f"{name}.c").read_text() for name in (*_PARTS, entry))
+    return "\n".join(Path(__file__).with_name(f"{name}.c").read_text() for name in (*_PARTS, *_PROCESSORS, entry))
+
+
+def own_flags(machine: Machine) -> tuple[str, ...]:
+    """For compiling that source."""
+    guest = ("-DSF_GUEST",) if machine.is_guest else ()
+    return (*guest, "-mgeneral-regs-only") if machine.arch.name == "aarch64" else guest
 
 
 class Sort(IntEnum):
@@ -39,27 +48,47 @@ class Stray(ctypes.Structure):
     )
 
 
+_VARIABLES: dict[str, Any] = {
+    "sf_shadow": ctypes.c_uint64,
+    "sf_stray_count": ctypes.c_int64,
+    "sf_strays": Stray * _MOST_STRAYS,
+    "sf_was_cut_short": ctypes.c_int64,
+    "sf_running": ctypes.c_uint64,
+    "sf_grant_overtime": ctypes.c_void_p,
+}
+
+
 class Checks:
-    def __init__(self) -> None:
-        runtime()
-        self.library = support_library(text := source("in_worker"))
-        self._shadow = ctypes.c_size_t.in_dll(self.library, "sf_shadow").value
+    """The library, loaded on one machine."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine, text = machine, source("in_worker")
+        self.library = machine.support(text, flags=own_flags(machine))
+        addresses = {name: self.library.address_of(name) for name in _VARIABLES}
+        ends = [addresses[name] + ctypes.sizeof(kind) for name, kind in _VARIABLES.items()]
+        machine.share(min(addresses.values()), max(ends))
+        views = [machine.view(kind, addresses[name]) for name, kind in _VARIABLES.items()]
+        shadow, self._count, self._strays, self._was_cut_short, self._running, grant = views
+        self._shadow = shadow.value
         if not self._shadow:
             raise Untested(
                 "the access checks cannot reserve their address space, which takes no memory; "
                 "lift the limit with `ulimit -v unlimited`, or pass checks=False"
             )
+        #: For the function that says whether a call that has run out of time gets more. It runs in this process.
+        self.grant_overtime = ctypes.c_void_p() if machine.is_guest else grant
         self.link_flag = ",--wrap=".join(["-Wl", *dict.fromkeys(re.findall(r"\b__wrap_(\w+)", text))])
-        #: Takes `struct sf_rules`.
-        self.entry = function_address(self.library, "sf_checked_call")
-        self.forget_rules = self.library.sf_forget_rules
+        self.entry, forget = map(self.library.address_of, ("sf_checked_call", "sf_forget_rules"))
+        self.forget_rules = partial(machine.apply, forget) if machine.is_guest else ctypes.CFUNCTYPE(None)(forget)
         # The destructors of the kernels that are still loaded run after Python has freed the latest rules.
-        atexit.register(self.forget_rules)
-        self._count = ctypes.c_int64.in_dll(self.library, "sf_stray_count")
+        if not machine.is_guest:
+            atexit.register(self.forget_rules)
         #: The word that is 0 after a call with no stray access.
         self.count_address = ctypes.addressof(self._count)
-        self._strays = (Stray * _MOST_STRAYS).in_dll(self.library, "sf_strays")
-        self._was_cut_short = ctypes.c_int64.in_dll(self.library, "sf_was_cut_short")
+
+    def call(self, rules: bytes) -> tuple[int, bytes]:
+        """For `sf_call`, from `struct sf_rules`."""
+        return self.machine.entry(self.entry, rules, ctypes.addressof(self.grant_overtime))
 
     def compile_flags(self, compiler: Compiler) -> list[str]:
         settings = ["instrumentation-with-call-threshold=0", "stack=1", "globals=0"]
@@ -68,13 +97,15 @@ class Checks:
             own = [part for setting in settings for part in ("-mllvm", f"-asan-{setting}")]
         else:
             own = [f"--param=asan-{setting}" for setting in (*settings, "instrument-allocas=1")]
-            own.append(f"-fasan-shadow-offset={self._shadow:#x}")
+            own += [f"-fasan-shadow-offset={self._shadow:#x}", "-fno-section-anchors"]
         # A vectoriser may load the gaps between elements, where the source does not. A short memcpy would become a
         # load and a store, which may overlap.
         as_written = ["-fno-tree-vectorize", "-fno-tree-slp-vectorize", "-fno-builtin-memcpy"]
         unchanged = ["-U_FORTIFY_SOURCE", "-U__SANITIZE_ADDRESS__"]
         traceable = ["-fasynchronous-unwind-tables", "-fno-omit-frame-pointer"]
-        return ["-fsanitize=kernel-address", *own, *as_written, *unchanged, *traceable, "-fdata-sections", "-fno-plt"]
+        # call_checks.py needs calls by name, and makes code longer than the entries of a jump table allow for.
+        calls = ["-fno-plt"] if self.machine.arch.name == "x86_64" else ["-fplt", "-fno-jump-tables"]
+        return ["-fsanitize=kernel-address", *own, *as_written, *unchanged, *traceable, "-fdata-sections", *calls]
 
     def strays(self) -> list[Stray]:
         """Of the latest checked call."""
@@ -91,11 +122,15 @@ class Checks:
 
     def running_addresses(self) -> list[int]:
         """Of the areas of the call that is running."""
-        rules = ctypes.POINTER(ctypes.c_size_t).in_dll(self.library, "sf_running")
+        rules = ctypes.cast(self._running.value, ctypes.POINTER(ctypes.c_size_t))
         return rules[AREAS_WORD : AREAS_WORD + 4 * rules[AREAS_WORD - 1] : 4]
 
 
-checks = cache(Checks)
+_checks_on = cache(Checks)
+
+
+def checks(machine: Machine | None = None) -> Checks:
+    return _checks_on(machine or this_process())
 
 
 def area_words(permission: Permission) -> tuple[int, int, int]:

@@ -4,7 +4,6 @@ The compilers' own red zones come only after a variable, and leave out over-alig
 thread-locals. A reproducer runs this file as a filter, so it imports nothing of ours.
 """
 
-import platform
 import re
 import sys
 
@@ -55,7 +54,7 @@ def source_name(symbol: str) -> str:
     return symbol
 
 
-def pad_statics(assembly: str) -> str:
+def pad_statics(assembly: str, arch: str) -> str:
     objects, weak = set(_OBJECT.findall(assembly)), set(_WEAK.findall(assembly))
     lines: list[str] = []
     entries: list[str] = []
@@ -84,7 +83,7 @@ def pad_statics(assembly: str) -> str:
                 and not symbol.startswith(_COMPILERS_OWN)
                 # The linker may drop a group, and then only a weak symbol still has a meaning.
                 and ("G" not in flags or symbol in weak)
-                and (not is_thread_local or platform.machine() == "x86_64")
+                and (not is_thread_local or arch == "x86_64")
             )
             if is_open and "$local" not in symbol:
                 lines.append(f"\t.zero {_ZONE}\n{alignment}\n.Lsf_start{number}:")
@@ -96,4 +95,4 @@ def pad_statics(assembly: str) -> str:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(pad_statics(sys.stdin.buffer.read().decode("latin-1")).encode("latin-1"))
+    sys.stdout.buffer.write(pad_statics(sys.stdin.buffer.read().decode("latin-1"), sys.argv[1]).encode("latin-1"))

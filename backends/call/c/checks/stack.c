@@ -15,29 +15,9 @@ struct frame_header {
     char *code;
 };
 
-/* The shadow map, or 0 if there was no room for it. The kernel's heap follows it. */
-uint8_t *sf_shadow;
-static uintptr_t address_space;
 /* Frames may have been left without returning, as by longjmp or an exception, so that their marks remain. */
 static int has_jumped;
 static const struct frame_header *known_live;
-
-/* Takes addresses only. Under each of Linux's layouts, nothing lies just above the middle of the address space. */
-static __attribute__((constructor)) void reserve_shadow(void)
-{
-    address_space = 2ul << (63 - __builtin_clzl((uintptr_t)__builtin_frame_address(0)));
-    void *wanted = (void *)(address_space / 2);
-    uintptr_t size = address_space / 8 + address_space / 32;
-    /* As a stack, it does not count towards the limit on the process's data. */
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_GROWSDOWN;
-    if (mmap(wanted, size, PROT_READ | PROT_WRITE, flags, -1, 0) == wanted) {
-        madvise(wanted, size, MADV_NOHUGEPAGE), madvise(wanted, size, MADV_DONTDUMP);
-        sf_shadow = wanted;
-    }
-}
-
-static int is_in_shadow(uintptr_t address) { return address - (uintptr_t)sf_shadow < address_space / 8; }
-static void clear_shadow(void) { madvise(sf_shadow, address_space / 8, MADV_DONTNEED); }
 
 /* Whether this is the thread that made the call, and `address` is in one of the kernel's frames. */
 static inline int is_on_call_stack(uintptr_t address)

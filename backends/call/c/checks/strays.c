@@ -10,16 +10,20 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <link.h>
+#include <linux/futex.h>
 #include <malloc.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 #include <unwind.h>
 #include <wchar.h>
@@ -106,21 +110,28 @@ static int is_unmapped(uintptr_t address)
     uintptr_t page = address >> 12;
     if (page && found[page % 1024] == page)
         return 0;
-    char byte;
     int kept = errno;
-    struct iovec to = {&byte, 1}, from = {(void *)address, 1};
-    int is_missing = process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT;
+    /* This reads the word and returns at once, also under qemu, which has no process_vm_readv. */
+    int is_missing =
+        syscall(SYS_futex, address & -4, FUTEX_WAIT_PRIVATE, 0x5f5f5f5f, &(struct timespec){0}) && errno == EFAULT;
     errno = kept;
     found[page % 1024] = is_missing ? 0 : page;
     return is_missing;
 }
 
+/* A frame pointer points to the one before and a return address, or on RISC-V just past them. */
+#ifdef __riscv
+enum { FRAME_RECORD = -2 };
+#else
+enum { FRAME_RECORD = 0 };
+#endif
+
 /* The kernel's return addresses, each of them once. Following frame pointers is far quicker than unwinding. */
 static int quick_frames(void **found)
 {
     int count = 0;
-    void **frame = __builtin_frame_address(0);
-    for (int depth = 0; depth < MOST_FRAMES && (uintptr_t)frame != stack_top; depth++) {
+    void **frame = (void **)__builtin_frame_address(0) + FRAME_RECORD;
+    for (int depth = 0; depth < MOST_FRAMES && (uintptr_t)(frame - FRAME_RECORD) != stack_top; depth++) {
         int is_new = is_in_image((uintptr_t)frame[1]);
         if (count && !is_new)
             break;
@@ -128,7 +139,7 @@ static int quick_frames(void **found)
             is_new &= found[i] != frame[1];
         if (is_new)
             found[count++] = frame[1];
-        void **next = frame[0];
+        void **next = (void **)frame[0] + FRAME_RECORD;
         if (next <= frame || (uintptr_t)next % 8 || is_unmapped((uintptr_t)(next + 1)) || is_unmapped((uintptr_t)next))
             break;
         frame = next;
