@@ -5,9 +5,11 @@ import mmap
 import os
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import numpy as np
 
+from stridefuzz.backends.memory import shared
 from stridefuzz.oracles.case.buffer import MAX_BYTES, PAGE
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.holes import Holes, pieces, spread
@@ -42,7 +44,8 @@ class Arena:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.map = mmap.mmap(-1, size + 2 * GUARD, flags=mmap.MAP_PRIVATE)
+        window = shared.window
+        self.map: Any = window.pages(size, GUARD) if window else mmap.mmap(-1, size + 2 * GUARD, flags=mmap.MAP_PRIVATE)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.map)) + GUARD
         self.pages = slice(GUARD, GUARD + size)
         #: Where a kernel's faults are charged to it.
@@ -95,7 +98,7 @@ class SparseArena(Arena):
     def release(self) -> None:
         self._unmap()
         if self.size > _MOST_KEPT:
-            self.map.madvise(mmap.MADV_REMOVE, GUARD, self.size)
+            libc.madvise(ctypes.c_void_p(self.address), ctypes.c_size_t(self.size), mmap.MADV_REMOVE)
 
     def _unmap(self) -> None:
         _map(self.bounds[0], self._window.size, _UNMAPPED | _MAP_FIXED)

@@ -46,6 +46,12 @@ def _large_arena(slot: int, size: int) -> Arena:
     return arena
 
 
+def forget_arenas() -> None:
+    """Later cases get new ones."""
+    _small_arena.cache_clear()
+    _in_use.clear()
+
+
 class Room(Struct):
     """One buffer in its arena."""
 

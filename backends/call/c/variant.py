@@ -15,7 +15,9 @@ from stridefuzz.backends.call.c.library import KernelLibrary, require_instructio
 from stridefuzz.backends.call.c.sites import place_of, users_line
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.memory.machine import Machine
+from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.memory.runtime import last_frames, last_record, words
+from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind
 from stridefuzz.oracles.case.knobs import Knobs
 
@@ -75,6 +77,16 @@ class Variant:
         """`areas` has, for each piece of memory that the kernel may use, its address and then its `area_words`."""
         call = self._checked.kernel, ctypes.addressof(self.result), *values
         return self.checks.call(words(*self._rules, len(areas) // 4, *areas, *call))
+
+    def placed(self, permission: Permission) -> Permission:
+        """As the checks take it: with its holes, and with its mask in memory that the machine has."""
+        if self.machine.is_guest and permission.holes:
+            raise Untested("a sparse buffer cannot run under qemu; bound the strides with max_span=")
+        if not self.machine.is_guest or permission.mask is None:
+            return permission.with_holes()
+        mask = np.frombuffer(self.machine.memory(permission.size), np.uint8, permission.size)
+        mask[:] = permission.mask
+        return replace(permission, mask=mask)
 
     def addresses_of(self, variable: str) -> list[int]:
         """In each build. Empty if the kernel exports no such variable."""
