@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -20,12 +20,13 @@ from stridefuzz.backends.torch.device import ALIGNMENT, BytesAt
 from stridefuzz.backends.torch.errors import CANNOT_COMPILE, COMPILER_ERRORS, failure_of, refusing_extensions
 from stridefuzz.backends.torch.placing import poison_byte
 from stridefuzz.oracles.case.call import Call
+from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
 from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome, Reason, Region, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.results import CONFIGURATION, FIRST_CALL, Form, Results, form_of
-from stridefuzz.oracles.case.tensors import NO_GRADIENT, as_array, leaves, torch_type
+from stridefuzz.oracles.case.tensors import NO_GRADIENT, as_array, for_torch, leaves, torch_type
 
 # How many other cases are tried before the function's kernels are said never to compile.
 _OTHER_CASES = 16
@@ -64,17 +65,16 @@ class TorchBackend(Direct[Call]):
         if results.changed != self._results.changed:
             self._permitted = LatestPermissions(self._permissions)
         self._results, poison = results, (case.seed.bit_count() // 2 + setup.poison + results.prefill) % 2
-        tuning.number, tuning.is_first_call = defines.get(CONFIGURATION, 0), FIRST_CALL in defines
-        self._tuned = case.op, (taken := {})
-        tuning.taken = taken
+        tuning.number, tuning.is_first_call = cast(int, defines.get(CONFIGURATION, 0)), FIRST_CALL in defines
+        tuning.taken = {}
+        self._tuned = case.op, tuning.taken
 
         def work(memory: PlacedBuffers, bytes_at: BytesAt) -> Outcome:
-            given = numpy_arguments(case, memory)
-            arguments = [_tensor(each, bytes_at) if isinstance(each, np.ndarray) else each for each in given]
+            given = for_torch(case.op.split(numpy_arguments(case, memory)), lambda view: _tensor(view, bytes_at))
             torch.default_generator.manual_seed(case.seed)
             try:
                 with refusing_extensions(self._name) if watches_calls else nullcontext(), self._device.with_a_gpu():
-                    returned = self._function(arguments, defines)
+                    returned = self._function(*given)
             except (StridefuzzError, Unsupported, *COMPILER_ERRORS):
                 raise
             except (Exception, SystemExit) as error:
@@ -163,5 +163,5 @@ def _changes_nothing(event: Access | Incident, case: Case, outcome: Outcome) -> 
     if not (isinstance(event, Access) and event.is_write and event.buffer):
         return False
     buffer = case.buffer(event.buffer)
-    is_inside = buffer.role == "input" and 0 <= event.offset <= buffer.nbytes - event.size
+    is_inside = buffer.role == "input" and 0 <= event.offset <= DTYPES[buffer.dtype].nbytes(buffer.span) - event.size
     return is_inside and any(each.name == buffer.name and each.after == each.before for each in outcome.regions)

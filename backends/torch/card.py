@@ -4,7 +4,7 @@ import mmap
 import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ class _Guarding(TorchFunctionMode):  # type: ignore[misc]
             return made
         size, byte = made.untyped_storage().nbytes(), poison_byte(made.is_floating_point(), self.variant)
         block = torch.full((size + 2 * _RED_ZONE,), byte, dtype=torch.uint8, device=made.device)
-        self.blocks.append((block, byte, librarys_line(reversed(list(traceback.walk_stack(None))))))
+        self.blocks.append((block, byte, librarys_line(reversed(list(traceback.walk_stack(sys._getframe()))))))
         guarded = torch.empty(0, dtype=made.dtype, device=made.device)
         guarded.set_(block.untyped_storage(), _RED_ZONE // made.element_size(), made.shape, made.stride())
         guarded = guarded.copy_(made.detach()) if function in _FILLED else poison(guarded, self.variant)
@@ -73,7 +73,7 @@ class OnCard(TorchDevice):
     def __init__(self) -> None:
         self.name, self.tuning, self._guarding = torch.cuda.get_device_name(), Tuning(), _Guarding()
         self.remark = on_card(self.name)
-        triton.compiler.compile = watchdog.building()(triton.compiler.compile)
+        triton.compiler.compile = _as_a_build(triton.compiler.compile)
 
     def run(self, case: Case, setup: Setup, permissions: Sequence[Permission], poison: int, work: Work) -> Outcome:
         memory = DeviceMemory(case, setup, lambda size: 0)
@@ -97,6 +97,14 @@ class OnCard(TorchDevice):
 
     def with_a_gpu(self) -> Any:
         return self._guarding
+
+
+def _as_a_build(compile_: Callable[..., Any]) -> Callable[..., Any]:
+    def timed(*arguments: Any, **keywords: Any) -> Any:
+        with watchdog.building():
+            return compile_(*arguments, **keywords)
+
+    return timed
 
 
 def _end_worker_on_a_fault() -> None:

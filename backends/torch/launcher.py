@@ -47,8 +47,9 @@ def check_accesses(readable):
 class Machine:
     """A GPU with --gpu. Without, a pretended one with Triton's interpreter."""
 
-    def __init__(self, configuration, is_first_call):
+    def __init__(self, buffers, configuration, is_first_call):
         self.is_real, self._copies, self._readable = "--gpu" in sys.argv, {}, []
+        self._buffers = buffers
         tuning = Tuning()
         tuning.number, tuning.is_first_call = configuration, is_first_call
         self.scope = contextlib.nullcontext() if self.is_real else Placing()
@@ -60,28 +61,33 @@ class Machine:
             run_cuda_operators(self.scope)
             check_accesses(self._readable)
 
-    def tensor(self, buffer, view):
+    def tensor(self, view):
         """For a numpy view of a guarded buffer."""
+        address, width = view.ctypes.data, view.itemsize
         if not self.is_real:
             starts = sum(np.ix_(*(np.arange(n) * step for n, step in zip(view.shape, view.strides, strict=True))))
-            starts = np.unique(view.ctypes.data + starts)
-            for run in np.split(starts, np.flatnonzero(np.diff(starts) > view.itemsize) + 1) if view.size else ():
-                self._readable.append((run[0], run[-1] + view.itemsize))
+            starts = np.unique(address + starts)
+            for run in np.split(starts, np.flatnonzero(np.diff(starts) > width) + 1) if view.size else ():
+                self._readable.append((run[0], run[-1] + width))
             tensor = as_tensor(view)
             tensor.untyped_storage().given = True
             return tensor
+        buffer = next(each for each in self._buffers.values() if 0 <= address - each.seen.ctypes.data <= each.seen.size)
         if buffer not in self._copies:
-            self._copies[buffer] = torch.from_numpy(buffer.memory).cuda()
-        storage, width = self._copies[buffer].untyped_storage(), view.itemsize
-        start, strides = (view.ctypes.data - buffer.memory.ctypes.data) // width, [s // width for s in view.strides]
-        return torch.empty(0, dtype=torch_type(view.dtype), device="cuda").set_(storage, start, view.shape, strides)
+            copy = self._copies[buffer] = torch.empty(buffer.seen.size, dtype=torch.uint8, device="cuda")
+            for stored, at, length in buffer.pieces:
+                copy[at : at + length] = torch.from_numpy(buffer.memory[stored : stored + length])
+        start, strides = (address - buffer.seen.ctypes.data) // width, [stride // width for stride in view.strides]
+        tensor = torch.empty(0, dtype=torch_type(view.dtype), device="cuda")
+        return tensor.set_(self._copies[buffer].untyped_storage(), start, view.shape, strides)
 
-    def finish(self, returned, forms, buffers):
+    def finish(self, returned, forms):
         """Puts the arguments and the results where they are compared."""
         for buffer, copy in self._copies.items():
-            buffer.memory[:] = copy.cpu().numpy()
+            for stored, at, length in buffer.pieces:
+                buffer.memory[stored : stored + length] = copy[at : at + length].cpu().numpy()
         for name, form in forms.items():
             array = as_array(leaves(returned)[name])
             if (array.dtype.name, array.shape) != form:
                 sys.exit(f"{name} is {array.dtype.name} {array.shape}, expected {form[0]} {form[1]}")
-            buffers[name].fill(array.tobytes())
+            self._buffers[name].fill(array.tobytes())

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import Any
 
 import torch
@@ -130,9 +131,14 @@ class Pretended(TorchDevice):
 
     def _start_alone(self, prepare: Callable[[], None], entry: int, arguments: bytes) -> None:
         """Outside a case, as in a module's own code or in a reference."""
-        setup = Setup({})
-        run = engine.Run.of(_NO_CASE, setup, Option.TILED.value)
-        outcome = engine.run(engine.EngineCall(entry, arguments, GuardedMemory(_NO_CASE, setup), (), run, prepare))
+
+        # Nothing puts its tensors back, so it cannot be run again under another schedule.
+        @cache
+        def once() -> Outcome:
+            self._start(prepare, entry, arguments)
+            return Outcome([], [])
+
+        outcome = self._on_engine(_NO_CASE, Setup({}), (), _Memory(_NO_CASE, Setup({})), once)
         if outcome.events or outcome.refusal:
             fault = outcome.refusal.message if outcome.refusal else getattr(outcome.events[0], "text", "a stray access")
             raise RuntimeError(f"a kernel that is not under test has failed: {fault}")

@@ -16,7 +16,7 @@ from stridefuzz.backends.reproducer.python import (
     without_red_zones,
 )
 from stridefuzz.oracles.case import tensors
-from stridefuzz.oracles.case.call import Argument, Call, Pointer
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.results import CONFIGURATION, FIRST_CALL, Results
@@ -28,17 +28,17 @@ which gets bf16 and 8-bit floats wrong by itself, lacks libdevice and shows no r
 _BODY = """\
 os.environ["TRITON_INTERPRET"] = "0" if "--gpu" in sys.argv else "1"
 import launcher
-import torch
 
-machine = launcher.Machine(configuration={configuration}, is_first_call={is_first_call})
+machine = launcher.Machine(buffers, configuration={configuration}, is_first_call={is_first_call})
 arguments = [
 {arguments}]
 keywords = {{
 {keywords}}}
+arguments, keywords = launcher.for_torch((arguments, keywords), machine.tensor)
 with machine.scope:
 {load}
 {call}
-machine.finish(returned, {forms}, buffers)
+machine.finish(returned, {forms})
 """
 _PARTS = (
     Path(tensors.__file__),
@@ -49,23 +49,17 @@ _PARTS = (
 def reproducer(load: str, keywords: Sequence[str], case: Case[Call], expectation: Expectation) -> dict[str, str]:
     """`load` binds `kernel`, and `keywords` are the defines that it takes."""
 
-    def expression(argument: Argument) -> str:
-        if isinstance(argument, Pointer):
-            return f"machine.tensor(buffers[{argument.view.buffer!r}], {numpy_argument(case, argument)})"
-        return constant(argument.value)
-
-    def constant(value: object) -> str:
-        typed = tensors.as_argument(value)
-        return literal(value) if typed is value else str(typed)
-
+    arguments, named = case.op.split([numpy_argument(case, argument) for argument in case.op.arguments])
     forms = {name: form for name, form in Results.among(expectation.initial).forms.items() if form}
     defines = case.op.defines
     call, definitions = refusable(case, "returned = kernel(*arguments, **keywords)")
     body = _BODY.format(
         configuration=defines.get(CONFIGURATION, 0),
         is_first_call=FIRST_CALL in defines,
-        arguments="".join(f"    {expression(each)},\n" for each in case.op.arguments),
-        keywords="".join(f"    {name!r}: {constant(defines[name])},\n" for name in keywords),
+        arguments="".join(f"    {each},\n" for each in arguments),
+        keywords="".join(
+            f"    {name!r}: {named[name] if name in case.op.keywords else literal(named[name])},\n" for name in keywords
+        ),
         load=indent(load),
         call=indent(call),
         forms={name: (form.dtype, form.shape) for name, form in forms.items()},

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from inspect import Parameter
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,16 @@ def as_array(value: Any) -> np.ndarray:
     return tensor.view(_SIGNED[tensor.element_size()]).numpy().view(numpy_type(tensor.dtype))
 
 
-def as_argument(value: Any) -> Any:
-    """A case holds no Python objects, so a string such as "torch.float16" stands for the type."""
+def for_torch(value: Any, tensor: Callable[[np.ndarray], Any]) -> Any:
+    """Arguments with a `tensor` for each array. A string such as "torch.float16" stands for the type."""
+    if isinstance(value, np.ndarray):
+        return tensor(value)
+    if isinstance(value, tuple | list):
+        return type(value)([for_torch(each, tensor) for each in value])
+    if isinstance(value, dict):
+        return type(value)({name: for_torch(each, tensor) for name, each in value.items()})
+    if isinstance(value, SimpleNamespace):
+        return type(value)(**for_torch(vars(value), tensor))
     return _TYPES.get(value, value) if isinstance(value, str) else value
 
 
@@ -83,14 +92,17 @@ def with_gradients(function: Callable[..., Any], names: Sequence[str], wanted: S
     """
 
     def both_ways(*arguments: Any, **keywords: Any) -> Named:
-        seeds, given, inputs = [keywords.pop(name, None) for name in SEEDS], list(arguments), {}
+        seeds, inputs = [keywords.pop(name, None) for name in SEEDS], {}
+
+        def tracked(name: str, value: Any) -> Any:
+            if name not in wanted or not torch.is_tensor(value):
+                return value
+            inputs[f"{name}.grad"] = leaf = value.detach().requires_grad_()
+            return _Alias.apply(leaf)
+
         with torch.enable_grad():
-            for name in wanted:
-                holder, key = (given, names.index(name)) if name in names[: len(given)] else (keywords, name)
-                if torch.is_tensor(tensor := keywords.get(name) if holder is keywords else given[key]):
-                    inputs[f"{name}.grad"] = leaf = tensor.detach().requires_grad_()
-                    holder[key] = _Alias.apply(leaf)
-            results = leaves(function(*given, **keywords))
+            given = [*map(tracked, names, arguments), *arguments[len(names) :]]
+            results = leaves(function(*given, **{name: tracked(name, each) for name, each in keywords.items()}))
         # The backward pass is free to use what was saved as scratch memory.
         named = {name: each.detach().clone() if torch.is_tensor(each) else each for name, each in results.items()}
         pairs = [pair for pair in zip(results.values(), seeds, strict=False) if pair[1] is not None]

@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, Context
 import numpy as np
 
 from stridefuzz.oracles.case.dtypes import DType
-from stridefuzz.oracles.case.exchange import Tolerance
+from stridefuzz.oracles.case.exchange import Image, Tolerance
 from stridefuzz.oracles.meaning.numbers import ranks, values
 
 
@@ -25,9 +25,10 @@ def within(dtype: DType, actual: np.ndarray, expected: np.ndarray, tolerance: To
     return right
 
 
-def least_tolerances(dtype: DType, actual: np.ndarray, expected: np.ndarray, given: Tolerance | None) -> str:
-    """In words, the least value of each bound at which wrong floats would pass, with the others as `given`."""
-    got, want, given = values(dtype, actual), values(dtype, expected), given or Tolerance()
+def least_tolerances(image: Image, actual: np.ndarray, expected: np.ndarray) -> str:
+    """A clause with the least value of each bound at which wrong floats would pass, while the others stay."""
+    dtype, given = image.dtype, image.tolerance or Tolerance()
+    got, want = values(dtype, actual), values(dtype, expected)
     if not dtype.is_float or np.isnan(got).any() or np.isnan(want).any():
         return ""
     with np.errstate(all="ignore"):
@@ -39,7 +40,7 @@ def least_tolerances(dtype: DType, actual: np.ndarray, expected: np.ndarray, giv
         if 0 < bound < 1 << 62 and np.isfinite(error).all()
     ]
     bounds.append(f"ulps={max(int(_steps(dtype, actual, expected).max()), 1)}")
-    return f"the least tolerance that passes is {', or '.join(bounds)}"
+    return f"; the least tolerance that passes is {', or '.join(bounds)}"
 
 
 def _steps(dtype: DType, actual: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Access, Image, Kind
 from stridefuzz.oracles.case.holes import packed
+from stridefuzz.oracles.judge.compare import least_tolerances
 from stridefuzz.oracles.judge.elements import count, element_name, first_true, held, wrong_mask
 from stridefuzz.oracles.judge.strays import BEFORE, image_size, locate_stored
 from stridefuzz.oracles.judge.symptom import Measure, Symptom, site_of
@@ -120,6 +121,8 @@ class _Wrong:
         origin = self._input_origin(lambda trial: self.in_run(trial)[1][first])
         if origin is None:
             symptom = self._symptom(Kind.MISMATCH, mask, f"is {got}, expected {want}", "wrong value")
+            if self.total == np.count_nonzero(mask):
+                symptom = replace(symptom, text=symptom.text + least_tolerances(self.image, self.actual, self.expected))
             return replace(symptom, evidence=f"is {got},", measures=symptom.measures + self._errors(mask))
         cause = "misplaced"
         if not self.trial.is_large and (

@@ -1,8 +1,10 @@
 """What a call means: whatever the user's reference does to numpy views of the same buffers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -30,11 +32,21 @@ _FILLS = (0x5555555555555555, 0x3333333333333333)
 _unspecified: ContextVar[list[np.ndarray]] = ContextVar("unspecified")
 
 
-def unspecified(view: np.ndarray) -> None:
+def unspecified(view: Any) -> None:
     """In a reference: says that the kernel may leave anything in `view`, a slice of one of its outputs."""
-    if not isinstance(view, np.ndarray):
+    if not (isinstance(view, np.ndarray) or hasattr(view, "data_ptr")):
         raise BadInput("sf.unspecified takes a slice of an output, such as dst[i : i + 1], not an element")
     _unspecified.get([]).append(view)
+
+
+@contextmanager
+def unspecified_views() -> Iterator[list[Any]]:
+    """Collects what a reference gives to `unspecified`."""
+    token = _unspecified.set(marked := list[Any]())
+    try:
+        yield marked
+    finally:
+        _unspecified.reset(token)
 
 
 class _Result(Struct):

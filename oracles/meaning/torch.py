@@ -1,32 +1,25 @@
 """What a call of a torch function means: what the user's reference returns, and what it does to its arguments."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from stridefuzz.oracles.case import dtypes
-from stridefuzz.oracles.case.call import Call, Pointer
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Expectation, Image, Tolerance
+from stridefuzz.oracles.case.knobs import Knobs
+from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.results import Form, Results, form_of
-from stridefuzz.oracles.case.tensors import NO_GRADIENT, as_array, as_tensor, leaves, torch_type
+from stridefuzz.oracles.case.tensors import NO_GRADIENT, as_array, as_tensor, for_torch, leaves, torch_type
 from stridefuzz.oracles.case.tolerances import Tolerances
 from stridefuzz.oracles.meaning.base import Meaning
-from stridefuzz.oracles.meaning.call import CallMeaning, Reference, _unspecified, unspecified
-
-
-@contextmanager
-def unspecified_views() -> Iterator[list[Any]]:
-    token = _unspecified.set(marked := list[Any]())
-    try:
-        yield marked
-    finally:
-        _unspecified.reset(token)
+from stridefuzz.oracles.meaning.call import CallMeaning, Reference, unspecified, unspecified_views
+from stridefuzz.oracles.meaning.layouts import offsets
 
 
 class _ChangesInputs(Exception):
@@ -89,24 +82,26 @@ class _OnTensors(CallMeaning):
         self._buffers = {name: patterns for name, (_, patterns) in arrays.items()}
         return super().call(case, arrays)
 
-    def _on_views(self, arguments: list[Any], keywords: Any) -> None:
-        given: dict[Any, Any] = dict(enumerate(arguments)) | keywords
-        views = {key: each for key, each in given.items() if isinstance(each, np.ndarray)}
-        # torch has no read-only tensors.
-        copies = {key: view.copy() for key, view in views.items() if not view.flags.writeable}
-        given |= {key: as_tensor(copies.get(key, view)) for key, view in views.items()}
+    def _on_views(self, arguments: list[Any], keywords: Knobs) -> None:
+        given: list[tuple[np.ndarray, np.ndarray, Any]] = []
+
+        def tensor(view: np.ndarray) -> Any:
+            # torch has no read-only tensors.
+            own = view if view.flags.writeable else view.copy()
+            given.append((view, own, as_tensor(own)))
+            return given[-1][2]
+
         with unspecified_views() as marked:
-            returned = self._on_tensors(
-                [given[at] for at in range(len(arguments))], {key: given[key] for key in keywords}
-            )
-        marks = [as_array(each) for each in marked]
-        for key, copy in copies.items():
-            is_changed = given[key]._version or copy.tobytes() != views[key].tobytes() or _overlaps(copy, marks)
-            if is_changed and copy.size:
-                raise _ChangesInputs(*(name for name, each in self._buffers.items() if _overlaps(each, [views[key]])))
+            returned = self._on_tensors(*for_torch((arguments, keywords), tensor))
+        marks, views = [as_array(each) for each in marked], [view for view, _, _ in given]
+        for view, copy, each in given:
+            is_copy = copy is not view and copy.size
+            if is_copy and (each._version or copy.tobytes() != view.tobytes() or _overlaps(copy, marks)):
+                raise _ChangesInputs(*(name for name, patterns in self._buffers.items() if _overlaps(patterns, [view])))
         results = {name: _as_result(name, leaf) for name, leaf in leaves(returned).items()}
-        for mark in marks + [view for key, view in views.items() if key in self._seeds and key not in copies]:
-            if _overlaps(mark, views.values()):
+        seeds: list[Any] = [keywords[name] for name in self._seeds if keywords.get(name) is not None]
+        for mark in marks + [seed for seed in seeds if seed.flags.writeable]:
+            if _overlaps(mark, views):
                 unspecified(mark)
             elif mark.size and not _overlaps(mark, results.values()):
                 raise BadInput("sf.unspecified takes a slice of an argument or of a result, not a copy")
@@ -133,18 +128,18 @@ def _as_result(name: str, leaf: object) -> np.ndarray | None:
 
 
 def _addresses(array: np.ndarray) -> np.ndarray:
-    axes = np.indices(array.shape, sparse=True)
-    return np.ravel(sum((at * stride for at, stride in zip(axes, array.strides, strict=True)), array.ctypes.data))
+    return offsets(View("", Layout(array.shape, array.strides), array.ctypes.data)).ravel()
 
 
 def _require_tensors(case: Case[Call]) -> None:
-    for buffer in case.buffers:
+    for buffer, contract in zip(case.buffers, case.op.contracts, strict=True):
         dtype = DTYPES[buffer.dtype]
+        if contract.struct:
+            raise BadInput(f"{buffer.name} is drawn as structs, which torch lacks")
         if torch_type(dtype.numpy) is None:
             raise BadInput(f"{buffer.name} is drawn as {dtype.name}, which torch lacks; draw packed elements as u8")
         if buffer.align < dtype.pattern.itemsize:
             raise BadInput(f"{buffer.name} has align={buffer.align}, but a tensor is aligned to its elements")
-    for argument in case.op.arguments:
-        if isinstance(argument, Pointer) and min(argument.view.layout.strides, default=0) < 0:
-            view = argument.view
+    for view in case.op.views():
+        if min(view.layout.strides, default=0) < 0:
             raise BadInput(f"{view.buffer} has the strides {view.layout.strides}, but torch has no negative strides")

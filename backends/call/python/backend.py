@@ -6,6 +6,7 @@ import numpy as np
 
 from stridefuzz.backends.base import Direct
 from stridefuzz.backends.call.python.exceptions import raised
+from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.oracles.case.call import Call
@@ -17,7 +18,7 @@ from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
 
 
-def numpy_arguments(case: Case[Call], memory: GuardedMemory) -> list[object]:
+def numpy_arguments(case: Case[Call], memory: PlacedBuffers) -> list[object]:
     """The call's arguments, with a view of guarded memory for each pointer; packed bytes for 4-bit elements."""
     names = [buffer.name for buffer in case.buffers]
 

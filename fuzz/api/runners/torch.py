@@ -71,10 +71,15 @@ class Torch(Runner):
 
         return TorchMeaning(partial(_as_reference, self._reference), tolerances, SEEDS if self._backward else ())
 
+    def places_sparse(self) -> bool:
+        from stridefuzz.backends.torch.choice import torch_device
+
+        return torch_device().device != "gpu"
+
     def draw(self, draw: KernelDraw) -> None:
         from stridefuzz.oracles.case.tensors import SEEDS
 
-        if self._backward and not draw.defines.keys() & SEEDS:
+        if self._backward and not draw.named.keys() & SEEDS:
             raise BadInput(
                 f"with backward=, the draw function of {self.name} must call draw.define(grad=draw.input(...))"
             )
@@ -105,23 +110,20 @@ class Torch(Runner):
             return {}
         if self._backward:
             load += f"kernel = launcher.with_gradients(kernel, {self._parameters()}, {list(self._backward)})\n"
-        own = _typed([], case.op.defines)[1]
-        return reproducer(load, self._under_test().keyword_names(len(case.op.arguments), own), case, expectation)
+        arguments, named = case.op.split(list(case.op.arguments))
+        return reproducer(load, self._under_test().keyword_names(len(arguments), _users(named)), case, expectation)
 
 
-def _typed(arguments: list[Any], defines: Knobs) -> tuple[list[Any], Knobs]:
-    from stridefuzz.oracles.case.tensors import as_argument
-
-    own = {name: as_argument(value) for name, value in defines.items() if name not in (CONFIGURATION, FIRST_CALL)}
-    return list(map(as_argument, arguments)), Knobs(own)
+def _users(defines: Knobs) -> Knobs:
+    return Knobs({name: value for name, value in defines.items() if name not in (CONFIGURATION, FIRST_CALL)})
 
 
 def _call(function: UserFunction, arguments: list[Any], defines: Knobs) -> object:
-    return function(*_typed(arguments, defines))
+    return function(arguments, _users(defines))
 
 
 def _as_reference(reference: UserFunction, arguments: list[Any], defines: Knobs) -> object:
     from stridefuzz.backends.torch.choice import torch_device
 
     with torch_device().on_the_cpu():
-        return reference.call_as_reference(*_typed(arguments, defines))
+        return reference.call_as_reference(arguments, _users(defines))

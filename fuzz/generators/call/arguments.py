@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from operator import index
+from typing import Any
 
 import numpy as np
 
@@ -45,11 +46,18 @@ def _parts(name: str, holder: object) -> Iterator[tuple[str, object]]:
         yield from ((f"{name}_{at}", part) for at, part in enumerate(holder) if not isinstance(part, int | float))
 
 
+def as_plain(value: Any) -> Any:
+    """A case holds a number of numpy's as Python's, and a dtype of torch's by its name."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return str(value) if type(value).__name__ == "dtype" and type(value).__module__ == "torch" else value
+
+
 def argument(value: object, names: dict[Declared, str]) -> Argument:
     if isinstance(value, DrawnView):
         return Pointer(value.view(names[value.declared]))
     dtype = getattr(value, "dtype_name", "")
-    value = value.item() if isinstance(value, np.generic) else value
+    value = as_plain(value)
     if isinstance(value, float):
         return Real(repr(float(value)), dtype)
     if value is None or isinstance(value, (bool, str)):

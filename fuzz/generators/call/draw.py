@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stridefuzz.generators.call import buffers, structs
+from stridefuzz.generators.call.arguments import as_plain
 from stridefuzz.generators.call.buffers import Allowance, Declared, DrawnView, Shape, Values
 from stridefuzz.generators.call.indices import draw_indices, draw_offsets
 from stridefuzz.generators.call.numbers import SEED_LABEL, NumberDraw
@@ -21,6 +22,7 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Tolerance
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import Layout
+from stridefuzz.oracles.case.tolerances import tolerance_of
 
 
 class KernelDraw(NumberDraw):
@@ -43,11 +45,11 @@ class KernelDraw(NumberDraw):
         A buffer, a struct, a tuple or None is no constant, but an argument that is passed by name.
         """
         for name, value in constants.items():
-            plain = value.item() if isinstance(value, np.generic) else value
+            plain = as_plain(value)
             kind = next((kind for kind in (bool, int, float, str) if isinstance(plain, kind)), None)
             if kind is None and isinstance(value, DrawnView | Fields | tuple | None) and name.isidentifier():
                 self.named[name] = value
-            elif kind is None or not name.isidentifier() or (kind is float and not np.isfinite(plain)):  # type: ignore[call-overload]
+            elif kind is None or not name.isidentifier() or (kind is float and not np.isfinite(plain)):
                 raise BadInput(f"draw.define takes names for finite numbers and strings, not {name}={value!r}")
             else:
                 self.defines[name] = kind(plain)
@@ -58,7 +60,7 @@ class KernelDraw(NumberDraw):
 
     def returns(self, dtype: Any, *, ulps: int = 0, atol: float = 0.0, rtol: float = 0.0) -> None:
         """Compares the returned value as an element of `dtype`, within a tolerance."""
-        self.returned = dtypes.dtype(dtype).name, _tolerance(ulps, atol, rtol) or Tolerance()
+        self.returned = dtypes.dtype(dtype).name, tolerance_of(ulps, atol, rtol) or Tolerance()
 
     def input(
         self,
@@ -92,7 +94,7 @@ class KernelDraw(NumberDraw):
         overwrite: Allowance = 0,
     ) -> DrawnView:
         """A buffer that the kernel writes. Elements that the reference leaves alone must stay untouched."""
-        tolerance = _tolerance(ulps, atol, rtol)
+        tolerance = tolerance_of(ulps, atol, rtol)
         return self._declare("output", dtype, shape, strides, align, max_span, None, tolerance, overread, overwrite)
 
     def inout(
@@ -111,7 +113,7 @@ class KernelDraw(NumberDraw):
         overwrite: Allowance = 0,
     ) -> DrawnView:
         """A buffer that starts with data and that the kernel changes."""
-        tolerance = _tolerance(ulps, atol, rtol)
+        tolerance = tolerance_of(ulps, atol, rtol)
         return self._declare("inout", dtype, shape, strides, align, max_span, values, tolerance, overread, overwrite)
 
     def scratch(
@@ -216,15 +218,6 @@ def _integer_type(dtype: Any) -> dtypes.DType:
     if (kind := dtypes.dtype(dtype)).is_float:
         raise BadInput(f"indices and offsets are integers, not {kind.name}")
     return kind
-
-
-def _tolerance(ulps: int | None, atol: float | None, rtol: float | None) -> Tolerance | None:
-    if ulps is None and atol is None and rtol is None:
-        return None
-    tolerance = Tolerance(index(ulps or 0), float(atol or 0), float(rtol or 0))
-    if not all(0 <= bound < 1 << 63 for bound in (tolerance.ulps, tolerance.atol, tolerance.rtol)):
-        raise BadInput("ulps, atol and rtol must be finite and not negative")
-    return tolerance
 
 
 #: The name that users know it by.

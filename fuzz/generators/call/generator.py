@@ -18,6 +18,7 @@ from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import Layout
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.tolerances import Tolerances
 
 DrawFunction = Callable[[KernelDraw], object]
 
@@ -35,9 +36,11 @@ class CallGenerator(Generator[None]):
         placements: int,
         specialised_to: int = 0,
         places_sparse: Callable[[], bool] = lambda: True,
+        tolerances: Tolerances | None = None,
     ) -> None:
         self._function, self._reference, self._runners_draw = function, reference, runners_draw
         self.placements, self.specialised_to = placements, specialised_to
+        self._tolerances = tolerances or {}
         self._places_sparse: Callable[[], bool] | bool = places_sparse
 
     @cached_property
@@ -100,6 +103,9 @@ class CallGenerator(Generator[None]):
         if named:
             arguments, parameters = (*arguments, *named.values()), [*parameters, *named]
         names = buffer_names(parameters, arguments)
+        for declared in names if self._tolerances else ():
+            if declared.role in ("output", "inout") and declared.tolerance is None:
+                declared.tolerance = self._tolerances.get(declared.dtype.name)
         call = Call(
             tuple([argument(each, names) for each in arguments]),
             tuple([declared.contract(names) for declared in names]),
