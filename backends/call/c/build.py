@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stridefuzz.backends.call.c import inputs, sanitizers
-from stridefuzz.backends.call.c.builder import Builder, Linked, headers_in, listing_headers, support_of
+from stridefuzz.backends.call.c.builder import Builder, Linked, Preprocessed, headers_in, listing_headers, support_of
 from stridefuzz.backends.call.c.checks.library import checks
 from stridefuzz.backends.call.c.commands import as_input
 from stridefuzz.backends.call.c.signature import Signature
@@ -65,30 +65,31 @@ def build(sources: Sources, defines: Knobs, users_files: set[Path]) -> Build:
 
 def _build(sources: Sources, defines: Knobs, users_files: set[Path]) -> Build:
     """The cache goes by the preprocessed text, so any header or macro counts, and by all that the linker read."""
-    texts, warnings, read = [], [], list(sources.given)
-    users_files.update(read)
+    texts, warnings = {}, []
+    users_files.update(sources.given)
+    ours = _our_code(sources.dialect.folder if sources.dialect else None)
     for file in (*sources.files, *sources.assembly):
-        read += inputs.named_in(sources.users_flags(file), sources.home)
-        users_files.update(read)
+        compiler, named = sources.compiler(file), [*inputs.named_in(sources.users_flags(file), sources.home)]
+        users_files.update(named)
         preprocessed, said, headers = _preprocess(sources, file, defines)
-        texts.append((sources.compiler(file).identity, sources.compile_flags(file, defines), preprocessed))
-        read += headers
         users_files.update(filter(Path.exists, headers))
+        its_key = ours, compiler.identity, sources.home, file, sources.compile_flags(file, defines), preprocessed
+        texts[file] = Preprocessed(its_key, [file, *named, *headers, *compiler.programs])
         # In a real build's own flags, such a macro is meant to be undefined.
         for path, line, macro in () if sources.database else _UNDEFINED_MACRO.findall(said):
             if not macro.startswith("_"):
                 warnings.append(f"{Path(path).name}:{line} tests the macro {macro}, which is never defined and so is 0")
-    programs = [program for file in sources.files for program in sources.compiler(file).programs]
+    programs = [program for file in texts for program in sources.compiler(file).programs]
+    read = [*sources.given, *(path for text in texts.values() for path in text.read)]
     checking = sources.checks and checks(sources.machine(defines)).compile_flags(sources.linker)
     key = (
-        _our_code(sources.dialect.folder if sources.dialect else None),
         [library.name for library in support_of(sources, defines)],
         checking,
         sources,
         sources.linker.identity,
-        texts,
+        [text.key for text in texts.values()],
     )
-    entry = cached("kernels", key, lambda folder: [*read, *programs, *_build_into(folder, sources, defines)])
+    entry = cached("kernels", key, lambda folder: [*read, *_build_into(folder, sources, defines, texts)])
     users_files.update(
         path for path in entry.inputs if path not in programs and not inputs.is_toolchains(path) and path.is_file()
     )
@@ -127,14 +128,14 @@ def _preprocess(sources: Sources, file: Path, defines: Knobs) -> tuple[bytes, st
         return hashlib.sha256(text).digest(), said, read
 
 
-def _build_into(folder: Path, sources: Sources, defines: Knobs) -> list[Path]:
+def _build_into(folder: Path, sources: Sources, defines: Knobs, texts: dict[Path, Preprocessed]) -> list[Path]:
     """Returns the files that were read."""
     # pyelftools is needed only when the cache misses.
     from stridefuzz.backends.call.c import dwarf
     from stridefuzz.backends.call.c.checks.imports import is_self_contained
 
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(1) as beside:
-        builder = Builder(sources, defines, Path(temporary))
+        builder = Builder(sources, defines, Path(temporary), texts)
         checked = beside.submit(builder.build_checked, folder / CHECKED) if sources.checks else None
         plain = builder.build_plain(folder / PLAIN)
         facts = Facts(replace(dwarf.read_signature(folder / PLAIN, sources.symbol), overload=plain.overload), plain)

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,14 +19,18 @@ from stridefuzz.backends.call.c.linking import Linker
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.call.variants import MissingSymbol
 from stridefuzz.backends.source_lines import is_users
+from stridefuzz.backends.toolchain.cache import cached
 from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.knobs import Knobs
+
+#: Runs the compiler on a file, with the arguments that read it and those that make an output. Gives an overload.
+_Run = Callable[[Path, list[str], list[str], Path], str]
 
 
 class Linked(Struct):
     """How one library came to be."""
 
-    #: Which of the `likely_files` has the kernel.
+    #: Which of the files `in_order` has the kernel.
     exporting: int
     #: The kernel's `Signature.overload`.
     overload: str
@@ -35,10 +40,26 @@ class Linked(Struct):
     level: str = ""
 
 
+class Preprocessed(Struct):
+    #: Stands for the text, the flags and the compiler.
+    key: object
+    #: The files that went into it, and the compiler's programs.
+    read: list[Path]
+
+
 def support_of(sources: Sources, defines: Knobs) -> list[Path]:
     """What kernels are linked against."""
     machine = sources.machine(defines)
     return [machine.runtime_file, *([checks(machine).library.path] if sources.checks else [])]
+
+
+def in_order(sources: Sources) -> list[Path]:
+    """The files to compile. The first that knows of the kernel is compiled together with `exporting_source`.
+
+    If that is a header, what the others compile to serves all their kernels.
+    """
+    files = commands.likely_files(sources.files, sources.symbol)
+    return files if "<" in sources.symbol else sorted(files, key=lambda file: file not in sources.headers)
 
 
 def listing_headers(rule: Path) -> list[str]:
@@ -52,11 +73,12 @@ def headers_in(rule: Path, home: Path) -> list[Path]:
 
 
 class Builder:
-    def __init__(self, sources: Sources, defines: Knobs, scratch: Path) -> None:
-        self._sources, self._defines, self._scratch = sources, defines, scratch
+    def __init__(self, sources: Sources, defines: Knobs, scratch: Path, texts: Mapping[Path, Preprocessed]) -> None:
+        self._sources, self._defines, self._scratch, self._texts = sources, defines, scratch, texts
+        self._headers: list[Path] = []
         self._support = support_of(sources, defines)
         self._linker = Linker(sources, scratch, self._support)
-        self._files = commands.likely_files(sources.files, sources.symbol)
+        self._files = in_order(sources)
         self._stand_ins: dict[Path, Path] = {}
         for number, file in enumerate(self._files):
             if (text := sources.rewritten(file, defines)) is not None:
@@ -67,7 +89,7 @@ class Builder:
 
     def build_plain(self, library: Path) -> Linked:
         sources, objects = self._sources, self._outputs("plain", self._files, ".o")
-        found = self._compile_all(lambda file: commands.plain_flags(sources, file, self._defines), "-c", objects)
+        found = self._compile_all(objects, "")
         assembled = self._outputs("plain_assembly", sources.assembly, ".o")
         for file, output in zip(sources.assembly, assembled, strict=True):
             self._assemble(file, ["-c", "-x", sources.language(file), file, "-o", output])
@@ -87,9 +109,7 @@ class Builder:
 
     def read(self) -> Iterator[Path]:
         sources, linked = self._sources, self._linked()
-        for rule in self._scratch.glob("*.headers"):
-            yield from headers_in(rule, sources.home)
-        yield from (*linked, *inputs.overriding_paths(linked, sources.flags, sources.home))
+        yield from (*self._headers, *linked, *inputs.overriding_paths(linked, sources.flags, sources.home))
 
     def users_binaries(self) -> list[Path]:
         """Those that the sources and the flags name."""
@@ -128,42 +148,66 @@ class Builder:
         return self._assemble(file, ["-c", "-x", sources.language(file), file, "-o", output])
 
     def _build_checked_at(self, level: str, assembled: list[Path], library: Path) -> Linked:
-        sources, arch, listings = self._sources, self._sources.arch.name, self._outputs("checked", self._files, ".s")
-        flags_of = lambda file: commands.checked_flags(sources, file, self._defines, level)  # noqa: E731
-        found = self._compile_all(flags_of, "-S", listings)
-        objects = [listing.with_suffix(".o") for listing in listings]
-        for file, listing, output in zip(self._files, listings, objects, strict=True):
-            text = pad_statics(listing.read_text("latin-1"), arch)
-            text = check_instructions(text) if arch == "x86_64" else check_compiled(text, arch)
-            flags = commands.assembling_flags(sources, file)
-            sources.compiler(file).run([*flags, "-o", output], text.encode("latin-1"), sources.home)
+        sources, objects = self._sources, self._outputs("checked", self._files, ".o")
+        found = self._compile_all(objects, level)
         if objects[1:]:
             sources.linker.run([*commands.JOINING_FLAGS, *objects, "-o", self._scratch / "checked.o"])
             objects = [self._scratch / "checked.o"]
         wraps = checks(sources.machine(self._defines)).link_flag
         return Linked(*found, self._linker.link(objects, assembled, library, wraps), level)
 
-    def _compile_all(
-        self, flags_of: Callable[[Path], list[str]], stage: str, outputs: Sequence[Path]
-    ) -> tuple[int, str]:
-        """Returns the first fields of `Linked`."""
+    def _compile_all(self, outputs: Sequence[Path], level: str) -> tuple[int, str]:
+        """With a level of optimisation, they get access checks. Returns the first fields of `Linked`."""
         sources, missing, found = self._sources, [], None
         for number, (file, output) in enumerate(zip(self._files, outputs, strict=True)):
-            arguments = [*flags_of(file), *as_input(sources, file, self._stand_ins.get(file))]
-            making = [stage, "-o", str(output), *listing_headers(output.with_suffix(".headers"))]
             if found is None:
                 try:
-                    found = number, self._compile_exporting(file, arguments, making, output)
+                    found = number, self._compile(file, level, output, self._compile_exporting)
+                    self._headers += headers_in(output.with_suffix(".headers"), sources.home)
                     continue
                 except BuildError as error:
                     missing.append(error)
             # If it compiles alone, it only lacks the kernel.
-            sources.compiler(file).run([*making, *arguments], "", sources.home)
+            self._compile_cached(file, level, output)
         if found is None:
             names = ", ".join(file.name for file in dict.fromkeys((*sources.files, *sources.headers)))
             reason = missing[0].headline().partition("\n")[0]
             raise MissingSymbol(f"there is no one function {sources.symbol} in {names}: {reason}")
         return found
+
+    def _compile_cached(self, file: Path, level: str, output: Path) -> None:
+        """A table of kernels often has hundreds from one file."""
+
+        def make(folder: Path) -> list[Path]:
+            self._compile(file, level, output, self._compile_alone)
+            shutil.copy(output, folder / "compiled.o")
+            return [*self._texts[file].read, *headers_in(output.with_suffix(".headers"), self._sources.home)]
+
+        entry = cached("objects", (self._texts[file].key, self._flags(file, level), level), make)
+        shutil.copy(entry.folder / "compiled.o", output)
+        self._headers += entry.inputs
+
+    def _flags(self, file: Path, level: str) -> list[str]:
+        if level:
+            return commands.checked_flags(self._sources, file, self._defines, level)
+        return commands.plain_flags(self._sources, file, self._defines)
+
+    def _compile(self, file: Path, level: str, output: Path, run: _Run) -> str:
+        sources, arch = self._sources, self._sources.arch.name
+        made = output.with_suffix(".s") if level else output
+        arguments = [*self._flags(file, level), *as_input(sources, file, self._stand_ins.get(file))]
+        making = ["-S" if level else "-c", "-o", str(made), *listing_headers(output.with_suffix(".headers"))]
+        overload = run(file, arguments, making, made)
+        if level:
+            text = pad_statics(made.read_text("latin-1"), arch)
+            text = check_instructions(text) if arch == "x86_64" else check_compiled(text, arch)
+            flags = commands.assembling_flags(sources, file)
+            sources.compiler(file).run([*flags, "-o", output], text.encode("latin-1"), sources.home)
+        return overload
+
+    def _compile_alone(self, file: Path, arguments: list[str], making: list[str], output: Path) -> str:
+        self._sources.compiler(file).run([*making, *arguments], "", self._sources.home)
+        return ""
 
     def _compile_exporting(self, file: Path, arguments: list[str], making: list[str], output: Path) -> str:
         """An entry point often shares its name with the template that it calls, and then its type singles it out."""

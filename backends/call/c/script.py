@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stridefuzz.backends.call.c import commands
 from stridefuzz.backends.call.c.build import Facts
+from stridefuzz.backends.call.c.builder import in_order
 from stridefuzz.backends.call.c.checks import call_checks, check_instructions, library, pad_statics
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.oracles.case.knobs import Knobs
@@ -44,7 +45,7 @@ class Script:
         self._sources = replace(sources, dialect=sources.dialect and sources.dialect.copied_to(_HERE))
         self._defines, self._facts, self._rewritten = defines, facts, rewritten
         self._machine, self._cc = sources.machine(defines), sources.arch.compiler().command
-        files = commands.likely_files(sources.files, sources.symbol)
+        files = in_order(sources)
         self._compiled = {file: _OUT / f"{number}.o" for number, file in enumerate(files)}
         self._assembled = {file: _OUT / f"assembly_{number}.o" for number, file in enumerate(sources.assembly)}
         self._names = [_OUT / f"name_{number}.so" for number in range(len(sources.shared))]

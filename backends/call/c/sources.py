@@ -142,8 +142,8 @@ class Sources:
     def readings(self) -> list["Sources"]:
         """A `.h` file may be C or C++. These are to be tried in turn."""
         others = [file for file in self.files if file not in self.headers]
-        may_be_c = {file.suffix for file in self.headers} == {".h"} and all(map(is_c, others)) and not self.dialect
-        if not (may_be_c and self.symbol.isidentifier()):
+        may_be_c = {file.suffix for file in self.headers} == {".h"} and (not others or any(map(is_c, others)))
+        if self.dialect or not (may_be_c and self.symbol.isidentifier()):
             return [self]
         as_c = replace(self, are_headers_c=True)
         return [as_c, self] if others or self.assembly or self.objects or self.shared else [self, as_c]

@@ -2,7 +2,7 @@
  * The kernel's heap. Each block lies in the middle of a slot of over twice its size, and slots of one size have an
  * address range to themselves. So an address gives its block, and nothing that a stray write can reach is bookkeeping.
  */
-enum { RANGES = 32, SMALLEST_SLOT = 9, LEAST_MARGIN = 256, MOST_FILLED = 256 << 10, MOST_WAITING = 256 };
+enum { RANGES = 32, SMALLEST_SLOT = 9, LEAST_MARGIN = 256, MOST_FILLED = 256 << 10, MOST_WAITING = 256, FILLER = 0xbe };
 
 struct block {
     uintptr_t start, size;
@@ -73,12 +73,12 @@ static struct block *take_slot(int range)
     return (class->slots + 1) * slot_size(range) <= range_size() ? blocks_of(range) + class->slots++ : 0;
 }
 
-static void redirect_frees(void);
+void sf_redirect_imports(void);
 
 /* What is too large for a slot comes from the C library, unchecked. */
 static void *allocate(size_t size, size_t alignment, const void *origin)
 {
-    redirect_frees();
+    sf_redirect_imports();
     if (size >= range_size() / 8 || alignment >= range_size() / 8)
         return memalign(alignment, size);
     alignment = alignment <= 16 ? 16 : 1ul << (64 - __builtin_clzl(alignment - 1));
@@ -91,8 +91,30 @@ static void *allocate(size_t size, size_t alignment, const void *origin)
     uintptr_t slot = heap_start() + range * range_size() + (block - blocks_of(range)) * slot_size(range);
     *block = (struct block){(slot + (slot_size(range) - size) / 2) & -alignment, size, size, origin};
     commit(block->start, size);
+    memset((char *)block->start - LEAST_MARGIN, FILLER, LEAST_MARGIN);
+    memset((char *)block->start + size, FILLER, LEAST_MARGIN);
     /* A kernel that reads what it has not written gets the same in each run, and not zeros. */
-    return memset((void *)block->start, 0xbe, size < MOST_FILLED ? size : MOST_FILLED);
+    return memset((void *)block->start, FILLER, size < MOST_FILLED ? size : MOST_FILLED);
+}
+
+/* Code that has no checks leaves its stray writes in the margins. */
+static void check_margins(const struct block *block)
+{
+    const uint8_t *const start = (void *)block->start, *const margins[] = {start + block->size, start - LEAST_MARGIN};
+    for (int i = 0; i < sf_stray_count && i < MOST_STRAYS; i++)
+        if (sf_strays[i].sort == OWN_MEMORY && sf_strays[i].is_write)
+            return;
+    for (int side = 0; side < 2; side++) {
+        const uint8_t *first = margins[side], *end = first + LEAST_MARGIN;
+        if (*first == FILLER && !memcmp(first, first + 1, LEAST_MARGIN - 1))
+            continue;
+        while (*first == FILLER)
+            first++;
+        while (end[-1] == FILLER)
+            end--;
+        struct object object = {block->start, block->size, 0, "a heap block", "", 0, 0, block->origin};
+        return record_own_memory(&object, (uintptr_t)first, end - first, WRITE);
+    }
 }
 
 /* Whether a pointer is one that the C library must free. If it is not, `block` is ours, or null after a misuse. */
@@ -120,6 +142,8 @@ static void free_any(void *pointer)
         free(pointer);
     if (!block)
         return;
+    if (is_checking())
+        check_margins(block);
     struct size_class *class = &size_classes[range_of(block->start)];
     block->is_freed = 1, block->used = block->size;
     lock_heap();
@@ -146,68 +170,6 @@ size_t __wrap_malloc_usable_size(void *pointer)
 {
     return is_in_heap((uintptr_t)pointer) ? block_at((uintptr_t)pointer)->size : malloc_usable_size(pointer);
 }
-
-/*
- * Other libraries free what the kernel has allocated, as getline and std::string do. So once it has allocated, their
- * imports of these functions are pointed at ours, which pass on all that is not ours.
- */
-static void redirect_import(const struct dl_phdr_info *library, const char *name, void **slot)
-{
-    void *ours = !strcmp(name, "free")                 ? (void *)free_any
-                 : !strcmp(name, "realloc")            ? (void *)realloc_any
-                 : !strcmp(name, "malloc_usable_size") ? (void *)__wrap_malloc_usable_size
-                                                       : 0;
-    if (!ours || *slot == ours)
-        return;
-    uintptr_t page_size = getpagesize(), page = (uintptr_t)slot & -page_size;
-    int protection = PROT_READ | PROT_WRITE;
-    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++) {
-        uintptr_t start = library->dlpi_addr + part->p_vaddr;
-        if (part->p_type == PT_GNU_RELRO && (start & -page_size) <= page && page + page_size <= start + part->p_memsz)
-            protection = PROT_READ;
-    }
-    if (protection == PROT_READ && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE))
-        return;
-    *slot = ours;
-    if (protection == PROT_READ)
-        mprotect((void *)page, page_size, PROT_READ);
-}
-
-#ifdef __riscv
-#define IS_IMPORT(type) (type == R_RISCV_64 || type == R_RISCV_JUMP_SLOT)
-#else
-#define IS_IMPORT(type) \
-    (type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT)
-#endif
-
-static int redirect_library(struct dl_phdr_info *library, size_t size, void *loads_seen)
-{
-    static unsigned long long loads_done;
-    if (library->dlpi_adds == loads_done && !*(int *)loads_seen)
-        return 1;
-    loads_done = library->dlpi_adds, *(int *)loads_seen = 1;
-    uintptr_t base = library->dlpi_addr, tags[DT_JMPREL + 1] = {0};
-    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
-        if (part->p_type == PT_DYNAMIC && (void *)(base + part->p_vaddr) != _DYNAMIC)
-            for (const ElfW(Dyn) *entry = (void *)(base + part->p_vaddr); entry->d_tag; entry++)
-                if (entry->d_tag <= DT_JMPREL)
-                    tags[entry->d_tag] = entry->d_un.d_ptr;
-/* The loader has added the base to these already, unless they are in read-only memory. */
-#define TABLE(tag) (void *)(tags[tag] < base ? base + tags[tag] : tags[tag])
-    const ElfW(Sym) *symbols = TABLE(DT_SYMTAB);
-    const ElfW(Rela) *tables[] = {TABLE(DT_RELA), TABLE(DT_JMPREL)};
-    const uintptr_t counts[] = {tags[DT_RELASZ] / sizeof **tables, tags[DT_PLTRELSZ] / sizeof **tables};
-    for (int i = 0; i < 2; i++)
-        for (const ElfW(Rela) *entry = tables[i]; entry < tables[i] + counts[i]; entry++) {
-            int type = ELF64_R_TYPE(entry->r_info);
-            if (IS_IMPORT(type))
-                redirect_import(library, (char *)TABLE(DT_STRTAB) + symbols[ELF64_R_SYM(entry->r_info)].st_name,
-                                (void **)(base + entry->r_offset));
-        }
-    return 0;
-}
-
-static void redirect_frees(void) { dl_iterate_phdr(redirect_library, &(int){0}); }
 
 /* The C library would abort on these, or damage its heap. */
 static int is_never_freed(void *pointer)

@@ -16,6 +16,8 @@ static void announce(const struct sf_stray *stray)
     *verdict = 1;
 }
 
+static int is_checking(void) { return rules->image != 0; }
+
 void sf_leave(void)
 {
     puts("FAILED"), fflush(stdout);
@@ -27,5 +29,6 @@ void sf_begin_checks(const struct sf_rules *given, const char *const *names, lon
 {
     buffer_names = names, near = guard, verdict = failed;
     fill_on_demand();
+    sf_redirect_imports();
     begin_checks(given, frame);
 }

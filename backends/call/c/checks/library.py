@@ -16,7 +16,7 @@ from stridefuzz.oracles.case.errors import Untested
 
 #: Where the areas start in `struct sf_rules`.
 AREAS_WORD = 4
-_PARTS = ("strays", "shadow", "stack", "statics", "heap", "accesses", "strings")
+_PARTS = ("strays", "shadow", "stack", "statics", "heap", "imports", "accesses", "strings")
 _PROCESSORS = ("instructions", "lanes", "aarch64", "riscv64")
 _MOST_STRAYS = 512
 
@@ -85,6 +85,10 @@ class Checks:
             atexit.register(self.forget_rules)
         #: The word that is 0 after a call with no stray access.
         self.count_address = ctypes.addressof(self._count)
+
+    def watch_shared_libraries(self) -> None:
+        """Those among the sources that are loaded get their heap blocks from us."""
+        self.machine.apply(self.library.address_of("sf_redirect_imports"))
 
     def call(self, rules: bytes) -> tuple[int, bytes]:
         """For `sf_call`, from `struct sf_rules`."""

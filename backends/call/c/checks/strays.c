@@ -93,6 +93,8 @@ static __thread __attribute__((tls_model("initial-exec"))) int is_calling_thread
 /* Ends the call, if this is the thread that made it. */
 void sf_leave(void);
 static void announce(const struct sf_stray *stray);
+/* Whether the call that is running is the one that has these rules. */
+static int is_checking(void);
 
 static int is_in_image(uintptr_t address) { return rules->image->start <= address && address < rules->image->end; }
 static const char *plural(uintptr_t count) { return count == 1 ? "" : "s"; }
