@@ -15,6 +15,9 @@ from stridefuzz.backends.triton.hints import FALSE_ASSUMPTION
 from stridefuzz.backends.triton.rewrite import KERNEL_MARK
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Reason
 
+#: Addresses and sizes.
+Spans = Sequence[tuple[int, int]]
+
 
 class Stop(Exception):
     """Ends a launch, as a fault or an assertion would on a GPU."""
@@ -33,9 +36,10 @@ def _running_line_and_loop() -> tuple[str, str]:
 class Watch:
     """The accesses of one launch."""
 
-    def __init__(self, memory: GuardedMemory, permissions: Sequence[Permission]) -> None:
-        self._memory, self._areas = memory, list[tuple[int, Permission]]()
-        self._mapped: list[tuple[int, int]] = []
+    def __init__(self, memory: GuardedMemory, permissions: Sequence[Permission], others: Spans = ()) -> None:
+        """`others` are the launch's tensors outside the case."""
+        self._memory, self._areas = memory, [(start, Permission(size, READ | WRITE)) for start, size in others]
+        self._mapped = [(start, start + size) for start, size in others]
         for room, whole in zip(memory.rooms, permissions, strict=True):
             for stored, low, length in room.pieces():
                 first, stop = max(stored, 0), min(stored + length, whole.size)

@@ -17,7 +17,7 @@ from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.own_errors import began_in_our_code
 from stridefuzz.backends.source_lines import source_line
 from stridefuzz.backends.triton import front_end, hints, internals, repairs
-from stridefuzz.backends.triton.accesses import CheckingBuilder, Stop, Watch
+from stridefuzz.backends.triton.accesses import CheckingBuilder, Spans, Stop, Watch
 from stridefuzz.backends.triton.device import Device
 from stridefuzz.backends.triton.language import Language, Patch
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
@@ -50,9 +50,11 @@ class Interpreter(Device):
     def compile(self, launch: TritonLaunch) -> None:
         """The interpreter runs the source."""
 
-    def run(self, launch: TritonLaunch, memory: PlacedBuffers, permissions: Sequence[Permission]) -> Outcome:
+    def run(
+        self, launch: TritonLaunch, memory: PlacedBuffers, permissions: Sequence[Permission], others: Spans = ()
+    ) -> Outcome:
         assert isinstance(memory, GuardedMemory)
-        watch = self._builder.watch = Watch(memory, permissions)
+        watch = self._builder.watch = Watch(memory, permissions, others)
         incidents = []
         self.compile(launch)
         if max(launch.grid[1:], default=0) > _TALLEST_GRID:
