@@ -28,13 +28,17 @@ def _file_of(frame: FrameType) -> str:
     return frame.f_globals.get("__file__", file) if file == "<dynamic-code>" else file
 
 
+def is_users_frame(frame: FrameType) -> bool:
+    """Whether its code is neither ours nor a library's."""
+    package = frame.f_globals.get("__name__", "").partition(".")[0]
+    return package not in ("stridefuzz", "numpy") and not _file_of(frame).startswith(_LIBRARIES)
+
+
 def users_frame(error: BaseException) -> tuple[str, int] | None:
     """The innermost file and line that `error` came through which is neither ours nor a library's."""
-    frames = []
-    for frame, line in traceback.walk_tb(error.__traceback__):
-        file = _file_of(frame)
-        if frame.f_globals.get("__name__", "").partition(".")[0] != "stridefuzz" and not file.startswith(_LIBRARIES):
-            frames.append((file, line))
+    frames = [
+        (_file_of(frame), line) for frame, line in traceback.walk_tb(error.__traceback__) if is_users_frame(frame)
+    ]
     return frames[-1] if frames else None
 
 

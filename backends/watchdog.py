@@ -1,5 +1,6 @@
 """Shared words in which a worker says what it is doing. Its parent times it by them, and reads them if it dies."""
 
+import ctypes
 import mmap
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -37,6 +38,11 @@ def share(descriptor: int) -> None:
     """Puts the parent's memory in the place of `status`."""
     global status
     status = open_status(descriptor)
+
+
+def address_of(word: int) -> int:
+    """For native code."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(status[word:]))
 
 
 def enter(phase: int) -> None:

@@ -1,14 +1,22 @@
-/* Runs one call at many placements, for as long as it leaves exactly what a run that was judged right left. */
+/* Runs a call that has passed again and again, with other data and at other placements. */
 #include <stdint.h>
 #include <string.h>
 
-/* repeat.py writes one array of 64-bit words: the buffers, the builds, and a row of starts for each placement. */
+/* A row of bytes for each run. With a step of 0, all share one. */
+struct rows {
+    uint8_t *first;
+    uint64_t step;
+};
+
 struct buffer {
     uint8_t *arena;
     uint64_t size, length, last_start;
     /* The arena as the run that passed found it, and where the buffer lay then. */
     const uint8_t *before;
     uint64_t old_start;
+    struct rows initial;
+    /* Where it lies now. */
+    uint64_t start;
 };
 
 /* A word of the arguments that holds a buffer's address. */
@@ -16,28 +24,40 @@ struct pointer {
     uint64_t word, buffer, offset;
 };
 
-/* A word that the call sets, such as its result, with what it must be. */
-struct expected_word {
-    uint64_t *address, value;
+/* What a call leaves at `address`, or else in its buffer, is either kept in `rows` or must equal them. */
+struct result {
+    uint8_t *address;
+    uint64_t length, is_kept;
+    struct rows rows;
 };
 
-/* Its arguments, pointers and expected words follow it, and then each arena as the run that passed left it. */
+/* Its arguments, pointers and results follow it. The first results are those of the buffers. */
 struct build {
     void (*entry)(void *);
-    uint64_t argument_count, pointer_count, expected_count;
+    uint64_t argument_count, pointer_count, result_count;
 };
 
-static const uint64_t END = -1;
+/* repeat.py writes it as an array of 64-bit words. The builds follow the last buffer. */
+struct plan {
+    uint64_t buffer_count, build_count;
+    const int64_t *placements;
+    /* The run that is under way, and how many records it logged. */
+    uint64_t row, logged;
+    /* Is stepped before each run. */
+    volatile int64_t *counter;
+    struct buffer buffers[];
+};
+
+enum { END = -1 };
 
 int sf_call(void (*entry)(void *), void *arguments);
 
-/* How many records the run that differed logged. */
-int sf_differing_records;
-
-static struct pointer *pointers(struct build *build) { return (void *)((uint64_t *)(build + 1) + build->argument_count); }
-static struct expected_word *expected(struct build *build) { return (void *)(pointers(build) + build->pointer_count); }
-static const uint8_t **afters(struct build *build) { return (void *)(expected(build) + build->expected_count); }
-static struct build *next(struct build *build, int count) { return (void *)(afters(build) + count); }
+static uint64_t *arguments(struct build *build) { return (uint64_t *)(build + 1); }
+static struct pointer *pointers(struct build *build) { return (void *)(arguments(build) + build->argument_count); }
+static struct result *results(struct build *build) { return (void *)(pointers(build) + build->pointer_count); }
+static struct build *next(struct build *build) { return (void *)(results(build) + build->result_count); }
+static struct build *first_build(struct plan *plan) { return (void *)(plan->buffers + plan->buffer_count); }
+static uint8_t *row_of(struct rows rows, const struct plan *plan) { return rows.first + plan->row * rows.step; }
 
 /*
  * The red zones hold one run of poison, which the buffer interrupts. So moving the buffer leaves the poison before
@@ -47,59 +67,87 @@ struct piece {
     uint64_t at, from, length;
 };
 
-static void cut_red_zones(const struct buffer *buffer, uint64_t start, struct piece pieces[3])
+static void cut_red_zones(const struct buffer *buffer, struct piece pieces[3])
 {
-    uint64_t old = buffer->old_start, length = buffer->length;
+    uint64_t start = buffer->start, old = buffer->old_start, length = buffer->length;
     uint64_t low = start < old ? start : old, high = start < old ? old : start;
     pieces[0] = (struct piece){0, 0, low};
     pieces[1] = start < old ? (struct piece){low + length, low, high - low} : (struct piece){low, low + length, high - low};
     pieces[2] = (struct piece){high + length, high + length, buffer->size - high - length};
 }
 
-static int is_same(struct build *build, const struct buffer *buffers, int count, const uint64_t *starts,
-                   struct piece red_zones[][3])
+static void place(struct plan *plan)
 {
-    uint64_t *arguments = (uint64_t *)(build + 1);
-    for (struct pointer *pointer = pointers(build); pointer < pointers(build) + build->pointer_count; pointer++)
-        arguments[pointer->word] = (uint64_t)buffers[pointer->buffer].arena + starts[pointer->buffer] + pointer->offset;
-    for (int i = 0; i < count; i++)
-        memcpy(buffers[i].arena + starts[i], buffers[i].before + buffers[i].old_start, buffers[i].length);
-    if ((sf_differing_records = sf_call(build->entry, arguments)))
-        return 0;
-    for (struct expected_word *word = expected(build); word < expected(build) + build->expected_count; word++)
-        if (*word->address != word->value)
+    const int64_t *placement = plan->placements + plan->row * plan->buffer_count;
+    ++*plan->counter;
+    for (struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++, placement++) {
+        uint64_t was = buffer->start;
+        buffer->start = *placement == END ? buffer->last_start : *placement;
+        /* The run before has left the red zones whole, so only what lay between its start and this one moves. */
+        uint64_t low = was < buffer->start ? was : buffer->start, high = was + buffer->start - low + buffer->length;
+        if (!plan->row)
+            low = 0, high = buffer->size;
+        struct piece pieces[3];
+        cut_red_zones(buffer, pieces);
+        for (struct piece *piece = pieces; piece < pieces + 3; piece++) {
+            uint64_t from = piece->at > low ? piece->at : low, end = piece->at + piece->length;
+            if (from < (end = end < high ? end : high))
+                memcpy(buffer->arena + from, buffer->before + piece->from + from - piece->at, end - from);
+        }
+    }
+}
+
+static void fill(struct plan *plan)
+{
+    for (struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++)
+        memcpy(buffer->arena + buffer->start, row_of(buffer->initial, plan), buffer->length);
+}
+
+static int take_results(struct plan *plan, struct build *build)
+{
+    for (uint64_t i = 0; i < build->result_count; i++) {
+        struct result result = results(build)[i];
+        uint8_t *left = i < plan->buffer_count ? plan->buffers[i].arena + plan->buffers[i].start : result.address;
+        if (result.is_kept)
+            memcpy(row_of(result.rows, plan), left, result.length);
+        else if (memcmp(row_of(result.rows, plan), left, result.length))
             return 0;
-    for (int i = 0; i < count; i++) {
-        struct buffer buffer = buffers[i];
-        if (memcmp(buffer.arena + starts[i], afters(build)[i] + buffer.old_start, buffer.length))
-            return 0;
-        for (struct piece *piece = red_zones[i]; piece < red_zones[i] + 3; piece++)
-            if (memcmp(buffer.arena + piece->at, buffer.before + piece->from, piece->length))
+    }
+    return 1;
+}
+
+static int are_red_zones_whole(struct plan *plan)
+{
+    for (struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++) {
+        struct piece pieces[3];
+        cut_red_zones(buffer, pieces);
+        for (struct piece *piece = pieces; piece < pieces + 3; piece++)
+            if (memcmp(buffer->arena + piece->at, buffer->before + piece->from, piece->length))
                 return 0;
     }
     return 1;
 }
 
-/* `counter` is stepped before each placement. Returns how many were the same. */
-int sf_repeat(struct buffer *buffers, int count, int build_count, int placements, volatile int64_t *counter)
+/* Goes on up to row `stop`, or to a run that goes wrong. What one build does to a red zone outlasts the others. */
+void sf_repeat(struct plan *plan, uint64_t stop)
 {
-    struct build *const builds = (struct build *)(buffers + count), *build = builds;
-    for (int i = 0; i < build_count; i++)
-        build = next(build, count);
-    uint64_t *starts = (uint64_t *)build;
-    struct piece red_zones[count + 1][3];
-    for (int done = 0; done < placements; done++, starts += count) {
-        ++*counter;
-        for (int i = 0; i < count; i++) {
-            starts[i] = starts[i] == END ? buffers[i].last_start : starts[i];
-            cut_red_zones(&buffers[i], starts[i], red_zones[i]);
-            for (struct piece *piece = red_zones[i]; piece < red_zones[i] + 3; piece++)
-                memcpy(buffers[i].arena + piece->at, buffers[i].before + piece->from, piece->length);
+    for (; plan->row < stop; plan->row++) {
+        place(plan);
+        struct build *build = first_build(plan);
+        for (uint64_t i = 0; i < plan->build_count; i++, build = next(build)) {
+            for (struct pointer *pointer = pointers(build); pointer < pointers(build) + build->pointer_count; pointer++) {
+                struct buffer *buffer = &plan->buffers[pointer->buffer];
+                arguments(build)[pointer->word] = (uint64_t)buffer->arena + buffer->start + pointer->offset;
+            }
+            fill(plan);
+            if ((plan->logged = sf_call(build->entry, arguments(build))) || !take_results(plan, build))
+                return;
         }
-        build = builds;
-        for (int i = 0; i < build_count; i++, build = next(build, count))
-            if (!is_same(build, buffers, count, starts, red_zones))
-                return done;
+        if (!are_red_zones_whole(plan))
+            return;
     }
-    return placements;
 }
+
+/* For one build that is not native, and is called between these two. */
+void sf_begin_row(struct plan *plan) { place(plan), fill(plan); }
+int sf_end_row(struct plan *plan) { return take_results(plan, first_build(plan)) && are_red_zones_whole(plan) && ++plan->row; }

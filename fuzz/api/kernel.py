@@ -9,11 +9,14 @@ from typing import Any, overload
 
 from stridefuzz.api.runner import Runner
 from stridefuzz.backends.base import Backend
+from stridefuzz.draw.generator import Depth
+from stridefuzz.generators.call.depth import depth_of
 from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.generators.call.generator import CallGenerator, DrawFunction
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.tolerances import Tolerances, tolerances_of
 from stridefuzz.targets.reference import RunnerMeaning
 from stridefuzz.targets.target import Target, Targets
@@ -94,6 +97,11 @@ def _join(
         function, runners = UserFunction(reference, "the reference"), [runner]
     function.name = name or function.name
     own, *others = runners = [each.beside(function) for each in runners]
+
+    def depth(samples: list[Case[Call]]) -> Depth:
+        return depth_of(samples, own.placements, meaning.expect, repeats=own.repeats, is_native=is_native)
+
+    is_native = bool(others) and others[0].repeats
     generator = CallGenerator(
         draw,
         function,
@@ -101,13 +109,16 @@ def _join(
         own.placements,
         own.specialised_to,
         lambda: all(each.places_sparse() for each in runners),
+        tolerances,
+        depth,
     )
     backend, *of_others = [partial(_backend, each, file.parent, generator) for each in runners]
+    meaning = RunnerMeaning(*of_others) if others else own.meaning(tolerances)
     return Kernel(
         description="; against ".join(each.description for each in runners),
         family=Call,
         generator=generator,
-        meaning=RunnerMeaning(*of_others) if others else own.meaning(tolerances),
+        meaning=meaning,
         backend=backend,
         blind_to=own.blind_to,
         extra=next((each.extra for each in runners if each.extra), ""),

@@ -47,6 +47,8 @@ class Runner(ABC):
     #: How many placements each set of arguments runs at; 0 where addresses are not ours to choose.
     placements = 8
     specialised_to = 0
+    #: Its backend has a loop of its own, so that new data costs it far less than new arguments.
+    repeats = False
     _reference: UserFunction
 
     @abstractmethod

@@ -32,6 +32,10 @@ class Results:
         return sum(tally.cases for tally in self.tallies)
 
     @property
+    def inputs(self) -> int:
+        return sum(tally.inputs for tally in self.tallies)
+
+    @property
     def seeds(self) -> list[int]:
         return list(dict.fromkeys(run.settings.seed for run in self.runs))
 

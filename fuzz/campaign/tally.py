@@ -12,6 +12,7 @@ from stridefuzz.store.record import ErrorRecord, KnownRecord, TargetRecord
 from stridefuzz.triage.ledger import Ledger
 from stridefuzz.worker.client import OwnFault
 from stridefuzz.worker.coverage import Cell
+from stridefuzz.worker.inputs import Inputs
 from stridefuzz.worker.messages import Progress
 
 # Messages may hold names that never recur, and must not fill the memory.
@@ -25,6 +26,8 @@ class Tally(Ledger):
     description: str = ""
     #: Distinct executions that were judged. Confirming and shrinking do not count.
     cases: int = 0
+    #: Their distinct sets of arguments and data.
+    distinct: Inputs = field(default_factory=Inputs)
     cells: Counter[Cell] = field(default_factory=Counter)
     refusals: Counter[str] = field(default_factory=Counter)
     #: Cases in which no result was compared, by the reason.
@@ -35,6 +38,10 @@ class Tally(Ledger):
     sources: dict[str, str] = field(default_factory=dict)
     #: None until the target has been opened.
     todo: Cases | None = None
+
+    @property
+    def inputs(self) -> int:
+        return min(self.distinct.count, self.cases)
 
     @property
     def all_errors(self) -> list[StridefuzzError]:
@@ -72,6 +79,7 @@ class Tally(Ledger):
                 seconds=round(self.seconds, 3),
                 left=self.todo.left() if self.todo else None,
                 cells=list(self.cells.items()),
+                inputs=self.distinct.sample,
                 refusals=dict(self.refusals),
                 did_not_recur=dict(self.did_not_recur),
                 uncompared=dict(self.uncompared),
@@ -120,6 +128,7 @@ class Tally(Ledger):
         for cell, cases in counts.cells:
             self.cells[cell] += cases
             self.cases += cases
+        self.distinct.join(counts.inputs)
         _add_bounded(self.refusals, counts.refusals)
         self.uncompared.update(counts.uncompared)
         self.skipped += counts.skipped

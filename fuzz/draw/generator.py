@@ -22,6 +22,12 @@ class Traits(Struct, frozen=True, array_like=True):
     trips: int
 
 
+class Depth(Struct, frozen=True):
+    cases: int
+    #: Each has data of its own, and not only placements. `cases` is then a power of two.
+    has_new_data: bool
+
+
 class Redrawn(Struct):
     """A stored case as it is drawn today: with the same inputs, under today's names and contracts."""
 
@@ -45,6 +51,13 @@ class Generator(ABC, Generic[K]):
     #: Set where a kernel is compiled anew for whether each address is a multiple of this. Neighbouring shapes then
     #: agree in that and in each `Draw.setting`, and the cases of one shape differ in data, not in addresses.
     specialised_to = 0
+    #: Its inputs may hold data with structure.
+    has_structure = False
+
+    @property
+    def depth(self) -> Depth:
+        """Of a shape, in a long campaign."""
+        return Depth(max(self.placements, 1), has_new_data=False)
 
     @abstractmethod
     def kernel(self, draw: Draw) -> K:

@@ -9,6 +9,7 @@ from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.placements import placement_choice
 from stridefuzz.draw.sequence import ORDINARY_SHARE, draw_case
 from stridefuzz.draw.sources import RandomDraw, Swarm, replay
+from stridefuzz.draw.steering import changed
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.model import Case
 
@@ -38,7 +39,7 @@ def neighbour(generator: Generator, parents: Sequence[list[int]], dice: Random) 
         (at,) = dice.choices(range(len(indices)), weights)
         other = dice.choice(parents)
         was, (follower,) = indices[at], dice.choices(range(len(indices)), weights)
-        indices[at] = now = _changed(*original.choices[at], other[at] if at < len(other) else 0, dice)
+        indices[at] = now = changed(*original.choices[at], other[at] if at < len(other) else 0, dice)
         if follower != at and dice.random() < _IN_STEP:
             # A bug may need two sizes to keep their difference, their sum or their ratio.
             kept = indices[follower]
@@ -57,18 +58,3 @@ def last_choices(case: Case) -> list[int]:
 def _draw(generator: Generator, draw: Draw, seed: int) -> Case:
     case = draw_case(generator, draw, seed)
     return replace(case, data="ordinary") if case.has_float_inputs and draw.flag(ORDINARY_SHARE) else case
-
-
-def _changed(index: int, highest: int, other: int, dice: Random) -> int:
-    """Steps find the edges of a bug, and powers of two and its distance from another failure find its period."""
-    sign, way = dice.choice((-1, 1)), dice.randrange(8)
-    if way < 4:
-        steps = (
-            dice.randint(1, 4),
-            1 << dice.randrange(highest.bit_length()),
-            1 << dice.randrange(highest.bit_length()),
-            index - other,
-        )
-        if steps[way] and 0 <= (stepped := index + sign * steps[way]) <= highest:
-            return stepped
-    return dice.randint(0, highest if way % 2 else min(highest, 1 << dice.randint(0, highest.bit_length())))

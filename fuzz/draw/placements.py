@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
+import numpy as np
+
 from stridefuzz.draw.sources import Choice, RandomDraw, Swarm
 from stridefuzz.oracles.case.buffer import PAGE, Placement
+from stridefuzz.oracles.case.rows import END
 
 Row = tuple[Placement, ...]
 
@@ -94,6 +97,10 @@ def draw_in_classes(draw: RandomDraw, swarm: Swarm, aligns: Sequence[int], unit:
         is_aligned = align >= unit or are_all_aligned or swarm.setting(f"aligned {slot}", 2, None)
         row.append(step * draw.below(PAGE // step) + (0 if is_aligned else align * (1 + draw.below(unit // align - 1))))
     return tuple(row)
+
+
+def as_array(rows: Sequence[Row]) -> np.ndarray:
+    return np.array([[END if at == "end" else at for at in row] for row in rows], np.int64)
 
 
 def placement_choice(placement: Placement, align: int) -> Choice:

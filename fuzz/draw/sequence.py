@@ -9,6 +9,7 @@ from msgspec import Struct
 from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.placements import Row, draw_in_classes, draw_placements, placement_choice
 from stridefuzz.draw.sources import Choice, RandomDraw, Swarm
+from stridefuzz.draw.variations import MOST, Variations, data_seed, page_of
 from stridefuzz.oracles.case.data import Style, mix
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.model import Case
@@ -17,32 +18,34 @@ from stridefuzz.oracles.case.model import Case
 KERNEL = "kernel"
 #: Of the cases with float inputs, the share in which those hold ordinary numbers.
 ORDINARY_SHARE = 1 / 3
-# Before each of these case numbers, a shape runs at this fraction of its placements.
-_RAMP = ((64, 32), (256, 8), (16384, 4))
+# Of the shapes whose inputs may have structure, the share in which the first case has it too.
+_STRUCTURED_SHARE = 0.4
+# Before this case number, each shape runs once.
+_WIDE = 64
 _FIRST_RUN, _LONGEST_RUN = 64, 512
 _swarm = lru_cache(maxsize=2)(Swarm)
 
 
-def draw_case(generator: Generator, draw: Draw, seed: int, data: Style = "patterns") -> Case:
+def draw_case(generator: Generator, draw: Draw, seed: int, data: Style = "patterns", data_seed: int = 0) -> Case:
     """One whole case from one source of choices, in the order in which a campaign records them."""
     with draw.span(KERNEL):
         kernel = generator.kernel(draw)
     case = generator.case(draw, kernel)
     placements = tuple([draw.placement(buffer.align) for buffer in case.buffers]) if generator.placements else ()
-    return _placed(case, seed, data, [placements])[0]
+    return _placed(case, seed, data, data_seed, [placements])[0]
 
 
-def _placed(case: Case, seed: int, data: Style, rows: list[Row]) -> list[Case]:
+def _placed(case: Case, seed: int, data: Style, data_seed: int, rows: list[Row]) -> list[Case]:
     op, buffers, knobs, may_refuse = case.op, case.buffers, case.knobs, case.may_refuse
-    return [Case(op, buffers, knobs, may_refuse, seed, row, data) for row in rows]
+    return [Case(op, buffers, knobs, may_refuse, seed, row, data, (), data_seed) for row in rows]
 
 
 class Shape(Struct):
-    """Neighbouring cases that differ in their placements. Those with one seed share an expectation."""
+    """Neighbouring cases that differ in their placements and data."""
 
     #: The number of the first.
     start: int
-    cases: list[Case]
+    cases: list[Case] | Variations
     _shared_choices: list[Choice]
 
     def choices(self, index: int) -> list[Choice]:
@@ -54,12 +57,12 @@ class Shape(Struct):
 class Sequence:
     def __init__(self, generator: Generator, seed: int) -> None:
         self._generator, self._seed = generator, seed
-        #: At most; where a shape has fewer placements, these are whole multiples.
+        #: In which work is handed out. A campaign's first batches are smaller, and later ones may be larger.
         self.per_kernel = generator.shapes * max(generator.placements, 1)
         self.per_batch = generator.kernels * self.per_kernel
         self._phase = mix(seed, 3)
         # A step of the ramp must fall between two batches, and fewer placements must not mean more builds.
-        self._ramps = generator.shapes > 1 and _RAMP[1][0] % self.per_batch == 0
+        self._ramps = generator.shapes > 1 and _WIDE % (2 * generator.kernels * generator.shapes) == 0
 
     def batch(self, index: int) -> range:
         """The cases that share their swarm with this one, and that a backend prepares at once."""
@@ -89,10 +92,11 @@ class Sequence:
             start = kernel_stop
 
     def _per_shape(self, index: int) -> int:
-        """Most bugs need a shape and few a placement, so a campaign starts wide and only then goes deep."""
-        placements = max(self._generator.placements, 1)
-        share = next((share for stop, share in _RAMP if index < stop), 1) if self._ramps else 1
-        return gcd(placements, max(placements // share, 1))
+        """Most bugs need a shape and few its data or placement, so a campaign starts wide and only then goes deep."""
+        if self._ramps and index < _WIDE:
+            return 1
+        cases = self._generator.depth.cases
+        return gcd(cases, 1 << (index.bit_length() - 5) // 2) if self._ramps else cases
 
     def _swarm_of_run(self, index: int) -> Swarm:
         """Runs of cases that share builds start as single shapes, and grow with the campaign."""
@@ -100,15 +104,24 @@ class Sequence:
         return _swarm(mix(self._seed, 4, index - index % length))
 
     def _place(self, case: Case, draw: RandomDraw, swarm: Swarm, numbers: range) -> Shape:
-        seed, rows = draw.bits(48), list[Row]([()])
-        aligns, unit = [buffer.align for buffer in case.buffers], self._generator.specialised_to
+        generator, seed, rows = self._generator, draw.bits(48), list[Row]([()])
+        aligns, unit = tuple([buffer.align for buffer in case.buffers]), generator.specialised_to
+        dice, page = draw.bits(32) if generator.has_structure else 0, None
+        is_varied = generator.has_structure and (len(numbers) == 1 or generator.depth.has_new_data)
         if unit:
             rows = [draw_in_classes(draw, swarm, aligns, unit)]
-        elif self._generator.placements and aligns:
+        elif generator.placements and aligns and is_varied:
+            page = page_of(self._seed, aligns, numbers.start)
+            rows = [page.rows[numbers.start % MOST]]
+        elif generator.placements and aligns:
             rows = draw_placements(draw.random, aligns, numbers, self._phase)
         data: Style = "ordinary" if case.has_float_inputs and draw.random() < ORDINARY_SHARE else "patterns"
-        cases = _placed(case, seed, data, rows)
+        is_structured = generator.has_structure and draw.random() < _STRUCTURED_SHARE
+        structure = data_seed(self._seed, numbers.start, dice) if is_structured else 0
+        cases = _placed(case, seed, data, structure, rows)
+        if is_varied:
+            return Shape(numbers.start, Variations(cases[0], numbers, page, self._seed, dice), draw.choices)
         # Where there are too few placements to go round, other data makes the executions distinct.
         while missing := len(numbers) - len(cases):
-            cases += _placed(case, draw.bits(48), data, rows[:missing])
+            cases += _placed(case, draw.bits(48), data, 0, rows[:missing])
         return Shape(numbers.start, cases, draw.choices)

@@ -62,6 +62,7 @@ def _target(tally: Tally) -> str:
         for title, values in by_axis(tally.cells).items()
         if values
     ]
+    lines += [f"{'inputs':13}{tally.inputs:,} distinct sets of arguments and data"] if tally.inputs else []
     return section(progress_line(tally), "\n".join([tally.description, *lines, *remarks(tally)]))
 
 
@@ -81,6 +82,7 @@ def _known(bug: Finding) -> str:
 def as_json(results: Results, seconds: float) -> dict[str, object]:
     return {
         "cases": results.cases,
+        "inputs": results.inputs,
         "seconds": round(seconds, 3),
         "seed": results.seeds[0] if len(results.seeds) == 1 else None,
         "findings": list(map(_bug_as_json, results.findings)),
@@ -90,6 +92,7 @@ def as_json(results: Results, seconds: float) -> dict[str, object]:
             {
                 "target": tally.spec.name,
                 "cases": tally.cases,
+                "inputs": tally.inputs,
                 "seconds": round(tally.seconds, 3),
                 "failures": tally.failures,
                 "unexamined": tally.unexplained,

@@ -48,6 +48,8 @@ class TargetRecord(Struct, kw_only=True):
     #: The cases that have not run, as (start, stop), whatever `--cases` is.
     left: list[tuple[int, int]] | None
     cells: list[tuple[Cell, int]]
+    #: A sample of the hashes of the inputs, in words of 8 bytes.
+    inputs: bytes = b""
     refusals: dict[str, int]
     did_not_recur: dict[str, int]
     uncompared: dict[str, int] = {}
@@ -67,6 +69,7 @@ class TargetRecord(Struct, kw_only=True):
         failures = [failure for group in self.groups for failure in group.waiting]
         entries = [known.entry.file for known in self.known]
         has_counts = all(cell.trips in TRIP_CLASSES and cases > 0 for cell, cases in self.cells)
+        has_counts &= len(self.inputs) % 8 == 0
         has_bugs = all(each.verdict.bugs and each.verdict.bug.symptoms for each in failures) and all(
             entry.bug for entry in entries
         )

@@ -1,6 +1,7 @@
 """A reference that is a kernel itself, such as the plain C beside a library's tuned code."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -9,14 +10,16 @@ from msgspec.structs import replace
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.builds import Builds
+from stridefuzz.backends.watchdog import INDEX
 from stridefuzz.oracles.case.call import Call
-from stridefuzz.oracles.case.dtypes import DType
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Repeat, Setup
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.rows import END, Rows
 from stridefuzz.oracles.judge.elements import held
 from stridefuzz.oracles.judge.judge import is_plainly_right
-from stridefuzz.oracles.meaning.call import CallMeaning
+from stridefuzz.oracles.meaning.call import Arrays, CallMeaning, each_row
+from stridefuzz.oracles.meaning.call_rows import as_bytes, as_patterns
 
 
 class _WentWrong(Exception):
@@ -29,6 +32,7 @@ class RunnerMeaning(CallMeaning):
 
     def __init__(self, backend: Callable[[], Backend]) -> None:
         self._make_backend = backend
+        self._passed: tuple[Call | None, Repeat | None] = None, None
 
     @cached_property
     def backend(self) -> Backend:
@@ -44,17 +48,39 @@ class RunnerMeaning(CallMeaning):
         except _WentWrong as fault:
             return replace(fault.expectation, is_of_reference=True)
 
-    def call(self, case: Case[Call], arrays: dict[str, tuple[DType, np.ndarray]]) -> object:
+    def call(self, case: Case[Call], arrays: Arrays) -> object:
         bounds = self.bounds(case)
         for name, (dtype, patterns) in arrays.items():
             bounds.initial[name] = bounds.images[name].expected = dtype.pack(patterns)
         outcome = self.run(case, bounds.setup())
         if not is_plainly_right(bounds, outcome):
             raise _WentWrong(bounds)
+        self._passed = case.op, outcome.repeat
         for region in reversed(outcome.regions):
             if region.name in arrays and (patterns := arrays[region.name][1]).flags.writeable:
                 patterns[:] = held(bounds.images[region.name], region, region.after)
         return next(iter(outcome.returned), None)
+
+    def call_rows(self, case: Case[Call], arrays: Arrays, count: int) -> list[object]:
+        """In the runner's own loop, if it has one. That is guarded, but leaves out a build with access checks."""
+        op, repeat = self._passed
+        if op is not case.op or not repeat:
+            returned: list[object] = []
+            with suppress(_WentWrong):
+                returned.extend(self.call(case, row) for row in each_row(arrays, count))
+            return returned
+        initial = {name: as_bytes(*array) for name, array in arrays.items()}
+        rows, index = (
+            Rows(np.full((count, len(case.buffers)), END), initial, is_for_reference=True),
+            watchdog.status[INDEX],
+        )
+        with watchdog.during(watchdog.REFERENCE):
+            repeated = repeat(rows, watchdog.address_of(INDEX))
+        watchdog.status[INDEX] = index
+        for name, left in repeated.left[-1].items():
+            dtype, patterns = arrays[name]
+            patterns[:] = as_patterns(dtype, left)
+        return list(repeated.returned[-1][: repeated.count]) if repeated.returned else [None] * repeated.count
 
     def run(self, case: Case[Call], setup: Setup) -> Outcome:
         """Whatever the kernel's placements are, its buffers end at guard pages, which catch what has no checks."""

@@ -1,6 +1,5 @@
 """Joins the meaning, the backend, the judge and the blame of one target."""
 
-import ctypes
 import fcntl
 import os
 from collections.abc import Sequence
@@ -18,6 +17,7 @@ from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Repeat, Setup
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.rows import Repeated, Rows
 from stridefuzz.oracles.judge.diff import byte_diff
 from stridefuzz.oracles.judge.memory_map import RegionMap, map_memory
 from stridefuzz.oracles.judge.trial import Trial
@@ -35,7 +35,7 @@ class Checker:
         """`descriptors` are the files that the worker cannot do without."""
         self.target, self._fault, self._descriptors = target, fault, descriptors
         self.reference = target.meaning if isinstance(target.meaning, RunnerMeaning) else None
-        self._index_address = ctypes.addressof(ctypes.c_char.from_buffer(watchdog.status[INDEX:]))
+        self._index_address = watchdog.address_of(INDEX)
 
     @cached_property
     def backend(self) -> Backend:
@@ -88,9 +88,9 @@ class Checker:
         self._leave_kernel()
         return outcome
 
-    def repeat(self, repeat: Repeat, cases: Sequence[Case]) -> tuple[int, Outcome | None]:
+    def repeat(self, repeat: Repeat, rows: Rows) -> Repeated[Outcome]:
         watchdog.enter(RUN)
-        result = repeat([case.placements for case in cases], self._index_address)
+        result = repeat(rows, self._index_address)
         self._leave_kernel()
         return result
 

@@ -1,10 +1,13 @@
 """What a campaign covered, as counts of cases by dtype, rank, layout, trip count and alignment."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.rows import END
 
 ALIGNMENTS = (1, 2, 4, 8, 16, 32, 64, 128)
 _MOST_ALIGNED = ALIGNMENTS[-1]
@@ -31,16 +34,21 @@ def trip_class(trips: int) -> int:
     return max(lower for lower in TRIP_CLASSES if lower <= max(trips, 0))
 
 
-def least_alignments(cases: Sequence[Case]) -> list[int]:
-    """For cases with the same buffers, the alignment of the least aligned buffer in each."""
-    if not cases or not cases[0].placements:
-        return [0] * len(cases)
-    bits = [_MOST_ALIGNED] * len(cases)
-    for slot, buffer in enumerate(cases[0].buffers):
-        end = buffer.page_offset("end")
-        offsets = [case.placements[slot] for case in cases]
-        bits = [seen | (end if offset == "end" else offset) for seen, offset in zip(bits, offsets, strict=True)]
-    return [seen & -seen for seen in bits]
+def least_alignment(case: Case) -> int:
+    """That of the least aligned buffer."""
+    bits = _MOST_ALIGNED if case.placements else 0
+    for buffer, placement in zip(case.buffers, case.placements, strict=False):
+        bits |= buffer.page_offset(placement)
+    return bits & -bits
+
+
+def least_alignments(case: Case, placements: np.ndarray) -> list[int]:
+    """The same, for the case at each row of placements."""
+    if not case.placements:
+        return [0] * len(placements)
+    ends = [buffer.page_offset("end") for buffer in case.buffers]
+    bits = np.bitwise_or.reduce(np.where(placements == END, ends, placements), axis=1, initial=_MOST_ALIGNED)
+    return (bits & -bits).tolist()
 
 
 def trip_label(lower: int) -> str:

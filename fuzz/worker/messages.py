@@ -98,6 +98,8 @@ class Progress(Message):
     #: The first case that has not run.
     stop: int
     cells: list[tuple[Cell, int]] = []
+    #: A sample of the hashes of their inputs.
+    inputs: bytes = b""
     #: Clean refusals, by their message without its numbers.
     refusals: dict[str, int] = {}
     #: Cases in which no result was compared, by the reason.

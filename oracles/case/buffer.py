@@ -49,6 +49,11 @@ class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         return DTYPES[self.dtype].nbytes(self.length)
 
     @property
+    def is_free(self) -> bool:
+        """It starts with data, and that may be anything in its domain."""
+        return self.role in ("input", "inout") and not self.values
+
+    @property
     def span(self) -> int:
         """In elements, as a kernel sees it."""
         return self.length + sum([length for _, length in self.holes]) * 8 // DTYPES[self.dtype].bits

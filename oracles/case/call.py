@@ -62,14 +62,16 @@ class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         return np.lib.stride_tricks.as_strided(entries[view.offset :], view.layout.sizes, strides).tolist()
 
     def contents(self, buffer: Buffer) -> str:
-        """What else a description says of its buffer: its structs, pointers or indices."""
+        """What else a description says of its buffer: its structs, pointers or values."""
         if self.links:
             shown = [f"{link.view}{f' + {link.shift} bytes' if link.shift else ''}" for link in self.links]
-        elif self.is_drawn and len(buffer.values) == self.view.layout.size:
+        elif buffer.values and not self.struct and len(buffer.values) in (1, self.view.layout.size):
             dtype = DTYPES[buffer.dtype]
-            shown = list(map(str, np.array(buffer.values, dtype.pattern).view(dtype.numpy)))
+            shown = list(map(str, np.array(buffer.values[: _MOST_DESCRIBED + 1], dtype.pattern).view(dtype.numpy)))
         else:
             return f", as structs of {self.struct.size} bytes" if self.struct else ""
+        if len(shown) == 1 < buffer.length and not self.links:
+            return f", all {shown[0]}"
         shown[_MOST_DESCRIBED:] = ["..."] * (len(shown) > _MOST_DESCRIBED)
         return f", {'pointing to' if self.links else 'holding'} [{', '.join(shown)}]"
 

@@ -100,3 +100,12 @@ def dtype(spec: Any) -> DType:
     if found is None:
         raise unknown("dtype", name, _BY_NAME)
     return found
+
+
+def limits(dtype: DType) -> tuple[int, int] | tuple[float, float]:
+    """The lowest and the highest finite value."""
+    if dtype.is_float:
+        return float(ml_dtypes.finfo(dtype.numpy).min), float(ml_dtypes.finfo(dtype.numpy).max)
+    if dtype.name == "bool":
+        return 0, 1
+    return int(ml_dtypes.iinfo(dtype.numpy).min), int(ml_dtypes.iinfo(dtype.numpy).max)

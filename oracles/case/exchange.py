@@ -1,15 +1,16 @@
 """What a meaning hands to a backend, and what a backend hands to the judge."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import Enum, StrEnum, auto
 from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
 
-from stridefuzz.oracles.case.buffer import Placement
 from stridefuzz.oracles.case.dtypes import DType
 from stridefuzz.oracles.case.holes import Holes, spread
+from stridefuzz.oracles.case.probe import Probe
+from stridefuzz.oracles.case.rows import Repeated, Rows
 from stridefuzz.oracles.case.structs import StructType
 
 
@@ -199,10 +200,9 @@ class Refusal(Struct, frozen=True):
     is_vague: bool = False
 
 
-#: Takes other placements for the case of an outcome that passed, and the address of a 64-bit counter, which it steps
-#: before each so that a death is charged to the right one. It runs them for as long as each leaves exactly what that
-#: run did. Returns how many did, and the outcome of the one after, if there is one.
-Repeat = Callable[[Sequence[tuple[Placement, ...]], int], "tuple[int, Outcome | None]"]
+#: Makes other runs of the call of an outcome that passed. It takes the address of a 64-bit counter too, which it steps
+#: before each run so that a death is charged to the right one.
+Repeat = Callable[[Rows, int], "Repeated[Outcome]"]
 
 
 class Outcome(Struct):
@@ -216,8 +216,10 @@ class Outcome(Struct):
     refusal: Refusal | None = None
     #: The outputs that were finished before the refusal, and so are judged all the same.
     finished: frozenset[str] = frozenset()
-    #: A faster way to run other placements, which holds until the backend next runs.
+    #: A faster way to run other placements and data, which holds until the backend next runs.
     repeat: Repeat | None = None
+    #: The same call, traced. That holds for as long.
+    probe: Callable[[], Probe] | None = None
     #: Of a backend that checks every read. Gives the line and site of one, of bytes that nothing wrote, on which the
     #: memory depends; or empty strings. It may run the case again.
     find_unwritten_read: Callable[[], tuple[str, str]] | None = None

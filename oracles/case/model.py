@@ -16,6 +16,7 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.case.reshard import Reshard
+from stridefuzz.oracles.case.structure import structured_elements
 from stridefuzz.oracles.case.tile.operation import Tile
 
 AnyOperation = Copy | Call | Program | Dma | Reshard | Tile
@@ -50,6 +51,8 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
     placements: tuple[Placement, ...] = ()
     data: Style = "patterns"
     earlier: tuple[Earlier, ...] = ()
+    #: Unless it is 0, this decides the data in place of `seed`, and the data may have structure.
+    data_seed: int = 0
 
     @property
     def nbytes(self) -> int:
@@ -68,7 +71,14 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
 
     def input_elements(self, slot: int) -> np.ndarray:
         """The bit patterns that an input starts with."""
-        return input_elements(self.buffers[slot], self.seed, slot, self.data)
+        buffer = self.buffers[slot]
+        if self.data_seed and buffer.is_free:
+            return structured_elements(buffer, self.data_seed, slot, self.data)
+        return input_elements(buffer, self.seed, slot, self.data)
+
+    def with_plain_data(self, seed: int) -> "Case[Op]":
+        """Its inputs hold distinct bit patterns from another seed, unless they have explicit values."""
+        return msgspec.structs.replace(self, seed=seed, data="patterns", data_seed=0)
 
     @property
     def earlier_calls(self) -> int:
@@ -99,7 +109,7 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
             raise BadInput("two buffers have the same name")
         if len(self.placements) not in (0, len(self.buffers)):
             raise BadInput("there must be one placement for each buffer")
-        if not 0 <= self.seed < 1 << 63:
+        if not (0 <= self.seed < 1 << 63 and 0 <= self.data_seed < 1 << 63):
             raise BadInput("the data seed must be from 0 to 2**63 - 1")
         for buffer, placement in self.placed():
             buffer.validate()
@@ -130,6 +140,8 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
             lines.append("knobs: " + ", ".join(f"{name}={value}" for name, value in self.knobs.items()))
         if self.data == "ordinary":
             lines.append("float inputs hold ordinary numbers")
+        if self.data_seed and any(buffer.is_free and buffer.length for buffer in self.buffers):
+            lines.append("the data may have structure, such as runs, zeros or repeats")
         for earlier in self.earlier[:_MOST_DESCRIBED]:
             what = earlier.case.op.describe().partition("\n")[0] if earlier.case else "the same case"
             lines.append(f"before it, in the same process, {earlier.times:,} x {what}")

@@ -12,13 +12,13 @@ def wrong_returns(expected: Returned, outcome: Outcome) -> list[Symptom]:
     for actual in () if outcome.is_unfinished else outcome.returned:
         if actual is None:
             raise BadInput("the reference returns a value, but the kernel returns none")
-        if not _is_right(actual, expected):
+        if not is_right_return(actual, expected):
             text = f"the kernel returned {actual}, expected {expected.value}"
             return [Symptom(Kind.MISMATCH, text, "returned value", evidence=f"returned {actual},")]
     return []
 
 
-def _is_right(actual: int | float | np.generic, expected: Returned) -> bool:
+def is_right_return(actual: int | float | np.generic, expected: Returned) -> bool:
     with np.errstate(all="ignore"):
         if dtype := expected.dtype:
             got, want = (

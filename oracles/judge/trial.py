@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation, Outcome, Region, Setup
@@ -40,7 +38,7 @@ class Trial:
 
     def again(self, *, prefill: int = 0, poison: int = 0, seed: int | None = None) -> "Trial":
         """The same case at the same addresses, with the other prefill, the other poison or other data."""
-        case = self.case if seed is None else replace(self.case, seed=seed, data="patterns")
+        case = self.case if seed is None else self.case.with_plain_data(seed)
         conditions = (prefill, poison, case.seed)
         if conditions in self._reruns:
             return self._reruns[conditions]

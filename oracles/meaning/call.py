@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stridefuzz.oracles.case.buffer import Buffer
-from stridefuzz.oracles.case.call import Call, Contract, Pointer
+from stridefuzz.oracles.case.call import Call, Contract, Pointer, Real, Scalar
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Image, Returned, Tolerance
@@ -26,9 +26,11 @@ from stridefuzz.oracles.meaning.layouts import offsets
 from stridefuzz.oracles.meaning.numbers import is_nan, values
 
 Reference = Callable[[list[object], Knobs], object]
+#: The bit patterns of each buffer, by its name.
+Arrays = dict[str, tuple[DType, np.ndarray]]
 
 # The reference runs once on outputs filled with each of these. What it writes is the same both times.
-_FILLS = (0x5555555555555555, 0x3333333333333333)
+FILLS = (0x5555555555555555, 0x3333333333333333)
 _unspecified: ContextVar[list[np.ndarray]] = ContextVar("unspecified")
 
 
@@ -66,15 +68,15 @@ class CallMeaning(Meaning):
         call = case.op
         memory = Images(case, prefill)
         inputs = {buffer.name: memory.read(buffer.name) for buffer in case.buffers if buffer.role in ("input", "inout")}
-        first = self._run(case, inputs, _FILLS[0])
+        first = self._run(case, inputs, FILLS[0])
         has_outputs = any(buffer.role == "output" for buffer in case.buffers)
-        second = self._run(case, inputs, _FILLS[1]) if has_outputs else first
-        marks = _unspecified_masks(case, first) if first.unspecified else {}
+        second = self._run(case, inputs, FILLS[1]) if has_outputs else first
+        marks = unspecified_masks(case, first.patterns, first.unspecified)
         for slot, (buffer, contract) in enumerate(zip(case.buffers, call.contracts, strict=True)):
             if buffer.role == "input":
                 continue
             image, elements = memory.expectation.images[buffer.name], _elements(buffer.stored(contract.view))
-            unjudged = _unjudged(buffer, contract, first.patterns[slot].size, marks.get(slot))
+            unjudged = unjudged_mask(buffer, contract, first.patterns[slot].size, marks.get(slot))
             if contract.struct:
                 image.struct = contract.struct
                 unjudged = _loose_bytes(contract.struct, np.asarray(elements), first.patterns[slot], unjudged)
@@ -92,7 +94,7 @@ class CallMeaning(Meaning):
                     image.find_any_nan = partial(self._computed_nans, case, slot, replace(image))
             image.unjudged = unjudged
         if first.returned is not None:
-            memory.expectation.returned = _returned(call, first.returned)
+            memory.expectation.returned = returned_by(call, first.returned)
         return memory.expectation
 
     def bounds(self, case: Case[Call], prefill: int = 0) -> Expectation:
@@ -102,14 +104,31 @@ class CallMeaning(Meaning):
             if buffer.role != "input":
                 image = expectation.images[buffer.name]
                 size = len(image.expected) * 8 // image.dtype.bits
-                image.unjudged = _unjudged(replace(buffer, role="scratch"), contract, size, None)
+                image.unjudged = unjudged_mask(replace(buffer, role="scratch"), contract, size, None)
         return expectation
 
-    def call(self, case: Case[Call], arrays: dict[str, tuple[DType, np.ndarray]]) -> object:
+    def call(self, case: Case[Call], arrays: Arrays) -> object:
         """Runs the reference on the bit patterns of each buffer, and gives what it returns."""
         arguments = case.op.as_numpy(lambda view: _view(*arrays[view.buffer], case.buffer(view.buffer).stored(view)))
         with np.errstate(all="ignore"):
             return self._reference(*case.op.split(arguments))
+
+    def call_rows(self, case: Case[Call], arrays: Arrays, count: int) -> list[object]:
+        """The same for each of `count` rows of bit patterns. It may end early, at one that the reference fails on."""
+        call = case.op
+        is_plain = all(
+            isinstance(each, Scalar | Real) or (type(each) is Pointer and each.view.layout.sizes)
+            for each in call.arguments
+        )
+        if not is_plain or any(contract.struct for contract in call.contracts):
+            return [self.call(case, row) for row in each_row(arrays, count)]
+        views = call.as_numpy(lambda view: _view(*arrays[view.buffer], case.buffer(view.buffer).stored(view)))
+        columns = [
+            view if type(each) is Pointer else [view] * count for each, view in zip(call.arguments, views, strict=True)
+        ]
+        reference, split = self._reference, call.split
+        with np.errstate(all="ignore"):
+            return [reference(*split(row)) for row in map(list, zip(*columns, strict=True))]
 
     def _computed_nans(self, case: Case[Call], slot: int, image: Image) -> np.ndarray:
         """A NaN that is moved keeps its bits. Which NaN comes out of arithmetic is up to the hardware."""
@@ -132,10 +151,10 @@ class CallMeaning(Meaning):
                 if own.bits == dtype.bits and (own.is_float or not (buffer.domain or buffer.values)):
                     patterns = np.where(np.isnan(values(dtype, patterns)), signalling, patterns)
                 inputs[buffer.name] = patterns
-        return self._run(case, inputs, _FILLS[0]).patterns[slot] == signalling
+        return self._run(case, inputs, FILLS[0]).patterns[slot] == signalling
 
     def _run(self, case: Case[Call], inputs: dict[str, np.ndarray], fill: int) -> _Result:
-        arrays: dict[str, tuple[DType, np.ndarray]] = {}
+        arrays: Arrays = {}
         for buffer in case.buffers:
             dtype = DTYPES[buffer.dtype]
             if buffer.role == "input":
@@ -154,9 +173,14 @@ class CallMeaning(Meaning):
 
 
 def _view(dtype: DType, patterns: np.ndarray, view: View) -> np.ndarray:
+    """Of rows of bit patterns, it has a further axis for the rows."""
     width, layout = patterns.itemsize, view.layout
-    strides = [stride * width for stride in layout.strides]
-    return np.ndarray(layout.sizes, dtype.numpy, patterns, view.offset * width, strides)
+    strides = [*patterns.strides[:-1], *[stride * width for stride in layout.strides]]
+    return np.ndarray(patterns.shape[:-1] + layout.sizes, dtype.numpy, patterns, view.offset * width, strides)
+
+
+def each_row(arrays: Arrays, count: int) -> Iterator[Arrays]:
+    return ({name: (dtype, rows[row]) for name, (dtype, rows) in arrays.items()} for row in range(count))
 
 
 def _elements(view: View) -> np.ndarray | slice:
@@ -195,7 +219,7 @@ def _written(
     one, other = first[elements], second[elements]
     if (one == other).all():
         return elements
-    fills = [first.dtype.type(fill >> 64 - DTYPES[buffer.dtype].bits) for fill in _FILLS]
+    fills = [first.dtype.type(fill >> 64 - DTYPES[buffer.dtype].bits) for fill in FILLS]
     accounted = (one == other) | ((one == fills[0]) & (other == fills[1]))
     if not (accounted if unjudged is None else accounted | unjudged[elements]).all():
         raise BadInput(
@@ -205,26 +229,32 @@ def _written(
     return np.arange(first.size)[elements][one == other]
 
 
-def _unspecified_masks(case: Case[Call], result: _Result) -> dict[int, np.ndarray]:
+def unspecified_masks(case: Case[Call], buffers: list[np.ndarray], marked: list[np.ndarray]) -> dict[int, np.ndarray]:
+    """By slot, from the bit patterns of each buffer and the views of them that the reference has marked."""
     masks: dict[int, np.ndarray] = {}
-    for view in (view for view in result.unspecified if view.size):
-        owners = (slot for slot, patterns in enumerate(result.patterns) if np.may_share_memory(view, patterns))
+    for view in (view for view in marked if view.size):
+        owners = (slot for slot, patterns in enumerate(buffers) if np.may_share_memory(view, patterns))
         slot = next(owners, None)
-        if slot is None or case.buffers[slot].role == "input" or view.itemsize != result.patterns[slot].itemsize:
+        if slot is None or case.buffers[slot].role == "input" or view.itemsize != buffers[slot].itemsize:
             raise BadInput("sf.unspecified takes a slice of an output, not a copy or an input")
-        patterns = result.patterns[slot]
+        patterns = buffers[slot]
         mask = masks.setdefault(slot, np.zeros(patterns.size, bool))
         start = (view.ctypes.data - patterns.ctypes.data) // view.itemsize
         np.ndarray(view.shape, bool, mask, start, [stride // view.itemsize for stride in view.strides])[...] = True
     return masks
 
 
-def _unjudged(buffer: Buffer, contract: Contract, size: int, marked: np.ndarray | None) -> np.ndarray | None:
+def declared_mask(buffer: Buffer, contract: Contract, size: int) -> np.ndarray:
+    declared = np.zeros(size, bool)
+    declared[_elements(buffer.stored(contract.view))] = True
+    return declared
+
+
+def unjudged_mask(buffer: Buffer, contract: Contract, size: int, marked: np.ndarray | None) -> np.ndarray | None:
     """The elements that may hold anything: the unspecified, scratch, and the gaps that may be overwritten."""
     if buffer.role != "scratch" and contract.overwrite == (0, 0):
         return marked
-    declared = np.zeros(size, bool)
-    declared[_elements(buffer.stored(contract.view))] = True
+    declared = declared_mask(buffer, contract, size)
     before, after = (-(-count * 8 // DTYPES[buffer.dtype].bits) for count in contract.overwrite)
     running = np.cumsum(np.pad(declared, (after + 1, before)))
     near = running[before + after + 1 :] > running[:size]
@@ -243,7 +273,7 @@ def _tolerance(case: Case[Call], buffer: Buffer, contract: Contract) -> Toleranc
     return Tolerance()
 
 
-def _returned(call: Call, value: object) -> Returned:
+def returned_by(call: Call, value: object) -> Returned:
     array = np.asarray(value)
     if array.ndim or (array.dtype.kind in "OUSc" and not isinstance(value, int)):
         raise BadInput(f"the reference must write into its outputs, and return a number or None, not {type(value)}")

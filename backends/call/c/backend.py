@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ctypes import addressof
 from functools import partial
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.checks.library import AREAS_WORD, area_words, checks
 from stridefuzz.backends.call.c.overtime import Overtime, PlaceCopy, PlainCall, is_hang
 from stridefuzz.backends.call.c.reproducer import c_reproducer
-from stridefuzz.backends.call.c.signature import BOOL, FLOAT, POINTER, SIGNED, Signature
+from stridefuzz.backends.call.c.signature import BOOL, FLOAT, POINTER, SIGNED, CType, Signature
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.call.c.variants import Variants
@@ -20,13 +21,13 @@ from stridefuzz.backends.memory import repeat
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.incidents import as_refusal, is_deliberate
 from stridefuzz.backends.memory.permissions import Permission, permissions_of
-from stridefuzz.backends.memory.repeat import PassedCall
-from stridefuzz.oracles.case.buffer import Placement
+from stridefuzz.backends.memory.repeat import Loop, PassedCall
 from stridefuzz.oracles.case.call import Call, Pointer, Scalar
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Outcome, Reason, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.rows import Repeated, Rows
 
 _WORD = (1 << 64) - 1
 
@@ -81,28 +82,33 @@ class CCallBackend(Backend[Call, Variant]):
         if ready is None or ready.call is not case.op or ready.variant is not built:
             ready = self._ready = self._make_ready(case, built)
         memory = GuardedMemory(case, setup)
-        plain_call = partial(_plain_call, ready, [room.content for room in memory.rooms])
-        has_links = any(room.links for room in memory.rooms)
-        if has_links or any(buffer.holes for buffer in case.buffers):
-            plain_call = partial(_plain_call_apart, ready, case, setup)
-        run = _Run(ready, case, setup, plain_call, [])
+        run = _Run(ready, case, setup, partial(_plain_call, ready, case, lambda: setup), [])
         outcome = self._run_builds(run, memory)
         # The native loop does not move the addresses that buffers hold.
-        outcome.repeat = None if has_links else partial(self._repeat, run)
+        outcome.repeat = None if any(room.links for room in memory.rooms) else partial(self._repeat, run)
         return as_refusal(case, outcome)
 
-    def _repeat(
-        self, run: _Run, placements: Sequence[tuple[Placement, ...]], counter: int
-    ) -> tuple[int, Outcome | None]:
-        ready, case = run.ready, run.case
-        same, outcome = repeat.repeat(case, run.setup, run.calls, placements, counter)
-        if outcome is None:
-            return same, None
-        outcome.events = list(map(ready.variant.located, outcome.events))
-        outcome.returned = () if outcome.events else (ready.variant.returned(),)
+    def _repeat(self, run: _Run, rows: Rows, counter: int) -> Repeated[Outcome]:
+        ready, case, calls = run.ready, run.case, run.calls[-1:] if rows.is_for_reference else run.calls
+        loop = Loop(case, run.setup, calls, rows, counter)
+        plain_call = partial(_plain_call, ready, case, lambda: loop.setup)
         if self._overtime:
-            outcome = _with_strays(outcome, ready, self._overtime)
-        return same, as_refusal(case, outcome)
+            self._overtime.expect(plain_call)
+        repeated = loop.run()
+        returned = _numbers(ready.variant.signature.returns, loop.results) if calls[0].result and rows.initial else ()
+        last = None
+        if repeated.count < len(rows.placements):
+            last = repeated.outcome(repeated.count)
+            last.events = list(map(ready.variant.located, last.events))
+            last.returned = () if last.events else (ready.variant.returned(),)
+            last = as_refusal(case, _with_strays(last, ready, self._overtime) if calls[1:] and self._overtime else last)
+
+        def outcome(row: int) -> Outcome:
+            if last and row == repeated.count:
+                return last
+            return replace(repeated.outcome(row), returned=tuple(each[row] for each in returned) or (None,))
+
+        return Repeated(repeated.count, outcome, repeated.left, list(returned))
 
     def _run_builds(self, run: _Run, memory: GuardedMemory) -> Outcome:
         ready, variant, addresses = run.ready, run.ready.variant, memory.addresses
@@ -133,14 +139,12 @@ class CCallBackend(Backend[Call, Variant]):
         pointers = [(first_value + argument, slot, offset) for argument, slot, offset in ready.pointers]
         is_checked = ready.variant.is_checked and call[0] == checks().entry
         # A pointer that is returned moves with the placement, and is not judged.
-        is_judged = outcome.returned[0] is not None
-        expected = [(addressof(result), result.value)] if is_judged else []
-        if is_checked:
-            expected.append((checks().count_address, 0))
+        word = None if outcome.returned[0] is None else (addressof(result), result.value)
+        zeros = [checks().count_address] if is_checked else []
         pointers = [
-            (word, slot, offset + memory.rooms[slot].arena.shift & _WORD) for word, slot, offset in areas + pointers
+            (at, slot, offset + memory.rooms[slot].arena.shift & _WORD) for at, slot, offset in areas + pointers
         ]
-        run.calls.append(PassedCall(*call, pointers, memory.rooms, outcome.regions, expected))
+        run.calls.append(PassedCall(*call, pointers, memory.rooms, outcome.regions, zeros, word))
         return outcome
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
@@ -175,14 +179,23 @@ class CCallBackend(Backend[Call, Variant]):
         return _Ready(call, variant, names, values, pointers, areas, permissions)
 
 
-def _plain_call(ready: _Ready, contents: list[bytes], copy: PlaceCopy) -> tuple[int, bytes]:
-    """At the placements of the checked call that is running, which may be a repeat."""
+def _plain_call(ready: _Ready, case: Case[Call], setup: Callable[[], Setup], copy: PlaceCopy) -> tuple[int, bytes]:
+    """With the data and at the placements of the checked call that is running, which may be a repeat."""
+    if any(buffer.holes or contract.links for buffer, contract in zip(case.buffers, case.op.contracts, strict=True)):
+        return ready.variant.plain(ready.values_at(GuardedMemory.apart(case, setup()).addresses))
+    contents = map(setup().initial.get, ready.names)
     return ready.variant.plain(ready.values_at(list(map(copy, checks().running_addresses(), contents))))
 
 
-def _plain_call_apart(ready: _Ready, case: Case[Call], setup: Setup, copy: PlaceCopy) -> tuple[int, bytes]:
-    """For buffers that are more than their bytes."""
-    return ready.variant.plain(ready.values_at(GuardedMemory.apart(case, setup).addresses))
+def _numbers(returns: CType, words: np.ndarray) -> np.ndarray:
+    """What the words that calls have returned stand for."""
+    one = returns.value(bytes(8))
+    dtype = (
+        one.dtype
+        if isinstance(one, np.generic)
+        else np.dtype(f"{'i' if returns.form == SIGNED else 'u'}{returns.size}")
+    )
+    return words.view(dtype)[:, :: 8 // dtype.itemsize]
 
 
 def _with_strays(outcome: Outcome, ready: _Ready, overtime: Overtime) -> Outcome:

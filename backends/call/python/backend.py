@@ -1,21 +1,26 @@
 """The backend of `sf.Python`."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from stridefuzz.backends.base import Direct
 from stridefuzz.backends.call.python.exceptions import raised
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.incidents import as_refusal
+from stridefuzz.backends.memory.repeat import Loop, PassedCall, load
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import StridefuzzError, Untested
-from stridefuzz.oracles.case.exchange import Expectation, Outcome, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.rows import Repeated, Rows
 
 
 def numpy_arguments(case: Case[Call], memory: PlacedBuffers) -> list[object]:
@@ -41,32 +46,65 @@ class PythonBackend(Direct[Call]):
         reproducer: Callable[[Case, Expectation], dict[str, str]],
     ) -> None:
         self._function, self._reproducer = function, reproducer
+        load()
 
     def run(self, built: None, case: Case[Call], setup: Setup) -> Outcome:
-        call, memory = case.op, GuardedMemory(case, setup)
-        arguments, results, errors = numpy_arguments(case, memory), [], []
+        memory = GuardedMemory(case, setup)
+        outcome = self._call(case, memory)
+        if not any(room.links for room in memory.rooms):
+            passed = PassedCall(0, b"", [], memory.rooms, outcome.regions)
+            outcome.repeat = partial(self._repeat, case, setup, passed, outcome.returned)
+        return outcome
+
+    def _call(self, case: Case[Call], memory: GuardedMemory) -> Outcome:
+        arguments, results = case.op.split(numpy_arguments(case, memory)), list[Any]()
 
         def attempt() -> None:
             try:
-                results.append(self._function(*call.split(arguments)))
+                result = self._function(*arguments)
             except StridefuzzError:
                 raise
             except ImportError as error:
                 raise Untested(f"the kernel cannot run: {error}") from None
             except (Exception, SystemExit) as error:
-                errors.append(error)
+                results.append(raised("the kernel", error))
+            else:
+                results.append(result if result is None else _number(result))
 
         outcome = memory.watch(attempt)
-        if errors:
-            outcome.events.append(raised("the kernel", errors[0]))
+        if isinstance(results[0], Incident):
+            outcome.events += results
             return as_refusal(case, outcome)
-        returned = results[0][()] if isinstance(results[0], np.ndarray) else results[0]
-        returned = int(returned) if isinstance(returned, np.bool_) else returned
-        outcome.returned = (returned if isinstance(returned, int | float | np.generic) else None,)
+        outcome.returned = tuple(results)
         return outcome
+
+    def _repeat(
+        self, case: Case[Call], setup: Setup, passed: PassedCall, first: tuple[Any, ...], rows: Rows, counter: int
+    ) -> Repeated[Outcome]:
+        memory, results = GuardedMemory.unfilled(case, setup), list[Any]()
+
+        def call(starts: list[int]) -> Outcome | None:
+            for room, start in zip(memory.rooms, starts, strict=True):
+                room.start = start
+            ran = self._call(case, memory)
+            results.extend(ran.returned)
+            return ran if ran.events or ran.refusal or not (rows.initial or ran.returned == first) else None
+
+        repeated = Loop(case, setup, [passed], rows, counter).step_through(call)
+
+        def outcome(row: int) -> Outcome:
+            return replace(repeated.outcome(row), returned=tuple(results[row : row + 1]))
+
+        return Repeated(repeated.count, outcome, repeated.left, [results])
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         return self._reproducer(case, expectation)
 
     def versions(self) -> dict[str, str]:
         return {}
+
+
+def _number(result: object) -> int | float | np.generic | None:
+    result = result[()] if isinstance(result, np.ndarray) else result
+    result = int(result) if isinstance(result, np.bool_) else result
+    return result if isinstance(result, int | float | np.generic) else None

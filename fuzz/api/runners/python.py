@@ -20,6 +20,7 @@ class Python(Runner):
     blind_to = (Kind.PROMISE, Kind.RACE, Kind.ACCEPTED)
     # A JIT compiles on its first call.
     timeout = 10.0
+    repeats = True
 
     def __init__(self, function: Callable[..., object]) -> None:
         self._function = UserFunction(function, "the kernel")

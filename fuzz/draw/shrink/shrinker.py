@@ -1,6 +1,7 @@
 """Keeps the smallest failing case, and decides what to try next."""
 
 import contextlib
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
 
@@ -10,15 +11,18 @@ from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.sequence import KERNEL, draw_case
 from stridefuzz.draw.shrink import moves
 from stridefuzz.draw.shrink.handover import hand_to_hypothesis
-from stridefuzz.draw.shrink.pins import pinned, pins_to_try
+from stridefuzz.draw.shrink.pins import pinned, pins_to_try, plainest, written_out
 from stridefuzz.draw.sources import Choice, RecordingDraw, replay
 from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case import data
+from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.model import Case
 
 # Hypothesis takes time with the square of the choices: seconds for 50 of them, where our own passes take a tenth.
 _MOST_FOR_HYPOTHESIS = 30
+# Tries at making the values of one input plain.
+_MOST_SIMPLIFICATIONS = 300
 
 
 class OutOfTime(BaseException):
@@ -41,9 +45,10 @@ class Shrinker:
     ) -> None:
         self._generator, self._fails, self._spare_builds = generator, fails, spare_builds
         self._verdicts: dict[Case, Verdict | None] = {}
-        self._pins = [buffer for buffer in case.buffers if len(buffer.values) == 1]
-        self.case, self._best = case, replay(indices)
-        if self._draw(self._best) != case:
+        self.case, self._best, self._cut = case, replay(indices), 1.0
+        self._unpinned = draw_case(generator, self._best, case.seed, case.data, case.data_seed)
+        self._pins = self._pins_of(case)
+        if pinned(self._unpinned, self._pins) != case:
             raise Untested("its recorded choices no longer draw this case, so it cannot be shrunk")
         self._kernels, self._most_kernels = {_kernel(self._best)}, inf
 
@@ -53,11 +58,26 @@ class Shrinker:
 
     def run(self) -> None:
         with contextlib.suppress(OutOfTime):
+            if self.case.data_seed or any(pin.values[1:] for pin in self._pins):
+                self._takes(replace(self._unpinned, data_seed=0))
             self._shrink_choices()
-            self._pin_a_value()
+            plain = (self._unpinned.with_plain_data(data.plain_seed(data.mix(sample))) for sample in range(3))
+            if not all(map(self._verdict, plain)):
+                self._pin_a_value()
+                if self.case.data_seed or self._pins:
+                    self._shrink_data()
 
-    def _draw(self, draw: RecordingDraw) -> Case:
-        return pinned(draw_case(self._generator, draw, self.case.seed, self.case.data), self._pins)
+    def _pins_of(self, case: Case) -> list[Buffer]:
+        pairs = zip(case.buffers, self._unpinned.buffers, strict=False)
+        return [buffer for buffer, drawn in pairs if buffer.values and drawn.is_free]
+
+    def _takes(self, case: Case) -> bool:
+        """Whether a case that differs from the best in its data alone fails. It is then the best."""
+        if self._verdict(case) is None:
+            return False
+        self.case, self._pins = case, self._pins_of(case)
+        self._unpinned = replace(self._unpinned, data_seed=case.data_seed)
+        return True
 
     def _verdict(self, case: Case) -> Verdict | None:
         if case not in self._verdicts:
@@ -67,9 +87,10 @@ class Shrinker:
     def _still_fails(self, draw: RecordingDraw) -> bool:
         """Whether the case that `draw` gives is simpler than the best, or as simple, and fails. It is then the best."""
         try:
-            case = self._draw(draw)
+            unpinned = draw_case(self._generator, draw, self.case.seed, self.case.data, self.case.data_seed)
         except BadInput:
             return False
+        case = pinned(unpinned, self._pins, self._cut)
         if _complexity(draw) > _complexity(self._best):
             return False
         if case not in self._verdicts and _kernel(draw) not in self._kernels:
@@ -79,7 +100,8 @@ class Shrinker:
         if self._verdict(case) is None:
             return False
         self._kernels.add(_kernel(draw))
-        self.case, self._best = case, draw
+        self.case, self._best, self._unpinned = case, draw, unpinned
+        self._pins = self._pins_of(case)
         return True
 
     def _improves(self, draws: Iterable[RecordingDraw]) -> bool:
@@ -124,20 +146,45 @@ class Shrinker:
             if not self._improves(moves.of_one(self._best, start, lowering)):
                 start += 1
 
+    def _loose_slots(self) -> list[int]:
+        """Of the inputs whose data is ours to choose, and is not one value yet."""
+        buffers = zip(self.case.buffers, self._unpinned.buffers, strict=True)
+        return [slot for slot, (buffer, drawn) in enumerate(buffers) if drawn.is_free and len(buffer.values) != 1]
+
+    def _with(self, *pins: Buffer) -> Case:
+        return pinned(self._unpinned, [*self._pins, *pins])
+
     def _pin_a_value(self) -> None:
-        other_data = (
-            replace(self.case, seed=data.plain_seed(data.mix(sample)), data="patterns") for sample in range(3)
-        )
-        if all(map(self._verdict, other_data)):
-            return
         case, choices, verdict = self.case, self.choices, self._verdict(self.case)
-        for pin in pins_to_try(case, verdict.symptoms[0].element if verdict else None):
-            if self._verdict(pinned(case, [pin])):
-                self._pins, self.case = [*self._pins, pin], pinned(case, [pin])
+        for pin in pins_to_try(case, self._loose_slots(), verdict.symptoms[0].element if verdict else None):
+            if self._takes(self._with(pin)):
                 self._shrink_choices()
-                if self.choices == choices and pin.length > 1:
-                    self.case = case
+                if self.choices == choices and pin.length > 1 and not case.data_seed and not self._pins_of(case):
+                    self._takes(case)
                 return
+
+    def _shrink_data(self) -> None:
+        """For a bug that needs some pattern: cuts out what lies round that, and makes the rest plain."""
+        if not self._takes(self._with(*written_out(self.case, self._loose_slots()))):
+            return
+        for self._cut in (0.0, 0.5, 1.0, 0.0, 0.5, 1.0):
+            self._lower_each(moves.by_any_step, start=0)
+        for pin in self._pins:
+            self._simplify(pin)
+        if not any(buffer.is_free and buffer.length for buffer in self.case.buffers):
+            self._takes(replace(self.case, data_seed=0))
+
+    def _simplify(self, pin: Buffer) -> None:
+        plain, parts = plainest(pin), deque([range(len(pin.values))])
+        for _ in range(_MOST_SIMPLIFICATIONS):
+            if not parts:
+                break
+            part, values = parts.popleft(), pin.values
+            simpler = replace(pin, values=(*values[: part.start], *[plain] * len(part), *values[part.stop :]))
+            if self._takes(self._with(simpler)):
+                pin = simpler
+            elif part[1:]:
+                parts += part[: len(part) // 2], part[len(part) // 2 :]
 
 
 def _kernel(draw: RecordingDraw) -> tuple[int, ...]:

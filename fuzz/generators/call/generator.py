@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from stridefuzz.backends.user_code import users_error
-from stridefuzz.draw.generator import Generator, Redrawn, Traits
+from stridefuzz.draw.generator import Depth, Generator, Redrawn, Traits
 from stridefuzz.draw.sources import RandomDraw, Swarm
 from stridefuzz.generators.call.arguments import argument, buffer_names
 from stridefuzz.generators.call.draw import KernelDraw, SharingDraw
@@ -28,6 +28,8 @@ _MANY_VARIANTS = 24
 
 
 class CallGenerator(Generator[None]):
+    has_structure = True
+
     def __init__(
         self,
         function: DrawFunction,
@@ -37,10 +39,11 @@ class CallGenerator(Generator[None]):
         specialised_to: int = 0,
         places_sparse: Callable[[], bool] = lambda: True,
         tolerances: Tolerances | None = None,
+        depth: Callable[[list[Case[Call]]], Depth] | None = None,
     ) -> None:
         self._function, self._reference, self._runners_draw = function, reference, runners_draw
         self.placements, self.specialised_to = placements, specialised_to
-        self._tolerances = tolerances or {}
+        self._tolerances, self._depth = tolerances or {}, depth
         self._places_sparse: Callable[[], bool] | bool = places_sparse
 
     @cached_property
@@ -51,6 +54,10 @@ class CallGenerator(Generator[None]):
     def shapes(self) -> int:  # type: ignore[override]
         variants = {case.op.defines for case in self.samples}
         return 1 if len(variants) > _MANY_VARIANTS else 8
+
+    @cached_property
+    def depth(self) -> Depth:
+        return self._depth(self.samples) if self._depth else super().depth
 
     def _may_be_sparse(self) -> bool:
         """Asked only where strides are drawn, and once, since the answer may take a look for a GPU."""

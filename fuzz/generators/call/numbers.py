@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from stridefuzz.generators.call.values import between, limits
+from stridefuzz.generators.call.values import between
 from stridefuzz.oracles.case import dtypes
 from stridefuzz.oracles.case.draw import Draw as Choices
 from stridefuzz.oracles.case.errors import BadInput
@@ -73,7 +73,7 @@ class NumberDraw:
     def scalar(self, dtype: Any, lo: float | None = None, hi: float | None = None) -> Any:
         """A Python number that `dtype` holds exactly, from `lo` to `hi`; by default any finite one."""
         kind = dtypes.dtype(dtype)
-        lowest, highest = limits(kind)
+        lowest, highest = dtypes.limits(kind)
         bounds = between(kind, (lowest if lo is None else lo, highest if hi is None else hi))
         lo, hi = bounds.lo, bounds.hi
         value: TypedInt | TypedFloat

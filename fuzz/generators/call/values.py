@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from operator import index
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 
 from stridefuzz.oracles.case.buffer import Between
-from stridefuzz.oracles.case.dtypes import DType
+from stridefuzz.oracles.case.dtypes import DType, limits
 from stridefuzz.oracles.case.errors import BadInput
 
 
@@ -28,15 +27,6 @@ def exactly(dtype: DType, given: object) -> np.ndarray:
     if not dtype.is_float and (typed.astype(array.dtype) != array).any():
         raise BadInput(f"values= gave numbers that {dtype.name} cannot hold")
     return typed
-
-
-def limits(dtype: DType) -> tuple[int, int] | tuple[float, float]:
-    """The lowest and the highest finite value."""
-    if dtype.is_float:
-        return float(ml_dtypes.finfo(dtype.numpy).min), float(ml_dtypes.finfo(dtype.numpy).max)
-    if dtype.name == "bool":
-        return 0, 1
-    return int(ml_dtypes.iinfo(dtype.numpy).min), int(ml_dtypes.iinfo(dtype.numpy).max)
 
 
 def between(dtype: DType, bounds: range | Sequence[float]) -> Between:

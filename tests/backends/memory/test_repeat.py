@@ -8,10 +8,12 @@ from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.repeat import PassedCall, repeat
 from stridefuzz.backends.memory.runtime import function_address
 from stridefuzz.backends.toolchain.compiler import support_library
+from stridefuzz.draw.placements import as_array
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Setup
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.rows import Rows
 
 POKE = "void poke(long *arguments) { ((char *)arguments[0])[arguments[1]] ^= *(char *)arguments[2]; }"
 
@@ -28,7 +30,7 @@ def test_a_repeat_sees_a_stray_write_to_any_byte_of_the_red_zones(first, second)
     def is_same(at):
         arguments = struct.pack("3q", 0, at - room.start, ctypes.addressof(flip))
         build = PassedCall(poke, arguments, [(0, 0, 0)], memory.rooms, passed)
-        return repeat(case, setup, [build], [moved.placements], ctypes.addressof(counter))[0]
+        return repeat(case, setup, [build], Rows(as_array([moved.placements])), ctypes.addressof(counter)).count
 
     assert is_same(0)
     assert memory.regions()[0].after == room.before

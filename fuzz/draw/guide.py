@@ -1,0 +1,187 @@
+"""Searches for cases that take a kernel where it has not been, by changing the choices and the data of earlier ones.
+
+Its runs are traced and checked, but not judged. What it finds depends on its seed and its first cases alone.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from random import Random
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stridefuzz.backends.guide.tracer import Material, News, Tracer
+from stridefuzz.draw.generator import Generator
+from stridefuzz.draw.sequence import draw_case
+from stridefuzz.draw.sources import RandomDraw, RecordingDraw, Swarm
+from stridefuzz.draw.steering import SizedDraw, nudged, towards_operands
+from stridefuzz.oracles.case.draw import Draw
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.errors import StridefuzzError
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.probe import Probe
+from stridefuzz.oracles.case.structure import KINDS, START_BITS, are_in
+
+# In nanoseconds, as they are reckoned: to draw a case, to make it ready, and the runs of one turn.
+_DRAW, _AIM, _TURN = 60_000, 80_000, 400_000
+_MOST_RUNS_IN_A_TURN = 1024
+# The shares of turns that draw a case afresh, and that change the choices of an earlier one.
+_FRESH, _OTHER_CHOICES = 0.2, 0.3
+# Half of all turns go to the latest few cases, which have come furthest.
+_LATEST = 6
+_MOST_KEPT, _MOST_BYTES = 2048, 1 << 18
+_ZONES = 6 * KINDS
+_FURTHER = News.EDGE | News.EQUAL | News.FAILURE | News.ENDLESS
+
+
+class Budget(Struct, frozen=True):
+    """In seconds, as they are reckoned. A search ends once it has gained nothing for `patience`, and twice as long
+    as its latest gain took."""
+
+    patience: float
+    most: float
+
+
+class Lead(Struct):
+    """A case, with the bytes of its inputs by slot."""
+
+    case: Case
+    choices: list[int]
+    data: dict[int, bytes]
+    #: The data is no longer what the case's seeds give.
+    is_changed: bool = False
+    comparisons: np.ndarray | None = None
+
+    def written_out(self) -> Case:
+        """With its data as explicit values, as far as the buffers may hold those."""
+        buffers = list(self.case.buffers)
+        for slot, buffer in enumerate(buffers if self.is_changed else ()):
+            if buffer.is_free and buffer.length:
+                dtype = DTYPES[buffer.dtype]
+                patterns = dtype.unpack(self.data[slot])[: buffer.length]
+                patterns = np.where(are_in(buffer.domain, dtype, patterns), patterns, self.case.input_elements(slot))
+                buffers[slot] = replace(buffer, values=tuple(patterns.tolist()))
+        return replace(self.case, buffers=tuple(buffers))
+
+
+class Guide:
+    def __init__(
+        self,
+        generator: Generator,
+        seed: int,
+        variant: Callable[[Case], Hashable],
+        probe: Callable[[Case], Probe | None],
+    ) -> None:
+        """It stays with the variant of its first case, so that it waits for no compiler."""
+        self._generator, self._variant, self._probe = generator, variant, probe
+        self._dice, self._swarm, self.tracer = Random(seed), Swarm(seed), Tracer()
+        self._first_zone = self._dice.getrandbits(32) + 1
+        self._leads: list[Lead] = []
+        self._spent = self._gained = 0.0
+
+    def search(self, starts: Sequence[tuple[Case, list[int]]], budget: Budget) -> Iterator[tuple[Lead, News]]:
+        self._first = starts[0]
+        for case, choices in starts:
+            yield from self._turn(Lead(case, choices, _data_of(case)), 1)
+        while self._seconds < min(budget.patience + 3 * self._gained, budget.most):
+            roll = self._dice.random()
+            if roll < _FRESH or not self._leads:
+                yield from self._turn(self._fresh(), 1 if self._leads else _MOST_RUNS_IN_A_TURN)
+                continue
+            lead = self._dice.choice(self._leads[-_LATEST:] if self._dice.random() < 0.5 else self._leads)
+            if roll < _FRESH + _OTHER_CHOICES or not any(
+                buffer.is_free and buffer.length for buffer in lead.case.buffers
+            ):
+                yield from self._turn(self._with_other_choices(lead), 1)
+            else:
+                yield from self._turn(lead, _MOST_RUNS_IN_A_TURN)
+
+    def variations(self) -> Iterator[Lead]:
+        """Of the cases that only changed data has led to: a wrong value there may need other data still."""
+        for lead in [lead for lead in reversed(self._leads) if lead.is_changed]:
+            if self._aim(lead):
+                self.tracer.search(range(1))
+                self.tracer.search(range(1, 2))
+                yield replace(lead, data=self.tracer.data())
+
+    @property
+    def _seconds(self) -> float:
+        return (self._spent + self.tracer.spent) / 1e9
+
+    def _turn(self, lead: Lead | None, most_runs: int) -> Iterator[tuple[Lead, News]]:
+        if not (lead and self._aim(lead)):
+            return
+        tracer, runs = self.tracer, range(1)
+        while runs:
+            before = tracer.spent
+            last, news = tracer.search(runs)
+            if not last:
+                lead.comparisons = tracer.comparisons()
+                runs = range(min(int(_TURN / (tracer.spent - before)) + 2, most_runs))
+            runs = range(last + 1, runs.stop)
+            if news:
+                found = replace(lead, data=tracer.data(), is_changed=True) if last % 16 else lead
+                if not news & News.ENDLESS and len(self._leads) < _MOST_KEPT:
+                    self._leads.append(found)
+                self._gained = self._seconds if news & _FURTHER else self._gained
+                yield found, news
+
+    def _aim(self, lead: Lead) -> bool:
+        case = lead.case
+        self._spent += _AIM
+        if case.nbytes > _MOST_BYTES or self._variant(case) != self._variant(self._first[0]):
+            return False
+        if not (probe := self._probe(case)):
+            return False
+        other = _data_of(replace(case, data_seed=self._data_seed()))
+        materials = [
+            Material(slot, content, other[slot] if case.buffers[slot].is_free else None)
+            for slot, content in lead.data.items()
+            if not case.op.contracts[slot].links
+        ]
+        self.tracer.aim(probe, case.buffers, materials, self._dice.getrandbits(64))
+        return True
+
+    def _data_seed(self) -> int:
+        return self._first_zone + self._dice.randrange(_ZONES) << START_BITS | self._dice.getrandbits(START_BITS)
+
+    def _draw(self, draw: Draw) -> Case | None:
+        self._spent += _DRAW
+        try:
+            return draw_case(self._generator, draw, self._first[0].seed, "patterns", self._data_seed())
+        except StridefuzzError:
+            # The campaign comes to such a draw by itself, and says so.
+            return None
+
+    def _fresh(self) -> Lead | None:
+        draw = RandomDraw(self._dice.getrandbits(48), self._swarm)
+        case = self._draw(draw)
+        if case and self._variant(case) != self._variant(self._first[0]):
+            return self._with_other_choices(Lead(*self._first, {}))
+        return case and Lead(case, [index for index, _ in draw.choices], _data_of(case))
+
+    def _with_other_choices(self, lead: Lead) -> Lead | None:
+        """The data stays, as far as it still fits."""
+        self._draw(original := SizedDraw(lead.choices))
+        steered = towards_operands(original, lead.comparisons, self._dice) if self._dice.random() < 0.6 else None
+        draw: RecordingDraw = SizedDraw(steered or nudged(original.choices, self._dice))
+        if not (case := self._draw(draw)):
+            return None
+        data, old = _data_of(case), lead.case.buffers
+        is_kept = bool(lead.data) and (lead.is_changed or bool(steered) or self._dice.random() < 0.5)
+        for slot, buffer in enumerate(case.buffers[: len(old)] if is_kept else ()):
+            if (
+                buffer.is_free
+                and old[slot].is_free
+                and (buffer.dtype, buffer.domain) == (old[slot].dtype, old[slot].domain)
+            ):
+                data[slot] = lead.data[slot][: len(data[slot])] + data[slot][len(lead.data[slot]) :]
+        return Lead(case, [index for index, _ in draw.choices], data, is_kept)
+
+
+def _data_of(case: Case) -> dict[int, bytes]:
+    return {
+        slot: DTYPES[buffer.dtype].pack(case.input_elements(slot))
+        for slot, buffer in enumerate(case.buffers)
+        if buffer.role in ("input", "inout") and case.nbytes <= _MOST_BYTES
+    }

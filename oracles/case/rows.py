@@ -1,0 +1,36 @@
+"""Many runs of one call, side by side. Row i of each array belongs to run i."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+from msgspec import Struct
+
+Outcome = TypeVar("Outcome")
+
+#: Among placements, for "end".
+END = -1
+
+
+class Rows(Struct):
+    """How some runs differ from one that has passed."""
+
+    #: A column for each buffer.
+    placements: np.ndarray
+    #: The bytes that buffers start with. With none, each run must leave exactly what that one did.
+    initial: dict[str, np.ndarray] = {}
+    #: Only the user's own build is to run.
+    is_for_reference: bool = False
+
+
+class Repeated(Struct, Generic[Outcome]):
+    """What came of them. The runs stop at one that has an event, or that changes a red zone or an input."""
+
+    #: How many came before that one.
+    count: int
+    #: Of one of those, or of the one that stopped them.
+    outcome: Callable[[int], Outcome]
+    #: Where the data was new, for each build: the bytes that it left in each buffer that is no input.
+    left: Sequence[dict[str, np.ndarray]] = ()
+    #: And the numbers that it returned, unless it returns none.
+    returned: Sequence[Sequence[object] | np.ndarray] = ()

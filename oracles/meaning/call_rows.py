@@ -1,0 +1,138 @@
+"""What one call means for many sets of data at once."""
+
+import numpy as np
+from msgspec import Struct
+
+from stridefuzz.oracles.case import data
+from stridefuzz.oracles.case.buffer import Buffer
+from stridefuzz.oracles.case.call import Call, Contract
+from stridefuzz.oracles.case.dtypes import DType
+from stridefuzz.oracles.case.exchange import Expectation, Image, Returned
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.meaning.call import (
+    FILLS,
+    Arrays,
+    CallMeaning,
+    declared_mask,
+    returned_by,
+    unjudged_mask,
+    unspecified_masks,
+    unspecified_views,
+)
+from stridefuzz.oracles.meaning.numbers import far_from
+
+
+class ExpectedRows(Struct):
+    #: Rows of bytes.
+    initial: dict[str, np.ndarray]
+    #: Of the buffers that are no inputs, with all rows end to end.
+    images: dict[str, Image]
+    #: One for each row.
+    returned: list[Returned | None]
+
+
+class OtherData:
+    """Other data for a case whose expectation is known.
+
+    A row that equals what is expected here is right. One that does not may be right too: `CallMeaning` has the last
+    word. So where the reference wrote all of its outputs for that case, it runs once and is taken to do so again.
+    """
+
+    def __init__(self, meaning: CallMeaning, case: Case[Call], first: Expectation) -> None:
+        self._meaning, self._case, self._first = meaning, case, first
+        self._outputs = {
+            buffer.name: _Output(buffer, contract, first)
+            for buffer, contract in zip(case.buffers, case.op.contracts, strict=True)
+            if buffer.role != "input"
+        }
+
+    def expect(self, inputs: dict[str, np.ndarray], count: int) -> ExpectedRows:
+        """`inputs` has `count` rows of bit patterns for each buffer whose data is new."""
+        initial = {name: as_bytes(self._first.images[name].dtype, rows) for name, rows in inputs.items()}
+        arrays = self._arrays(initial, count, FILLS[0])
+        with unspecified_views() as marked:
+            returned = self._meaning.call_rows(self._case, arrays, count)
+        marks = unspecified_masks(self._case, [rows.ravel() for _, rows in arrays.values()], marked)
+        again = arrays
+        if returned and not all(output.is_whole for output in self._outputs.values()):
+            again = self._arrays(initial, count, FILLS[1])
+            with unspecified_views():
+                del returned[len(self._meaning.call_rows(self._case, again, count)) :]
+        images = {}
+        for slot, (name, (dtype, rows)) in enumerate(arrays.items()):
+            if output := self._outputs.get(name):
+                prefill, images[name] = output.rows(self._case, rows, again[name][1], marks.get(slot))
+                if prefill is not None:
+                    initial[name] = as_bytes(dtype, prefill)
+        # With no rows at all, the runs would be held against the first.
+        initial = initial or {name: as_bytes(*array) for name, array in arrays.items()}
+        return ExpectedRows(
+            initial, images, [each if each is None else returned_by(self._case.op, each) for each in returned]
+        )
+
+    def _arrays(self, initial: dict[str, np.ndarray], count: int, fill: int) -> Arrays:
+        arrays = {}
+        for name, image in self._first.images.items():
+            dtype, output = image.dtype, self._outputs.get(name)
+            if name in initial:
+                rows = as_patterns(dtype, initial[name])
+                rows = rows.copy() if output else rows.view()
+            else:
+                row = dtype.unpack(self._first.initial[name]) if image.is_input or not output else output.filled(fill)
+                rows = row[None].repeat(count, 0)
+            rows.flags.writeable = bool(output)
+            arrays[name] = dtype, rows
+        return arrays
+
+
+class _Output:
+    """A buffer that is no input, with what all its rows have in common."""
+
+    def __init__(self, buffer: Buffer, contract: Contract, first: Expectation) -> None:
+        self._image, self._role = first.images[buffer.name], buffer.role
+        self.dtype = self._image.dtype
+        self._start, self._end = self.dtype.unpack(first.initial[buffer.name]), self.dtype.unpack(self._image.expected)
+        self._declared = declared_mask(buffer, contract, self._end.size)
+        self._unjudged = unjudged_mask(buffer, contract, self._end.size, None)
+        outputs = self._image.outputs
+        self.is_whole = self._role != "output" or self._end[outputs].size == contract.view.layout.size
+
+    def filled(self, fill: int) -> np.ndarray:
+        return np.where(self._declared, self.dtype.pattern.type(fill >> 64 - self.dtype.bits), self._start)
+
+    def rows(
+        self, case: Case, left: np.ndarray, again: np.ndarray, marked: np.ndarray | None
+    ) -> tuple[np.ndarray | None, Image]:
+        """What it starts with, unless that is known, and must end as; given what two runs of the reference left."""
+        dtype, tolerance, written, prefill = self.dtype, self._image.tolerance, self._declared, None
+        if self._role == "output":
+            if not self.is_whole:
+                written = written & (left == again)
+                left = np.where(written, left, self._start)
+            if tolerance:
+                prefill = np.where(written, far_from(dtype, left, 0), self._start)
+            elif self.is_whole:
+                prefill = left ^ (self._start ^ self._end)
+            else:
+                prefill = left ^ written * data.flips(case.seed, 0, self._end.nbytes).view(dtype.pattern)
+        unjudged = self._unjudged
+        if marked is not None:
+            unjudged = marked.reshape(left.shape) | (False if unjudged is None else unjudged)
+
+        def flat(mask: np.ndarray | None) -> np.ndarray | None:
+            return None if mask is None else np.broadcast_to(mask, left.shape).ravel()
+
+        return prefill, Image(dtype, dtype.pack(left), flat(written if tolerance else None), flat(unjudged), tolerance)
+
+
+def as_bytes(dtype: DType, rows: np.ndarray) -> np.ndarray:
+    if dtype.bits > 4:
+        return rows.view(np.uint8)
+    even = np.pad(rows, ((0, 0), (0, rows.shape[1] % 2)))
+    return np.frombuffer(dtype.pack(even), np.uint8).reshape(len(rows), even.shape[1] // 2)
+
+
+def as_patterns(dtype: DType, rows: np.ndarray) -> np.ndarray:
+    if dtype.bits > 4:
+        return rows.view(dtype.pattern)
+    return dtype.unpack(rows.tobytes()).reshape(len(rows), 2 * rows.shape[1])
