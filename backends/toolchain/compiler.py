@@ -20,7 +20,7 @@ _VARIABLES = (
     *("COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS", "SOURCE_DATE_EPOCH", "LDEMULATION", "GNUTARGET"),
 )
 # The access checks follow frame pointers, through their own frames too.
-_SUPPORT_FLAGS = ("-O2", "-fno-strict-aliasing", "-fno-omit-frame-pointer")
+_SUPPORT_FLAGS = ("-O2", "-fno-strict-aliasing", "-fno-omit-frame-pointer", "-fasynchronous-unwind-tables")
 
 
 class BuildError(Exception):

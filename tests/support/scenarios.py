@@ -21,14 +21,15 @@ def _copy(src, dst, which, by):
 
 
 class Scenarios:
-    def __init__(self, file, flags=()):
-        self.file = file
-        self.target = sf.kernel(sf.C(file, "f", flags), self._arguments)(_copy)
+    def __init__(self, file, flags=(), arch=None, **defines):
+        self.file, self._defines = file, defines
+        self.target = sf.kernel(sf.C(file, "f", flags, arch=arch), self._arguments)(_copy)
         self.checker = checker(self.target)
         lines = enumerate(file.read_text().split("\n"), 1)
         self.lines = {found[1]: at for at, line in lines if (found := re.match(r"\s+CASE\((\w+)\)", line))}
 
     def _arguments(self, draw):
+        draw.define(**self._defines)
         numbers = (draw.size(number, number) for number in self._numbers)
         return draw.input("u8", 32, align=32), draw.output("u8", 32, align=32), *numbers
 
@@ -48,6 +49,16 @@ class Scenarios:
 
     def false_alarms(self):
         return {label: verdict for label in self.lines if (verdict := self.verdict(label, 0))}
+
+    def assert_strays(self, wanted):
+        """Each is the buffer, which is written if it is dst, and the offset and size of the one stray access."""
+        assert self.false_alarms() == {}
+        events = {label: self.outcome(label).events for label in wanted}
+        assert {label: [(e.buffer, e.offset, e.size) for e in events[label]] for label in wanted} == {
+            label: [each] for label, each in wanted.items()
+        }
+        for label, (stray,) in events.items():
+            assert (stray.is_write, stray.where) == (stray.buffer == "dst", self.line(label)), label
 
     def reproduce(self, label, by, folder):
         case = self.case(label, by)

@@ -1,8 +1,8 @@
 """Adds checks to AArch64 or RISC-V assembly, before the loads and stores that the compiler has left unchecked.
 
-Those are the vector ones in compiled code, and all of them in the user's own assembly. `aarch64.c` and `riscv64.c`
-decode each as it is about to run, so macros and register aliases do not matter. Every line keeps its number. A
-reproducer runs this file as a filter, so it imports nothing of ours.
+Those are the vector ones in compiled code, with gcc any in an expression that has no check, and all of them in the
+user's own assembly. `aarch64.c` and `riscv64.c` decode each as it is about to run, so macros and register aliases do not
+matter. Every line keeps its number. A reproducer runs this file as a filter, so it imports nothing of ours.
 """
 
 import re
@@ -38,7 +38,7 @@ _SYNTAXES = {
     "aarch64": _Syntax(
         r"(?:ld|st)(?:ff|nt)?[1-4][\w.\\()]*",
         r"(?:ld|st)(?:u?rs?[bhw]?|n?p|psw)",
-        r"\[(?:sp|x29)\b(?!, [xz])",
+        r"\[(?:sp|x29)\b(?!, [xz])|:got",
         r"\[\s*sp\b(?!\s*,\s*[xwz]\d)",
         r"br\s+[xX]",
         "stp x16, x30, [sp, #-16]!; adrp x16, :got:sf_check_instruction; "
@@ -49,7 +49,7 @@ _SYNTAXES = {
     "riscv64": _Syntax(
         r"v[ls](?:[suo]x?)?(?:seg[\d\\]\w*|e[i\d\\]|m\.|\dr)[\w.\\()]*",
         r"f?[ls][bhwd]u?",
-        r"^v[ls]\dr|\(sp\)(?!,)",
+        r"^v[ls]\dr|\(sp\)(?!,)|\d\(s0\)",
         r"\(\s*sp\s*\)(?!\s*,)",
         r"jr\s+(?!ra\b)",
         ".option push; .option norvc; .option pic; addi sp, sp, -16; sd t0, 0(sp); sd t1, 8(sp); "
@@ -91,10 +91,16 @@ def check_compiled(assembly: str, arch: str) -> str:
         at = 16 * (kind * _RANGES_OF_A_KIND + number % _RANGES_OF_A_KIND)
         return syntax.try_range.format(at=at, size=size, access=access, end=f".Lsf_allowed{number}")
 
+    def checked(expression: str) -> str:
+        may_be_missed = is_gcc and not re.search(r"__asan_|\.cfi_startproc|\.LASANPC", expression)
+        mnemonics = f"{syntax.vectors}|{syntax.scalars}" if may_be_missed else syntax.vectors
+        return _HOOK.sub(try_range, _with_checks(expression, syntax, mnemonics, syntax.in_frame, comment))
+
+    is_gcc = '.ident\t"GCC' in assembly
     return "".join(
         check_handwritten(code, arch)
         if position % 2
-        else _HOOK.sub(try_range, _with_checks(code, syntax, syntax.vectors, syntax.in_frame, comment))
+        else "".join(map(checked, re.split(r"(?m)^(?=\t\.loc )", code)))
         for position, code in enumerate(_INLINE.split(assembly))
     )
 

@@ -28,7 +28,7 @@ def source(entry: str) -> str:
 
 def own_flags(machine: Machine) -> tuple[str, ...]:
     """For compiling that source."""
-    guest = ("-DSF_GUEST",) if machine.is_guest else ()
+    guest = ("-DSF_GUEST", "-fasynchronous-unwind-tables") if machine.is_guest else ()
     return (*guest, "-mgeneral-regs-only") if machine.arch.name == "aarch64" else guest
 
 

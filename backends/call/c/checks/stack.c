@@ -105,6 +105,18 @@ static struct object nearest_variable(const struct frame_header *header, uintptr
     return nearest;
 }
 
+/*
+ * Whether a mark may be of a dead frame that an exception from a library has left, and only happens to follow the last
+ * red zone of a live one. Both compilers give a variable at least the room that is worked out here.
+ */
+static int may_be_left_over(const struct frame_header *header, const struct object *last, uintptr_t marked)
+{
+    uintptr_t size = last->size, zone = size <= 128 ? 32 : size <= 512 ? 64 : size <= 4096 ? 128 : 256;
+    uintptr_t end = last->start - (uintptr_t)header + (size <= 4 ? 16 : size <= 16 ? 32 : size + zone);
+    return !rules->is_self_contained && sf_shadow[marked / 8] == FRAME_RIGHT &&
+           marked - (uintptr_t)header >= ((end + 31) & -32);
+}
+
 /* Whether an access touches a red zone on some thread's stack. Marks that a dead frame has left are wiped. */
 static int strays_on_stack(uintptr_t address, uintptr_t size, struct object *object)
 {
@@ -113,7 +125,7 @@ static int strays_on_stack(uintptr_t address, uintptr_t size, struct object *obj
         const struct frame_header *header = header_before(marked);
         if (header && (header == known_live || is_live(header, marked))) {
             *object = nearest_variable(header, address);
-            if (distance(marked, object->start, object->size)) {
+            if (distance(marked, object->start, object->size) && !may_be_left_over(header, object, marked)) {
                 for (object->limit = (object->start + object->size + 7) & -8; sf_shadow[object->limit / 8] > 7;)
                     object->limit += 8;
                 known_live = header;

@@ -34,15 +34,36 @@ STRAYS = {
     "asm_repeated": ("dst", 0, 33),
     "asm_state": ("src", 1, 32),
 }
+AVX512_STRAYS = {
+    "load_bytes": ("src", 0, 33),
+    "load_top": ("src", 31, 2),
+    "load_narrow": ("src", 26, 8),
+    "load_scalar": ("src", 32, 4),
+    "store_floats": ("dst", 20, 16),
+    "store_truncated": ("dst", 29, 4),
+    "store_saturated": ("dst", 26, 8),
+    "expand": ("src", 20, 16),
+    "compress": ("dst", 8, 32),
+    "gather": ("src", 32, 4),
+    "scatter": ("dst", 32, 4),
+    "mask": ("src", 31, 2),
+    "asm_converted": ("src", 26, 8),
+    "asm_halved": ("dst", 26, 8),
+    "asm_broadcast": ("src", 29, 4),
+    "asm_state": ("src", 29, 4),
+}
 
 
 def test_enabled_lanes_are_checked_to_the_byte_and_disabled_ones_not_at_all(scenarios):
-    kernel = scenarios("vectors.c", "-mavx2")
-    assert kernel.false_alarms() == {}
-    for label, wanted in STRAYS.items():
-        (stray,) = kernel.outcome(label).events
-        assert (stray.buffer, stray.offset, stray.size) == wanted, label
-        assert (stray.is_write, stray.where) == (stray.buffer == "dst", kernel.line(label)), label
+    scenarios("vectors.c", "-mavx2").assert_strays(STRAYS)
+
+
+@pytest.mark.skipif("avx512vl" not in Path("/proc/cpuinfo").read_text(), reason="needs a CPU with AVX-512")
+def test_so_are_those_of_avx512(scenarios, compiler):
+    # clang checks these by itself, a lane at a time.
+    lanes = {"load_bytes": ("src", 32, 1), "load_top": ("src", 32, 1), "load_narrow": ("src", 32, 2)}
+    lanes["store_floats"] = ("dst", 32, 4)
+    scenarios("avx512.c", "-march=skylake-avx512").assert_strays(AVX512_STRAYS | (lanes if compiler == "clang" else {}))
 
 
 def test_flushing_subnormals_ends_with_the_call(scenarios):
