@@ -96,7 +96,7 @@ def _join(
     else:
         function, runners = UserFunction(reference, "the reference"), [runner]
     function.name = name or function.name
-    own, *others = runners = [each.beside(function) for each in runners]
+    own, *others = runners = [each.beside(function, file.parent) for each in runners]
 
     def depth(samples: list[Case[Call]]) -> Depth:
         return depth_of(samples, own.placements, meaning.expect, repeats=own.repeats, is_native=is_native)

@@ -50,6 +50,7 @@ class Runner(ABC):
     #: Its backend has a loop of its own, so that new data costs it far less than new arguments.
     repeats = False
     _reference: UserFunction
+    _home: Path
 
     @abstractmethod
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
@@ -71,10 +72,10 @@ class Runner(ABC):
         """Where the reference is a Python function. The buffers of a case have their tolerances already."""
         return CallMeaning(self._reference.call_as_reference)
 
-    def beside(self, reference: UserFunction) -> "Runner":
+    def beside(self, reference: UserFunction, home: Path) -> "Runner":
         """The runner for one target. It may take the names of the arguments from the reference."""
         own = copy.copy(self)
-        own._reference = reference
+        own._reference, own._home = reference, home
         return own
 
     def stand_in(self) -> Callable[..., object]:

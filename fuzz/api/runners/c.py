@@ -1,14 +1,17 @@
 """`sf.C`."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from stridefuzz.api.runner import File, Runner, files_and_flags
 from stridefuzz.backends.aie.kernels.dialect import in_its_dialect
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.backend import CCallBackend
-from stridefuzz.backends.call.c.sources import Sources
-from stridefuzz.backends.toolchain.arch import ARCHES, HOST, Arch
+from stridefuzz.backends.call.c.sources import VECTOR_BITS, Sources
+from stridefuzz.backends.call.c.vector_lengths import vector_lengths
+from stridefuzz.backends.toolchain.arch import ARCHES, HOST, VECTOR_LENGTHS, Arch
+from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.model import Case
 
@@ -24,7 +27,8 @@ class C(Runner):
     """
 
     timeout = 0.5
-    # They run in one native call, at a twentieth of the cost of a new shape.
+    repeats = True
+    # They run in one native call, at a twentieth of the cost of a new shape. Work is handed out in 8 times as many.
     placements = 32
 
     def __init__(
@@ -49,6 +53,17 @@ class C(Runner):
         arch = self._processor or HOST
         found = Sources.find(home, self._files, self._symbol, self._flags, checks=self._checks, arch=arch)
         return found if self._processor else in_its_dialect(found, self._arch)
+
+    def places_sparse(self) -> bool:
+        return self._processor in (None, HOST) and not self._vector_lengths
+
+    def draw(self, draw: KernelDraw) -> None:
+        if self._vector_lengths and VECTOR_BITS not in draw.defines:
+            draw.defines[VECTOR_BITS] = draw.choice(self._vector_lengths)
+
+    @cached_property
+    def _vector_lengths(self) -> tuple[int, ...]:
+        return vector_lengths(self.sources(self._home)) if self._arch in VECTOR_LENGTHS else ()
 
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
         return CCallBackend(self.sources(home), samples)
