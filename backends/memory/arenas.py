@@ -17,8 +17,8 @@ from stridefuzz.oracles.case.holes import Holes, pieces, spread
 #: Address space only. A fault within it is charged to the buffer; one beyond it is a crash.
 #: It is no power of two, so that a store which is off by one does not land next to another buffer.
 GUARD = 75 << 20
-# An offset of 8-byte elements that wraps in 32 bits is off by 2**35 bytes, and a sum of two such by twice that.
-_WRAP_GUARD = (1 << 36) + GUARD
+#: An offset of 8-byte elements that wraps in 32 bits is off by 2**35 bytes, and a sum of two such by twice that.
+WRAP_GUARD = (1 << 36) + GUARD
 _MAP_FIXED, _MAP_NORESERVE, _MAP_POPULATE = 0x10, 0x4000, 0x8000
 _UNMAPPED = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
 # The pages of a larger sparse buffer go back to the system when the next one is laid out.
@@ -74,9 +74,9 @@ class SparseArena(Arena):
         self.size, self.holes, self.pages = size, holes, slice(GUARD, GUARD + size)
         self._file, dense = _store(slot)
         self.map, self.address = dense.map, dense.address
-        self._window = _window(slot, max(spread(holes, size).bit_length(), _WRAP_GUARD.bit_length()))
+        self._window = _window(slot, max(spread(holes, size).bit_length(), WRAP_GUARD.bit_length()))
         low = self._window.ctypes.data
-        self.bounds, self.shift = (low, low + self._window.size), low + _WRAP_GUARD - self.address
+        self.bounds, self.shift = (low, low + self._window.size), low + WRAP_GUARD - self.address
         self._map_pieces()
 
     def last_start(self, length: int, align: int) -> int:
@@ -84,7 +84,7 @@ class SparseArena(Arena):
 
     def array(self, start: int, length: int) -> np.ndarray:
         """To read one of its holes is a fault."""
-        return self._window[_WRAP_GUARD + start :][: spread(self.holes, length)]
+        return self._window[WRAP_GUARD + start :][: spread(self.holes, length)]
 
     def close_guards(self) -> None:
         self._unmap()
@@ -142,8 +142,8 @@ def _store(slot: int) -> tuple[int, Arena]:
 @cache
 def _window(slot: int, bits: int) -> np.ndarray:
     """Address space for a span below 2**bits, between its guards."""
-    size = (1 << bits) + 2 * _WRAP_GUARD
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(_map(0, size, _UNMAPPED)), np.uint8)
+    size = (1 << bits) + 2 * WRAP_GUARD
+    return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(_map(0, size, _UNMAPPED)))
 
 
 def _map(address: int, length: int, flags: int, file: int = -1, offset: int = 0) -> int:

@@ -15,6 +15,7 @@ from stridefuzz.backends.memory.arenas import libc, sparse_arena
 from stridefuzz.backends.memory.incidents import record_incident
 from stridefuzz.backends.memory.layout import block_of, linked, unlinked
 from stridefuzz.backends.memory.runtime import Logged, LogRecord, records, runtime
+from stridefuzz.oracles.case.buffer import PAGE
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Access, Incident, Outcome, Region, Setup
 from stridefuzz.oracles.case.holes import pieces
@@ -44,6 +45,11 @@ def _large_arena(slot: int, size: int) -> Arena:
         if size < _HUGE:
             _kept.append(arena)
     return arena
+
+
+def spare_arena(number: int, size: int) -> Arena:
+    """Of at least that size, for what a call is given besides the buffers of its case."""
+    return _small_arena(-1 - number, 1 << max(size, PAGE).bit_length())
 
 
 def forget_arenas() -> None:

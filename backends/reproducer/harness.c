@@ -113,6 +113,13 @@ static unsigned char *place(struct buffer *buffer)
     return seen + buffer->start;
 }
 
+/* For a struct, a string or a tuple that the kernel is given. */
+static void *guarded_copy(const void *content, long size)
+{
+    struct buffer own = {.size = size + 2 * 4096, .start = 4096, .length = size, .before = content};
+    return place(&own);
+}
+
 static uint64_t pattern_at(const unsigned char *content, long bits, long element)
 {
     uint64_t pattern = 0;

@@ -1,6 +1,6 @@
 """The backend of `sf.C`: each case runs on the access-checked build, and then on the user's own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from ctypes import addressof
 from functools import partial
 
@@ -12,8 +12,9 @@ from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.checks.library import AREAS_WORD, area_words, checks
 from stridefuzz.backends.call.c.overtime import Overtime, PlaceCopy, PlainCall, is_hang
+from stridefuzz.backends.call.c.passing import Passing
 from stridefuzz.backends.call.c.reproducer import c_reproducer
-from stridefuzz.backends.call.c.signature import BOOL, FLOAT, POINTER, SIGNED, CType, Signature
+from stridefuzz.backends.call.c.signature import SIGNED, CType
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.call.c.variants import Variants
@@ -22,8 +23,7 @@ from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.incidents import as_refusal, is_deliberate
 from stridefuzz.backends.memory.permissions import Permission, permissions_of
 from stridefuzz.backends.memory.repeat import Loop, PassedCall
-from stridefuzz.oracles.case.call import Call, Pointer, Scalar
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Outcome, Reason, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
@@ -37,17 +37,18 @@ class _Ready(Struct):
 
     call: Call
     variant: Variant
+    passing: Passing
+    #: Of the checks' areas: the buffers, and then the blocks.
     names: list[str]
-    #: A word for each argument; for a pointer, its offset in bytes.
+    #: These two are as `Passing.words` gives them.
     values: list[int]
-    #: (argument, buffer, offset) for each pointer.
     pointers: list[tuple[int, int, int]]
     areas: list[int]
     #: Kept for the masks that `areas` point to.
     permissions: list[Permission]
 
-    def values_at(self, addresses: Sequence[int]) -> list[int]:
-        values = self.values.copy()
+    def values_at(self, addresses: Sequence[int], spare: int = 0) -> list[int]:
+        values = self.passing.words(spare)[0] if spare else self.values.copy()
         for argument, slot, _ in self.pointers:
             values[argument] += addresses[slot]
         return values
@@ -115,7 +116,7 @@ class CCallBackend(Backend[Call, Variant]):
         values = ready.values_at(addresses)
         if not self._overtime:
             return self._call(run, memory, variant.plain(values), [])
-        ready.areas[::4] = addresses
+        ready.areas[: 4 * len(addresses) : 4] = addresses
         areas = [(AREAS_WORD + 4 * slot, slot, 0) for slot in range(len(addresses))]
         call = variant.checked(values, ready.areas)
         self._overtime.expect(run.plain_call)
@@ -135,7 +136,7 @@ class CCallBackend(Backend[Call, Variant]):
         ready, outcome, result = run.ready, memory.call(*call), run.ready.variant.result
         outcome.events = list(map(ready.variant.located, outcome.events))
         outcome.returned = (ready.variant.returned(),)
-        first_value = len(call[1]) // 8 - len(ready.values)
+        first_value = len(call[1]) // 8 - len(ready.values) - 1
         pointers = [(first_value + argument, slot, offset) for argument, slot, offset in ready.pointers]
         is_checked = ready.variant.is_checked and call[0] == checks().entry
         # A pointer that is returned moves with the placement, and is not judged.
@@ -149,9 +150,7 @@ class CCallBackend(Backend[Call, Variant]):
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         variant = self._variants.attempt(case.op.defines)
-        return c_reproducer(
-            self._sources, variant.build.facts if isinstance(variant, Variant) else None, case, expectation
-        )
+        return c_reproducer(self._sources, variant if isinstance(variant, Variant) else None, case, expectation)
 
     def versions(self) -> dict[str, str]:
         return self._sources.versions()
@@ -160,31 +159,24 @@ class CCallBackend(Backend[Call, Variant]):
         variant = self._variants.attempt(case.op.defines)
         if not isinstance(variant, Variant):
             return []
-        return [*variant.build.warnings, *_misfits(variant.signature, case), *variant.build.remarks]
+        misfits = Passing(case, variant.signature, lambda: variant.parameters).misfits()
+        return [*variant.build.warnings, *misfits, *variant.build.remarks]
 
     def _make_ready(self, case: Case[Call], variant: Variant) -> _Ready:
-        call = case.op
-        variant.signature.check(call.arguments)
-        self.notice(*_misfits(variant.signature, case))
-        names, values, pointers = [buffer.name for buffer in case.buffers], [], []
-        for position, argument in enumerate(call.arguments):
-            if isinstance(argument, Pointer):
-                slot = names.index(argument.view.buffer)
-                values.append(DTYPES[case.buffers[slot].dtype].nbytes(argument.view.offset))
-                pointers.append((position, slot, values[-1]))
-            else:
-                values.append(variant.signature.parameters[position].word(argument))
+        passing = Passing(case, variant.signature, lambda: variant.parameters)
+        self.notice(*passing.misfits())
+        names = [each.name for each in (*case.buffers, *passing.blocks)]
         permissions = [each.with_holes() for each in permissions_of(case)] if variant.is_checked else []
         areas = [word for each in permissions for word in (0, *area_words(each))]
-        return _Ready(call, variant, names, values, pointers, areas, permissions)
+        return _Ready(case.op, variant, passing, names, *passing.words(), areas + passing.areas(), permissions)
 
 
 def _plain_call(ready: _Ready, case: Case[Call], setup: Callable[[], Setup], copy: PlaceCopy) -> tuple[int, bytes]:
     """With the data and at the placements of the checked call that is running, which may be a repeat."""
     if any(buffer.holes or contract.links for buffer, contract in zip(case.buffers, case.op.contracts, strict=True)):
-        return ready.variant.plain(ready.values_at(GuardedMemory.apart(case, setup()).addresses))
-    contents = map(setup().initial.get, ready.names)
-    return ready.variant.plain(ready.values_at(list(map(copy, checks().running_addresses(), contents))))
+        return ready.variant.plain(ready.values_at(GuardedMemory.apart(case, setup()).addresses, spare=1))
+    contents = [setup().initial[buffer.name] for buffer in case.buffers]
+    return ready.variant.plain(ready.values_at(list(map(copy, checks().running_addresses(), contents)), spare=1))
 
 
 def _numbers(returns: CType, words: np.ndarray) -> np.ndarray:
@@ -200,7 +192,8 @@ def _numbers(returns: CType, words: np.ndarray) -> np.ndarray:
 
 def _with_strays(outcome: Outcome, ready: _Ready, overtime: Overtime) -> Outcome:
     """Adds what the checks saw. A call that was not let finish has no outputs to judge."""
-    events = ready.variant.strays(ready.names) + outcome.events
+    strays = ready.variant.strays(ready.names)
+    events = [ready.passing.explained(each, ready.variant.checks.running_addresses) for each in strays] + outcome.events
     outcome.events = overtime.settle(events)
     if events and (checks().was_cut_short or any(map(is_hang, events))):
         return Outcome([], outcome.events)
@@ -223,21 +216,3 @@ def _new_events(plain: Outcome, checked: Outcome) -> list[Access | Incident]:
     if any(map(is_deliberate, checked.events)):
         return [event for event in plain.events if not is_deliberate(event)]
     return [replace(event, reason=Reason.OTHER) if is_deliberate(event) else event for event in plain.events]
-
-
-def _misfits(signature: Signature, case: Case[Call]) -> Iterator[str]:
-    """Where the arguments and the declared types disagree, which often means a wrong build flag."""
-    for position, (argument, parameter) in enumerate(zip(case.op.arguments, signature.parameters, strict=False), 1):
-        if isinstance(argument, Pointer):
-            buffer = case.buffer(argument.view.buffer)
-            bits = DTYPES[buffer.dtype].bits
-            # A pointer to bytes is how C says "any elements".
-            if parameter.size > 1 and 8 * parameter.size != bits:
-                yield (
-                    f"{buffer.name} holds {buffer.dtype} ({bits} bits each), but {signature.symbol} "
-                    f"declares it as {parameter.name} ({8 * parameter.size} bits each)"
-                )
-        elif isinstance(argument, Scalar) and parameter.form not in (POINTER, FLOAT, BOOL):
-            least = -(1 << 8 * parameter.size - 1) if parameter.form == SIGNED else 0
-            if isinstance(argument.value, int) and not 0 <= argument.value - least < 1 << 8 * parameter.size:
-                yield f"argument {position} is drawn beyond the range of its type, {parameter.name}, and wraps"

@@ -45,7 +45,9 @@ def likely_files(files: Sequence[Path], symbol: str) -> list[Path]:
 
 
 def plain_flags(sources: Sources, file: Path, defines: Knobs) -> list[str]:
-    return [*sources.compile_flags(file, defines), *_ALWAYS, *_APART]
+    # Or else clang leaves out the fields of a class that it expects another file to describe.
+    whole_types = ["-fstandalone-debug"] if sources.compiler(file).is_clang else []
+    return [*sources.compile_flags(file, defines), *_ALWAYS, *_APART, *whole_types]
 
 
 def checked_flags(sources: Sources, file: Path, defines: Knobs, level: str) -> list[str]:

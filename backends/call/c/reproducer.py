@@ -1,20 +1,25 @@
 """The standalone reproducer of a call to a C kernel: a `main`, and the files that its script needs."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
 from stridefuzz.backends.call.c import commands, script
-from stridefuzz.backends.call.c.build import Facts
 from stridefuzz.backends.call.c.checks import library
 from stridefuzz.backends.call.c.linking import missing_source
-from stridefuzz.backends.call.c.signature import FLOAT, SIGNED, CType
+from stridefuzz.backends.call.c.packing import Block
+from stridefuzz.backends.call.c.passing import Passing, allowed
+from stridefuzz.backends.call.c.signature import FLOAT, SIGNED, STRUCT, CType
 from stridefuzz.backends.call.c.sources import Sources
+from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.memory.permissions import permission
 from stridefuzz.backends.reproducer.c import byte_array, c_program, double
 from stridefuzz.backends.toolchain.compiler import BuildError
-from stridefuzz.oracles.case.call import Argument, Call, Pointer
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.holes import spread
+from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
 
 _CONVENTION = """\
@@ -43,8 +48,11 @@ static const char *const names[] = {{{names}}};
 #endif"""
 
 
-def c_reproducer(sources: Sources, facts: Facts | None, case: Case[Call], expectation: Expectation) -> dict[str, str]:
-    """With no facts the kernel does not build, and the script shows only that."""
+def c_reproducer(
+    sources: Sources, variant: Variant | None, case: Case[Call], expectation: Expectation
+) -> dict[str, str]:
+    """With no variant the kernel does not build, and the script shows only that."""
+    facts = variant and variant.build.facts
     sources, rewritten = replace(sources, are_headers_c=bool(facts and facts.are_headers_c)), {}
     for file in sources.files:
         with suppress(BuildError):
@@ -53,7 +61,7 @@ def c_reproducer(sources: Sources, facts: Facts | None, case: Case[Call], expect
     files = {
         "repro.sh": script.Script(sources, case.op.defines, facts, rewritten).text(),
         "export.h": commands.exporting_source(sources.symbol, facts.signature.overload if facts else ""),
-        "repro.c": _main(facts, case, expectation) if facts else "int main(void) { return 0; }\n",
+        "repro.c": _main(variant, case, expectation) if variant else "int main(void) { return 0; }\n",
     }
     files |= {script.copy_name(sources, file): text for file, text in rewritten.items()}
     if facts:
@@ -68,22 +76,42 @@ def c_reproducer(sources: Sources, facts: Facts | None, case: Case[Call], expect
     return files
 
 
-def _main(facts: Facts, case: Case[Call], expectation: Expectation) -> str:
-    signature, names = facts.signature, "".join(f'"{buffer.name}", ' for buffer in case.buffers)
+def _main(variant: Variant, case: Case[Call], expectation: Expectation) -> str:
+    facts, signature = variant.build.facts, variant.signature
+    passing = Passing(case, signature, lambda: variant.parameters)
+    blocks = {block: f"block{number}" for number, block in enumerate(passing.blocks)}
+    names = [*(buffer.name for buffer in case.buffers), *(re.sub(r"[^][ .\w]", "_", block.name) for block in blocks)]
     declarations = [
         '#include "convention.h"\nextern uintptr_t sf_kernel;',
-        _CHECKS.format(names=f"{names}0", is_self_contained=facts.is_self_contained),
+        _CHECKS.format(names="".join(f'"{name}", ' for name in names) + "0", is_self_contained=facts.is_self_contained),
     ]
-    areas = [str(len(case.buffers))]
+    areas = [str(len(names))]
     for buffer, contract in zip(case.buffers, case.op.contracts, strict=True):
-        allowed, mask = permission(buffer, contract), "0"
-        if allowed.mask is not None:
-            mask = f"(uintptr_t){buffer.name}_allowed"
-            declarations.append(byte_array(f"{buffer.name}_allowed", allowed.mask.tobytes()))
-        areas.append(f"(uintptr_t){buffer.name}_at, {allowed.size}, {allowed.everywhere}, {mask}")
-    pairs = zip(case.op.arguments, signature.parameters, strict=True)
-    arguments = ", ".join(parameter.passed(_argument(case, argument, parameter)) for argument, parameter in pairs)
+        own, name, mask = permission(buffer, contract), buffer.name, "0"
+        if own.mask is not None:
+            mask = f"with_holes(&{name}_buffer, {name}_allowed)" if own.holes else f"{name}_allowed"
+            declarations.append(byte_array(f"{name}_allowed", own.mask.tobytes()))
+        areas.append(f"(uintptr_t){name}_at, {spread(own.holes, own.size)}, {own.everywhere}, (uintptr_t){mask}")
+    areas += [f"(uintptr_t){name}, {len(block.content)}, {allowed(block)}, 0" for block, name in blocks.items()]
+
+    def address(target: View | Block) -> str:
+        if isinstance(target, Block):
+            return blocks[target]
+        offset = DTYPES[case.buffer(target.buffer).dtype].nbytes(target.offset)
+        return f"{target.buffer}_at" + (f" + {offset}" if offset else "")
+
+    pairs = zip(passing.parameters, signature.parameters, strict=True)
+    arguments = ", ".join(
+        _number(each, type)
+        if isinstance(each, int)
+        else f"*({type.spelling} *)" * (type.form == STRUCT) + address(each)
+        for each, type in pairs
+    )
     statements = [
+        *(
+            f"void *{name} = guarded_copy({block.as_c(address)}, {len(block.content)});"
+            for block, name in blocks.items()
+        ),
         "setvbuf(stdout, 0, _IONBF, 0);",
         "fesetenv(FE_DFL_ENV);",
         f"begin_checks({', '.join(areas)});",
@@ -96,12 +124,6 @@ def _main(facts: Facts, case: Case[Call], expectation: Expectation) -> str:
     return c_program(case, expectation, heading, "\n\n".join(declarations), "\n".join(statements))
 
 
-def _argument(case: Case[Call], argument: Argument, parameter: CType) -> str:
-    if isinstance(argument, Pointer):
-        offset = DTYPES[case.buffer(argument.view.buffer).dtype].nbytes(argument.view.offset)
-        return f"{argument.view.buffer}_at" + (f" + {offset}" if offset else "")
-    value = parameter.value(parameter.word(argument).to_bytes(8, "little")) or 0
-    if parameter.form == FLOAT:
-        assert isinstance(argument.value, int | float)
-        return double(argument.value)
-    return f"{value}{'' if parameter.form == SIGNED else 'u'}"
+def _number(word: int, type: CType) -> str:
+    value = type.value(word.to_bytes(8, "little")) or 0
+    return type.passed(double(float(value)) if type.form == FLOAT else f"{value}{'' if type.form == SIGNED else 'u'}")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.call.c.build import CHECKED, PLAIN, build
 from stridefuzz.backends.call.c.checks.library import AREAS_WORD, Sort, Stray, checks
+from stridefuzz.backends.call.c.declared import Parameters
 from stridefuzz.backends.call.c.library import KernelLibrary, require_instruction
 from stridefuzz.backends.call.c.sites import place_of, users_line
 from stridefuzz.backends.call.c.sources import Sources
@@ -49,6 +50,14 @@ class Variant:
             self._libraries.append(self._checked)
             self._rules = self._checked.loaded.address_of("sf_image"), self.build.facts.is_self_contained, self._invoke
 
+    @cached_property
+    def parameters(self) -> Parameters:
+        """More than the signature has. Few calls need it, and it takes a while to read."""
+        from stridefuzz.backends.call.c import dwarf
+
+        with watchdog.building():
+            return dwarf.read_parameters(self.build.entry.folder / PLAIN, self.signature.symbol)
+
     def _load_plain(self, machine: Machine) -> tuple[int, KernelLibrary]:
         """With the address of the function that calls the kernel."""
         sources, path = self.build.sources, self.build.entry.folder / PLAIN
@@ -58,13 +67,13 @@ class Variant:
         )
 
     def plain(self, values: Sequence[int]) -> tuple[int, bytes]:
-        """`values` has one 64-bit word for each parameter."""
-        return self.machine.entry(self._invoke, words(self._plain.kernel, ctypes.addressof(self.result), *values))
+        """`values` has one 64-bit word for each parameter, and then any blocks to copy."""
+        return self.machine.entry(self._invoke, words(self._plain.kernel, ctypes.addressof(self.result), *values, 0))
 
     def plain_meanwhile(self, values: Sequence[int]) -> tuple[int, bytes]:
         """The same, for while a checked call is running."""
         invoke, library = self._spare
-        return self.machine.spare.entry(invoke, words(library.kernel, ctypes.addressof(self.result), *values))
+        return self.machine.spare.entry(invoke, words(library.kernel, ctypes.addressof(self.result), *values, 0))
 
     @cached_property
     def _spare(self) -> tuple[int, KernelLibrary]:
@@ -75,7 +84,7 @@ class Variant:
 
     def checked(self, values: Sequence[int], areas: Sequence[int]) -> tuple[int, bytes]:
         """`areas` has, for each piece of memory that the kernel may use, its address and then its `area_words`."""
-        call = self._checked.kernel, ctypes.addressof(self.result), *values
+        call = self._checked.kernel, ctypes.addressof(self.result), *values, 0
         return self.checks.call(words(*self._rules, len(areas) // 4, *areas, *call))
 
     def placed(self, permission: Permission) -> Permission:
@@ -97,7 +106,10 @@ class Variant:
         return self.signature.returns.value(bytes(self.result))
 
     def strays(self, names: Sequence[str]) -> list[Access | Incident]:
-        """The first stray access of each site in the latest checked call, whose areas have these names."""
+        """The first stray access of each site in the latest checked call, whose areas have these names.
+
+        One that is near none has its address for its offset.
+        """
         if not (strays := self.checks.strays()):
             return []
         watchdog.restart(_SECONDS_TO_LOCATE)
@@ -134,7 +146,7 @@ class Variant:
             origin = users_line(path, self._checked.offsets([stray.origin])).partition(": ")[0]
             text += f" from {origin}" if origin else ""
             return Incident(Kind.OVERRUN if stray.is_write else Kind.OVERREAD, text, "", where, site)
-        buffer, offset = (names[stray.area], stray.offset) if stray.sort == Sort.NEAR_BUFFER else ("", 0)
+        buffer, offset = (names[stray.area], stray.offset) if stray.sort == Sort.NEAR_BUFFER else ("", stray.offset)
         return Access(buffer, offset, bool(stray.is_write), stray.size, where, site)
 
     def __del__(self) -> None:

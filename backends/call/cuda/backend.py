@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from stridefuzz.backends.base import Backend
@@ -12,6 +12,7 @@ from stridefuzz.backends.call.cuda.launch import Launcher
 from stridefuzz.backends.call.cuda.programs import CudaProgram, DeviceFunction, HostFunction
 from stridefuzz.backends.call.cuda.reproducer import cuda_reproducer
 from stridefuzz.backends.call.cuda.sources import CudaSources, nvcc
+from stridefuzz.backends.call.cuda.structs import Structs
 from stridefuzz.backends.call.variants import Builder
 from stridefuzz.backends.gpu.choice import ON_CPU, choose_device
 from stridefuzz.backends.memory.host import GuardedMemory
@@ -42,6 +43,7 @@ class CudaBackend(Backend[Call, CudaProgram]):
         self.device = "gpu" if choose_device(device) == "gpu" else "cpu"
         self._variants = Builder(sources, lambda: (case.op.defines for case in samples()), self._make)
         self._permitted = LatestPermissions(permissions_of)
+        self._structs = Structs(sources, self.files, self.notice, on_card=self.device == "gpu")
         self.notice(self._remark)
 
     def kernel_of(self, case: Case[Call]) -> Knobs:
@@ -53,11 +55,11 @@ class CudaBackend(Backend[Call, CudaProgram]):
     def run(self, built: CudaProgram, case: Case[Call], setup: Setup) -> Outcome:
         if card := self._card:
             on_card = card.place(case, setup)
-            call = self._launcher.call(built.signature, case, on_card)
+            call = self._launcher.call(built.signature, case, on_card, self._structs)
             outcome = card.run(on_card, lambda: built.on_card(call) if all(call.grid) else None)
         else:
             memory = GuardedMemory(case, setup)
-            call = self._launcher.call(built.signature, case, memory)
+            call = self._launcher.call(built.signature, case, memory, self._structs)
             if not all(call.grid):
                 return memory.outcome(0)
             with self._naming_what_is_lacking():
@@ -68,7 +70,11 @@ class CudaBackend(Backend[Call, CudaProgram]):
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         built = self._variants.attempt(self.kernel_of(case))
         return cuda_reproducer(
-            self._sources, self._launcher, None if isinstance(built, BuildError) else built, case, expectation
+            self._sources,
+            partial(self._launcher.call, structs=self._structs),
+            None if isinstance(built, BuildError) else built,
+            case,
+            expectation,
         )
 
     def versions(self) -> dict[str, str]:

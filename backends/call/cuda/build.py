@@ -19,6 +19,7 @@ from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.knobs import Knobs
 
 PTX, CUBIN, LIBRARY = "kernel.ptx", "kernel.cubin", "kernel.so"
+TYPES = "types.o"
 EXPORT, _STAND_IN = (Path(__file__).with_name(name) for name in ("export.cuh", "runtime.cc"))
 _VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 _HOST_FLAGS = (
@@ -84,6 +85,17 @@ def host_library(
     return _cached(
         sources, defines, users_files, ("host", architecture, for_card, [each.name for each in support]), build
     )
+
+
+def host_types(sources: CudaSources, defines: Knobs, users_files: set[Path]) -> CacheEntry:
+    """An object whose debugging information has the function's types, which are the same on the device."""
+
+    def build(folder: Path, scratch: Path) -> list[Path]:
+        (ours := scratch / "sf_types.cu").write_text(f"auto *sf_kernel = &{sources.symbol};\n")
+        flags = [*sources.compile_flags(defines), f"-arch=compute_{sources.architecture}", "-Xcompiler=-g2,-gdwarf-4"]
+        return _compile(sources, ours, [*flags, "-c", "-include", str(sources.files[0])], folder / TYPES, scratch)
+
+    return _cached(sources, defines, users_files, "types", build)
 
 
 def exporting_source(sources: CudaSources) -> str:

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stridefuzz.backends.call.c.signature import BOOL, FLOAT, POINTER, SIGNED, UNSIGNED, VOID, CType, Signature
+from stridefuzz.backends.call.c.signature import BOOL, FLOAT, POINTER, SIGNED, STRUCT, UNSIGNED, VOID, CType, Signature
 from stridefuzz.backends.gpu.tensor import Tensor
 from stridefuzz.backends.ptx.syntax import Function
 from stridefuzz.oracles.case.call import Real, Scalar
 from stridefuzz.oracles.case.errors import BadInput
 
-#: A struct; and a word in PTX, which may hold an address, an integer or a float.
-_STRUCT, _BITS = "struct", "bits"
+#: A word in PTX, which may hold an address, an integer or a float.
+_BITS = "bits"
 # As export.cuh numbers them.
-_FORMS = (POINTER, SIGNED, UNSIGNED, BOOL, FLOAT, FLOAT, VOID, _STRUCT)
+_FORMS = (POINTER, SIGNED, UNSIGNED, BOOL, FLOAT, FLOAT, VOID, STRUCT)
 _NAMES = ("pointer", "int{bits}", "uint{bits}", "bool", "float{bits}", "bfloat{bits}", "void", "struct of {size} bytes")
 TYPES_BYTES = 4 * 258
 
@@ -26,12 +26,12 @@ def exported_signature(symbol: str, types: bytes) -> Signature:
         CType(_FORMS[form], size, _NAMES[form].format(size=size, bits=8 * size))
         for size, form in (divmod(code, 256) for code in codes[: count + 1])
     )
-    return Signature(symbol, CType(VOID, 0, "void") if result.form == _STRUCT else result, tuple(parameters))
+    return Signature(symbol, CType(VOID, 0, "void") if result.form == STRUCT else result, tuple(parameters))
 
 
 def ptx_signature(entry: Function) -> Signature:
     parameters = (
-        CType(_STRUCT, each.size, f"struct of {each.size} bytes")
+        CType(STRUCT, each.size, f"struct of {each.size} bytes")
         if each.is_array
         else CType(FLOAT if "f" in each.type else _BITS, each.size, f".{each.type}")
         for each in entry.parameters
@@ -55,7 +55,9 @@ def parameter_bytes(signature: Signature, values: Sequence[object]) -> list[byte
                 if isinstance(value, bytes)
                 else value
             )
-            advice = "; make its bytes in `arguments=`" if type.form == _STRUCT else ""
+            advice = (
+                "; give it draw.struct(name=value), or make its bytes in `arguments=`" if type.form == STRUCT else ""
+            )
             raise BadInput(f"argument {position} of {signature} is {type.name}, but it is given {given}{advice}")
         parameters.append(converted)
     return parameters
@@ -64,7 +66,7 @@ def parameter_bytes(signature: Signature, values: Sequence[object]) -> list[byte
 def _converted(value: object, type: CType) -> bytes | None:
     if isinstance(value, bytes):
         return value if len(value) == type.size else None
-    if type.form == _STRUCT or type.size > 8:
+    if type.form == STRUCT or type.size > 8:
         return None
     if isinstance(value, Tensor) or value is None:
         is_address = type.form == POINTER or (type.form, type.size) == (_BITS, 8)

@@ -42,6 +42,14 @@ class CudaCall(Struct):
     grid: Sizes = (1, 1, 1)
     block: Sizes = (1, 1, 1)
     shared: int = 0
+    #: The address and the content of each struct, string or tuple that a parameter points to.
+    blocks: Sequence[tuple[int, bytes]] = ()
+
+    def fill_blocks(self) -> list[bytes]:
+        """Gives the parameters."""
+        for address, content in self.blocks:
+            ctypes.memmove(address, content, len(content))
+        return self.parameters
 
 
 class CudaProgram(ABC):
@@ -100,10 +108,10 @@ class DeviceFunction(CudaProgram):
     ) -> Outcome:
         kernel = self.kernel
         launch = engine.launch_words(kernel, call.grid, call.block, call.shared)
-        return engine.run(engine.EngineCall(*launch, memory, permissions, run, partial(kernel.give, call.parameters)))
+        return engine.run(engine.EngineCall(*launch, memory, permissions, run, lambda: kernel.give(call.fill_blocks())))
 
     def on_card(self, call: CudaCall) -> Refusal | Incident | None:
-        return self.loaded.launch(call.grid, call.block, call.shared, call.parameters)
+        return self.loaded.launch(call.grid, call.block, call.shared, call.fill_blocks())
 
 
 class HostFunction(CudaProgram):
@@ -126,7 +134,7 @@ class HostFunction(CudaProgram):
         self, call: CudaCall, memory: GuardedMemory, permissions: Sequence[Permission], run: engine.Run
     ) -> Outcome:
         self._error = None
-        give = partial(self._give, call.parameters)
+        give = partial(self._give, call)
         try:
             outcome = engine.run(
                 engine.EngineCall(self._invoke, self._words, memory, permissions, run, give, self._place)
@@ -141,15 +149,15 @@ class HostFunction(CudaProgram):
         return outcome
 
     def on_card(self, call: CudaCall) -> Refusal | Incident | None:
-        self._give(call.parameters)
+        self._give(call)
         logged = records(runtime().sf_call(self._invoke, self._words))
         return record_incident(logged[-1]) if logged else None
 
     def returned(self) -> int | np.generic | None:
         return self.signature.returns.value(bytes(self._result))
 
-    def _give(self, parameters: Sequence[bytes]) -> None:
-        for place, value in zip(self._parameters, parameters, strict=True):
+    def _give(self, call: CudaCall) -> None:
+        for place, value in zip(self._parameters, call.fill_blocks(), strict=True):
             place.raw = value
 
     def _make_ready(self, ptx: int, name: bytes) -> int | None:

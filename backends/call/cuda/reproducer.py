@@ -1,10 +1,11 @@
 """The standalone reproducer of a CUDA kernel, for a machine with nvcc and a GPU."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
+from stridefuzz.backends.call.c.signature import Signature
 from stridefuzz.backends.call.cuda.build import exporting_source
-from stridefuzz.backends.call.cuda.launch import Launcher
 from stridefuzz.backends.call.cuda.programs import CudaCall, CudaProgram, DeviceFunction
 from stridefuzz.backends.call.cuda.sources import CudaSources
 from stridefuzz.backends.memory.host import GuardedMemory
@@ -37,7 +38,11 @@ void call_kernel(void **words);"""
 
 
 def cuda_reproducer(
-    sources: CudaSources, launcher: Launcher, built: CudaProgram | None, case: Case[Call], expectation: Expectation
+    sources: CudaSources,
+    call_of: Callable[[Signature, Case[Call], GuardedMemory], CudaCall],
+    built: CudaProgram | None,
+    case: Case[Call],
+    expectation: Expectation,
 ) -> dict[str, str]:
     """With nothing built, the script shows that the kernel does not build."""
     given = [] if sources.is_ptx else ["-include", str(sources.files[0]), *map(str, sources.files[1:])]
@@ -54,7 +59,7 @@ def cuda_reproducer(
     if built is None:
         return {"repro.sh": script, "repro.c": "int main(void) { return 0; }\n", "launch.cu": ""}
     memory = GuardedMemory(case, Setup(expectation.initial))
-    call = launcher.call(built.signature, case, memory)
+    call = call_of(built.signature, case, memory)
     placed = {room.name: pieces(room.arena.holes, room.arena.size) for room in memory.rooms}
     # With their red zones.
     parts = [
@@ -63,11 +68,17 @@ def cuda_reproducer(
         for stored, at, length in own
     ]
     parameters = {f"parameter{at}": value for at, value in enumerate(call.parameters, 1)}
+    blocks = {address: f"block{number}" for number, (address, _) in enumerate(call.blocks)}
     statements = [
         *(f"unsigned char *{name}_on_card = room_on_card({sum(own[-1][1:])});" for name, own in placed.items()),
         *pointing(case, "{0}_on_card + {0}_buffer.start"),
         *(f"copy_when_idle({card}, {host}, {length});" for card, host, length in parts),
-        *(f"uint64_t {name}[] = {{{_words(value, memory)}}};" for name, value in parameters.items()),
+        *(
+            f"unsigned char *{name} = room_on_card({len(value)});\n"
+            f"copy_when_idle({name}, (void *)(uint64_t[]){{{_words(value, memory, blocks) or 0}}}, {len(value)});"
+            for name, (_, value) in zip(blocks.values(), call.blocks, strict=True)
+        ),
+        *(f"uint64_t {name}[] = {{{_words(value, memory, blocks)}}};" for name, value in parameters.items()),
         f"{built.signature.returns.spelling if expectation.returned else 'uint64_t'} result[8];",
         f"call_kernel((void *[]){{{', '.join(['result', *parameters])}}});",
         *(f"copy_when_idle({host}, {card}, {length});" for card, host, length in parts),
@@ -78,12 +89,13 @@ def cuda_reproducer(
     return files | {"launch.cu": Path(__file__).with_name("card.cu").read_text() + _calling(sources, built, call)}
 
 
-def _words(value: bytes, memory: GuardedMemory) -> str:
+def _words(value: bytes, memory: GuardedMemory, blocks: dict[int, str]) -> str:
     """A word that points to a buffer, also inside a struct, points to its copy on the card."""
     words = []
     for at in range(0, len(value), 8):
         name, offset = memory.locate(word := int.from_bytes(value[at : at + 8], "little"))
-        words.append(f"(uintptr_t)({name}_on_card + {name}_buffer.start + {offset})" if name else f"{word:#x}")
+        address = f"{name}_on_card + {name}_buffer.start + {offset}" if name else blocks.get(word)
+        words.append(f"(uintptr_t)({address})" if address else f"{word:#x}")
     return ", ".join(words)
 
 

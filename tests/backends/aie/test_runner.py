@@ -127,7 +127,7 @@ def test_a_design_may_be_a_function_of_the_draw(design, kind):
         (lambda: copying(32, 4), line, "src is drawn with 64 bytes, but %in has 128"),
         (lambda: CALLS, line, "@work has no body"),
         (lambda: print(CALLS), line, "must return MLIR"),
-        (lambda: CALLS, lambda draw: (draw.input("i32", 16, strides=2), draw.output("i32", 16)), "contiguous"),
+        (lambda: CALLS, lambda draw: (draw.input("i32", 17)[1:], draw.output("i32", 16)), "whole buffers"),
         ("missing.mlir", line, "missing.mlir"),
     ],
 )
