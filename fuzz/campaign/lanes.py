@@ -128,7 +128,7 @@ class Campaign:
         if bounds.cases == sys.maxsize:
             schedule.favour_wrong_bytes()
         self._triage = Triage(tally, self._out, bounds.seed, schedule, self._announce)
-        self._stalls = Stalls(tally, jobs)
+        self._stalls = Stalls(tally, jobs, schedule)
         others = [threading.Thread(target=self._other_lane) for _ in range(jobs - 1)]
         for lane in others:
             lane.start()

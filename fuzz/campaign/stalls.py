@@ -5,14 +5,16 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from stridefuzz.campaign.tally import Tally
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.triage.schedule import Schedule
 from stridefuzz.worker.messages import Stall, Thinning
 
 _SHARE_OF_TIME = 0.1
 
 
 class Stalls:
-    def __init__(self, tally: Tally, jobs: int) -> None:
-        self._tally, self._jobs, self._earlier = tally, jobs, tally.seconds
+    def __init__(self, tally: Tally, jobs: int, schedule: Schedule) -> None:
+        self._tally, self._jobs, self._schedule, self._earlier = tally, jobs, schedule, tally.seconds
         self._thinning = Thinning()
         self._seconds = 0.0
 
@@ -23,6 +25,7 @@ class Stalls:
                 needed, bug = groups[stall.key].match(stall.features)
                 if bug is None:
                     continue
+                self._schedule.spend(Kind.HANG, stall.seconds)
                 self._seconds += stall.seconds
                 if extents := {extent for extent in groups.extents if extent.feature in needed and extent.has_trigger}:
                     self._thinning = replace(self._thinning, extents=self._thinning.extents | extents)

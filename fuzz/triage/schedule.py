@@ -15,8 +15,10 @@ _LONGEST_SHRINK = 300.0
 _MOST_FINDINGS, _MOST_FINDINGS_OF_A_KEY = 200, 16
 # Failures that are likely to be old bugs are shrunk in this share of the time. This many of a key are free.
 _SHARE_OF_REPEATS, _FREE_REPEATS = 0.15, 4
+# Of a campaign's time, for all that is not exploring. A short one may take half, up to these seconds.
+_SHARE, _SHORT_SECONDS = 1 / 3, 15.0
 # These announce themselves, whereas wrong bytes are what only a fuzzer finds.
-_LOUD, _EARLY_SECONDS = (Kind.CRASH, Kind.REFUSED), 30.0
+_LOUD = (Kind.CRASH, Kind.REFUSED)
 _KINDS = list(Kind)
 
 
@@ -25,20 +27,22 @@ class Schedule:
 
     def __init__(self, ledger: Ledger, deadline: float, jobs: int) -> None:
         self._ledger, self._groups, self.deadline, self._jobs = ledger, ledger.groups, deadline, jobs
-        self._shrink_seconds = (deadline - monotonic()) * jobs / 2
-        self._repeat_seconds = 0.0
-        self._early_until, self._has_examined_loud = -inf, False
+        seconds = deadline - monotonic()
+        self._is_short = seconds * _SHARE < _SHORT_SECONDS
+        #: What is left for examining failures and waiting out hangs.
+        self._spare_seconds = max(seconds * _SHARE, min(seconds / 2, _SHORT_SECONDS)) * jobs
+        self._repeat_seconds = self._loud_seconds = 0.0
+        self._favours_wrong_bytes = self._has_examined_loud = False
 
     def favour_wrong_bytes(self) -> None:
-        """For a campaign that fuzzes until its deadline: at first, all crashes and refusals but one wait."""
-        self._early_until = monotonic() + min((self.deadline - monotonic()) / 3, _EARLY_SECONDS)
+        """For a campaign that fuzzes until its deadline: crashes and refusals get the time that others leave."""
+        self._favours_wrong_bytes = self.deadline < inf
 
     def next_group(self) -> Group | None:
         """Of the keys with something to examine, the one that has had the least attention."""
         ready = [group for group in self._groups.by_key.values() if group.waiting or group.unfinished or group.unproven]
-        is_early = self._has_examined_loud and monotonic() < self._early_until
         for group in sorted(ready, key=_turn):
-            if not (group.current or (is_early and group.kind in _LOUD)):
+            if not (group.current or (group.kind in _LOUD and self._loud_must_wait())):
                 self._groups.drop_explained(group)
                 if group.unfinished or self._is_worth_it(group):
                     return group
@@ -50,11 +54,13 @@ class Schedule:
 
     def time_to_shrink(self) -> float:
         # Half of what is left, so that the first bug does not leave the others unshrunk.
-        share = self._shrink_seconds / 2 if self._shrink_seconds < inf else _LONGEST_SHRINK
-        return min(max(share, min(self._shrink_seconds, 5.0)), self.deadline - monotonic())
+        share = self._spare_seconds / 2 if self._spare_seconds < inf else _LONGEST_SHRINK
+        return min(max(share, min(self._spare_seconds, 5.0)), self.deadline - monotonic())
 
-    def spend_on_shrinking(self, seconds: float) -> None:
-        self._shrink_seconds -= seconds
+    def spend(self, kind: Kind, seconds: float) -> None:
+        """Time that went into a failure, and so not into exploring."""
+        self._spare_seconds -= seconds
+        self._loud_seconds += seconds * (kind in _LOUD)
 
     def spend_on_repeat(self, seconds: float) -> None:
         """Time that has gone into a failure which turned out to be an old bug."""
@@ -63,7 +69,15 @@ class Schedule:
     def is_full(self) -> bool:
         return len(self._groups.new) >= _MOST_FINDINGS
 
+    def _loud_must_wait(self) -> bool:
+        """Until the end, they take a quarter of the time that is spare so far. The first never waits."""
+        is_the_end = (self.deadline - monotonic()) * self._jobs <= self._spare_seconds
+        is_ahead = self._loud_seconds > _SHARE / 4 * self._ledger.seconds * self._jobs
+        return self._favours_wrong_bytes and self._has_examined_loud and is_ahead and not is_the_end
+
     def _is_worth_it(self, group: Group) -> bool:
+        if self._spare_seconds <= 0 and not self._is_short:
+            return False
         if self.is_full() or len(group.new) >= _MOST_FINDINGS_OF_A_KEY:
             return False
         is_late = self.time_to_shrink() < SHORTEST_SHRINK

@@ -72,6 +72,7 @@ class Triage:
                 return False
             self._schedule.begin(group)
             finding = group.current = group.unfinished.pop(0) if group.unfinished else self._begin(group)
+        started = monotonic()
         try:
             if finding.entry:
                 self._illustrate(finding, slot.worker)
@@ -90,6 +91,7 @@ class Triage:
         finally:
             with self._lock:
                 group.current = None
+                self._schedule.spend(finding.verdict.kind, monotonic() - started)
         return True
 
     def close(self) -> None:
@@ -143,8 +145,6 @@ class Triage:
                 finding.unshrunk = "it did not recur"
             elif seconds >= SHORTEST_SHRINK:
                 examine.shrink(finding, driver, runner, monotonic() + seconds, self._deadline)
-                with self._lock:
-                    self._schedule.spend_on_shrinking(monotonic() - started - closing)
         self._conclude(finding, group, monotonic() - started)
 
     def _confirm(self, finding: Finding, runner: Worker) -> bool:

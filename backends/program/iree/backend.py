@@ -14,6 +14,7 @@ from stridefuzz.backends.program.iree.emit import function_source
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
 from stridefuzz.backends.program.iree.reproducer import reproducer
 from stridefuzz.backends.program.iree.runtime import IMPORTS_MEMORY, Function, Runtime
+from stridefuzz.backends.program.running import apart_if_it_may_stray
 from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
@@ -62,7 +63,8 @@ class IreeBackend(Backend[Program, Function]):
         return [built[kernel] for kernel in kernels]
 
     def run(self, built: Function, case: Case[Program], setup: Setup) -> Outcome:
-        return self._runtime.run(built, case, setup, in_place=case.knobs.typed(IreeKnobs).in_place)
+        in_place = case.knobs.typed(IreeKnobs).in_place
+        return apart_if_it_may_stray(case, lambda: self._runtime.run(built, case, setup, in_place=in_place))
 
     def reproducer(self, case: Case[Program], expectation: Expectation) -> dict[str, str]:
         knobs = case.knobs.typed(IreeKnobs)
@@ -77,21 +79,29 @@ class IreeBackend(Backend[Program, Function]):
         built = self._compile(sources, names, kernels[0].knobs)
         if not isinstance(built, CompileFailure):
             return built
-        if isinstance(built.outcome, Refusal):
-            self._compiler.require_valid("".join(sources), _LONG_TIME)
+        is_refused = isinstance(built.outcome, Refusal)
+        invalid = self._compiler.invalid("".join(sources), _LONG_TIME) if is_refused else ()
         if not self._has_worked:
             plainest = self._compile([function_source("main", PLAINEST, IreeKnobs())], ["main"], IreeKnobs())
             require_working("this IREE", plainest.outcome if isinstance(plainest, CompileFailure) else plainest)
-        if len(kernels) == 1:
-            return [built.outcome]
         ends = list(accumulate(source.count("\n") for source in sources))
-        blamed = {bisect_right(ends, line - 1): refusal for line, refusal in reversed(built.errors)}
+        blamed = {bisect_right(ends, line - 1): refusal for line, refusal in reversed(invalid or built.errors)}
+        if invalid:
+            return [self._lacked(blamed[at]) if at in blamed else Retry.TOGETHER for at in range(len(kernels))]
+        if len(kernels) == 1:
+            refusal = built.outcome
+            is_lacked = isinstance(refusal, Refusal) and refusal.grounds is Grounds.DECLINED and self._compiler.is_older
+            return [self._lacked(refusal) if isinstance(refusal, Refusal) and is_lacked else refusal]
         has_suspects = any(position in blamed for position in range(len(kernels)))
         others = Retry.TOGETHER if has_suspects else Retry.ALONE if built.hit_limit else Retry.IN_PARTS
         return [
             _blamed_in_batch(kernel, blamed[position]) if position in blamed else others
             for position, kernel in enumerate(kernels)
         ]
+
+    def _lacked(self, refusal: Refusal) -> Refusal:
+        self.notice("this IREE is older than some spellings; programs that it lacks one for count as refused cleanly")
+        return Refusal(refusal.message, Grounds.UNUSED)
 
     def _compile(
         self, sources: Sequence[str], names: Sequence[str], knobs: IreeKnobs

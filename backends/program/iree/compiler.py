@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
+from functools import cached_property
 from math import ceil
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Grounds, Incident, Refusal
 
 COMMAND, FLAGS, MEMORY = "STRIDEFUZZ_IREE_COMPILE", "STRIDEFUZZ_IREE_FLAGS", "STRIDEFUZZ_IREE_MEMORY_GB"
+_WRITTEN_FOR = (3, 14)
 # A compiler of the user's own may be a debug build.
 _OWN_BUILD_SLOWDOWN = 5
 # Workers are what runs in parallel. The rest only saves work, or keeps messages short.
@@ -90,12 +92,20 @@ class IreeCompiler:
             return self.compile(source, drawn, seconds)
         return _failure(ending)
 
-    def require_valid(self, source: str, seconds: float) -> None:
-        """MLIR that does not parse or verify is our mistake, whatever the case allows the compiler."""
+    @cached_property
+    def is_older(self) -> bool:
+        """Than the release whose MLIR we write."""
+        release = re.match(r"(\d+)\.(\d+)\.", self.version())
+        return bool(release and (int(release[1]), int(release[2])) < _WRITTEN_FOR)
+
+    def invalid(self, source: str, seconds: float) -> tuple[tuple[int, Refusal], ...]:
+        """The lines that do not parse or verify. Unless the release is older, those are our mistake."""
         verified = self.compile(source, _VERIFY, seconds)
-        if isinstance(verified, CompileFailure) and verified.errors:
-            line, refusal = verified.errors[0]
+        errors = verified.errors if isinstance(verified, CompileFailure) else ()
+        if errors and not self.is_older:
+            line, refusal = errors[0]
             raise RuntimeError(f"stridefuzz wrote invalid MLIR: {refusal.message}\n{source.splitlines()[line - 1]}")
+        return errors
 
 
 def _failure(ending: Ending) -> CompileFailure:

@@ -1,10 +1,12 @@
 """A graph as one MLIR function."""
 
+import contextlib
 from collections.abc import Sequence
 
-from stridefuzz.backends.program.iree import linalg, stablehlo
+from stridefuzz.backends.program.iree import linalg, stablehlo, wrappers
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
 from stridefuzz.backends.program.iree.writer import Value, Writer
+from stridefuzz.backends.program.spelling import NoSpelling
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program.graph import Graph
 from stridefuzz.oracles.case.program.sizes import Size
@@ -44,14 +46,24 @@ def spell_alone(knobs: IreeKnobs, step: AnyStep, operands: Sequence[Type], resul
     _DIALECTS[knobs.dialect](_Scratch((), knobs), step, [Value("%x", each) for each in operands], result)
 
 
+def _write_step(out: Writer, step: AnyStep, operands: Sequence[Value], result: Type) -> Value:
+    write, knobs = _DIALECTS[out.knobs.dialect], out.knobs
+    for is_wanted, wrapper in ((knobs.loops, wrappers.in_a_loop), (knobs.erased_shapes, wrappers.with_erased_shapes)):
+        with contextlib.suppress(NoSpelling):
+            if is_wanted:
+                return wrapper(write, out, step, operands, result)
+    return write(out, step, operands, result)
+
+
 def function_source(name: str, graph: Graph, knobs: IreeKnobs) -> str:
-    write_step, types = _DIALECTS[knobs.dialect], graph.types
+    types = graph.types
     inputs = [Value(f"%{graph.name(value)}", types[value]) for value in range(len(graph.inputs))]
     ports = [Value(value.name, _port(value.type)) for value in inputs]
     out = Writer(ports, knobs)
     values = [linalg.bitcast(out, port, value.type) for port, value in zip(ports, inputs, strict=True)]
+    out.values = values
     for number, step in graph.numbered_steps():
-        values.append(write_step(out, step, [values[operand] for operand in step.operands], types[number]))
+        values.append(_write_step(out, step, [values[operand] for operand in step.operands], types[number]))
     results = [linalg.bitcast(out, values[result], _port(types[result])) for result in graph.results]
     parameters = [f"{value}: {value.tensor}" for value in ports]
     if knobs.in_place:

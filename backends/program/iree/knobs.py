@@ -55,6 +55,24 @@ class IreeKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
     known_ranges: bool = False
     #: In StableHLO, a window at an end of its axis is given an offset beyond that end, which must be clamped.
     loose_offsets: bool = False
+    #: StableHLO's own operations are used on dynamic shapes too.
+    dynamic_ops: bool = False
+    #: Whatever runs backwards is a slice with a negative stride.
+    negative_strides: bool = False
+    #: Moves are a `linalg.generic` whose indexing map says where each element is from.
+    affine_maps: bool = False
+    #: Moves are a `linalg.generic` that computes where each element is from, and extracts it.
+    extracts: bool = False
+    #: Concats and pads are inserts into their result.
+    inserts: bool = False
+    #: Operations are given an earlier tensor of the program for their `outs`, in place of an empty one.
+    reused_outs: bool = False
+    #: Operands are cast to dynamic shapes, and results back, but for the axes in the mask `static_axes`.
+    erased_shapes: bool = False
+    static_axes: int = 0
+    #: An `scf.for` does each step on `loop_step` slices at a time.
+    loops: bool = False
+    loop_step: Literal[1, 2, 3, 4] = 1
 
     def flags(self) -> tuple[str, ...]:
         flags = ["--iree-hal-target-device=local", f"--iree-hal-local-target-device-backends={self.device}"]

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from stridefuzz.backends.mlir import element_with_sign
 from stridefuzz.backends.program.iree import linalg
+from stridefuzz.backends.program.iree.moves import backwards, window_of
 from stridefuzz.backends.program.iree.writer import Value, Writer, dense, tensor
 from stridefuzz.backends.program.spelling import listed
 from stridefuzz.oracles.case.program import steps
-from stridefuzz.oracles.case.program.sizes import evaluate, smaller
+from stridefuzz.oracles.case.program.sizes import Size, evaluate, larger, smaller
 from stridefuzz.oracles.case.program.types import Selection, Type, select
 
 _FUNCTIONS = {"sub": "subtract", "mul": "multiply", "min": "minimum", "max": "maximum"}
@@ -17,8 +20,53 @@ _ANY_SHAPE = (steps.Transpose, steps.Reverse, steps.Concat, steps.Cast, steps.El
 
 def write_step(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: Type) -> Value:
     is_static = result.is_static and all(operand.type.is_static for operand in operands)
-    written = _write(out, step, operands, result) if is_static or isinstance(step, _ANY_SHAPE) else None
+    if is_static or isinstance(step, _ANY_SHAPE):
+        written = _write(out, step, operands, result)
+    else:
+        written = _write_dynamic(out, step, operands, result) if out.knobs.dynamic_ops else None
     return written or linalg.write_step(out, step, operands, result)
+
+
+def _write_dynamic(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: Type) -> Value | None:
+    x = operands[0]
+    match step:
+        case steps.Slice() | steps.Split() if result.rank == x.type.rank:
+            axes = window_of(step, x.type)
+            columns = zip(*((each.lowest, larger(each.highest + 1, each.lowest), each.stride) for each in axes), strict=True)
+            part = _apply(out, "real_dynamic_slice", [x, *(_shape(out, each) for each in columns)], result)
+            return _reverse(out, part, backwards(axes))
+        case steps.Insert() if operands[1].type.rank == result.rank:
+            axes = window_of(step, x.type)
+            if all(axis.stride == 1 for axis in axes):
+                offsets = [_shape(out, [axis.lowest], rank=0) for axis in axes]
+                part = _reverse(out, operands[1], backwards(axes))
+                return _apply(out, "dynamic_update_slice", [x, part, *offsets], result)
+        case steps.Reshape() if 0 not in x.type.shape:
+            return _apply(out, "dynamic_reshape", [x, _shape(out, result.shape)], result)
+        case steps.Broadcast():
+            expands = {False: "known_nonexpanding_dimensions", True: "known_expanding_dimensions"}
+            known = [
+                f"{name} = array<i64: {', '.join(map(str, axes))}>"
+                for grows, name in expands.items()
+                if (axes := [old for old, new in enumerate(step.axes) if (step.sizes[new] not in (-1, 1)) == grows])
+            ]
+            attributes = f", dims = {listed(step.axes)} {{{', '.join(known)}}}"
+            return _apply(out, "dynamic_broadcast_in_dim", [x, _shape(out, result.shape)], result, attributes)
+        case steps.Iota():
+            return _apply(out, "dynamic_iota", [_shape(out, result.shape)], result, f", dim = {step.axis}")
+        case steps.Pad(mode="constant"):
+            return _write(out, step, operands, result)
+        case steps.Gather() if step.per_element or x.type.resized(step.axis, 1).is_static:
+            return _write(out, step, operands, result)
+        case steps.Scatter():
+            return _write(out, step, operands, result)
+    return None
+
+
+def _shape(out: Writer, sizes: Sequence[Size], rank: int = 1) -> Value:
+    value = Type("i64", (len(sizes),)[:rank])
+    numbers = [out.once("number", f"arith.index_cast {out.index(size)} : index to i64") for size in sizes]
+    return out.value("shape", value, f"tensor.from_elements {', '.join(numbers)} : {tensor(value)}")
 
 
 def _write(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: Type) -> Value | None:
@@ -27,21 +75,21 @@ def _write(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: 
         case steps.Slice():
             axes = select(step.index, x.type)
             part = _reshape(out, _slice(out, x, axes, hidden=step.hides_offsets), result)
-            return _reverse(out, part, linalg.backwards(axes))
+            return _reverse(out, part, backwards(axes))
         case steps.Insert():
             axes = select(step.index, x.type)
             narrowed = [axis for axis, size in enumerate(x.type.shape) if axes[axis].count != size]
             is_strided = any(axis.stride > 1 for axis in axes)
             if is_strided and len(narrowed) != 1:
                 return None
-            part = _reverse(out, operands[1], linalg.backwards(axes))
+            part = _reverse(out, operands[1], backwards(axes))
             part = _reshape(out, part, result.shaped(axis.count for axis in axes))
             if is_strided:
                 return _strided_update(out, x, part, narrowed[0], axes[narrowed[0]])
             offsets = _offsets(out, axes, x.type, hidden=step.hides_offsets)
             return _apply(out, "dynamic_update_slice", [x, part, *offsets], result)
         case steps.Split():
-            return _slice(out, x, linalg.part_of(step, x.type), hidden=False)
+            return _slice(out, x, window_of(step, x.type), hidden=False)
         case steps.Transpose():
             return _apply(out, "transpose", operands, result, f", dims = {listed(step.permutation)}")
         case steps.Reverse():
@@ -55,10 +103,13 @@ def _write(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: 
             return _apply(out, "pad", [x, _constant(out, result.shaped(()), [step.value])], result, amounts)
         case steps.Concat():
             return _apply(out, "concatenate", operands, result, f", dim = {step.axis}")
-        case steps.Gather(wraps=False):
+        case steps.Gather(wraps=False, outside="none") if step.covers(x.type, operands[1].type):
             return _gather(out, step, x, operands[1], result)
-        case steps.Scatter():
-            indices = _reshape(out, operands[1], operands[1].type.shaped([*operands[1].type.shape, 1]))
+        case steps.Scatter(outside="none" | "skipped") if step.covers(x.type, operands[1].type):
+            indices = operands[1]
+            if not step.depth and indices.type.is_static:
+                indices = _reshape(out, indices, indices.type.shaped([*indices.type.shape, 1]))
+                step = replace(step, depth=1)
             return _scatter(out, step, x, indices, operands[2])
         case steps.Repeat():
             return linalg.repeat(out, step, x, write_step)
@@ -132,16 +183,22 @@ def _slice(out: Writer, x: Value, axes: Sequence[Selection], *, hidden: bool) ->
 
 
 def _other_axes(step: steps.Gather | steps.Scatter, table: Value) -> str:
-    return listed(axis for axis in range(table.type.rank) if axis != step.axis)
+    return listed(axis for axis in range(table.type.rank) if axis not in step.axes)
+
+
+def _window_axes(step: steps.Gather | steps.Scatter, indices: Value, part: Type) -> str:
+    """Those of what is gathered or scattered that the indices do not have."""
+    return listed(axis for axis in range(part.rank) if not 0 <= axis - step.axis < len(step.batch(indices.type)))
 
 
 def _gather(out: Writer, step: steps.Gather, table: Value, indices: Value, result: Type) -> Value:
-    axis, rank, window = step.axis, indices.type.rank, table.type.resized(step.axis, 1).shape
-    numbers = f"offset_dims = {listed(other for other in range(result.rank) if not axis <= other < axis + rank)}"
+    window = [max(step.window, 1) if axis in step.axes else size for axis, size in enumerate(table.type.shape)]
+    numbers = f"offset_dims = {_window_axes(step, indices, result)}"
     if step.per_element:
-        others, window = _other_axes(step, table), tuple(smaller(size, 1) for size in window)
+        others, window = _other_axes(step, table), [int(size != 0) for size in window]
         numbers = f"operand_batching_dims = {others}, start_indices_batching_dims = {others}"
-    numbers += f", collapsed_slice_dims = [{axis}], start_index_map = [{axis}], index_vector_dim = {rank}"
+    numbers += f", collapsed_slice_dims = {listed([] if step.window else step.axes)}"
+    numbers += f", start_index_map = {listed(step.axes)}, index_vector_dim = {len(step.batch(indices.type))}"
     sizes = ", ".join(map(str, window))
     text = [
         f'"stablehlo.gather"({table}, {indices}) {{',
@@ -156,22 +213,26 @@ def _strided_update(out: Writer, whole: Value, part: Value, axis: int, along: Se
     """Of one axis, as JAX writes it."""
     first, count = evaluate(along.lowest, {}), evaluate(along.count, {})
     indices = _constant(out, Type("i32", (count, 1)), range(first, first + max(count, 1) * along.stride, along.stride))
-    return _scatter(out, steps.Scatter((), axis), whole, indices, part)
+    return _scatter(out, steps.Scatter((), axis, depth=1), whole, indices, part)
 
 
 def _scatter(out: Writer, step: steps.Scatter, whole: Value, indices: Value, part: Value) -> Value:
-    """The indices have a last axis of 1."""
-    others, scalar = _other_axes(step, whole), tensor(whole.type.shaped(()))
-    numbers = f"update_window_dims = {others}"
+    others, scalar = _other_axes(step, whole), whole.type.shaped(())
+    numbers = f"update_window_dims = {_window_axes(step, indices, part.type)}"
     if step.per_element:
         numbers = f"input_batching_dims = {others}, scatter_indices_batching_dims = {others}"
-    numbers += f", inserted_window_dims = [{step.axis}], scatter_dims_to_operand_dims = [{step.axis}]"
-    numbers += f", index_vector_dim = {indices.type.rank - 1}"
+    numbers += f", inserted_window_dims = {listed(step.axes)}, scatter_dims_to_operand_dims = {listed(step.axes)}"
+    numbers += f", index_vector_dim = {len(step.batch(indices.type))}"
+    with out.nested() as lines:
+        old, new = Value("%old", scalar), Value("%new", scalar)
+        if step.combine not in ("none", "any"):
+            new = write_step(out, steps.Elementwise((), step.combine), [old, new], scalar)  # type: ignore[arg-type]
+    types = f"({whole.tensor}, {indices.tensor}, {part.tensor}) -> {whole.tensor}"
     text = [
         f'"stablehlo.scatter"({whole}, {indices}, {part}) ({{',
-        f"^bb0(%old: {scalar}, %new: {scalar}):",
-        f"  stablehlo.return %new : {scalar}",
+        f"^bb0(%old: {old.tensor}, %new: {old.tensor}):",
+        *(f"  {line}" for line in [*lines, f"stablehlo.return {new.typed}"]),
         f"}}) {{scatter_dimension_numbers = #stablehlo.scatter<{numbers}>,",
-        f"    unique_indices = true}} : ({whole.tensor}, {indices.tensor}, {part.tensor}) -> {whole.tensor}",
+        f"    unique_indices = {str(step.combine == 'none').lower()}}} : {types}",
     ]
     return out.value("scatter", whole.type, "\n".join(text))

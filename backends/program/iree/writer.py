@@ -1,6 +1,7 @@
 """The body of one MLIR function, while it is being written."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -54,6 +55,10 @@ class Writer:
     def __init__(self, inputs: Sequence[Value], knobs: IreeKnobs) -> None:
         self.knobs = knobs
         self.lines: list[str] = []
+        #: The tensors that the program has so far.
+        self.values = list(inputs)
+        #: The indices that stand for symbols other than the sizes of inputs, such as the counters of loops.
+        self.bound: dict[Symbol, str] = {}
         self._inputs = inputs
         self._counts: dict[str, int] = {}
         self._known: dict[str, str] = {}
@@ -72,6 +77,16 @@ class Writer:
         if text not in self._known:
             self._known[text] = self.define(stem, text)
         return self._known[text]
+
+    @contextmanager
+    def nested(self) -> Iterator[list[str]]:
+        """Gives the lines of a region. What is defined there is not used outside it."""
+        outer = self.lines, self._known, self.bound
+        self.lines, self._known, self.bound = [], dict(self._known), dict(self.bound)
+        try:
+            yield self.lines
+        finally:
+            self.lines, self._known, self.bound = outer
 
     def scalar(self, dtype: str, pattern: int) -> str:
         return self.once("value", f"arith.constant {literal(dtype, pattern)} : {element(dtype)}")
@@ -96,22 +111,26 @@ class Writer:
     def empty(self, value: Type) -> Value:
         return self.value("empty", value, f"tensor.empty({', '.join(self.dynamic_sizes(value))}) : {tensor(value)}")
 
+    def destination(self, value: Type) -> Value:
+        """The `outs` of an operation that writes every element, so that its contents must not matter."""
+        alike = [other for other in self.values if other.type == value and self.knobs.reused_outs]
+        return alike[-1] if alike else self.empty(value)
+
     def generic(
         self,
         stem: str,
         result: Type,
         operands: Sequence[Value],
         body: Callable[..., list[str]],
-        reads: Sequence[Sequence[int | None]] = (),
+        reads: Sequence[Sequence[str]] = (),
     ) -> Value:
         """A `linalg.generic` over the result. `body` gets the operands' elements, and its last line defines %r.
 
-        `reads` has, for each axis of each operand, the axis of the result that it follows, or None for position 0.
+        `reads` has, for each axis of each operand, its position as a formula in the result's, d0, d1 and so on.
         """
-        axes, names = range(result.rank), ["%a", "%b"][: len(operands)]
-        loops = ", ".join(f"d{axis}" for axis in axes)
+        axes, names = [f"d{axis}" for axis in range(result.rank)], ["%a", "%b"][: len(operands)]
         maps = [
-            f"affine_map<({loops}) -> ({', '.join('0' if axis is None else f'd{axis}' for axis in read)})>"
+            f"affine_map<({', '.join(axes)}) -> ({', '.join(read)})>"
             for read in [*(reads or [axes] * len(operands)), axes]
         ]
         lines, scalar = body(*names), element(result.dtype)
@@ -120,7 +139,7 @@ class Writer:
         iterators = listed(['"parallel"'] * result.rank)
         text = [
             f"linalg.generic {{indexing_maps = {listed(maps)}, iterator_types = {iterators}}}",
-            f"    {ins}outs({self.empty(result).typed}) {{",
+            f"    {ins}outs({self.destination(result).typed}) {{",
             f"^bb0({', '.join([*arguments, f'%unused: {scalar}'])}):",
             *(f"  {line}" for line in lines),
             f"  linalg.yield {'%r' if lines else names[0]} : {scalar}",
@@ -132,6 +151,8 @@ class Writer:
         return self.once("size", f"arith.{operation} {left}, {right} : index")
 
     def _symbol(self, symbol: Symbol) -> str:
+        if symbol in self.bound:
+            return self.bound[symbol]
         source, axis = next(
             (source, axis)
             for source in self._inputs

@@ -12,9 +12,9 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.own_errors import began_in_our_code
 from stridefuzz.backends.program.compiling import MOST_MEMORY_GB, PLAINEST, require_working
-from stridefuzz.backends.program.running import Result, run_program
+from stridefuzz.backends.program.running import Result, apart_if_it_may_stray, run_program
 from stridefuzz.backends.program.tvm import storage
-from stridefuzz.backends.program.tvm.emit import LACKS, build_script
+from stridefuzz.backends.program.tvm.emit import LACKS, build_script, has_unspecified
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
 from stridefuzz.backends.program.tvm.relax import dtype_name
 from stridefuzz.backends.program.tvm.reproducer import reproducer
@@ -49,6 +49,9 @@ class TvmBackend(Backend[Program, Callable[..., Any]]):
         return [_build(case.op.graph, case.knobs.typed(TvmKnobs)) for case in cases]
 
     def run(self, main: Callable[..., Any], case: Case[Program], setup: Setup) -> Outcome:
+        return apart_if_it_may_stray(case, lambda: self._run(main, case, setup))
+
+    def _run(self, main: Callable[..., Any], case: Case[Program], setup: Setup) -> Outcome:
         shapes, inputs, memory = case.op.shapes, len(case.op.graph.inputs), GuardedMemory(case, setup)
         arguments = [
             storage.view(tvm.runtime.from_dlpack(memory.array(slot)), 0, shapes[slot], dtype_name(buffer.dtype))
@@ -81,6 +84,8 @@ def _build(graph: Graph, knobs: TvmKnobs) -> Callable[..., Any] | Refusal:
     try:
         exec(compile(script, _SCRIPT, "exec"), names)
     except Exception as error:
+        if has_unspecified(graph, knobs):
+            return _refusal(error, Grounds.DECLINED)
         if "module" not in names:
             raise RuntimeError(f"{script}\nstridefuzz wrote invalid Relax: {error}") from error
         is_declined = "executable" not in names and LACKS.match(_text(error))

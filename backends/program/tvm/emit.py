@@ -3,7 +3,7 @@
 import re
 
 from stridefuzz.backends.program.tvm.knobs import PASSES, TvmKnobs
-from stridefuzz.backends.program.tvm.relax import dtype_name, expression
+from stridefuzz.backends.program.tvm.relax import dtype_name, expression, is_unspecified
 from stridefuzz.oracles.case.program.graph import Graph
 
 #: How TVM says that it lacks something. Any other error in a program that it has accepted is one that nobody meant.
@@ -18,6 +18,10 @@ from tvm.relax import op
 _TARGETS = {"generic": '"llvm"', "host": '{"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()}'}
 
 
+def has_unspecified(graph: Graph, knobs: TvmKnobs) -> bool:
+    return any(is_unspecified(step, graph.types[step.operands[0]], knobs) for step in graph.steps)
+
+
 def build_script(graph: Graph, knobs: TvmKnobs) -> str:
     """Leaves the compiled function in `main`. Of the case it holds numbers and our own names, nothing else."""
     types, inputs = graph.types, [graph.name(value) for value in range(len(graph.inputs))]
@@ -30,14 +34,24 @@ def build_script(graph: Graph, knobs: TvmKnobs) -> str:
         lower, upper = ({s.name: s.least for s in graph.symbols}, {s.name: s.most for s in graph.symbols})
         attributes = f', {{"tir_var_lower_bound": {lower}, "tir_var_upper_bound": {upper}}}'
     lines += ["builder = relax.BlockBuilder()", f'with builder.function("main", [{", ".join(inputs)}]{attributes}):']
-    lines.append("    with builder.dataflow():")
+    body = []
     for value, step in graph.numbered_steps():
         name, operands = graph.name(value), step.operands
         text = expression(step, [graph.name(x) for x in operands], [types[x] for x in operands], types[value], knobs)
-        lines.append(f"        {name} = builder.emit({text})")
+        body.append(f"{name} = builder.emit({text})")
+        if knobs.tuples:
+            body.append(f"{name} = builder.emit(relax.TupleGetItem(builder.emit(relax.Tuple([in0, {name}])), 1))")
+        if knobs.erased_shapes:
+            erased = f"relax.TensorType(ndim={types[value].rank}, dtype={name}.ty.dtype)"
+            body.append(f"{name} = builder.match_cast(builder.match_cast({name}, {erased}), {name}.ty)")
         if knobs.aliases:
-            lines.append(f"        {name} = builder.match_cast({name}, {name}.ty)")
-    lines.append(f"        results = builder.emit_output(relax.Tuple([{', '.join(map(graph.name, graph.results))}]))")
+            body.append(f"{name} = builder.match_cast({name}, {name}.ty)")
+    results = f"relax.Tuple([{', '.join(map(graph.name, graph.results))}])"
+    if knobs.no_dataflow:
+        lines += [f"    {line}" for line in [*body, f"results = builder.emit({results})"]]
+    else:
+        lines.append("    with builder.dataflow():")
+        lines += [f"        {line}" for line in [*body, f"results = builder.emit_output({results})"]]
     lines += ["    builder.emit_func_output(results)", "module = builder.get()", ""]
     passes = [name for knob, names in PASSES.items() if getattr(knobs, knob) for name in names]
     lines += [f"module = relax.transform.{name}()(module)" for name in passes]

@@ -6,10 +6,11 @@ from math import isfinite
 import numpy as np
 
 from stridefuzz.backends.program.spelling import NoSpelling, listed
+from stridefuzz.backends.program.tvm import indexed
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.program import steps
-from stridefuzz.oracles.case.program.sizes import smaller
+from stridefuzz.oracles.case.program.sizes import least, most, smaller
 from stridefuzz.oracles.case.program.types import Index, Range, Type, is_narrow, select
 
 _FUNCTIONS = {"sub": "subtract", "mul": "multiply", "min": "minimum", "max": "maximum", "add": "add"}
@@ -44,16 +45,19 @@ def expression(
     match step:
         case steps.Slice():
             part = value.shaped(axis.count for axis in select(step.index, value))
-            if knobs.dynamic_slices and value.is_static:
-                text = _dynamic_slice(x, step.index, value, part)
-            else:
-                text = _pinned(_slice(x, step.index, sizes, axes), value, part)
+            text = _slice(x, step.index, sizes, axes)
+            if knobs.dynamic_slices:
+                known = f'relax.TensorType({list(part.shape)}, "{dtype_name(part.dtype)}")'
+                text = _dynamic_slice(x, step.index, value, known if part.is_static else f"builder.normalize({text}).ty")
+            text = text if knobs.dynamic_slices and part.is_static else _pinned(text, value, part)
             dropped = [axis for axis, entry in zip(axes, step.index, strict=True) if isinstance(entry, int)]
             return f"op.squeeze({text}, {dropped})" if dropped else text
-        case steps.Insert() if result.is_static:
-            return _insert(x, names[1], step.index, value, axes)
+        case steps.Insert():
+            return _insert(step, names, operands, axes, knobs)
         case steps.Transpose():
             return f"op.permute_dims({x}, {[axes[axis] for axis in step.permutation]})"
+        case steps.Reverse() if knobs.negative_strides:
+            return _slice(x, [Range(step=-1 if axis in step.axes else 1) for axis in range(value.rank)], sizes, axes)
         case steps.Reverse():
             return "op.flip(" * len(step.axes) + x + "".join(f", {axes[axis]})" for axis in step.axes)
         case steps.Reshape() if can_reshape:
@@ -65,9 +69,12 @@ def expression(
             shape = [sizes[step.axes.index(axis)] if size < 0 else size for axis, size in enumerate(step.sizes)]
             leads = new == list(range(len(new)))
             return f"op.broadcast_to({x if leads else f'op.expand_dims({x}, {new})'}, {listed(shape)})"
-        case steps.Pad() if not any(step.interior) and min(step.low + step.high) >= 0:
+        case steps.Pad() if not any(step.interior):
             widths = [amount for pair in zip(step.low, step.high, strict=True) for amount in pair]
             return f'op.nn.pad({x}, {widths}, "{_PAD_MODES[step.mode]}", {_double(value.dtype, step.value)})'
+        case steps.Concat() if knobs.stacks and len(set(operands)) == 1 and value.is_static and can_reshape:
+            # Parts of one size are stacked, and the new axis is merged with the old one.
+            return f"op.reshape(op.stack({listed(names)}, {step.axis}), {list(result.shape)})"
         case steps.Concat():
             return f"op.concat({listed(names)}, {axes[step.axis]})"
         case steps.Split() if step.cuts not in (1, ()):
@@ -85,15 +92,10 @@ def expression(
             return f"op.tile({x}, {[step.times, *[1] * (value.rank - step.axis - 1)]})"
         case steps.Repeat():
             return f"op.repeat({x}, {step.times}, {axes[step.axis]})"
-        case steps.Gather(per_element=True, clamps=False, wraps=False):
-            return f"op.gather_elements({x}, {names[1]}, {axes[step.axis]})"
-        case steps.Gather(per_element=False):
-            mode = "clip" if step.clamps else "wrap" if step.wraps else "fast"
-            return f'op.take({x}, {names[1]}, {axes[step.axis]}, "{mode}")'
-        case steps.Scatter() if step.per_element:
-            return f"op.scatter_elements({', '.join(names)}, {axes[step.axis]})"
+        case steps.Gather():
+            return indexed.gather(step, names, operands, axes[step.axis], knobs)
         case steps.Scatter():
-            return _scatter(step.axis, value.rank, *names)
+            return indexed.scatter(step, names, operands, axes[step.axis], knobs)
         case steps.Bitcast():
             sizes = [*sizes, *map(str, result.shape[value.rank :])][: result.rank]
             return f'op.memory.view({x}, {listed(sizes)}, "{dtype_name(step.dtype)}")'
@@ -111,6 +113,23 @@ def expression(
             shape = [size if axis == step.axis else 1 for axis, size in enumerate(sizes)]
             return f"op.broadcast_to(op.reshape({line}, {listed(shape)}), {listed(sizes)})"
     raise NoSpelling
+
+
+def is_unspecified(step: steps.AnyStep, operand: Type, knobs: TvmKnobs) -> bool:
+    """Whether Relax's documents are silent on one of a step's constants, so that any error is a refusal."""
+    match step:
+        case steps.Pad():
+            return step.reflects_twice(operand) or min(step.low + step.high) < 0
+        case steps.Split(cuts=tuple()):
+            edges = [0, *step.cuts, least(operand.shape[step.axis])]  # type: ignore[misc]
+            return edges != sorted(set(edges))
+        case steps.Gather() | steps.Scatter():
+            return step.outside == "unspecified"
+        case steps.Insert():
+            return knobs.loose_ends
+        case steps.Repeat():
+            return step.times == 0
+    return False
 
 
 def _constant(dtype: str, patterns: Sequence[int], shape: Sequence[object]) -> str:
@@ -157,20 +176,11 @@ def _slice(x: str, index: Sequence[Index], sizes: Sequence[str], axes: Sequence[
     return f"op.strided_slice({x}, {', '.join(map(listed, zip(*cuts, strict=True)))})" if cuts else x
 
 
-def _dynamic_slice(x: str, index: Sequence[Index], operand: Type, result: Type) -> str:
-    columns = zip(*map(_bounds, index, operand.shape), strict=True)
+def _dynamic_slice(x: str, index: Sequence[Index], operand: Type, like: str) -> str:
+    """Relax knows no size of the result, and is told that they are those of `like`."""
+    columns = zip(*map(_bounds, index, map(most, operand.shape)), strict=True)
     tensors = ", ".join(f'relax.const({listed(column)}, "int64")' for column in columns)
-    wanted = f'relax.TensorType({list(result.shape)}, "{dtype_name(result.dtype)}")'
-    return f"builder.match_cast(builder.emit(op.dynamic_strided_slice({x}, {tensors})), {wanted})"
-
-
-def _scatter(axis: int, rank: int, table: str, indices: str, updates: str) -> str:
-    """`scatter_nd` works on the first axis."""
-    order = [axis, *(other for other in range(rank) if other != axis)]
-    if axis:
-        table, updates = f"op.permute_dims({table}, {order})", f"op.permute_dims({updates}, {order})"
-    text = f"op.scatter_nd({table}, op.expand_dims({indices}, 1), {updates})"
-    return f"op.permute_dims({text}, {np.argsort(order).tolist()})" if axis else text
+    return f"builder.match_cast(builder.emit(op.dynamic_strided_slice({x}, {tensors})), {like})"
 
 
 def _pinned(text: str, operand: Type, result: Type) -> str:
@@ -183,12 +193,24 @@ def _pinned(text: str, operand: Type, result: Type) -> str:
     return f"builder.match_cast(part := builder.emit({text}), {wanted})"
 
 
-def _insert(x: str, part: str, index: tuple[Index, ...], value: Type, axes: Sequence[int]) -> str:
+def _insert(step: steps.Insert, names: Sequence[str], operands: Sequence[Type], axes: range, knobs: TvmKnobs) -> str:
+    (x, part), index, value = names, step.index, operands[0]
     narrowed = [(axis, entry) for axis, entry in enumerate(select(index, value)) if index[axis] != Range()]
-    if len(narrowed) == 1 and narrowed[0][1].is_kept and not narrowed[0][1].is_backwards:
+    if len(narrowed) == 1 and narrowed[0][1].is_kept:
         ((axis, entry),) = narrowed
-        end = smaller(entry.lowest + entry.count * entry.stride, value.shape[axis])
-        return f"op.slice_scatter({x}, {part}, {entry.lowest}, {end}, {entry.stride}, {axes[axis]})"
+        size = value.shape[axis]
+        if not entry.is_backwards and isinstance(size, int):
+            end = smaller(entry.lowest + entry.count * entry.stride, size)
+            end += entry.stride * (knobs.loose_ends and end == size)
+            return f"op.slice_scatter({x}, {part}, {entry.lowest}, {end}, {entry.stride}, {axes[axis]})"
+        if not value.is_static and isinstance(entry.count, int):
+            length = f"{x}.ty.shape[{axis}]"
+            places = _slice(f'op.arange(0, {length}, 1, "int64")', [index[axis]], [length], [0])
+            names = x, _pinned(places, Type("i64", (size,)), Type("i64", (entry.count,))), part
+            types = value, Type("i64", (entry.count,)), operands[1]
+            return indexed.scatter(steps.Scatter((), axis), names, types, axis, knobs)
+    if not value.is_static:
+        raise NoSpelling
     positions = f"np.moveaxis(np.indices({list(value.shape)}), 0, -1)[{', '.join(map(repr, index))}]"
     return f"op.scatter_nd({x}, relax.const(np.ascontiguousarray({positions})), {part})"
 

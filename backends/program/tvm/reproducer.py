@@ -1,6 +1,6 @@
 """Scripts that show a case with TVM alone."""
 
-from stridefuzz.backends.program.tvm.emit import LACKS, build_script
+from stridefuzz.backends.program.tvm.emit import LACKS, build_script, has_unspecified
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
 from stridefuzz.backends.program.tvm.relax import dtype_name
 from stridefuzz.backends.reproducer.python import indent, python_script
@@ -62,7 +62,9 @@ repro.report(lambda: repro.test(call), seconds={_SECONDS})
 
 def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -> dict[str, str]:
     build, count = build_script(case.op.graph, knobs), len(case.op.graph.inputs)
-    if case.may_refuse:
+    if has_unspecified(case.op.graph, knobs):
+        build = f"try:\n{indent(build.rstrip())}\nexcept Exception as error:\n    raise Refused(error)\n"
+    elif case.may_refuse:
         build = _REFUSABLE.format(build=indent(build.rstrip()), lacks=LACKS.pattern)
     ports = [
         (each.name, shape, dtype_name(each.dtype)) for each, shape in zip(case.buffers, case.op.shapes, strict=True)

@@ -6,9 +6,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stridefuzz.backends.program.spelling import NoSpelling
+from stridefuzz.generators.program.indices import Indices
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import COMMON_DTYPES
-from stridefuzz.oracles.case.program.graph import Graph, Input
+from stridefuzz.oracles.case.program.graph import Graph, Input, Program
 from stridefuzz.oracles.case.program.sizes import Size, Symbol, as_symbol, bounds, least, most, of, product
 from stridefuzz.oracles.case.program.steps import AnyStep
 from stridefuzz.oracles.case.program.types import Type, require
@@ -32,6 +33,8 @@ class Domain(Struct, frozen=True):
     #: Is given a valid step, its operands and its result. Raises `NoSpelling` if the compiler cannot say that.
     spell: Callable[[AnyStep, Sequence[Type], Type], object]
     dtypes: Sequence[str] = tuple(COMMON_DTYPES)
+    #: The kinds of step that the knobs make a difference to.
+    affected: frozenset[str] = frozenset()
 
     def has(self, step: AnyStep, *operands: Type) -> bool:
         try:
@@ -52,8 +55,13 @@ class Domain(Struct, frozen=True):
 
 class Drawing(Struct, frozen=True):
     graph: Graph
-    #: The explicit values of each input, if any.
-    values: tuple[tuple[int, ...], ...]
+    #: For each input that holds indices, how to make them.
+    indices: tuple[Indices | None, ...]
+
+    def values(self, program: Program) -> list[tuple[int, ...]]:
+        """The explicit values of each input, if any."""
+        pairs = zip(self.indices, program.shapes, strict=False)
+        return [indices.patterns(shape, program.bindings) if indices else () for indices, shape in pairs]
 
 
 class Draft:
@@ -65,8 +73,8 @@ class Draft:
         self.smallest = smallest
         self.types: list[Type] = []
         self.steps: dict[int, AnyStep] = {}
-        #: The inputs that hold indices, with their values.
-        self.indices: dict[int, tuple[int, ...]] = {}
+        #: The inputs that hold indices.
+        self.indices: dict[int, Indices] = {}
         self._symbols: dict[Size, Symbol] = {}
 
     def symbol(self, least: int, most: int) -> Size:
@@ -114,7 +122,7 @@ class Draft:
             tuple(number[value] for value in results),
             tuple(self._symbols[size] for size in used),
         )
-        return Drawing(graph, tuple(self.indices.get(value, ()) for value in inputs))
+        return Drawing(graph, tuple(map(self.indices.get, inputs)))
 
     def _check(self, value: Type) -> None:
         require(value.dtype in self.domain.dtypes, "the backend lacks the type")

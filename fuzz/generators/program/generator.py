@@ -53,13 +53,13 @@ class ProgramGenerator(Generator[_Kernel]):
             case = kernel.body.draw_case(draw, kernel.knobs, ALIGN)
             program, buffers = case.op, case.buffers
         else:
-            graph, values = kernel.body.graph, kernel.body.values
-            if any(isinstance(step, Cast) for step in graph.steps) and draw.flag(0.6):
-                values = tuple(
-                    given or _moderate(entry.dtype) for given, entry in zip(values, graph.inputs, strict=True)
-                )
+            graph = kernel.body.graph
+            is_moderate = any(isinstance(step, Cast) for step in graph.steps) and draw.flag(0.6)
             with draw.span("sizes"):
                 program = Program(graph, tuple([draw.size(symbol.least, symbol.most) for symbol in graph.symbols]))
+            values = kernel.body.values(program)
+            if is_moderate:
+                values = [given or _moderate(entry.dtype) for given, entry in zip(values, graph.inputs, strict=True)]
             buffers = program.buffers(ALIGN, values)
         return Case(program, buffers, kernel.knobs, self.may_refuse(program.graph, kernel.knobs))
 

@@ -1,10 +1,11 @@
 """Draws graphs, with a span for each step, which a shrink can drop."""
 
 import contextlib
-from itertools import pairwise
+from itertools import pairwise, product
 
 from stridefuzz.generators.program.draft import MOST_ELEMENTS, Domain, Draft, Drawing
 from stridefuzz.generators.program.steps import KINDS
+from stridefuzz.generators.program.steps.base import StepKind
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
@@ -15,6 +16,9 @@ from stridefuzz.oracles.case.program.types import Type, require
 _ENDS, _BECOMES_INPUT, _KEPT = _FATES = range(3)
 # The chance of a further step, by the number so far.
 _GOES_ON = (1, 0.95, 0.75, 0.7, 0.65, 0.6, 0.6, 0.6)
+# Weights alone would bring two rare kinds together once in a thousand programs.
+_PAIRS = list(product(KINDS, repeat=2))
+_WHEN_DUE, _WHEN_AFFECTED = 1000, 4
 
 
 def draw_graph(draw: Draw, domain: Domain) -> Drawing:
@@ -26,16 +30,17 @@ def draw_graph(draw: Draw, domain: Domain) -> Drawing:
     with draw.span("input"):
         values = [draft.add_input(_draw_input(draw, draft, is_dynamic=is_dynamic))]
     used: set[int] = set()
+    due = list(draw.due(_PAIRS) or ())
     for chance in _GOES_ON:
         with draw.span("step"):
-            fate = draw.choice(_FATES, (1 - chance, 0, chance))
+            fate = draw.choice(_FATES, (0, 0, 1) if due and len(values) < 5 else (1 - chance, 0, chance))
             if fate == _ENDS:
                 break
-            branch = draw.allows("branches") * 0.3 / max(len(values) - 1, 1)
+            branch = (len(due) != 1) * draw.allows("branches") * 0.3 / max(len(values) - 1, 1)
             value = draw.choice(values[::-1], [1] + [branch] * (len(values) - 1))
             # A step that is not valid passes its operand on.
             with contextlib.suppress(BadInput):
-                value = _draw_step(draw, draft, value)
+                value = _draw_step(draw, draft, value, due)
                 used.update(draft.steps[value].operands)
                 if fate == _BECOMES_INPUT:
                     value = draft.add_input(draft.types[value])
@@ -45,12 +50,20 @@ def draw_graph(draw: Draw, domain: Domain) -> Drawing:
     return draft.finish([values[-1], *(loose if returns_all else ()), *([extra] if returns_extra else ())])
 
 
-def _draw_step(draw: Draw, draft: Draft, operand: int) -> int:
+def _draw_step(draw: Draw, draft: Draft, operand: int, due: list[StepKind]) -> int:
+    """Takes the first of `due` off it, if that is what is drawn."""
     value = draft.types[operand]
-    weights = [kind.weight * kind.applies(value) * (draw.allows(kind.name) + 0.01) for kind in KINDS]
-    kind = draw.choice(KINDS, weights)
+
+    def weight(kind: StepKind) -> float:
+        usual = kind.weight * (_WHEN_AFFECTED if kind.name in draft.domain.affected else draw.allows(kind.name) + 0.01)
+        return _WHEN_DUE if kind in due[:1] else usual
+
+    kind = draw.choice(KINDS, [kind.applies(value) * weight(kind) for kind in KINDS])
     require(kind.applies(value), "the step does not apply")
-    return draft.add_step(kind.draw(draw, draft, operand))
+    result = draft.add_step(kind.draw(draw, draft, operand))
+    if kind in due[:1]:
+        del due[0]
+    return result
 
 
 def _draw_input(draw: Draw, draft: Draft, *, is_dynamic: bool) -> Type:

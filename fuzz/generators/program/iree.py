@@ -19,29 +19,56 @@ from stridefuzz.oracles.case.program.types import is_narrow
 # Either keeps a pad from becoming a fill and a copy. They are drawn less often than other switches, since they
 # fail on most pads, and each failure has its batch compiled again.
 _PAD_FUSIONS = ("fuse_padding", "fuse_padding_back")
+#: The kinds of step that are drawn more often under a knob, since it changes little else.
+_AFFECTED = {
+    "microkernels": {"pack", "unpack"},
+    "fuse_padding": {"pad"},
+    "fuse_padding_back": {"pad"},
+    "sink_transposes": {"pad", "transpose"},
+    "outer_concat": {"concat"},
+    "propagate_transposes": {"transpose"},
+    "negative_strides": {"reverse"},
+    "inserts": {"concat", "pad"},
+}
+# Each program has one of these, or none, for its turn.
+_SPELLINGS = ("negative_strides", "affine_maps", "extracts", "inserts", "reused_outs", "erased_shapes", "loops")
+_ANY_DIALECT = ("erased_shapes", "loops")
 
 
 class IreeGenerator(ProgramGenerator):
-    kernels, shapes, placements = 24, 40, 3
+    kernels, shapes, placements = 24, 20, 3
 
     def knobs(self, draw: Draw) -> Knobs:
+        dialect = draw.setting("dialect", get_args(iree.Dialect), (3, 2))
+        switch, spelling = draw.due(list(iree.SWITCHES), self.kernels), draw.due([*_SPELLINGS, *[None] * 4])
+        switches = {
+            name: draw.setting(name, (False, True), (name != switch, 0.02 if name in _PAD_FUSIONS else 0.1))
+            for name in iree.SWITCHES
+        }
+        spellings = {
+            name: draw.flag((dialect == "linalg" or name in _ANY_DIALECT) * (1 if name == spelling else 0.04))
+            for name in _SPELLINGS
+        }
+        static_axes, loop_step = draw.choice(range(8), [4] + [1] * 7), draw.choice((1, 2, 3, 4))
         drawn = iree.IreeKnobs(
-            dialect=draw.setting("dialect", get_args(iree.Dialect)),
+            dialect=dialect,
             device=draw.setting("device", get_args(iree.Device), (5, 1)),
             cpu=draw.setting("cpu", get_args(iree.Cpu), (3, 3, 1, 1, 1)),
             level=draw.setting("level", get_args(iree.Level), (4, 1, 2, 2)),
             in_place=draw.flag(0.6),
             known_ranges=draw.feature("known ranges", 0.3),
             loose_offsets=draw.feature("loose offsets", 0.4),
-            **{
-                name: draw.setting(name, (False, True), (15 if name in _PAD_FUSIONS else 7, 1))
-                for name in iree.SWITCHES
-            },
+            dynamic_ops=draw.flag(0.6 * (dialect == "stablehlo")),
+            static_axes=static_axes * spellings["erased_shapes"],
+            loop_step=loop_step if spellings["loops"] else 1,
+            **switches,
+            **spellings,
         )
         return Knobs(msgspec.to_builtins(drawn))
 
     def domain(self, knobs: Knobs) -> Domain:
-        return Domain(partial(spell_alone, knobs.typed(iree.IreeKnobs)))
+        affected = frozenset(kind for name in knobs for kind in _AFFECTED.get(name, ()))
+        return Domain(partial(spell_alone, knobs.typed(iree.IreeKnobs)), affected=affected)
 
     def signature(self, case: Case[Program]) -> frozenset[str]:
         features = super().signature(case)

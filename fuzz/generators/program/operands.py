@@ -13,7 +13,9 @@ from stridefuzz.oracles.case.program.sizes import Size, least, most
 from stridefuzz.oracles.case.program.steps import Constant, Iota
 from stridefuzz.oracles.case.program.types import Index, Range, Type, require
 
-_STEPS = (1, 2, 3, 4, -1, -2, -3)
+_STEPS = (1, 2, 3, 4, -1, -2, -3, 37, -37)
+# What ONNX and torch write for "to the end".
+_ENDLESS = (1 << 63) - 1
 # Enough to tell the elements of a constant apart, and no divisor of the usual sizes.
 _CONSTANT_PERIOD = 11
 
@@ -84,7 +86,7 @@ def draw_divisor(draw: Draw, number: int, largest: int = 64) -> int:
 
 def draw_index(draw: Draw, draft: Draft, value: Type) -> tuple[Index, ...]:
     strided, backwards = draw.feature("strides", 0.45), draw.feature("negative steps", 0.25)
-    weights = (4, 3 * strided, strided, strided / 2, 3 * backwards, backwards, backwards / 2)
+    weights = (4, 3 * strided, strided, strided / 2, 3 * backwards, backwards, backwards / 2, strided / 5, backwards / 5)
     return tuple(_draw_axis(draw, draft, size, weights) for size in value.shape)
 
 
@@ -98,7 +100,11 @@ def _draw_axis(draw: Draw, draft: Draft, size: Size, step_weights: Sequence[floa
     span = abs(step) + 1 if draft.smallest > 1 else draft.smallest
     first = draw.integer(0, max(known - span, 0))
     cut = draw.integer(0, max(known - first - span, 0))
-    spelling = draw.choice(("plain", "from the end", "beyond the end"), (4, 2, draw.allows("clamped bounds")))
+    clamps = draw.allows("clamped bounds")
+    spelling = draw.choice(
+        ("plain", "from the end", "beyond the end", "endless", "crossed"),
+        (4, 2, clamps, clamps * 0.7, draft.smallest == 0),
+    )
     if form == "whole":
         return Range()
     if form == "element" and draft.smallest < 2:
@@ -108,6 +114,10 @@ def _draw_axis(draw: Draw, draft: Draft, size: Size, step_weights: Sequence[floa
     high = known - cut - 1 if spelling == "plain" else -cut - 1
     if spelling == "beyond the end":
         low, high = first or -most(size) - 2, (known + most(size)) // 2 + cut
+    elif spelling == "endless":
+        low, high = first or 1 - _ENDLESS, _ENDLESS - 1
+    elif spelling == "crossed":
+        low, high = known - cut + 1, first
     if step > 0:
         return Range(low or None, high + 1 or None, step)
     return Range(high, low - 1 if low else None, step)

@@ -5,6 +5,7 @@ from typing import get_args
 import msgspec
 
 from stridefuzz.backends.program.tvm import knobs as tvm
+from stridefuzz.backends.program.tvm.emit import has_unspecified
 from stridefuzz.backends.program.tvm.relax import expression
 from stridefuzz.generators.program.draft import Domain
 from stridefuzz.generators.program.generator import ProgramGenerator
@@ -15,18 +16,29 @@ from stridefuzz.oracles.case.program.graph import Graph
 from stridefuzz.oracles.case.program.types import is_narrow
 
 _DTYPES = [name for name, dtype in COMMON_DTYPES.items() if dtype.bits >= 8]
+#: The kinds of step that are drawn more often under a knob, since it changes little else.
+_AFFECTED = {
+    "reuse_memory": {"elementwise"},
+    "reorder": {"concat", "transpose"},
+    "dynamic_slices": {"slice"},
+    "negative_strides": {"reverse"},
+    "loose_ends": {"insert"},
+    "stacks": {"concat"},
+}
 
 
 class TvmGenerator(ProgramGenerator):
-    # A batch shares its swarm and nothing else: TVM gains nothing from compiling programs together.
-    kernels, shapes, placements = 6, 24, 2
+    # TVM gains nothing from compiling programs together, and a hang would be waited for at each halving of a batch.
+    kernels, shapes, placements = 1, 18, 2
 
     def knobs(self, draw: Draw) -> Knobs:
+        due = draw.due([*tvm.PASSES, *tvm.SPELLINGS, None])
         drawn = tvm.TvmKnobs(
             pipeline=draw.choice(get_args(tvm.Pipeline)),
             cpu=draw.choice(get_args(tvm.Cpu)),
             mode=draw.choice(get_args(tvm.Mode), (5, 1)),
-            **{name: draw.feature(name, 0.25) for name in (*tvm.PASSES, *tvm.SPELLINGS)},
+            indexing=draw.choice(get_args(tvm.Indexing)),
+            **{name: draw.flag(1 if name == due else 0.1) for name in (*tvm.PASSES, *tvm.SPELLINGS)},
         )
         if drawn.pipeline == "fused":
             # That pipeline folds constants, which a call that was made in-place before would then write into.
@@ -35,8 +47,13 @@ class TvmGenerator(ProgramGenerator):
 
     def domain(self, knobs: Knobs) -> Domain:
         typed = knobs.typed(tvm.TvmKnobs)
-        return Domain(lambda step, types, result: expression(step, ["x"] * len(types), types, result, typed), _DTYPES)
+        affected = frozenset(kind for name in knobs for kind in _AFFECTED.get(name, ()))
+        return Domain(
+            lambda step, types, result: expression(step, ["x"] * len(types), types, result, typed), _DTYPES, affected
+        )
 
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool:
         """Relax refuses what it cannot prove of symbolic shapes, and promises neither fp8 nor empty tensors."""
-        return bool(graph.symbols) or any(is_narrow(value.dtype) or 0 in value.shape for value in graph.types)
+        if graph.symbols or has_unspecified(graph, knobs.typed(tvm.TvmKnobs)):
+            return True
+        return any(is_narrow(value.dtype) or 0 in value.shape for value in graph.types)

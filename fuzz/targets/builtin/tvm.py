@@ -29,6 +29,7 @@ TARGET = Target(
     extra="tvm",
     modules=("tvm",),
     timeout=2.0,
-    build_timeout=30.0,
+    # Ten times what a program takes. A hang is believed only once it has outlasted five times this.
+    build_timeout=3.0,
     spare_builds=0,
 )

@@ -16,7 +16,8 @@ from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.meaning import casts
 from stridefuzz.oracles.meaning.casts import ValueClass
-from stridefuzz.oracles.meaning.program.values import UNDEFINED, Values
+from stridefuzz.oracles.meaning.program.steps.base import UNDEFINED
+from stridefuzz.oracles.meaning.program.values import Values
 
 # Every type holds these, so no cast has to round them.
 _PLAIN_VALUES = np.array([1, 2, 3, 4, 6], np.uint32)

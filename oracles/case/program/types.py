@@ -105,6 +105,10 @@ class Selection(Struct, frozen=True):
     is_backwards: bool = False
     is_kept: bool = True
 
+    @property
+    def highest(self) -> Size:
+        return self.lowest + (self.count - 1) * self.stride
+
 
 def select(index: tuple[Index, ...], operand: Type) -> list[Selection]:
     require(len(index) == operand.rank > 0, "each axis needs one index")

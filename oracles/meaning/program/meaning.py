@@ -8,7 +8,8 @@ from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.oracles.meaning.casts import Latitude
 from stridefuzz.oracles.meaning.images import Images
-from stridefuzz.oracles.meaning.program.values import ANY_NAN, UNDEFINED, Values
+from stridefuzz.oracles.meaning.program.steps.base import ANY_NAN, UNDEFINED
+from stridefuzz.oracles.meaning.program.values import Values
 
 
 class ProgramMeaning(Meaning):

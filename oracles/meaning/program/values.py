@@ -10,10 +10,8 @@ from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.case.program.steps import AnyStep, Bitcast, Cast
 from stridefuzz.oracles.meaning import casts
 from stridefuzz.oracles.meaning.numbers import values
-from stridefuzz.oracles.meaning.program.steps import carry, compute
-
-#: The leeway of an element: it is a NaN that a cast made, so any NaN will do; or it may be anything.
-ANY_NAN, UNDEFINED = 1, 2
+from stridefuzz.oracles.meaning.program.steps import carry, compute, leeway
+from stridefuzz.oracles.meaning.program.steps.base import ANY_NAN, UNDEFINED
 
 
 class Values:
@@ -31,9 +29,9 @@ class Values:
             for value, step in self.graph.numbered_steps():
                 operands = [self.arrays[operand] for operand in step.operands]
                 self.arrays.append(compute(step, self.dtypes[step.operands[0]], operands))
-                leeway = self._leeway(value, step)
-                if leeway is not None and leeway.any():
-                    self.leeway[value] = leeway
+                mask = self._leeway(value, step)
+                if mask is not None and mask.any():
+                    self.leeway[value] = mask
 
     def on(self, memory: Mapping[str, bytes]) -> "Values":
         """The same program on other inputs."""
@@ -59,10 +57,15 @@ class Values:
         inherited = self._carry(step, self.leeway)
         if isinstance(step, Bitcast) and inherited is not None:
             return np.where(inherited, UNDEFINED, 0).astype(np.uint8)
-        if not isinstance(step, Cast):
+        if isinstance(step, Cast):
+            own: np.ndarray | None = self._leeway_of_cast(step.operands[0], value)
+        else:
+            own = leeway(step, [self.arrays[operand] for operand in step.operands])
+        if own is None:
             return inherited
-        (operand,) = step.operands
+        return np.asarray(own if inherited is None else np.maximum(own, inherited), np.uint8)
+
+    def _leeway_of_cast(self, operand: int, value: int) -> np.ndarray:
         source, target = self.dtypes[operand], self.dtypes[value]
         undefined = casts.undefined(source, target, self.arrays[operand], self._latitude)
-        own = np.where(undefined, UNDEFINED, np.isnan(values(target, self.arrays[value])) * ANY_NAN).astype(np.uint8)
-        return own if inherited is None else np.asarray(np.maximum(own, inherited))
+        return np.where(undefined, UNDEFINED, np.isnan(values(target, self.arrays[value])) * ANY_NAN)

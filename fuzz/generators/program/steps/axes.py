@@ -53,5 +53,5 @@ def _broadcast(draw: Draw, draft: Draft, x: int) -> steps.Broadcast:
 
 @draws(steps.Repeat, 1, lambda value: 0 < value.rank < MOST_RANK)
 def _repeat(draw: Draw, draft: Draft, x: int) -> steps.Repeat:
-    times = draw.size(max(draft.smallest, 1), 5)
+    times = draw.size(draft.smallest, 5)
     return steps.Repeat((x,), draw.integer(0, draft.types[x].rank - 1), times, draw.flag())

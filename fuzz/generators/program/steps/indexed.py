@@ -1,75 +1,123 @@
 """Draws the steps that take indices from an operand."""
 
-from collections.abc import Iterable
-from math import prod
+from collections.abc import Sequence
+from typing import TypeVar, get_args
 
-import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from stridefuzz.generators.program.draft import VECTOR, Draft
-from stridefuzz.generators.program.operands import Companion
+from stridefuzz.generators.program.draft import Draft
+from stridefuzz.generators.program.indices import Indices
+from stridefuzz.generators.program.operands import Companion, draw_divisor
 from stridefuzz.generators.program.steps.base import draws
-from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.program import steps
-from stridefuzz.oracles.case.program.sizes import Size, least, most
+from stridefuzz.oracles.case.program.sizes import Size, least, most, product
+from stridefuzz.oracles.case.program.steps.indexed import INDEX_TYPES, Combine, Outside
 from stridefuzz.oracles.case.program.types import Type, require
 
-# Indices of a gather repeat after this many, which keeps case files short.
-_PERIOD = 83
+S = TypeVar("S", steps.Gather, steps.Scatter)
+_OUTSIDE_WEIGHTS = (7, 2, 2, 1)
 
 
-class _Indices(Struct, frozen=True):
+class _Source(Struct, frozen=True):
+    """Where the indices come from."""
+
     dtype: str
     is_constant: bool
     seed: int
 
-    def add(self, draft: Draft, shape: Iterable[Size], numbers: Iterable[int]) -> int:
-        wanted = Type(self.dtype, tuple(shape))
-        patterns = tuple(number % (1 << DTYPES[self.dtype].bits) for number in numbers) or (0,)
-        indices = draft.add_input(wanted)
-        draft.indices[indices] = patterns
-        return (
-            draft.add_step(steps.Constant((indices,), patterns)) if self.is_constant and wanted.is_static else indices
-        )
+    def add(self, draft: Draft, step: steps.Gather | steps.Scatter, table: Type, shape: Sequence[Size]) -> int:
+        sizes = table.shape[step.axis : step.axes.stop]
+        fits = all(2 * most(size) < 1 << DTYPES[self.dtype].bits - 1 for size in sizes)
+        wanted = Type(self.dtype if fits else INDEX_TYPES[0], (*shape, step.depth) if step.depth else tuple(shape))
+        step.selection(table, wanted)
+        value, indices = draft.add_input(wanted), Indices(step, wanted.dtype, sizes, self.seed)
+        # Counted from the end of a dynamic axis, two constants may meet.
+        can_be_constant = wanted.is_static and (table.is_static or step.outside != "from end")
+        require(can_be_constant or step.outside != "unspecified", "only constants may be unspecified")
+        if not (can_be_constant and (self.is_constant or step.outside == "unspecified")):
+            draft.indices[value] = indices
+            return value
+        draft.indices[value] = indices = replace(indices, sizes=tuple(map(least, sizes)))
+        return draft.add_step(steps.Constant((value,), indices.patterns(wanted.at({}), {})))
 
 
-def _draw_indices(draw: Draw) -> _Indices:
-    return _Indices(draw.choice(("i32", "i64")), draw.flag(0.3), draw.integer(0, 15))
+def _draw_source(draw: Draw) -> _Source:
+    return _Source(draw.choice(INDEX_TYPES, (6, 6, 1, 1)), draw.flag(0.3), draw.integer(0, 15))
+
+
+def _draw_addressing(draw: Draw, kind: type[S], rank: int) -> S:
+    axis, per_element = draw.integer(0, rank - 1), draw.feature("indices of elements", 0.35)
+    depth = min(draw.choice((0, 1, 2, 3), (8, 1, 3, 1)), rank - axis)
+    return kind((), axis, per_element, 0 if per_element else depth)
+
+
+def _draw_form(draw: Draw, draft: Draft, table: Type, forms: Sequence[S], weights: Sequence[float]) -> S:
+    """One that the compiler has for such a table. The first is the plainest."""
+
+    def is_spelled(step: S) -> bool:
+        indices = Type("i64", table.shape if step.per_element else (1, step.depth) if step.depth else (1,))
+        try:
+            updates = [step.selection(table, indices)] if isinstance(step, steps.Scatter) else []
+            return draft.domain.has(step, table, indices, *updates)
+        except BadInput:
+            return False
+
+    return draw.choice(forms, [weight * is_spelled(form) + 1e-6 for form, weight in zip(forms, weights, strict=True)])
+
+
+def _draw_part(draw: Draw, draft: Draft, size: Size) -> Size:
+    """ONNX lets indices of elements be shorter than the table along any axis."""
+    length = draw.integer(min(draft.smallest, least(size)), least(size))
+    return length if draw.feature("short indices", 0.15) else size
 
 
 @draws(steps.Gather, 2.5)
 def _gather(draw: Draw, draft: Draft, x: int) -> steps.Gather:
-    table, indices = draft.types[x], _draw_indices(draw)
-    axis, per_element = draw.integer(0, table.rank - 1), draw.feature("indices of elements", 0.35)
-    can_wrap = draft.domain.has(steps.Gather((0, 0), 0, wraps=True), VECTOR, VECTOR)
-    mode = draw.choice(("in range", "clamps", "wraps"), (6, 4, 2 * can_wrap))
-    size = table.shape[axis]
-    beyond = 2 if mode == "clamps" else 2 * most(size)
-    low, high = (0, max(least(size), 1)) if mode == "in range" else (-beyond, most(size) + beyond + 1)
-    lengths = [draw.size(draft.smallest, 9) for _ in range(1 if per_element else draw.choice((1, 0, 2), (6, 1, 2)))]
-    shape = table.resized(axis, lengths[0]).shape if per_element else lengths
-    numbers = (low + data.mix(indices.seed, at) % (high - low) for at in range(min(prod(map(most, shape)), _PERIOD)))
-    return steps.Gather((x, indices.add(draft, shape, numbers)), axis, per_element, mode == "clamps", mode == "wraps")
+    table, source = draft.types[x], _draw_source(draw)
+    step = _draw_addressing(draw, steps.Gather, table.rank)
+    forms = [replace(step, outside=outside) for outside in get_args(Outside)]
+    forms += [replace(step, clamps=True), replace(step, wraps=True)]
+    step = _draw_form(draw, draft, table, forms, (*_OUTSIDE_WEIGHTS, 4, 1.5))
+    window = draw.size(1, max(least(table.shape[step.axis]), 1))
+    step = _draw_form(draw, draft, table, [step, replace(step, window=window)], (3, 1))
+    count = 1 if step.per_element else draw.choice((1, 0, 2), (6, 1, 2))
+    shape: list[Size] = [draw.size(draft.smallest, 9) for _ in range(count)]
+    if shape and not table.is_static and draw.flag(0.3):
+        shape[0] = draft.symbol(max(draft.smallest, 1), 9)
+    if step.per_element:
+        shape = [shape[0] if axis == step.axis else _draw_part(draw, draft, size) for axis, size in enumerate(table.shape)]
+    return replace(step, operands=(x, source.add(draft, step, table, shape)))
 
 
-@draws(steps.Scatter, 2)
+@draws(steps.Scatter, 2.5)
 def _scatter(draw: Draw, draft: Draft, x: int) -> steps.Scatter:
     """`x` is the table or the updates."""
-    value, indices, source = draft.types[x], _draw_indices(draw), Companion.draw(draw)
-    axis, is_updates = draw.integer(0, value.rank - 1), draw.flag(0.4)
-    per_element = draw.feature("indices of elements", 0.35) and value.is_static
-    size = value.shape[axis]
-    if is_updates and isinstance(size, int):
-        count, room = size, size + draw.choice((0, 1, 2, 5))
-        table, updates = source.make(draft, value.resized(axis, room)), x
+    value, source, other = draft.types[x], _draw_source(draw), Companion.draw(draw)
+    step = _draw_addressing(draw, steps.Scatter, value.rank)
+    step = _draw_form(draw, draft, value, [replace(step, outside=each) for each in get_args(Outside)], _OUTSIDE_WEIGHTS)
+    forms = [replace(step, combine=combine) for combine in get_args(Combine)]
+    step = _draw_form(draw, draft, value, forms, (10, 1, 2, 0.5, 0.5, 0.5))
+    if draw.flag(0.4) and step.depth <= 1:
+        size, spare = value.shape[step.axis], draw.choice((0, 1, 2, 5))
+        table, updates = other.make(draft, value.resized(step.axis, most(size) + spare if spare else size)), x
+        shape = list(value.shape) if step.per_element else [size]
     else:
-        room = least(size)
-        count = draw.integer(min(draft.smallest, room), room)
-        table, updates = x, source.make(draft, value.resized(axis, count))
-    require(room > 0, "there is nowhere to scatter to")
-    shape, along = (value.resized(axis, room).at({}), axis) if per_element else ((room,), 0)
-    ranks = np.array([data.mix(indices.seed, at) for at in range(prod(shape))], np.uint64).reshape(shape)
-    places = ranks.argsort(along, "stable").take(range(count), along)
-    return steps.Scatter((table, indices.add(draft, places.shape, places.ravel().tolist()), updates), axis, per_element)
+        table, shape = x, _draw_updates(draw, draft, step, value)
+        indices = Type(INDEX_TYPES[0], (*shape, step.depth) if step.depth else tuple(shape))
+        updates = other.make(draft, step.selection(value, indices))
+    return replace(step, operands=(table, source.add(draft, step, draft.types[table], shape), updates))
+
+
+def _draw_updates(draw: Draw, draft: Draft, step: steps.Scatter, table: Type) -> list[Size]:
+    """The shape of the indices, less their coordinates."""
+    room = least(product(table.shape[step.axis : step.axes.stop])) + 4 * (step.combine != "none")
+    count = draw.size(min(draft.smallest, room), room)
+    if step.per_element:
+        return [count if axis == step.axis else _draw_part(draw, draft, size) for axis, size in enumerate(table.shape)]
+    rank = draw.choice((1, 2, 0), (8, 2, room > 0))
+    rows = draw_divisor(draw, count) if rank == 2 else 1
+    return [[], [count], [rows, count // rows]][rank]  # type: ignore[return-value]

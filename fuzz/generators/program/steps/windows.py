@@ -67,13 +67,19 @@ def _pad(draw: Draw, draft: Draft, x: int) -> steps.Pad:
     is_constant = mode == "constant"
     pattern = draw_pattern(draw, value.dtype) * is_constant
     cuts, gaps = (draw.feature(name, 0.25) and is_constant for name in ("cutting pads", "interior pads"))
+    is_long = draw.feature("pads longer than the axis", 0.4)
     low: list[int] = []
     high: list[int] = []
     interior = []
     for size in value.shape:
         for amounts in (low, high):
-            amount = draw.choice((0, 1, 2, 3, 5, 8, -1, -2), (8, 3, 2, 1, 1, 1, 5 * cuts, 2 * cuts))
-            amounts.append(amount if is_constant else min(amount, least(size) - 1))
+            whole = least(size)
+            options = (0, 1, 2, 3, 5, 8, -1, -2, whole, 2 * whole + 1, -whole, -whole - 1)
+            amount = draw.choice(options, (8, 3, 2, 1, 1, 1, 5 * cuts, 2 * cuts, 0.7, 0.3, 0.5 * cuts, 0.5 * cuts))
+            amounts.append(amount if is_constant or is_long else min(amount, whole - 1))
+        # One end may cut what the other adds.
+        missing = draft.smallest - (least(size) + low[-1] + high[-1])
+        (high if low[-1] <= high[-1] else low)[-1] += max(missing, 0)
         interior.append(draw.choice((0, 1, 2), (2, 2 * gaps, gaps)))
     return steps.Pad((x,), tuple(low), tuple(high), tuple(interior), mode, pattern)
 
@@ -82,7 +88,7 @@ def _pad(draw: Draw, draft: Draft, x: int) -> steps.Pad:
 def _concat(draw: Draw, draft: Draft, x: int) -> steps.Concat:
     value = draft.types[x]
     axis, operands = draw.integer(0, value.rank - 1), [x]
-    for _ in range(draw.choice((1, 2, 3, 0), (12, 4, 2, 1))):
+    for _ in range(draw.choice((1, 2, 3, 0, 8), (12, 4, 2, 1, 0.5))):
         kin = [other for other in draft.types if other.rank == value.rank and other != value]
         sizes = [other.shape[axis] for other in kin if other.resized(axis, 0) == value.resized(axis, 0)]
         size = draw.choice([draw.size(draft.smallest, 9), value.shape[axis], *sizes])
@@ -102,8 +108,11 @@ def _split(draw: Draw, draft: Draft, x: int) -> steps.Split:
         return steps.Split(step.operands, step.axis, step.cuts, (step.part + draw.integer(1, parts)) % parts)
     axis = draw.integer(0, value.rank - 1)
     size = value.shape[axis]
-    parts = draw_divisor(draw, common_factor(size), 4)
+    parts = draw.integer(2, 4) if draw.feature("uneven splits", 0.3) else draw_divisor(draw, common_factor(size), 4)
     if (draw.flag() and parts > 1) or least(size) < 2:
         return steps.Split((x,), axis, parts, draw.integer(0, parts - 1))
-    cuts = sorted({draw.integer(1, least(size) - 1) for _ in range(draw.integer(1, 3))})
+    if draw.feature("empty parts", 0.2):
+        cuts = sorted(draw.size(0, least(size) + 2) for _ in range(draw.integer(1, 3)))
+    else:
+        cuts = sorted({draw.integer(1, least(size) - 1) for _ in range(draw.integer(1, 3))})
     return steps.Split((x,), axis, tuple(cuts), draw.integer(0, len(cuts)))

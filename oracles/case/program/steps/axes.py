@@ -64,7 +64,7 @@ class Repeat(Unary, frozen=True):
     tiles: bool = False
 
     def rule(self, operand: Type) -> Type:
-        require(0 <= self.axis < operand.rank and self.times > 0, "it needs an axis and a count")
+        require(0 <= self.axis < operand.rank and self.times >= 0, "it needs an axis and a count")
         return operand.resized(self.axis, operand.shape[self.axis] * self.times)
 
     def features(self) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from stridefuzz.oracles.case.program.sizes import Size, common_factor, larger, least, smaller
+from stridefuzz.oracles.case.program.sizes import Size, ceil_divide, common_factor, larger, least, smaller
 from stridefuzz.oracles.case.program.steps.base import Step, Unary
 from stridefuzz.oracles.case.program.types import Index, Range, Type, is_pattern, require, select
 
@@ -67,11 +67,16 @@ class Pad(Unary, frozen=True):
         require(is_pattern(self.value, operand.dtype), "the value is no bit pattern of the type")
         shape = []
         for size, low, high, gap in zip(operand.shape, self.low, self.high, self.interior, strict=True):
-            require(gap >= 0 and least(size) >= max(-low, 0) + max(-high, 0), "it cuts more than there is")
-            if self.mode != "constant":
-                require(gap == 0 <= min(low, high) and max(low, high) < least(size), "the mode needs more elements")
             shape.append(size + larger(size - 1, 0) * gap + (low + high))
+            require(gap >= 0 and least(shape[-1]) >= 0, "it cuts more than there is")
+            if self.mode != "constant":
+                require(gap == 0 <= min(low, high) and least(size) > 0, "the mode needs elements, and cuts none")
         return operand.shaped(shape)
+
+    def reflects_twice(self, operand: Type) -> bool:
+        """Whether it may mirror more elements than there are. What those hold is unspecified."""
+        amounts = zip(self.low, self.high, operand.shape, strict=True)
+        return self.mode == "reflect" and any(max(low, high) >= least(size) for low, high, size in amounts)
 
     def features(self) -> Iterator[str]:
         yield self.kind
@@ -79,6 +84,8 @@ class Pad(Unary, frozen=True):
             yield "slice"
         if any(self.interior):
             yield from ("insert", "strided")
+        if self.mode != "constant":
+            yield f"{self.mode} pad"
 
     def starts_within_a_byte(self, operand: Type) -> bool:
         return self.low[-1] % 2 == 1 or self.interior[-1] > 0
@@ -94,7 +101,7 @@ class Concat(Step, frozen=True):
 
 
 class Split(Unary, frozen=True):
-    """One part of `numpy.split`, at some places or into a number of equal parts."""
+    """One part of `numpy.split`, at some places or into a number of parts, of which the last may be short."""
 
     axis: int
     cuts: tuple[int, ...] | int
@@ -108,8 +115,10 @@ class Split(Unary, frozen=True):
         require(0 <= self.axis < operand.rank, "there is no such axis")
         size = operand.shape[self.axis]
         if isinstance(self.cuts, int):
-            require(0 <= self.part < self.cuts <= 64 and common_factor(size) % self.cuts == 0, "the parts are unequal")
-            return size // self.cuts * self.part, size // self.cuts * (self.part + 1)
+            require(0 <= self.part < self.cuts <= 64, "there is no such part")
+            length = ceil_divide(size, self.cuts)
+            require(least(size - length * (self.cuts - 1)) >= 0, "there may be too little for the last part")
+            return length * self.part, size if self.part == self.cuts - 1 else length * (self.part + 1)
         require(0 <= self.part <= len(self.cuts), "there is no such part")
         require([0, *self.cuts] == sorted([0, *self.cuts]), "the cuts must rise")
         edges = [0, *(smaller(cut, size) for cut in self.cuts), size]

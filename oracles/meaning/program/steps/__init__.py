@@ -5,6 +5,7 @@ from pkgutil import iter_modules
 
 from stridefuzz.oracles.meaning.program.steps.base import carry as carry
 from stridefuzz.oracles.meaning.program.steps.base import compute as compute
+from stridefuzz.oracles.meaning.program.steps.base import leeway as leeway
 
 for _module in iter_modules(__path__):
     import_module(f"{__name__}.{_module.name}")

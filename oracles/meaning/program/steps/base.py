@@ -9,6 +9,8 @@ from stridefuzz.oracles.case.dtypes import DType
 from stridefuzz.oracles.case.program.steps.base import Step
 
 Arrays = Sequence[np.ndarray]
+#: The leeway of an element: it is a NaN that a step made, so any NaN will do; or it may be anything.
+ANY_NAN, UNDEFINED = 1, 2
 
 
 @singledispatch
@@ -26,3 +28,9 @@ def compute(step: Step, dtype: DType, operands: Arrays) -> np.ndarray:
 def carry(step: Step, dtype: DType, operands: Arrays, marks: Arrays) -> np.ndarray:
     """Marks each element of the result with the highest mark among those that it was made from, or with 0."""
     return move(step, *marks)
+
+
+@singledispatch
+def leeway(step: Step, operands: Arrays) -> np.ndarray | None:
+    """Of each element of the result, where the step itself leaves any open."""
+    return None

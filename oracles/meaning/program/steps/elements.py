@@ -7,7 +7,7 @@ from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.meaning import casts
 from stridefuzz.oracles.meaning.program.steps.base import Arrays, carry, compute
 
-_FUNCTIONS = {
+FUNCTIONS: dict[str, np.ufunc] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -26,7 +26,7 @@ def _cast(step: steps.Cast, dtype: DType, operands: Arrays) -> np.ndarray:
 
 @compute.register
 def _elementwise(step: steps.Elementwise, dtype: DType, operands: Arrays) -> np.ndarray:
-    return casts.wrap(dtype, _FUNCTIONS[step.function](*(casts.integers(dtype, side) for side in operands)))
+    return casts.wrap(dtype, FUNCTIONS[step.function](*(casts.integers(dtype, side) for side in operands)))
 
 
 @carry.register

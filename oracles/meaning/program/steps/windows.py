@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from stridefuzz.oracles.case.dtypes import DType
 from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.case.program.types import Index
-from stridefuzz.oracles.meaning.program.steps.base import Arrays, carry, move
+from stridefuzz.oracles.meaning.program.steps.base import UNDEFINED, Arrays, carry, leeway, move
 
 
 def _subscript(index: tuple[Index, ...]) -> tuple[int | slice, ...]:
@@ -45,6 +45,16 @@ def _carry_pad(step: steps.Pad, dtype: DType, operands: Arrays, marks: Arrays) -
     return move(replace(step, value=0), *marks)
 
 
+@leeway.register
+def _leeway_of_pad(step: steps.Pad, operands: Arrays) -> np.ndarray | None:
+    if step.mode != "reflect":
+        return None
+    shape = operands[0].shape
+    once = [(min(low, size - 1), min(high, size - 1)) for low, high, size in zip(step.low, step.high, shape, strict=True)]
+    rest = np.array([step.low, step.high]).T - once
+    return np.pad(np.pad(np.zeros(shape, np.uint8), once), rest, constant_values=UNDEFINED)
+
+
 @move.register
 def _concat(step: steps.Concat, *operands: np.ndarray) -> np.ndarray:
     return np.concatenate(operands, step.axis)
@@ -52,4 +62,7 @@ def _concat(step: steps.Concat, *operands: np.ndarray) -> np.ndarray:
 
 @move.register
 def _split(step: steps.Split, x: np.ndarray) -> np.ndarray:
-    return np.split(x, step.cuts, step.axis)[step.part]
+    cuts = step.cuts
+    if isinstance(cuts, int):
+        cuts = tuple(-(-x.shape[step.axis] // cuts) * part for part in range(1, cuts))
+    return np.split(x, cuts, step.axis)[step.part]
