@@ -17,11 +17,13 @@ from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.runtime import function_address
 from stridefuzz.backends.toolchain.compiler import support_library
 from stridefuzz.oracles.case.copy import Copy
-from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 
 # Of CPU time for one kernel. Most take milliseconds, and the largest that are drawn a tenth of a second.
 _COMPILE_SECONDS = 30.0
+# Of each argument, as in launch.c.
+_ARGUMENT_BYTES = 128
 
 
 _launch_of = for_each_shape(launch_of)
@@ -31,7 +33,7 @@ class FlyDSLBackend(Backend[Copy, jit.EntryPoint | Gap]):
     def __init__(self) -> None:
         library = support_library(Path(__file__).with_name("launch.c"))
         self._launcher = function_address(library, "sf_flydsl_launch")
-        self._barrier = function_address(library, "sf_flydsl_barrier")
+        self._runtime = {name: function_address(library, f"sf_flydsl_{name}") for name in ("barrier", "claim")}
         self._frontend = Isolated(lambda: Frontend().lower, _COMPILE_SECONDS)
 
     def kernel_of(self, case: Case[Copy]) -> FlyKernel:
@@ -45,7 +47,7 @@ class FlyDSLBackend(Backend[Copy, jit.EntryPoint | Gap]):
             else result
             for kernel, result in zip(kernels, self._frontend.map(kernels), strict=True)
         ]
-        entries = iter(jit.build([each for each in lowered if isinstance(each, str)], self._barrier))
+        entries = iter(jit.build([each for each in lowered if isinstance(each, str)], self._runtime))
         return [next(entries) if isinstance(each, str) else each for each in lowered]
 
     def run(self, built: jit.EntryPoint | Gap, case: Case[Copy], setup: Setup) -> Outcome:
@@ -53,11 +55,20 @@ class FlyDSLBackend(Backend[Copy, jit.EntryPoint | Gap]):
         if isinstance(built, Gap):
             raise RuntimeError(f"in this kernel:\n{launch.kernel.source}{built.details}")
         memory = GuardedMemory(case, setup)
-        src, dst, *shared = memory.addresses
-        mask = [ctypes.cast(ctypes.c_char_p(launch.mask), ctypes.c_void_p).value] if launch.mask else []
-        values = (sum(shared), src, dst, *mask, *launch.numbers.values())
-        arguments = (built.address, launch.blocks, launch.threads, len(values), *values)
-        return memory.call(self._launcher, struct.pack(f"{len(arguments)}q", *arguments))
+        addresses = dict(zip((buffer.name for buffer in case.buffers), memory.addresses, strict=True))
+        addresses |= {"mask": ctypes.cast(ctypes.c_char_p(launch.mask), ctypes.c_void_p).value or 0}
+        values = [addresses.get(plan.SHARED, 0)]
+        values += [addresses[each[0]] + each[1] if isinstance(each, tuple) else each for each in launch.arguments.values()]  # type: ignore[misc]
+        header = struct.pack("6q", 0, 0, built.address, launch.blocks, launch.threads, len(values))
+        packed = (each if isinstance(each, bytes) else struct.pack("q", each) for each in values)
+        block = ctypes.create_string_buffer(header + b"".join(each.ljust(_ARGUMENT_BYTES) for each in packed))
+        outcome = memory.call(self._launcher, block)
+        address, claimed = struct.unpack_from("2q", block)
+        if claimed:
+            name, offset = memory.locate(address)
+            text = f"the LLVM IR claims {claimed}-byte alignment for byte {offset} of {name}, which has {address & -address}"
+            outcome.events.append(Incident(Kind.PROMISE, text, name))
+        return outcome
 
     def reproducer(self, case: Case[Copy], expectation: Expectation) -> dict[str, str]:
         return {"repro.py": script(case, expectation, ARCH, version("flydsl"))}

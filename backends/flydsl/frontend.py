@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from stridefuzz.backends.flydsl.internals import ARCH, PassManager, RocmBackend, fx, ir, tracing_context
+from stridefuzz.backends.flydsl.internals import ARCH, PassManager, RocmBackend, fx, ir, scf, tracing_context
 from stridefuzz.backends.flydsl.refusals import QUOTED_IR, is_refusal
 from stridefuzz.backends.flydsl.source import FlyKernel
 from stridefuzz.backends.own_errors import began_in_our_code
@@ -33,7 +33,7 @@ class Frontend:
 
     def lower(self, kernel: FlyKernel) -> str | Refusal:
         """The kernel's LLVM IR, in MLIR's generic form. Only FlyDSL's two ways of saying no are refusals."""
-        names: dict[str, Any] = {"fx": fx}
+        names: dict[str, Any] = {"fx": fx, "scf": scf}
         exec(compile(kernel.source, _SOURCE, "exec"), names)
         module = ir.Module.parse(_MODULE % kernel.signature)
         try:

@@ -11,6 +11,7 @@ _torch = sys.modules.setdefault("torch", MagicMock())
 try:
     import flydsl.expr as fx
     from flydsl._mlir import ir
+    from flydsl._mlir.dialects import scf
     from flydsl._mlir.execution_engine import ExecutionEngine
     from flydsl._mlir.passmanager import PassManager
     from flydsl.compiler.backends.rocm import RocmBackend
@@ -19,4 +20,4 @@ finally:
     if isinstance(_torch, MagicMock):
         del sys.modules["torch"]
 
-__all__ = ["ARCH", "ExecutionEngine", "PassManager", "RocmBackend", "fx", "ir", "tracing_context"]
+__all__ = ["ARCH", "ExecutionEngine", "PassManager", "RocmBackend", "fx", "ir", "scf", "tracing_context"]

@@ -3,8 +3,10 @@
 
 /* The kernel takes the address of each argument: the thread, the block, and then these `count` values. */
 struct launch {
+    /* Results: the first address that lacked the alignment claimed for it, and that alignment. */
+    int64_t misaligned, claimed;
     void (*kernel)(void **);
-    int64_t blocks, threads, count, values[];
+    int64_t blocks, threads, count, values[][16];
 };
 
 static struct launch *current;
@@ -19,8 +21,16 @@ void sf_flydsl_barrier(void)
         arguments[0] = &thread;
         arguments[1] = &block;
         for (int64_t i = 0; i < current->count; i++)
-            arguments[2 + i] = &current->values[i];
+            arguments[2 + i] = current->values[i];
         current->kernel(arguments);
+    }
+}
+
+void sf_flydsl_claim(int64_t address, int64_t alignment)
+{
+    if (address & (alignment - 1) && !current->claimed) {
+        current->misaligned = address;
+        current->claimed = alignment;
     }
 }
 

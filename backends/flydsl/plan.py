@@ -1,5 +1,6 @@
 """The ways in which a FlyDSL kernel can be asked to copy, and which operands fit their atom."""
 
+from collections.abc import Iterator
 from enum import StrEnum
 from math import prod
 from typing import Literal
@@ -42,6 +43,8 @@ Method = Literal["copy", "slices", "tiled", "elements", "vector"]
 AtomBits = Literal[8, 16, 32, 64, 128]
 Via = Literal["direct", "registers", "fragment", "shared", "indexed"]
 Dynamic = Literal["none", "strides", "shapes"]
+Bounds = Literal["none", "layout", "given", "predicate"]
+Loop = Literal["none", "plain", "prefetch"]
 
 
 class FlyKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -74,6 +77,17 @@ class FlyKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     recast: bool = False
     #: The steps of a derivation are applied to the tensor, and not to its layout.
     on_tensor: bool = False
+    #: Where a buffer descriptor ends: nowhere, where FlyDSL finds that its layout does, at the same place given as an
+    #: argument, or for dst before the elements that the predicate is off for.
+    bounds: Bounds = "none"
+    #: The offsets of the views are the `soffset` of the atoms.
+    soffset: bool = False
+    #: One block does the work of all in a loop. With "prefetch", registers carry each slice into the next trip.
+    loop: Loop = "none"
+    #: src and dst are passed as tensors, with their layouts, and not as pointers.
+    tensors: bool = False
+    #: The alignment in bytes that the kernel's signature declares for them, if any.
+    align: Literal[0, 4, 8, 16, 32, 64] = 0
 
     @property
     def uses_atom(self) -> bool:
@@ -150,6 +164,40 @@ def staged(case: Case[Copy], knobs: FlyKnobs) -> int:
     return 1 if knobs.method == "elements" else layout.size
 
 
+def dst_offsets(copy: Copy) -> np.ndarray:
+    """Of each element, from the start of the view."""
+    layout = copy.dst.layout
+    return np.array(layout.strides) @ np.unravel_index(np.arange(layout.size), layout.sizes, order="F")
+
+
+def needs_of_passing(case: Case[Copy]) -> Iterator[tuple[object, str]]:
+    """What the knobs need that say how memory and work reach the kernel: each condition, with its words."""
+    copy, knobs = case.op, case.knobs.typed(FlyKnobs)
+    is_plain = not (copy.derived or copy.src.layout.swizzle or copy.dst.layout.swizzle or knobs.recast or misfit(case))
+    bits = DTYPES[case.buffers[0].dtype].bits
+    if knobs.bounds != "none":
+        # Chips differ in whether soffset counts against the bounds.
+        yield knobs.buffer and is_plain and not knobs.soffset, "plain buffer descriptors with no soffset for bounds"
+    if knobs.bounds == "predicate":
+        yield copy.predicate and knobs.method != "tiled" and not knobs.reduced, "a plain predicate to bound dst by"
+        wanted, offsets = flags(copy), dst_offsets(copy)
+        yield np.array_equal(wanted, offsets <= offsets[wanted].max(initial=-1)), "a predicate that cuts dst short"
+    if knobs.soffset:
+        yield knobs.buffer and knobs.uses_atom and is_plain and not knobs.tensors, "plain buffer atoms for soffset"
+    if knobs.loop != "none":
+        yield knobs.via != "shared" and knobs.method not in ("copy", "vector"), "blocks with no barrier for a loop"
+    if knobs.loop == "prefetch":
+        is_staged = knobs.method == "slices" and knobs.via in ("registers", "fragment")
+        yield is_staged and not copy.predicate, "slices in registers with no predicate to prefetch"
+    if knobs.tensors:
+        yield is_plain and bits >= 8 and len(copy.src.layout.sizes) <= 8, "plain layouts of whole bytes for tensors"
+    if knobs.align:
+        for view, buffer in zip((copy.src, copy.dst), case.buffers, strict=False):
+            start = view.offset * bits // 8 * knobs.tensors
+            yield buffer.align % knobs.align == start % knobs.align == 0, f"{buffer.name} to be aligned as declared"
+        yield knobs.align * 8 >= bits, "the alignment of an element or more"
+
+
 # FlyDSL unrolls all that one thread does, and a workgroup has no more threads than this.
 _MOST_UNROLLED, _MOST_THREADS = 4096, 256
 
@@ -199,6 +247,8 @@ def validate(case: Case[Copy]) -> None:
     if knobs.via == "indexed":
         need(knobs.method == "slices" and not copy.predicate, "slices with no predicate to index registers")
         need(knobs.dynamic != "shapes" and src.size <= _MOST_UNROLLED, "a small static shape to index registers")
+    for condition, what in needs_of_passing(case):
+        need(condition, what)
     if not knobs.uses_atom:
         need(knobs.via == "direct" and not copy.predicate, "an atom for staging and for predicates")
         need(dtype.bits >= 8, "an atom for 4-bit elements")

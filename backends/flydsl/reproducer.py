@@ -4,7 +4,7 @@ from pathlib import Path
 
 from stridefuzz.backends.flydsl import host
 from stridefuzz.backends.flydsl.plan import SHARED
-from stridefuzz.backends.flydsl.source import launch_of
+from stridefuzz.backends.flydsl.source import Argument, launch_of
 from stridefuzz.backends.reproducer.python import copy_of, python_script
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.exchange import Expectation
@@ -13,6 +13,13 @@ from stridefuzz.oracles.case.model import Case
 _HEADING = """\
 Needs `pip install flydsl=={release} numpy` and no GPU: the LLVM IR from FlyDSL's passes runs on the CPU.
 Exits with status 1 on the bug."""
+
+
+def _argument(value: Argument) -> str:
+    if not isinstance(value, tuple):
+        return repr(value)
+    name, offset = value
+    return "mask.ctypes.data" if name == "mask" else f'buffers["{name}"].address' + f" + {offset}" * bool(offset)
 
 
 def script(case: Case[Copy], expectation: Expectation, arch: str, release: str) -> str:
@@ -27,6 +34,7 @@ def script(case: Case[Copy], expectation: Expectation, arch: str, release: str) 
         rules=host.rules_for(launch.kernel.signature + launch.kernel.source),
         shared=SHARED if SHARED in expectation.initial else "",
         mask=list(launch.mask),
+        arguments={name: _argument(value) for name, value in launch.arguments.items()},
         repr=repr,
     )
     definitions = copy_of(Path(__file__).with_name("refusals.py"))

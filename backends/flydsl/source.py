@@ -9,28 +9,33 @@ from stridefuzz.backends import mlir
 from stridefuzz.backends.flydsl import plan
 from stridefuzz.backends.flydsl.plan import ELEMENT_TYPES, FlyKnobs
 from stridefuzz.backends.flydsl.views import Views, static, swizzled
+from stridefuzz.oracles.case.algebra import Derivation
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.layout import Layout, Nested
+from stridefuzz.oracles.case.layout import Layout, Nested, View
 from stridefuzz.oracles.case.model import Case
 
 
 class FlyKernel(Struct, frozen=True):
     """All that is compiled."""
 
-    #: Defines the Python function `kernel`, given `flydsl.expr` as `fx`.
+    #: Defines the Python function `kernel`, given `flydsl.expr` as `fx`, and MLIR's dialect `scf`.
     source: str
     #: Its parameters, in MLIR.
     signature: str
 
 
-class FlyLaunch(Struct):
-    """A kernel takes src, dst, the mask if there is one, and then `numbers`."""
+#: A number; the name of a buffer, or "mask", and an offset in bytes; or the dynamic part of a tensor's layout.
+Argument = int | tuple[str, int] | bytes
+_BLOCK = "fx.block_idx.x"
 
+
+class FlyLaunch(Struct):
     kernel: FlyKernel
     #: A byte for each element, which is 0 where the predicate is off.
     mask: bytes
-    numbers: dict[str, int]
+    #: Of the kernel once it is lowered.
+    arguments: dict[str, Argument]
     blocks: int
     threads: int
 
@@ -51,12 +56,19 @@ class _Writer:
         sizes = self.copy.src.layout.sizes
         self.covered = self.knobs.covered(sizes) if self.knobs.method == "tiled" else sizes
         self.lines: list[str] = []
+        self.types: dict[str, str] = {}
+        self.arguments: dict[str, Argument] = {}
+        #: Bounds may do a predicate's work.
+        self.is_masked = bool(self.copy.predicate) and self.knobs.bounds != "predicate"
         self.views = Views(self.knobs, self.element_bits)
 
     def launch(self) -> FlyLaunch:
-        copy, knobs, numbers = self.copy, self.knobs, self.views.numbers
-        self.lines += self.views.lines("source", copy.src, copy.src_derivation)
-        self.lines += self.views.lines("target", copy.dst, copy.dst_derivation)
+        copy, knobs = self.copy, self.knobs
+        end = copy.dst.layout.reach()[1]
+        if knobs.bounds == "predicate":
+            end = int(plan.dst_offsets(copy)[plan.flags(copy)].max(initial=-1)) + 1
+        self._tensor("source", copy.src, copy.src_derivation, copy.src.layout.reach()[1])
+        self._tensor("target", copy.dst, copy.dst_derivation, end)
         if knobs.method == "elements" and knobs.coordinates:
             for tensor in ("source", "target"):
                 compact = f"fx.make_ordered_layout(fx.get_shape({tensor}), 0)"
@@ -68,19 +80,50 @@ class _Writer:
             self.lines.append("target.store(source.load())")
         else:
             self._through_atom()
-        types = dict.fromkeys(("src", "dst"), f"!fly.ptr<{mlir.element(self.case.buffers[0].dtype)}, global>")
-        if copy.predicate:
-            types["mask"] = "!fly.ptr<i8, global>"
+        types, arguments = self.types, self.arguments
+        if self.is_masked:
+            types["mask"], arguments["mask"] = "!fly.ptr<i8, global>", ("mask", 0)
         widths = ("i32", "i64") if knobs.index_bits == 32 else ("i64", "i32")
-        types |= {name: widths[knobs.other_width >> at & 1] for at, name in enumerate(numbers)}
+        types |= {name: widths[knobs.other_width >> at & 1] for at, name in enumerate(self.views.numbers)}
+        arguments |= self.views.numbers
+        blocks = prod(self.covered) // plan.staged(self.case, knobs)
+        if knobs.loop != "none":
+            types["trips"], arguments["trips"], blocks = "i32", blocks, 1
+            self._loop()
         source = "\n    ".join([f"def kernel({', '.join(types)}):", *self.lines]) + "\n"
         signature = ", ".join([f"%{name}: {kind}" for name, kind in types.items()])
-        blocks = prod(self.covered) // plan.staged(self.case, knobs)
-        return FlyLaunch(FlyKernel(source, signature), self._mask(), numbers, blocks, prod(knobs.threads))
+        return FlyLaunch(FlyKernel(source, signature), self._mask(), arguments, blocks, prod(knobs.threads))
+
+    def _tensor(self, tensor: str, view: View, derivation: Derivation | None, end: int) -> None:
+        name, knobs = view.buffer, self.knobs
+        element, align = mlir.element(self.case.buffers[0].dtype), f", align<{knobs.align}>" * bool(knobs.align)
+        if not knobs.tensors:
+            self.types[name], self.arguments[name] = f"!fly.ptr<{element}, global{align}>", (name, 0)
+            self.lines += self.views.lines(tensor, view, derivation, end)
+            return
+        layout, packed = self.views.as_argument(view.layout, self.lanes if knobs.uses_atom else 1)
+        self.types[name] = f"!fly.memref<{element}, global, {layout}{align}>"
+        self.arguments[name] = name, view.offset * self.element_bits // 8
+        if packed:
+            self.arguments[f"the layout of {name}"] = packed
+        self.lines += [f"{tensor} = {name}", *self.views.describing(tensor, end)]
+
+    def _loop(self) -> None:
+        """As `@flyc.kernel` rewrites `for block in range(trips)`, round all that depends on the block."""
+        first = next(number for number, line in enumerate(self.lines) if _BLOCK in line)
+        body = ["block = fx.Int32(block)", *(line.replace(_BLOCK, "block") for line in self.lines[first:])]
+        head = "for block in scf.for_(*(fx.Int32(bound).ir_value() for bound in (0, trips, 1))):"
+        self.lines[first:] = [head, *(f"    {line}" for line in [*body, "scf.yield_([])"])]
+
+    def _copy(self, atom: str, source: str, target: str, predicate: str = "") -> str:
+        for tensor, offset in self.views.soffsets.items():
+            if tensor in (source, target):
+                atom = f'{atom}.set_value("soffset", fx.Int32({offset}))'
+        return f"fx.copy({atom}, {source}, {target}{predicate})"
 
     def _mask(self) -> bytes:
         """Where tiles hang over the edge of a matrix, the predicate is off."""
-        if not self.copy.predicate:
+        if not self.is_masked:
             return b""
         columns = plan.flags(self.copy).reshape(-1, self.copy.src.layout.sizes[0])
         mask = np.zeros((prod(self.covered[1:]), self.covered[0]), bool)
@@ -95,7 +138,7 @@ class _Writer:
         knobs, add, shape = self.knobs, self.lines.append, self.copy.src.layout.shape
         self._atom("atom", knobs.atom_bits)
         tensors = ["source", "target"]
-        if self.copy.predicate:
+        if self.is_masked:
             covered = "fx.get_shape(source)"
             if knobs.method == "tiled":
                 is_dynamic = knobs.dynamic == "shapes"
@@ -108,8 +151,11 @@ class _Writer:
             self._tile(tensors)
             return
         if knobs.via == "indexed":
-            self._load("fx.copy(atom, source, registers)")
+            self._load(self._copy("atom", "source", "registers"))
             tensors = ["registers", "target"]
+        if knobs.loop == "prefetch":
+            self._prefetch(shape)
+            return
         if knobs.method == "slices":
             assert isinstance(shape, tuple)
             for tensor in tensors:
@@ -122,9 +168,21 @@ class _Writer:
             self._stage("fx.make_ordered_layout(fx.get_shape(source), 0)")
             self._through_shared("stage", "stage", predicate, predicate)
         elif knobs.via == "indexed":
-            add("fx.copy(atom, registers, target)")
+            add(self._copy("atom", "registers", "target"))
         else:
             self._move(predicate)
+
+    def _prefetch(self, shape: Nested) -> None:
+        assert isinstance(shape, tuple)
+        self.lines += [f"{tensor}s = fx.group({tensor}, 1, {len(shape)})" for tensor in ("source", "target")]
+        self.lines.append("source = fx.slice(sources, (None, 0))")
+        self._load(self._copy("atom", "source", "registers"))
+        self.lines += [
+            f"target = fx.slice(targets, (None, {_BLOCK}))",
+            self._copy("atom", "registers", "target"),
+            f"source = fx.slice(sources, (None, ({_BLOCK} + 1) % fx.Int32(trips)))",
+            self._copy("atom", "source", "registers"),
+        ]
 
     def _tile(self, tensors: list[str]) -> None:
         knobs, add = self.knobs, self.lines.append
@@ -141,8 +199,8 @@ class _Writer:
             self._atom("store_atom", knobs.store_bits)
             storing = self._copier("storer", "store_atom", knobs.major, knobs.store_bits // self.element_bits)
             add("source, target = loader.partition_S(source), storer.partition_D(target)")
-            self._load(f"fx.copy(atom, source, registers{loading})")
-            add(f"fx.copy(store_atom, storer.retile(registers), target{storing})")
+            self._load(self._copy("atom", "source", "registers", loading))
+            add(self._copy("store_atom", "storer.retile(registers)", "target", storing))
         else:
             add("source, target = loader.partition_S(source), loader.partition_D(target)")
             self._move(loading)
@@ -167,7 +225,7 @@ class _Writer:
 
     def _predicate(self, name: str, flags: str, shape: Nested, lanes: int) -> str:
         """Fills a register with a flag for each atom, and gives the argument that passes it to a copy."""
-        if not self.copy.predicate:
+        if not self.is_masked:
             return ""
         self.lines.append(f"{name}, flags = fx.make_rmem_tensor({shape}, fx.Boolean), {flags}")
         return self._fill(name, Layout(shape, shape).size, f"flags[i * {lanes}]")
@@ -179,10 +237,10 @@ class _Writer:
 
     def _move(self, predicate: str) -> None:
         if self.knobs.via == "direct":
-            self.lines.append(f"fx.copy(atom, source, target{predicate})")
+            self.lines.append(self._copy("atom", "source", "target", predicate))
         else:
-            self._load(f"fx.copy(atom, source, registers{predicate})")
-            self.lines.append(f"fx.copy(atom, registers, target{predicate})")
+            self._load(self._copy("atom", "source", "registers", predicate))
+            self.lines.append(self._copy("atom", "registers", "target", predicate))
 
     def _load(self, copy: str) -> None:
         plain = f"fx.make_rmem_tensor(fx.get_shape(source), fx.{self.element})"
@@ -205,7 +263,7 @@ class _Writer:
             return
         # A buffer atom moves only between global memory and registers.
         self.lines.append(f"plain = fx.make_copy_atom(fx.UniversalCopy({self.knobs.atom_bits}), fx.{self.element})")
-        self._load(f"fx.copy(atom, source, registers{load_predicate})")
+        self._load(self._copy("atom", "source", "registers", load_predicate))
         self.lines += [f"fx.copy(plain, registers, {written})", "fx.gpu.barrier()"]
         self._load(f"fx.copy(plain, {read}, registers)")
-        self.lines.append(f"fx.copy(atom, registers, target{store_predicate})")
+        self.lines.append(self._copy("atom", "registers", "target", store_predicate))

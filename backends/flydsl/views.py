@@ -1,5 +1,8 @@
 """Writes the lines of a kernel that make its tensors, and gathers the numbers that they take at run time."""
 
+import re
+import struct
+
 from stridefuzz.backends.flydsl.plan import FlyKnobs
 from stridefuzz.oracles.case.algebra import Complement, Derivation, Product, Select, Step
 from stridefuzz.oracles.case.layout import Layout, Nested, View
@@ -34,8 +37,10 @@ class Views:
         self._knobs, self._element_bits = knobs, element_bits
         self._keep_static = knobs.keep_static
         self.numbers: dict[str, int] = {}
+        #: By tensor, where the atoms add its offset.
+        self.soffsets: dict[str, str] = {}
 
-    def lines(self, tensor: str, view: View, derivation: Derivation | None) -> list[str]:
+    def lines(self, tensor: str, view: View, derivation: Derivation | None, end: int) -> list[str]:
         name, pointer, knobs = view.buffer, view.buffer, self._knobs
         lines, layout = [], f"{name}_layout"
         unit = self._element_bits if knobs.recast else 1
@@ -56,12 +61,34 @@ class Views:
             lines.append(f"{name}_layout = fx.recast_layout({layout}, 1, {unit})")
             layout = f"{name}_layout"
         offset = str(view.offset) if knobs.dynamic == "none" else self._number(f"{name}_offset", view.offset)
-        if offset != "0":
+        if knobs.soffset:
+            self.soffsets[tensor] = offset
+        elif offset != "0":
             pointer = f"fx.add_offset({name}, fx.make_int_tuple({offset}))"
         lines.append(f"{tensor} = fx.make_view({pointer}, {layout})")
-        if knobs.buffer:
-            lines.append(f"{tensor} = fx.rocdl.make_buffer_tensor({tensor})")
+        lines += self.describing(tensor, end)
         return lines + [f"{tensor} = {self._step(name, tensor, step)}" for step in steps if knobs.on_tensor]
+
+    def describing(self, tensor: str, end: int) -> list[str]:
+        """Makes a tensor's buffer descriptor, if it has one. `end` is in elements."""
+        bounds = {"none": "", "layout": ", max_size=False"}.get(self._knobs.bounds)
+        if bounds is None:
+            size, is_static = -(-end * self._element_bits // 8), self._knobs.dynamic == "none"
+            bounds = f", num_records_bytes={size if is_static else self._number(f'{tensor}_bytes', size)}"
+        return [f"{tensor} = fx.rocdl.make_buffer_tensor({tensor}{bounds})"] if self._knobs.buffer else []
+
+    def as_argument(self, layout: Layout, lanes: int) -> tuple[str, bytes]:
+        """The layout of a tensor's type, and its dynamic numbers as `flydsl.compiler` packs them."""
+        knobs, earlier = self._knobs, self.numbers
+        self.numbers = {}
+        text, packed = ":".join(self._shape_and_stride("", layout)), b""
+        for name, value in self.numbers.items():
+            is_wide = name.startswith("_stride") and knobs.index_bits == 64
+            known = ["i64"] * is_wide + [f"div={lanes}"] * (name.startswith("_stride") and lanes > 1 and not value % lanes)
+            text = re.sub(rf"\b{name}\b", f"?{{{' '.join(known)}}}" if known else "?", text)
+            packed += struct.pack("<q" if is_wide else "<i", value)
+        self.numbers = earlier
+        return text.replace(",)", ")"), packed
 
     def dynamic(self, name: str, nested: Nested, static_mode: int | None = None) -> str:
         if isinstance(nested, int):
@@ -78,6 +105,9 @@ class Views:
         return name
 
     def _layout(self, name: str, layout: Layout) -> str:
+        return f"fx.make_layout({', '.join(self._shape_and_stride(name, layout))})"
+
+    def _shape_and_stride(self, name: str, layout: Layout) -> tuple[str, str]:
         """What the atom is given stays static, or no compiler could know that it fits."""
         knobs, shape, stride = self._knobs, str(layout.shape), str(layout.stride)
         atom_mode = 0 if knobs.method in ("copy", "slices") else None
@@ -87,7 +117,7 @@ class Views:
             if knobs.method == "tiled" and knobs.atom_bits > self._element_bits:
                 atom_mode = knobs.major
             stride = self.dynamic(f"{name}_stride", layout.stride, atom_mode)
-        return f"fx.make_layout({shape}, {stride})"
+        return shape, stride
 
     def _step(self, name: str, layout: str, step: Step) -> str:
         operands = [static(operand) for operand in step.layouts]

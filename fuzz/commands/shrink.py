@@ -11,27 +11,42 @@ from stridefuzz.report.terminal import echo
 @click.command("shrink")
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--time", "seconds", type=options.Duration(), default="5m", show_default=True)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="stridefuzz-out",
+    show_default=True,
+    help="Where a case file's finding goes.",
+)
 @options.python
 @options.timeout
 @options.target
-def command(path: Path, seconds: float, python: str, timeout: float | None, target_file: Path | None) -> None:
-    """Shrink a finding further, in its folder.
+def command(
+    path: Path, seconds: float, out: Path, python: str, timeout: float | None, target_file: Path | None
+) -> None:
+    """Shrink a finding further, in its folder; or a case file or corpus entry, into a new finding.
 
     The original case stays as it is. Exits 1 while the case fails, as replay does.
     """
     deadline = monotonic() + seconds
-    from stridefuzz.oracles.case.errors import BadInput
     from stridefuzz.store.finding import DETAILS, Finding, folder_of
     from stridefuzz.triage import examine
     from stridefuzz.triage.replay import Entry
     from stridefuzz.worker.client import Worker
-    from stridefuzz.worker.messages import Admit
+    from stridefuzz.worker.messages import Admit, Check
 
     entry, folder = Entry.read(path, None, target_file), folder_of(path)
-    if not (folder / DETAILS).exists():
-        raise BadInput(f"{path}: shrinking needs a finding's folder, which has the choices that drew the case")
-    finding, launch = Finding.load(folder), entry.launch(python, timeout)
+    launch = entry.launch(python, timeout)
     with Worker(launch) as driver, Worker(launch) as runner:
+        if (folder / DETAILS).exists():
+            finding = Finding.load(folder)
+        else:
+            drawn, folder = runner.ask(Admit(entry.file.case)), path
+            if (verdict := runner.check(Check(drawn.case)).verdict) is None:
+                echo(f"{path}: the case passes, so there is nothing to shrink")
+                return
+            key = entry.file.bug.key if entry.file.bug and entry.file.bug.key in verdict.keys else verdict.key
+            finding = Finding(entry.spec, drawn, drawn, verdict.led_by(key))
         finding.spec = entry.spec
         # Names, allowances and tolerances are today's.
         if (admitted := runner.ask(Admit(finding.drawn.case))).case != finding.drawn.case:
@@ -50,6 +65,8 @@ def command(path: Path, seconds: float, python: str, timeout: float | None, targ
         # A second try that stops early says nothing against a shrink that ran to its end.
         echo(f"{folder} stays as it was shrunk before: {finding.unshrunk}", err=True)
         finding.unshrunk = ""
-    finding.save(folder)
+    finding.save(out)
     echo(finding.report().rstrip())
+    if finding.path != folder:
+        echo(f"\nthe report and reproducer are in {finding.path}")
     sys.exit(1)

@@ -14,7 +14,7 @@ _LONGEST_SHRINK = 300.0
 # These bound the disk that a campaign takes.
 _MOST_FINDINGS, _MOST_FINDINGS_OF_A_KEY = 200, 16
 # Failures that are likely to be old bugs are shrunk in this share of the time. This many of a key are free.
-_SHARE_OF_REPEATS, _FREE_REPEATS = 0.15, 4
+_SHARE_OF_REPEATS, _FREE_REPEATS = 0.1, 4
 # Of a campaign's time, for all that is not exploring. A short one may take half, up to these seconds.
 _SHARE, _SHORT_SECONDS = 1 / 3, 15.0
 # These announce themselves, whereas wrong bytes are what only a fuzzer finds.

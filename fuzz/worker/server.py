@@ -18,7 +18,8 @@ from stridefuzz.backends.gpu.choice import prefer
 from stridefuzz.draw.neighbours import neighbour
 from stridefuzz.draw.sequence import Sequence
 from stridefuzz.oracles.blame.verdict import Verdict
-from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, unknown
+from stridefuzz.oracles.case.call import Call
+from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested, unknown
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.targets import registry
 from stridefuzz.targets.names import TargetSpec
@@ -155,7 +156,7 @@ class _Server:
 
     def _shrink(self, case: Case, choices: list[int]) -> m.Drawn:
         # Hypothesis takes longer to import than a small campaign takes to run.
-        from stridefuzz.draw.shrink import OutOfTime, Shrinker
+        from stridefuzz.draw.shrink import OutOfTime, Rewriter, Shrinker
 
         generator, told = self._checker.target.generator, case
 
@@ -171,6 +172,12 @@ class _Server:
                 raise OutOfTime
             return answer.verdict
 
-        shrinker = Shrinker(generator, case, choices, fails, self._checker.target.spare_builds)
+        try:
+            shrinker: Shrinker | Rewriter = Shrinker(generator, case, choices, fails, self._checker.target.spare_builds)
+        except Untested:
+            # What a user's kernel may be given is known to its draw function alone.
+            if isinstance(case.op, Call):
+                raise
+            shrinker = Rewriter(generator, case, fails)
         shrinker.run()
         return smallest()

@@ -28,6 +28,7 @@ def write_step(out: Writer, step: steps.AnyStep, operands: Sequence[Value], resu
 
 
 def _write_dynamic(out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: Type) -> Value | None:
+    """IREE has no `dynamic_reshape`, and no `dynamic_update_slice` or batched scatter of a dynamic shape."""
     x = operands[0]
     match step:
         case steps.Slice() | steps.Split() if result.rank == x.type.rank:
@@ -35,14 +36,6 @@ def _write_dynamic(out: Writer, step: steps.AnyStep, operands: Sequence[Value], 
             columns = zip(*((each.lowest, larger(each.highest + 1, each.lowest), each.stride) for each in axes), strict=True)
             part = _apply(out, "real_dynamic_slice", [x, *(_shape(out, each) for each in columns)], result)
             return _reverse(out, part, backwards(axes))
-        case steps.Insert() if operands[1].type.rank == result.rank:
-            axes = window_of(step, x.type)
-            if all(axis.stride == 1 for axis in axes):
-                offsets = [_shape(out, [axis.lowest], rank=0) for axis in axes]
-                part = _reverse(out, operands[1], backwards(axes))
-                return _apply(out, "dynamic_update_slice", [x, part, *offsets], result)
-        case steps.Reshape() if 0 not in x.type.shape:
-            return _apply(out, "dynamic_reshape", [x, _shape(out, result.shape)], result)
         case steps.Broadcast():
             expands = {False: "known_nonexpanding_dimensions", True: "known_expanding_dimensions"}
             known = [
@@ -58,13 +51,13 @@ def _write_dynamic(out: Writer, step: steps.AnyStep, operands: Sequence[Value], 
             return _write(out, step, operands, result)
         case steps.Gather() if step.per_element or x.type.resized(step.axis, 1).is_static:
             return _write(out, step, operands, result)
-        case steps.Scatter():
+        case steps.Scatter() if not step.per_element:
             return _write(out, step, operands, result)
     return None
 
 
-def _shape(out: Writer, sizes: Sequence[Size], rank: int = 1) -> Value:
-    value = Type("i64", (len(sizes),)[:rank])
+def _shape(out: Writer, sizes: Sequence[Size]) -> Value:
+    value = Type("i64", (len(sizes),))
     numbers = [out.once("number", f"arith.index_cast {out.index(size)} : index to i64") for size in sizes]
     return out.value("shape", value, f"tensor.from_elements {', '.join(numbers)} : {tensor(value)}")
 

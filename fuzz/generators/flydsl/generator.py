@@ -40,15 +40,22 @@ class FlyDSLGenerator(Generator[KernelPlan | None]):
         dtype, knobs = plan.dtype, plan.knobs
         pair, derivations = _draw_derived(draw, plan) if plan.recipe else (_draw_layouts(draw, plan), [None, None])
         views, buffers = [], []
-        align = knobs.atom_bits // 8 if knobs.uses_atom else dtype.bits // 8
+        align = max(knobs.atom_bits // 8 if knobs.uses_atom else dtype.bits // 8, knobs.align)
+        # A tensor's pointer is that of its first element.
+        unit = max(plan.lanes, knobs.align * 8 // dtype.bits * knobs.tensors)
         for name, role, layout, swizzle in zip(("src", "dst"), ("input", "output"), pair, plan.swizzles, strict=True):
             layout = replace(layout, swizzle=swizzle)
             low, high = layout.reach()
-            lead = draw.size(0, 9) if draw.feature("offsets", 0.2) else 0
-            offset = (lead - low // plan.lanes) * plan.lanes
+            lead = draw.size(0, 9) if knobs.soffset or draw.feature("offsets", 0.6 if knobs.align else 0.2) else 0
+            offset = (lead - low // unit) * unit
             views.append(View(name, layout, offset))
             buffers.append(Buffer(name, dtype.name, offset + high, role, align))  # type: ignore[arg-type]
         copy = Copy(views[0], views[1], _draw_predicate(draw, plan, pair[0]), *derivations)
+        if knobs.bounds == "predicate":
+            offsets = fly.dst_offsets(copy)
+            starts = sorted(offsets[:: plan.lanes].tolist())
+            end = starts[-1 - draw.size(0, len(starts) - 1)]
+            copy = replace(copy, predicate="".join("01"[offset < end] for offset in offsets.tolist()))
         case = Case(copy, tuple(buffers), Knobs(msgspec.to_builtins(knobs)), may_refuse=plan.misfit is not None)
         if knobs.via == "shared":
             length = knobs.shared_length(fly.staged(case, knobs))
@@ -88,6 +95,11 @@ class FlyDSLGenerator(Generator[KernelPlan | None]):
             "reduced predicate": knobs.reduced,
             "recast": knobs.recast,
             "algebra on a tensor": knobs.on_tensor,
+            "bounds": knobs.bounds != "none",
+            "soffset": knobs.soffset,
+            "loop": knobs.loop != "none",
+            "tensor arguments": knobs.tensors,
+            "declared alignment": knobs.align,
             "dynamic layouts": knobs.dynamic != "none",
             "predicate": copy.predicate,
             "swizzle": copy.src.layout.swizzle or copy.dst.layout.swizzle or knobs.shared_swizzle,

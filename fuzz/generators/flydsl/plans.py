@@ -5,7 +5,7 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stridefuzz.backends.flydsl.plan import ELEMENT_TYPES, AtomBits, Dynamic, FlyKnobs, Method, Misfit, Via
+from stridefuzz.backends.flydsl.plan import ELEMENT_TYPES, AtomBits, Bounds, Dynamic, FlyKnobs, Loop, Method, Misfit, Via
 from stridefuzz.generators import layouts
 from stridefuzz.generators.flydsl.algebra import Recipe, draw_recipe
 from stridefuzz.oracles.case.algebra import Coalesce
@@ -78,6 +78,7 @@ def draw_plan(draw: Draw, dynamic: Dynamic) -> KernelPlan:
             most = _MOST_ATOMS if is_unrolled else _MOST_VECTOR if method == "vector" else 256
             plan.sizes = layouts.draw_sizes(draw, rank, most, least=1)
     _draw_wording(draw, plan)
+    _draw_passing(draw, plan)
     return plan
 
 
@@ -99,6 +100,30 @@ def _draw_wording(draw: Draw, plan: KernelPlan) -> None:
     )
     if retiled and is_tiled and knobs.via in ("registers", "fragment"):
         plan.knobs = replace(plan.knobs, store_bits=min(store_bits, knobs.atom_bits))
+
+
+def _draw_passing(draw: Draw, plan: KernelPlan) -> None:
+    """How memory and work reach the kernel."""
+    knobs, bits = plan.knobs, plan.dtype.bits
+    bounds, loop = draw.choice(get_args(Bounds), (3, 2, 1, 2)), draw.choice(get_args(Loop), (4, 1, 2))
+    tensors, soffset = draw.feature("tensor arguments", 0.4), draw.feature("soffset", 0.4)
+    align = draw.choice((0, 4, 8, 16, 32, 64), (5, 1, 1, 3, 1, 1))
+    if plan.misfit or bits < 8:
+        return
+    is_plain = not (plan.recipe or any(plan.swizzles) or knobs.recast)
+    if bounds == "predicate" and (not plan.predicated or knobs.method == "tiled" or knobs.reduced):
+        bounds = "given"
+    if loop == "prefetch" and (knobs.method != "slices" or knobs.via not in ("registers", "fragment") or plan.predicated):
+        loop = "plain"
+    soffset = soffset and knobs.buffer and knobs.uses_atom and is_plain
+    plan.knobs = replace(
+        knobs,
+        bounds=bounds if knobs.buffer and is_plain and not soffset else "none",
+        soffset=soffset,
+        loop=loop if knobs.via != "shared" and knobs.method not in ("copy", "vector") else "none",
+        tensors=tensors and is_plain and not soffset,
+        align=align if align * 8 >= bits else 0,  # type: ignore[arg-type]
+    )
 
 
 def _swizzle(draw: Draw, lanes: int) -> Swizzle:

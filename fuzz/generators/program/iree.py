@@ -32,6 +32,8 @@ _AFFECTED = {
 }
 # Each program has one of these, or none, for its turn.
 _SPELLINGS = ("negative_strides", "affine_maps", "extracts", "inserts", "reused_outs", "erased_shapes", "loops")
+# IREE says of many such programs that it does not support them.
+_UNPROMISED = ("affine_maps", "dynamic_ops")
 _ANY_DIALECT = ("erased_shapes", "loops")
 
 
@@ -83,8 +85,8 @@ class IreeGenerator(ProgramGenerator):
         return features
 
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool:
-        """IREE makes no promise for vmvx, narrow types and empty tensors, and what it has of them varies by release."""
-        return knobs.get("device") == "vmvx" or _is_exotic(graph)
+        """IREE makes no promise for vmvx, narrow types and empty tensors. What it has of them varies by release."""
+        return knobs.get("device") == "vmvx" or any(map(knobs.get, _UNPROMISED)) or _is_exotic(graph)
 
 
 @lru_cache(maxsize=64)

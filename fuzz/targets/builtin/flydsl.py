@@ -29,20 +29,25 @@ class FlyDSLBlame(CopyBlame):
             line, newline, more = first.text.partition("\n")
             text = f"{line}; an operand of another size than its atom was not refused{newline}{more}"
             return [Bug("an atom ignores the size of its operand", (replace(first, text=text), *rest), is_precise=True)]
+        is_packed = DTYPES[case.buffers[0].dtype].bits == 4
         if reason is Misfit.STRIDED:
             key = "an atom ignores the stride of its operand"
-        elif DTYPES[case.buffers[0].dtype].bits == 4:
+        elif is_packed:
             key = "wrong 4-bit elements"
         else:
             key = "wrong elements from a tiled copy" if case.knobs.get("method") == "tiled" else "wrong elements"
+        # An atom that is given the wrong elements is given the wrong addresses too.
+        kinds = (*MEMORY_KINDS, Kind.PROMISE) if reason is Misfit.STRIDED or is_packed else MEMORY_KINDS
         return [
-            replace(bug, key=key, is_precise=reason is Misfit.STRIDED) if bug.kind in MEMORY_KINDS else _by_stage(bug)
+            replace(bug, key=key, is_precise=reason is Misfit.STRIDED) if bug.kind in kinds else _by_stage(bug)
             for bug in bugs
         ]
 
 
 def _by_stage(bug: Bug) -> Bug:
     first = bug.symptoms[0]
+    if first.kind == Kind.PROMISE:
+        return replace(bug, key="promise: an access claims an alignment that its address lacks")
     if first.reason is Reason.CODE_GENERATION:
         # LLVM has many ways to give up on an access that no instruction has.
         return replace(bug, key="crash: LLVM cannot generate AMDGPU code")
@@ -65,7 +70,7 @@ TARGET = Target(
     meaning=CopyMeaning(),
     blame=FlyDSLBlame(),
     backend=_backend,
-    blind_to=(Kind.PROMISE, Kind.RACE, Kind.ACCEPTED),
+    blind_to=(Kind.RACE, Kind.ACCEPTED),
     extra="flydsl",
     modules=("flydsl",),
 )
