@@ -11,13 +11,7 @@ from stridefuzz.report.terminal import echo
 @click.command("shrink")
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--time", "seconds", type=options.Duration(), default="5m", show_default=True)
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="stridefuzz-out",
-    show_default=True,
-    help="Where a case file's finding goes.",
-)
+@click.option("--out", type=click.Path(path_type=Path), default="stridefuzz-out", metavar="DIR", show_default=True)
 @options.python
 @options.timeout
 @options.target
@@ -65,7 +59,7 @@ def command(
         # A second try that stops early says nothing against a shrink that ran to its end.
         echo(f"{folder} stays as it was shrunk before: {finding.unshrunk}", err=True)
         finding.unshrunk = ""
-    finding.save(out)
+    finding.save(finding.path or out)
     echo(finding.report().rstrip())
     if finding.path != folder:
         echo(f"\nthe report and reproducer are in {finding.path}")

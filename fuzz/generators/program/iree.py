@@ -34,7 +34,6 @@ _AFFECTED = {
 _SPELLINGS = ("negative_strides", "affine_maps", "extracts", "inserts", "reused_outs", "erased_shapes", "loops")
 # IREE says of many such programs that it does not support them.
 _UNPROMISED = ("affine_maps", "dynamic_ops")
-_ANY_DIALECT = ("erased_shapes", "loops")
 
 
 class IreeGenerator(ProgramGenerator):
@@ -48,7 +47,7 @@ class IreeGenerator(ProgramGenerator):
             for name in iree.SWITCHES
         }
         spellings = {
-            name: draw.flag((dialect == "linalg" or name in _ANY_DIALECT) * (1 if name == spelling else 0.04))
+            name: draw.flag((dialect == "linalg" or name == "loops") * (1 if name == spelling else 0.04))
             for name in _SPELLINGS
         }
         static_axes, loop_step = draw.choice(range(8), [4] + [1] * 7), draw.choice((1, 2, 3, 4))
