@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from stridefuzz.api.runners.c import C as C
     from stridefuzz.api.runners.command import Command as Command
     from stridefuzz.api.runners.cuda import CUDA as CUDA
+    from stridefuzz.api.runners.iree import IREE as IREE
     from stridefuzz.api.runners.python import Python as Python
     from stridefuzz.api.runners.torch import Torch as Torch
     from stridefuzz.api.runners.triton import Triton as Triton
@@ -29,6 +30,7 @@ _EXPORTS = {
     "CUDA": "api.runners.cuda",
     "Command": "api.runners.command",
     "Draw": "generators.call.draw",
+    "IREE": "api.runners.iree",
     "L2Buffer": "backends.aie.split",
     "Piece": "backends.aie.split",
     "Python": "api.runners.python",

@@ -3,6 +3,7 @@
 import os
 import pickle
 from collections.abc import Callable, Sequence
+from itertools import starmap
 
 from msgspec import Struct
 
@@ -14,21 +15,40 @@ from stridefuzz.oracles.case.program.graph import Program
 from stridefuzz.oracles.case.program.steps import Scatter
 
 
+class Port(Struct, frozen=True):
+    """A buffer of a case, as a dense tensor."""
+
+    slot: int
+    shape: tuple[int, ...]
+
+
+class Ports(Struct, frozen=True):
+    """How a compiled function is called."""
+
+    arguments: Sequence[Port | int | float]
+    results: Sequence[Port]
+
+    @classmethod
+    def of(cls, program: Program) -> "Ports":
+        ports, inputs = list(starmap(Port, enumerate(program.shapes))), len(program.graph.inputs)
+        return cls(ports[:inputs], ports[inputs:])
+
+
 class Result(Struct):
     shape: tuple[int, ...]
     #: None if it was written straight into the case's buffer.
     content: bytes | None
 
 
-def run_program(case: Case[Program], memory: GuardedMemory, call: Callable[[], Sequence[Result] | Refusal]) -> Outcome:
+def run_program(ports: Ports, memory: GuardedMemory, call: Callable[[], Sequence[Result] | Refusal]) -> Outcome:
     """A call that fails gives a refusal and does not raise, so that the memory which it left is judged."""
     returned: list[Sequence[Result] | Refusal] = []
     outcome = memory.watch(lambda: returned.append(call()))
     if isinstance(results := returned[0], Refusal):
         outcome.refusal = results
         return outcome
-    inputs = len(case.op.graph.inputs)
-    for region, shape, result in zip(outcome.regions[inputs:], case.op.shapes[inputs:], results, strict=True):
+    for port, result in zip(ports.results, results, strict=True):
+        region, shape = outcome.regions[port.slot], port.shape
         if result.shape != shape:
             text = f"a result has the wrong shape: {region.name} is {list(result.shape)}, expected {list(shape)}"
             outcome.events.append(Incident(Kind.MISMATCH, text, reason=Reason.WRONG_SHAPE))

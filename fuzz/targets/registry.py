@@ -6,6 +6,7 @@ import importlib.util
 import json
 import os
 import pickle
+import shlex
 import pkgutil
 import shlex
 import sys
@@ -61,6 +62,12 @@ def check_backend_name(typed: str) -> None:
     meant = f"{file}::{kernel}" if file.endswith(".py") else f"{typed}.py" if os.path.lexists(f"{typed}.py") else ""
     if meant:
         raise BadInput(f"unknown target {typed!r}; did you mean {meant!r}?")
+    if typed.endswith(".mlir"):
+        raise BadInput(
+            f"{typed} is no target: a Python file must say what to draw for it. For IREE, write "
+            f'@sf.kernel(sf.IREE("{typed}", "main"), draw) over a reference, as docs/programs.md shows, and run that '
+            f"file. For an AI Engine design, use sf.AIE, or: stridefuzz simulate {shlex.quote(typed)}"
+        )
     if os.path.lexists(typed):
         raise BadInput(f"{typed} is no target; give a backend, or a Python file that has a kernel under @sf.kernel")
     raise unknown("target", typed, backend_names())

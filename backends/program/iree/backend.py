@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from importlib.metadata import version
 from itertools import accumulate
 
 from msgspec import Struct
@@ -12,9 +11,9 @@ from stridefuzz.backends.program.compiling import PLAINEST, require_working
 from stridefuzz.backends.program.iree.compiler import CompileFailure, IreeCompiler
 from stridefuzz.backends.program.iree.emit import function_source
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
-from stridefuzz.backends.program.iree.reproducer import reproducer
-from stridefuzz.backends.program.iree.runtime import IMPORTS_MEMORY, Function, Runtime
-from stridefuzz.backends.program.running import apart_if_it_may_stray
+from stridefuzz.backends.program.iree.reproducer import Module, reproducer
+from stridefuzz.backends.program.iree.runtime import IMPORTS_MEMORY, ON_COPIES, Function, Runtime
+from stridefuzz.backends.program.running import Ports, apart_if_it_may_stray
 from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
@@ -40,9 +39,7 @@ class IreeBackend(Backend[Program, Function]):
         self._compiler, self._runtime = IreeCompiler(), Runtime()
         self._has_worked = self._has_hung = self._has_long_limit = False
         if not IMPORTS_MEMORY:
-            self.notice(
-                "this IREE runs on copies of our buffers: reads out of bounds, and writes before a buffer, go unseen"
-            )
+            self.notice(ON_COPIES)
 
     def kernel_of(self, case: Case[Program]) -> _Kernel:
         return _Kernel.of(case)
@@ -63,15 +60,16 @@ class IreeBackend(Backend[Program, Function]):
         return [built[kernel] for kernel in kernels]
 
     def run(self, built: Function, case: Case[Program], setup: Setup) -> Outcome:
-        in_place = case.knobs.typed(IreeKnobs).in_place
-        return apart_if_it_may_stray(case, lambda: self._runtime.run(built, case, setup, in_place=in_place))
+        ports, in_place = Ports.of(case.op), case.knobs.typed(IreeKnobs).in_place
+        return apart_if_it_may_stray(case, lambda: self._runtime.run(built, case, setup, ports, in_place=in_place))
 
     def reproducer(self, case: Case[Program], expectation: Expectation) -> dict[str, str]:
         knobs = case.knobs.typed(IreeKnobs)
-        return reproducer(case, expectation, knobs, self._compiler.flags(knobs.flags()))
+        source, flags = function_source("main", case.op.graph, knobs), self._compiler.flags(knobs.flags())
+        return reproducer(case, expectation, Module(source, "main", flags), Ports.of(case.op), in_place=knobs.in_place)
 
     def versions(self) -> dict[str, str]:
-        return {"iree-compile": self._compiler.version(), "iree-base-runtime": version("iree-base-runtime")}
+        return self._compiler.versions()
 
     def _build(self, kernels: list[_Kernel]) -> Sequence[_Result]:
         names = [f"program{number}" for number in range(len(kernels))]

@@ -7,6 +7,7 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from functools import cached_property
+from importlib.metadata import version
 from math import ceil
 from pathlib import Path
 
@@ -50,15 +51,17 @@ class CompileFailure(Struct, frozen=True):
     #: Each error that points at a line of the source, with that line.
     errors: tuple[tuple[int, Refusal], ...] = ()
     hit_limit: bool = False
+    #: All that there is to say of it.
+    log: str = ""
 
 
 class IreeCompiler:
-    def __init__(self) -> None:
+    def __init__(self, own_flags: Sequence[str] = ()) -> None:
         self.command = _words(COMMAND) or [_packaged()]
         self._slowdown = _OWN_BUILD_SLOWDOWN if _words(COMMAND) else 1
         if not shutil.which(self.command[0]):
             raise Untested(f"{self.command[0]!r} was not found or is not executable; check {COMMAND}")
-        self.extra_flags = _words(FLAGS)
+        self.extra_flags = _replaced(own_flags, _words(FLAGS))
         gigabytes = os.environ.get(MEMORY) or str(MOST_MEMORY_GB)
         if not gigabytes.isdecimal():
             raise BadInput(f"{MEMORY} must be a whole number, not {gigabytes!r}")
@@ -71,10 +74,12 @@ class IreeCompiler:
         found = re.search("IREE compiler version (.*)", text)
         return found[1] if found else "unknown"
 
+    def versions(self) -> dict[str, str]:
+        return {"iree-compile": self.version(), "iree-base-runtime": version("iree-base-runtime")}
+
     def flags(self, drawn: Sequence[str]) -> list[str]:
         """The user's flags take the place of ours of the same name, which may occur only once."""
-        taken = self.unknown_flags | {_flag_name(flag) for flag in self.extra_flags}
-        return [*(flag for flag in drawn if _flag_name(flag) not in taken), *self.extra_flags]
+        return _replaced([flag for flag in drawn if _flag_name(flag) not in self.unknown_flags], self.extra_flags)
 
     def compile(self, source: str, drawn: Sequence[str], seconds: float) -> bytes | CompileFailure:
         """`seconds` are of CPU time, which a loaded machine does not stretch."""
@@ -87,7 +92,7 @@ class IreeCompiler:
             return ending.output
         if unknown := {_flag_name(flag) for flag in _UNKNOWN_FLAG.findall(ending.log)}:
             if unknown & (self.unknown_flags | set(map(_flag_name, self.extra_flags))):
-                raise BadInput(f"iree-compile does not know {', '.join(sorted(unknown))}; check {FLAGS}")
+                raise BadInput(f"iree-compile does not know {', '.join(sorted(unknown))}; check the flags, and {FLAGS}")
             self.unknown_flags |= unknown
             return self.compile(source, drawn, seconds)
         return _failure(ending)
@@ -114,13 +119,14 @@ def _failure(ending: Ending) -> CompileFailure:
         for line, message in _ERROR.findall(ending.log)
     ]
     if ending.exceeded or ending.status < 0 or not errors:
-        return CompileFailure(ending.incident(_WORDING), hit_limit=bool(ending.exceeded))
+        incident = ending.incident(_WORDING)
+        return CompileFailure(incident, hit_limit=bool(ending.exceeded), log=incident.text)
     located = tuple((int(line), Refusal(message, _grounds(message))) for line, message in errors if int(line or 0))
     message = errors[0][1]
     cause = _CODEGEN_FAILED if message.startswith(_CODEGEN_FAILED) else ""
-    return CompileFailure(
-        Refusal("\n".join([message, *excerpt(ending.log)]), _grounds(message), cause, is_vague=bool(cause)), located
-    )
+    log = "\n".join(excerpt(ending.log))
+    refusal = Refusal(f"{message}\n{log}", _grounds(message), cause, is_vague=bool(cause))
+    return CompileFailure(refusal, located, log=log)
 
 
 def _grounds(message: str) -> Grounds:
@@ -132,6 +138,11 @@ def _words(variable: str) -> list[str]:
         return shlex.split(os.environ.get(variable, ""))
     except ValueError as error:
         raise BadInput(f"{variable}: {error}") from None
+
+
+def _replaced(flags: Sequence[str], others: Sequence[str]) -> list[str]:
+    taken = set(map(_flag_name, others))
+    return [*(flag for flag in flags if _flag_name(flag) not in taken), *others]
 
 
 def _flag_name(flag: str) -> str:

@@ -3,16 +3,17 @@
 import shlex
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from stridefuzz.backends.mlir import element
 from stridefuzz.backends.program.iree.compiler import LACKS
-from stridefuzz.backends.program.iree.emit import element_code, function_source, port_dtype
-from stridefuzz.backends.program.iree.knobs import IreeKnobs
+from stridefuzz.backends.program.iree.emit import element_code, port_dtype
+from stridefuzz.backends.program.running import Port, Ports
 from stridefuzz.backends.reproducer.python import python_script
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.program.graph import Program
 
 _MOST_SHOWN = 64
 # For each of the two tools.
@@ -51,7 +52,7 @@ from pathlib import Path
 
 import repro
 
-# Each buffer's name, and an input's shape and element type.
+# Each buffer's name, and an input's shape and element type; or a number.
 ARGUMENTS = {arguments}
 RESULTS = {results}
 
@@ -66,6 +67,9 @@ def call(buffers):
     usage = int(rt.BufferUsage.DEFAULT) | int(rt.BufferUsage.MAPPING)
     arguments, results, copies = rt.VmVariantList(0), rt.VmVariantList(0), []
     for name, view in ARGUMENTS:
+        if not isinstance(name, str):
+            (arguments.push_float if isinstance(name, float) else arguments.push_int)(name)
+            continue
         if hasattr(device.allocator, "import_host_allocation"):
             passed = device.allocator.import_host_allocation(buffers[name].content, memory, usage)
         else:
@@ -74,7 +78,7 @@ def call(buffers):
             passed = device.allocator.allocate_buffer_copy(memory, usage, device, original)
             copies.append((original, passed))
         arguments.push_ref(rt.HalBufferView(passed, *view) if view else passed)
-    context.invoke(module.lookup_function("main"), arguments, results)
+    context.invoke(module.lookup_function({function!r}), arguments, results)
     for original, copy in copies:
         original[:] = copy.map().asarray([original.size], original.dtype)
     for number, (name, shape) in enumerate(RESULTS):
@@ -89,31 +93,47 @@ repro.report(lambda: repro.test(call), seconds={seconds})
 '''
 
 
-def reproducer(case: Case[Program], expectation: Expectation, knobs: IreeKnobs, flags: Sequence[str]) -> dict[str, str]:
-    options, values, results = [], [], []
-    arguments: list[tuple[str, tuple | None]] = []
-    for buffer, shape in zip(case.buffers, case.op.shapes, strict=True):
-        name, image = buffer.name, expectation.images[buffer.name]
-        values.append(f"{name}{'' if image.is_input else ', expected'}: {_shown(buffer, image.expected)}")
-        if image.is_input or knobs.in_place:
-            kind = "".join(f"{size}x" for size in shape) + element(port_dtype(buffer.dtype))
-            options.append(f"--input={kind if image.is_input else f'&{buffer.nbytes}xi8'}=@{name}.bin")
-            arguments.append((name, (shape, element_code(buffer.dtype)) if image.is_input else None))
-        if not image.is_input:
-            options.append(f"--output=@{name}.actual")
-            results.append((name, shape))
-    compile = shlex.join(["iree-compile", "repro.mlir", "-o", "repro.vmfb", *flags])
-    run = shlex.join(["iree-run-module", "--device=local-sync", "--module=repro.vmfb", "--function=main", *options])
+class Module(Struct, frozen=True):
+    source: str
+    function: str
+    flags: Sequence[str]
+
+
+def reproducer(
+    case: Case, expectation: Expectation, module: Module, ports: Ports, *, in_place: bool = False
+) -> dict[str, str]:
+    options: list[str] = []
+    arguments: list[tuple[object, tuple | None]] = []
+    for port in ports.arguments:
+        if not isinstance(port, Port):
+            options.append(f"--input={port}")
+            arguments.append((port, None))
+            continue
+        buffer = case.buffers[port.slot]
+        kind = "".join(f"{size}x" for size in port.shape) + element(port_dtype(buffer.dtype))
+        options.append(f"--input={kind}=@{buffer.name}.bin")
+        arguments.append((buffer.name, (port.shape, element_code(buffer.dtype))))
+    results = [(case.buffers[port.slot].name, port.shape) for port in ports.results]
+    for name, _ in results if in_place else ():
+        options.append(f"--input=&{case.buffer(name).nbytes}xi8=@{name}.bin")
+        arguments.append((name, None))
+    options = [f"--function={module.function}", *options, *(f"--output=@{name}.actual" for name, _ in results)]
+    values = [
+        f"{each.name}{', expected' * (each.role == 'output')}: {_shown(each, expectation.images[each.name].expected)}"
+        for each in case.buffers
+    ]
+    compile = shlex.join(["iree-compile", "repro.mlir", "-o", "repro.vmfb", *module.flags])
+    run = shlex.join(["iree-run-module", "--device=local-sync", "--module=repro.vmfb", *options])
     heading = ["`sh repro.sh` writes the inputs, runs these commands and compares the results.", compile, run, *values]
     comment = "".join(f"// {line}\n" for line in "\n".join(heading).splitlines())
     body = _BODY.format(
         compile=compile, run=run, lacks=LACKS.pattern, results=[name for name, _ in results], seconds=_SECONDS
     )
     return {
-        "repro.mlir": comment + function_source("main", case.op.graph, knobs),
+        "repro.mlir": comment + module.source,
         "repro.sh": _SCRIPT,
         "repro.py": python_script(case, expectation, _HEADING, body, seconds=3 * _SECONDS),
-        "memory.py": _MEMORY.format(arguments=arguments, results=results, seconds=_SECONDS),
+        "memory.py": _MEMORY.format(arguments=arguments, results=results, function=module.function, seconds=_SECONDS),
     }
 
 

@@ -12,7 +12,7 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.own_errors import began_in_our_code
 from stridefuzz.backends.program.compiling import MOST_MEMORY_GB, PLAINEST, require_working
-from stridefuzz.backends.program.running import Result, apart_if_it_may_stray, run_program
+from stridefuzz.backends.program.running import Ports, Result, apart_if_it_may_stray, run_program
 from stridefuzz.backends.program.tvm import storage
 from stridefuzz.backends.program.tvm.emit import LACKS, build_script, has_unspecified
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
@@ -66,7 +66,7 @@ class TvmBackend(Backend[Program, Callable[..., Any]]):
             return [Result(tuple(result.shape), result.numpy().tobytes()) for result in results]
 
         self._storage.begin(case.seed, setup.poison)
-        outcome = run_program(case, memory, call)
+        outcome = run_program(Ports.of(case.op), memory, call)
         outcome.events += self._storage.overruns()
         return outcome
 
