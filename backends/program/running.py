@@ -1,17 +1,14 @@
 """What the compilers share in running a program."""
 
-import os
-import pickle
 from collections.abc import Callable, Sequence
 from itertools import starmap
 
 from msgspec import Struct
 
 from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.backends.toolchain.process import Ending, Wording
 from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Reason, Refusal, Region
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.program.graph import Program
+from stridefuzz.oracles.case.program.graph import Graph, Program
 from stridefuzz.oracles.case.program.steps import Scatter
 
 
@@ -57,28 +54,9 @@ def run_program(ports: Ports, memory: GuardedMemory, call: Callable[[], Sequence
     return outcome
 
 
-def apart_if_it_may_stray(case: Case[Program], run: Callable[[], Outcome]) -> Outcome:
-    """A scatter that does not check its indices writes all over the runtime's heap. A fork takes that with it."""
-    if not any(isinstance(step, Scatter) and step.outside != "none" for step in case.op.graph.steps):
-        return run()
-    ours, theirs = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            with open(theirs, "wb") as pipe:
-                try:
-                    pickle.dump(run(), pipe)
-                except Exception as error:
-                    pickle.dump(error, pipe)
-        finally:
-            os._exit(0)
-    os.close(theirs)
-    with open(ours, "rb") as pipe:
-        sent = pipe.read()
-    if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
-        return Outcome.of(Ending(status).incident(Wording("the kernel")))
-    if isinstance(outcome := pickle.loads(sent), Exception):
-        raise outcome
-    return outcome
+def may_scatter_astray(graph: Graph) -> bool:
+    """A scatter that does not check its indices writes all over the runtime's heap."""
+    return any(isinstance(step, Scatter) and step.outside != "none" for step in graph.steps)
 
 
 def deliver(region: Region, content: bytes) -> None:

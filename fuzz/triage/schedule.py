@@ -66,6 +66,10 @@ class Schedule:
         """Time that has gone into a failure which turned out to be an old bug."""
         self._repeat_seconds += seconds
 
+    def is_spent(self) -> bool:
+        """A short campaign confirms its failures whatever that takes."""
+        return self._spare_seconds <= 0 and not self._is_short
+
     def is_full(self) -> bool:
         return len(self._groups.new) >= _MOST_FINDINGS
 
@@ -73,13 +77,14 @@ class Schedule:
         """Until the end, they take a quarter of the time that is spare so far. The first never waits."""
         is_the_end = (self.deadline - monotonic()) * self._jobs <= self._spare_seconds
         is_ahead = self._loud_seconds > _SHARE / 4 * self._ledger.seconds * self._jobs
-        return self._favours_wrong_bytes and self._has_examined_loud and is_ahead and not is_the_end
+        return self._favours_wrong_bytes and self._has_examined_loud and is_ahead and not (is_the_end or self.is_spent())
 
     def _is_worth_it(self, group: Group) -> bool:
-        if self._spare_seconds <= 0 and not self._is_short:
-            return False
         if self.is_full() or len(group.new) >= _MOST_FINDINGS_OF_A_KEY:
             return False
+        if self.is_spent():
+            # The first failure of a key still gets its reproducer, which takes no time. A hang must recur first.
+            return bool(group.waiting) and not group.explanations and not group.examined and group.kind != Kind.HANG
         is_late = self.time_to_shrink() < SHORTEST_SHRINK
         is_wasteful = self._repeat_seconds > _SHARE_OF_REPEATS * self._ledger.seconds * self._jobs
         if not group.waiting:

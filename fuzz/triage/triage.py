@@ -118,9 +118,9 @@ class Triage:
         finding.run, finding.found_after = ledger.run, ledger.seconds
         return finding
 
-    def _illustrate(self, known: Finding, worker: Worker) -> None:
+    def _illustrate(self, finding: Finding, worker: Worker) -> None:
         with contextlib.suppress(BadInput, Untested):
-            examine.document(known, worker, self._deadline)
+            examine.document(finding, worker, self._deadline)
 
     def _examine(self, finding: Finding, group: Group, slot: Slot) -> None:
         started, driver = monotonic(), slot.worker
@@ -128,6 +128,10 @@ class Triage:
         finding.outside = [each for each in extents if not each.holds(finding.drawn.case, finding.verdict.bug)]
         if not (finding.path or group.explanations or _needs_to_recur(finding.verdict)):
             self._adopt(finding)
+        if finding.path and self._schedule.is_spent():
+            self._illustrate(finding, driver)
+            self._conclude(finding, group, 0)
+            return
         if driver.opened.exclusive or _needs_to_recur(finding.verdict):
             # A kernel that has deadlocked may stay so for as long as its process lives.
             driver.close()

@@ -2,18 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 from msgspec import Struct
 
 from stridefuzz.backends.base import Backend, Retry
 from stridefuzz.backends.program.compiling import PLAINEST, require_working
+from stridefuzz.backends.program.iree.apart import apart
 from stridefuzz.backends.program.iree.compiler import CompileFailure, IreeCompiler
 from stridefuzz.backends.program.iree.emit import function_source
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
 from stridefuzz.backends.program.iree.reproducer import Module, reproducer
 from stridefuzz.backends.program.iree.runtime import IMPORTS_MEMORY, ON_COPIES, Function, Runtime
-from stridefuzz.backends.program.running import Ports, apart_if_it_may_stray
+from stridefuzz.backends.program.running import Ports, may_scatter_astray
 from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
@@ -61,7 +63,8 @@ class IreeBackend(Backend[Program, Function]):
 
     def run(self, built: Function, case: Case[Program], setup: Setup) -> Outcome:
         ports, in_place = Ports.of(case.op), case.knobs.typed(IreeKnobs).in_place
-        return apart_if_it_may_stray(case, lambda: self._runtime.run(built, case, setup, ports, in_place=in_place))
+        run = partial(self._runtime.run, built, case, setup, ports, in_place=in_place)
+        return apart(run) if may_scatter_astray(case.op.graph) else run()
 
     def reproducer(self, case: Case[Program], expectation: Expectation) -> dict[str, str]:
         knobs = case.knobs.typed(IreeKnobs)

@@ -12,7 +12,7 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.own_errors import began_in_our_code
 from stridefuzz.backends.program.compiling import MOST_MEMORY_GB, PLAINEST, require_working
-from stridefuzz.backends.program.running import Ports, Result, apart_if_it_may_stray, run_program
+from stridefuzz.backends.program.running import Ports, Result, may_scatter_astray, run_program
 from stridefuzz.backends.program.tvm import storage
 from stridefuzz.backends.program.tvm.emit import LACKS, build_script, has_unspecified
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
@@ -49,9 +49,6 @@ class TvmBackend(Backend[Program, Callable[..., Any]]):
         return [_build(case.op.graph, case.knobs.typed(TvmKnobs)) for case in cases]
 
     def run(self, main: Callable[..., Any], case: Case[Program], setup: Setup) -> Outcome:
-        return apart_if_it_may_stray(case, lambda: self._run(main, case, setup))
-
-    def _run(self, main: Callable[..., Any], case: Case[Program], setup: Setup) -> Outcome:
         shapes, inputs, memory = case.op.shapes, len(case.op.graph.inputs), GuardedMemory(case, setup)
         arguments = [
             storage.view(tvm.runtime.from_dlpack(memory.array(slot)), 0, shapes[slot], dtype_name(buffer.dtype))
@@ -65,7 +62,7 @@ class TvmBackend(Backend[Program, Callable[..., Any]]):
                 return _refusal(error, Grounds.ERROR)
             return [Result(tuple(result.shape), result.numpy().tobytes()) for result in results]
 
-        self._storage.begin(case.seed, setup.poison)
+        self._storage.begin(case.seed, setup.poison, is_wide=may_scatter_astray(case.op.graph))
         outcome = run_program(Ports.of(case.op), memory, call)
         outcome.events += self._storage.overruns()
         return outcome

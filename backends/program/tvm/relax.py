@@ -125,11 +125,19 @@ def is_unspecified(step: steps.AnyStep, operand: Type, knobs: TvmKnobs) -> bool:
             return edges != sorted(set(edges))
         case steps.Gather() | steps.Scatter():
             return step.outside == "unspecified"
+        case steps.Slice():
+            return any(map(_is_crossed, step.index))
         case steps.Insert():
             return knobs.loose_ends
         case steps.Repeat():
             return step.times == 0
     return False
+
+
+def _is_crossed(entry: Index) -> bool:
+    if not isinstance(entry, Range) or entry.start is None or entry.stop is None:
+        return False
+    return min(entry.start, entry.stop) >= 0 > (entry.stop - entry.start) * entry.step
 
 
 def _constant(dtype: str, patterns: Sequence[int], shape: Sequence[object]) -> str:

@@ -15,8 +15,8 @@ from stridefuzz.oracles.case.program.steps import Gather, Scatter
 
 # Indices that need not be distinct repeat after this many, which keeps case files short.
 _PERIOD = 83
-#: With a seed from here on, some indices that are out of range lie near the ends of their type.
-FAR = 12
+# With a seed from here on, some indices that are out of range lie near the ends of their type.
+_FAR = 12
 
 
 class Indices(Struct, frozen=True):
@@ -50,10 +50,11 @@ def _patterns(indices: Indices, shape: tuple[int, ...]) -> tuple[int, ...]:
     if step.outside == "from end":
         numbers = numbers - leaves * sizes
     elif step.outside != "none" or (isinstance(step, Gather) and (step.clamps or step.wraps)):
-        is_far = indices.seed >= FAR and step.outside != "unspecified"
-        below, above = (-(1 << bits - 1), (1 << bits - 1) - sizes.astype(object)) if is_far else (-sizes, sizes)
-        numbers = numbers + leaves * np.where(dice // 3 % 2, below, above)
-    return tuple(int(number) % (1 << bits) for number in numbers.ravel().tolist())
+        is_far = indices.seed >= _FAR and step.outside != "unspecified"
+        # By whole axes, so that distinct indices stay so.
+        distance = ((1 << bits - 1) - 1 - sizes) // sizes * sizes if is_far else sizes
+        numbers = numbers + leaves * np.where(dice // 3 % 2, -distance, distance)
+    return tuple(number % (1 << bits) for number in numbers.ravel().tolist())
 
 
 def _distinct(indices: Indices, shape: tuple[int, ...]) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from stridefuzz.oracles.blame.base import WRONG_DATA, Blame
+from stridefuzz.oracles.blame.program.edges import key_of_outside_indices
 from stridefuzz.oracles.blame.program.inquiry import Inquiry
 from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case.exchange import Kind, Reason
@@ -26,6 +27,10 @@ class ProgramBlame(Blame):
 
     def name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
         graph = trial.case.op.graph
+        strays = [each for each in symptoms if each.kind in (Kind.OVERRUN, Kind.CRASH, *WRONG_DATA)]
+        if strays and trial.outcome.refusal is None and (key := key_of_outside_indices(trial)):
+            others = [each for each in symptoms if each not in strays]
+            return [Bug(key, tuple(strays), is_precise=True), *self.name(trial, others)]
         # Changing an input that has just one use spoils no result, so a wrong result is then another bug.
         is_spoilt = any(each.kind == Kind.CLOBBER and _is_shared(graph, each.buffer) for each in symptoms)
         groups: dict[str, list[Symptom]] = {}
