@@ -27,8 +27,8 @@ class ProgramBlame(Blame):
 
     def name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
         graph = trial.case.op.graph
-        strays = [each for each in symptoms if each.kind in (Kind.OVERRUN, Kind.CRASH, *WRONG_DATA)]
-        if strays and trial.outcome.refusal is None and (key := key_of_outside_indices(trial)):
+        strays = [each for each in symptoms if each.kind in (Kind.OVERRUN, Kind.CRASH, Kind.REFUSED, *WRONG_DATA)]
+        if strays and (key := key_of_outside_indices(trial)):
             others = [each for each in symptoms if each not in strays]
             return [Bug(key, tuple(strays), is_precise=True), *self.name(trial, others)]
         # Changing an input that has just one use spoils no result, so a wrong result is then another bug.

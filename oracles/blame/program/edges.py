@@ -7,8 +7,9 @@ from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.program.graph import Program
-from stridefuzz.oracles.case.program.steps import Constant
+from stridefuzz.oracles.case.program.graph import Graph, Program
+from stridefuzz.oracles.case.program.sizes import most
+from stridefuzz.oracles.case.program.steps import Constant, Split
 from stridefuzz.oracles.case.program.steps.indexed import Indexed
 from stridefuzz.oracles.judge.judge import judge
 from stridefuzz.oracles.judge.trial import Trial
@@ -18,17 +19,27 @@ _WORDS = {"from end": "negative indices", "skipped": "indices to skip", "unspeci
 
 def key_of_outside_indices(trial: Trial) -> str:
     """Empty unless the failure goes away with such indices. It shows as any kind, by what lies where they point."""
-    suspects = [step for step in trial.case.op.graph.steps if isinstance(step, Indexed) and step.outside != "none"]
+    graph = trial.case.op.graph
+    suspects = [step for step in graph.steps if isinstance(step, Indexed | Split) and _leaves_its_axis(step, graph)]
     if not suspects or _fails(trial, suspects):
         return ""
     step = next((each for each in suspects[:-1] if _fails(trial, [s for s in suspects if s is not each])), suspects[-1])
+    if isinstance(step, Split):
+        return "a split past the end of its axis"
     return f"a {step.kind}{' of elements' * step.per_element} with {_WORDS[step.outside]}"
 
 
-def _fails(trial: Trial, tamed: list[Indexed]) -> bool:
+def _leaves_its_axis(step: Indexed | Split, graph: Graph) -> bool:
+    if isinstance(step, Indexed):
+        return step.outside != "none"
+    size = graph.types[step.operands[0]].shape[step.axis]
+    return isinstance(step.cuts, tuple) and max(step.cuts, default=0) > most(size)
+
+
+def _fails(trial: Trial, tamed: list[Indexed | Split]) -> bool:
     case = trial.case
     for step in tamed:
-        case = _brought_inside(case, step)
+        case = _brought_inside(case, step) if isinstance(step, Indexed) else _cut_inside(case, step)
     try:
         expectation = trial.meaning.expect(case)
     except BadInput:
@@ -36,6 +47,15 @@ def _fails(trial: Trial, tamed: list[Indexed]) -> bool:
     outcome = trial.run(case, expectation.setup())
     _, symptoms = judge(Trial(case, expectation, outcome, trial.meaning, trial.run))
     return any(symptom.kind != Kind.CLOBBER for symptom in symptoms)
+
+
+def _cut_inside(case: Case[Program], split: Split) -> Case[Program]:
+    graph = case.op.graph
+    assert isinstance(split.cuts, tuple)
+    size = most(graph.types[split.operands[0]].shape[split.axis])
+    inside = replace(split, cuts=tuple(min(cut, size) for cut in split.cuts))
+    steps = tuple(inside if step is split else step for step in graph.steps)
+    return replace(case, op=replace(case.op, graph=replace(graph, steps=steps)))
 
 
 def _brought_inside(case: Case[Program], step: Indexed) -> Case[Program]:

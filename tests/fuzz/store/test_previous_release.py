@@ -46,11 +46,11 @@ def test_its_findings_and_seeds_still_fail_and_shrink(stored, quick, folder):
 
 def test_a_shrunk_finding_stays_so_where_the_generator_has_changed(stored, quick):
     folder = stored / "out/c-mismatch-1"
-    choices = json.loads((folder / "choices.json").read_text())
+    before, choices = Finding.load(folder).drawn.case.nbytes, json.loads((folder / "choices.json").read_text())
     (folder / "choices.json").write_text(json.dumps({name: [3, *each] for name, each in choices.items()}))
     done = quick("shrink", folder)
     assert (done.exit_code, Finding.load(folder).unshrunk) == (1, "")
-    assert "no longer draw this case" in done.stderr
+    assert Finding.load(folder).drawn.case.nbytes <= before
 
 
 def test_its_entries_and_findings_make_a_corpus(stored, quick):
