@@ -46,7 +46,7 @@ def _sparse_pages(size: int, pieces: Sequence[tuple[int, int, int]]) -> list[np.
         fixed = 0x10
         map_(low + WRAP_GUARD + at, length, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED | fixed, file, stored)
     seen = (ctypes.c_uint8 * span).from_address(low + WRAP_GUARD)
-    return [np.frombuffer(each, np.uint8) for each in (mmap.mmap(file, size), seen)]
+    return [np.frombuffer(mmap.mmap(file, size), np.uint8), np.ctypeslib.as_array(seen)]
 
 
 class GuardedBuffer:

@@ -165,7 +165,7 @@ class CCallBackend(Backend[Call, Variant]):
     def _make_ready(self, case: Case[Call], variant: Variant) -> _Ready:
         passing = Passing(case, variant.signature, lambda: variant.parameters)
         self.notice(*passing.misfits())
-        names = [each.name for each in (*case.buffers, *passing.blocks)]
+        names = [buffer.name for buffer in case.buffers] + [block.name for block in passing.blocks]
         permissions = [each.with_holes() for each in permissions_of(case)] if variant.is_checked else []
         areas = [word for each in permissions for word in (0, *area_words(each))]
         return _Ready(case.op, variant, passing, names, *passing.words(), areas + passing.areas(), permissions)

@@ -52,7 +52,7 @@ def c_reproducer(
     sources: Sources, variant: Variant | None, case: Case[Call], expectation: Expectation
 ) -> dict[str, str]:
     """With no variant the kernel does not build, and the script shows only that."""
-    facts = variant and variant.build.facts
+    facts = variant.build.facts if variant else None
     sources, rewritten = replace(sources, are_headers_c=bool(facts and facts.are_headers_c)), {}
     for file in sources.files:
         with suppress(BuildError):

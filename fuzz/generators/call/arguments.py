@@ -14,7 +14,7 @@ from stridefuzz.oracles.case.errors import BadInput
 def buffer_names(parameters: Sequence[str], arguments: Sequence[object]) -> dict[Declared, str]:
     """A buffer is named after the parameters that take it, or else after the first place that points to it."""
     passed_as: dict[Declared, list[str]] = {}
-    holders = []
+    holders: list[tuple[str, object]] = []
     for name, argument in zip(parameters, arguments, strict=True):
         if isinstance(argument, DrawnView):
             passed_as.setdefault(argument.declared, []).append(name)

@@ -95,7 +95,7 @@ class Declared:
         )
 
     def contract(self, names: Mapping["Declared", str]) -> Contract:
-        links = self.links and tuple([Link(at, to.view(names[to.declared]), shift) for at, to, shift in self.links])
+        links = tuple([Link(at, to.view(names[to.declared]), shift) for at, to, shift in self.links])
         view, allowances = View(names[self], self.layout, self.lead), (self.overread, self.overwrite)
         return Contract(view, self.tolerance, *allowances, self.struct, links, self.is_table, self.is_drawn)
 

@@ -16,7 +16,7 @@ def domain(dtype: DType, values: Any) -> Between | Literal["finite"] | None:
         return between(dtype, values)
     if dtype.name == "bool":
         return Between(0, 1)
-    return values if dtype.is_float else None
+    return "finite" if values and dtype.is_float else None
 
 
 def exactly(dtype: DType, given: object) -> np.ndarray:

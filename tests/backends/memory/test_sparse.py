@@ -20,8 +20,12 @@ from stridefuzz.oracles.meaning.layouts import offsets
 
 SOURCE = """
 #include <stdint.h>
-#define COPY(name, From, To, extra) void name(const uint16_t *x, uint16_t *y, int rows, int cols, long from, long to) { \\
-    for (int r = 0; r < rows; r++) for (int c = 0; c < cols + (extra); c++) y[(To)(r * to) + c % cols] = x[(From)(r * from) + c]; }
+#define COPY(name, From, To, extra)                                                     \\
+    void name(const uint16_t *x, uint16_t *y, int rows, int cols, long from, long to) { \\
+        for (int r = 0; r < rows; r++)                                                  \\
+            for (int c = 0; c < cols + (extra); c++)                                    \\
+                y[(To)(r * to) + c % cols] = x[(From)(r * from) + c];                   \\
+    }
 COPY(right, long, long, 0)
 COPY(signed_load, int32_t, long, 0)
 COPY(unsigned_store, long, uint32_t, 0)
@@ -146,12 +150,12 @@ def test_a_case_that_was_stored_dense_keeps_its_bytes():
 @pytest.mark.parametrize("holes", [((4096, 100),), ((8192, 4096), (4096, 4096)), ((2**30, 4096),), ((4096, 2**41),)])
 def test_damaged_holes_are_bad_input(holes):
     (case,) = cases(sf.kernel(sf.Python(copy), at_pitch(2**30), reference=copy), 1)
-    with pytest.raises(BadInput, match="holes|spans"):
+    with pytest.raises(BadInput, match=r"holes|spans"):
         replace(case, buffers=(replace(case.buffers[0], holes=holes), case.buffers[1])).validate()
 
 
 def test_a_program_names_a_sparse_buffer_that_it_cannot_be_given():
     kernel = sf.kernel(sf.Command(["true"]), at_pitch(2**30), reference=copy)
     (case,) = cases(kernel, 1)
-    with pytest.raises(Untested, match="x is sparse, spanning 4,294,967,298 elements, which sf.Command cannot"):
+    with pytest.raises(Untested, match=r"x is sparse, spanning 4,294,967,298 elements, which sf.Command cannot"):
         kernel.backend(None).run(None, case, kernel.meaning.expect(case).setup())

@@ -12,7 +12,8 @@ SOURCE = """
 struct Rows { char tag; const float *src; int pitch; __half scale; int2 shape; };
 template <class Index> __global__ void scatter(Rows rows, float *const *table, const Rows *again) {
     if (threadIdx.x < again->shape.y)
-        table[blockIdx.x][threadIdx.x] = rows.src[(Index)blockIdx.x * rows.pitch + (Index)threadIdx.x] * (float)rows.scale;
+        table[blockIdx.x][threadIdx.x] =
+            rows.src[(Index)blockIdx.x * rows.pitch + (Index)threadIdx.x] * (float)rows.scale;
 }
 void launch(const Rows &rows, float *const *table, const Rows *again) {
     scatter<long><<<again->shape.x, 32>>>(rows, table, again);
