@@ -22,7 +22,7 @@ def is_users(file: str) -> bool:
     return not _LIBRARY_CODE.match(file)
 
 
-def _file_of(frame: FrameType) -> str:
+def file_of(frame: FrameType) -> str:
     """Code that cloudpickle has sent to a worker has lost its file's name, but its module has not."""
     file = frame.f_code.co_filename
     return frame.f_globals.get("__file__", file) if file == "<dynamic-code>" else file
@@ -31,14 +31,12 @@ def _file_of(frame: FrameType) -> str:
 def is_users_frame(frame: FrameType) -> bool:
     """Whether its code is neither ours nor a library's."""
     package = frame.f_globals.get("__name__", "").partition(".")[0]
-    return package not in ("stridefuzz", "numpy") and not _file_of(frame).startswith(_LIBRARIES)
+    return package not in ("stridefuzz", "numpy") and not file_of(frame).startswith(_LIBRARIES)
 
 
 def users_frame(error: BaseException) -> tuple[str, int] | None:
     """The innermost file and line that `error` came through which is neither ours nor a library's."""
-    frames = [
-        (_file_of(frame), line) for frame, line in traceback.walk_tb(error.__traceback__) if is_users_frame(frame)
-    ]
+    frames = [(file_of(frame), line) for frame, line in traceback.walk_tb(error.__traceback__) if is_users_frame(frame)]
     return frames[-1] if frames else None
 
 

@@ -16,7 +16,7 @@ from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime.errors import OutOfResources, PTXASError
 
 from stridefuzz.backends.call.python.exceptions import raised
-from stridefuzz.backends.source_lines import source_line
+from stridefuzz.backends.source_lines import file_of, source_line
 from stridefuzz.backends.triton.launch import DoesNotCompile
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Grounds, Incident, Refusal
@@ -48,7 +48,7 @@ CANNOT_COMPILE = "Triton: "
 def librarys_line(stack: Iterable[tuple[FrameType, int]]) -> str:
     """The innermost, which comes last. The function under test may well be installed."""
     frames = [(frame, line) for frame, line in stack if _is_the_librarys(frame)]
-    return source_line(frames[-1][0].f_globals.get("__file__", ""), frames[-1][1]) if frames else ""
+    return source_line(file_of(frames[-1][0]), frames[-1][1]) if frames else ""
 
 
 def _is_the_librarys(frame: FrameType) -> bool:
@@ -71,7 +71,7 @@ def refusing_extensions(name: str) -> Iterator[None]:
 
     def watch(frame: FrameType, event: str, function: Any) -> None:
         if event == "c_call" and _is_the_librarys(frame) and _launches_kernels(function.__module__ or ""):
-            line = source_line(frame.f_code.co_filename, frame.f_lineno)
+            line = source_line(file_of(frame), frame.f_lineno)
             called.append(f"{function.__module__}.{function.__name__}, at {line}")
 
     sys.setprofile(watch)

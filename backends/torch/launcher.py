@@ -3,11 +3,33 @@
 """Calls a function with stock torch and Triton. Reproducers hold a copy of what follows, after those of its helpers."""
 
 import contextlib
+import functools
 import sys
 
 import numpy as np
 import torch
 from triton.runtime import interpreter
+from triton.runtime.jit import JITFunction
+
+
+def interpret_launches():
+    """Unlike under TRITON_INTERPRET, kernels keep their class, which libraries look for."""
+    interpreted = functools.cache(lambda function: interpreter.InterpretedFunction(function))
+
+    class Compiled:
+        def __init__(self, kernel):
+            self.kernel = interpreted(kernel.fn)
+
+        def __getitem__(self, grid):
+            return self.kernel[grid]
+
+    def run(kernel, *arguments, **keywords):
+        interpreted(kernel.fn).run(*arguments, **keywords)
+        return Compiled(kernel)
+
+    JITFunction.run = run
+    JITFunction.__call__ = lambda kernel, *arguments, **keywords: interpreted(kernel.fn)(*arguments, **keywords)
+    JITFunction.__get__ = lambda kernel, tensor, _: kernel if tensor is None else functools.partial(kernel, tensor)
 
 
 def check_accesses(readable):
@@ -59,6 +81,7 @@ class Machine:
         else:
             answer_as_a_card()
             run_cuda_operators(self.scope)
+            interpret_launches()
             check_accesses(self._readable)
 
     def tensor(self, view):

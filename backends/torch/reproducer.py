@@ -26,7 +26,7 @@ Calls a function of torch tensors once, and exits with status 1 on the bug.
 With --gpu it runs on one. Without, it pretends to have one, and kernels run on Triton's interpreter,
 which gets bf16 and 8-bit floats wrong by itself, lacks libdevice and shows no race."""
 _BODY = """\
-os.environ["TRITON_INTERPRET"] = "0" if "--gpu" in sys.argv else "1"
+os.environ.pop("TRITON_INTERPRET", None)
 import launcher
 
 machine = launcher.Machine(buffers, configuration={configuration}, is_first_call={is_first_call})

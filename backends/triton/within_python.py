@@ -5,23 +5,33 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from msgspec.structs import replace
 from triton.runtime.interpreter import InterpretedFunction
 
+from stridefuzz.backends.call.python.backend import PythonBackend
 from stridefuzz.backends.gpu.grid import as_sizes
 from stridefuzz.backends.memory.permissions import permissions_of
 from stridefuzz.backends.triton.decorated import Decorated
 from stridefuzz.backends.triton.interpreter import RepairedInterpreter
 from stridefuzz.backends.triton.launch import TritonLaunch
 from stridefuzz.oracles.case.call import Call
-from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Setup
+from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome, Setup
 from stridefuzz.oracles.case.model import Case
 
 _interpreter, _decorated = cache(RepairedInterpreter), cache(Decorated)
 
 
+class LaunchingPythonBackend(PythonBackend):
+    """The stock interpreter would let a stray store into the heap, and gets bf16 wrong."""
+
+    def run(self, built: None, case: Case[Call], setup: Setup) -> Outcome:
+        with _checked_launches(case, setup) as events:
+            outcome = super().run(built, case, setup)
+        return replace(outcome, events=outcome.events + events, repeat=None)
+
+
 @contextmanager
-def checked_launches(case: Case[Call], setup: Setup) -> Iterator[list[Access | Incident]]:
-    """Collects their events. The stock interpreter would let a stray store into the heap, and gets bf16 wrong."""
+def _checked_launches(case: Case[Call], setup: Setup) -> Iterator[list[Access | Incident]]:
     stock, memory, events = InterpretedFunction.run, _interpreter().place(case, setup), list[Access | Incident]()
 
     def run(function: Any, /, *arguments: Any, grid: Any, warmup: bool, **keywords: Any) -> None:

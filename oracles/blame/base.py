@@ -63,6 +63,8 @@ def _is_alike(one: Symptom, other: Symptom) -> bool:
 def _follows(trial: Trial, cause: Symptom, effect: Symptom, symptoms: Sequence[Symptom]) -> bool:
     if effect.kind in (Kind.CRASH, Kind.HANG):
         return cause.kind == Kind.PROMISE and effect.site in ("", cause.site)
+    if (image := trial.expectation.images.get(effect.buffer)) and image.part_of and image.part_of == cause.buffer:
+        return effect.kind == cause.kind
     if cause.cause == WRAPPED and cause.kind != Kind.MISMATCH and effect.kind in (Kind.UNINITIALISED, *_WRONG_OUTPUT):
         # The access has missed its element, and left no trace where there is no memory.
         return cause.kind == Kind.OVERREAD or effect.buffer == cause.buffer

@@ -60,6 +60,8 @@ class Image(Struct, dict=True):
     elements: np.ndarray | slice | None = None
     #: What its bytes are the bytes of.
     struct: StructType | None = None
+    #: Of a result that is a view of an argument: the name of that buffer.
+    part_of: str = ""
 
     def seen_byte(self, stored: int, region: "Region") -> int:
         """A stored byte's offset from the start, as the kernel sees it."""

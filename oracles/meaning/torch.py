@@ -22,8 +22,8 @@ from stridefuzz.oracles.meaning.call import CallMeaning, Reference, unspecified,
 from stridefuzz.oracles.meaning.layouts import offsets
 
 
-class _ChangesInputs(Exception):
-    """Has the names of those buffers."""
+class _ChangesInput(Exception):
+    """Has the name of the buffer."""
 
 
 class TorchMeaning(Meaning):
@@ -39,13 +39,14 @@ class TorchMeaning(Meaning):
             try:
                 expectation = run.expect(self._with_inouts(case, changed) if changed else case, prefill)
                 break
-            except _ChangesInputs as error:
+            except _ChangesInput as error:
                 changed += error.args
         forms: dict[str, Form | None] = dict.fromkeys(run.results)
         for name, array in run.results.items():
             if array is not None:
                 forms[name] = form_of(array)
                 expectation.images[name] = self._image(case.op, array, run.marks)
+                expectation.images[name].part_of = run.holders[name]
         Results(forms, changed, prefill).put_in(expectation.initial)
         return expectation
 
@@ -77,6 +78,8 @@ class _OnTensors(CallMeaning):
         self._on_tensors, self._seeds, self._has_run = reference, seeds, False
         self.results: dict[str, np.ndarray | None] = {}
         self.marks: list[np.ndarray] = []
+        #: For each result, the buffer that it is a view of, if any.
+        self.holders: dict[str, str] = {}
 
     def call(self, case: Case[Call], arrays: dict[str, tuple[DType, np.ndarray]]) -> object:
         self._buffers = {name: patterns for name, (_, patterns) in arrays.items()}
@@ -97,7 +100,7 @@ class _OnTensors(CallMeaning):
         for view, copy, each in given:
             is_copy = copy is not view and copy.size
             if is_copy and (each._version or copy.tobytes() != view.tobytes() or _overlaps(copy, marks)):
-                raise _ChangesInputs(*(name for name, patterns in self._buffers.items() if _overlaps(patterns, [view])))
+                raise _ChangesInput(self._holder_of(view))
         results = {name: _as_result(name, leaf) for name, leaf in leaves(returned).items()}
         seeds: list[Any] = [keywords[name] for name in self._seeds if keywords.get(name) is not None]
         for mark in marks + [seed for seed in seeds if seed.flags.writeable]:
@@ -107,6 +110,10 @@ class _OnTensors(CallMeaning):
                 raise BadInput("sf.unspecified takes a slice of an argument or of a result, not a copy")
         if not self._has_run:
             self.results, self.marks, self._has_run = results, marks, True
+            self.holders = {name: self._holder_of(array) for name, array in results.items()}
+
+    def _holder_of(self, array: np.ndarray | None) -> str:
+        return next((name for name, patterns in self._buffers.items() if _overlaps(patterns, [array])), "")
 
 
 def _overlaps(array: np.ndarray, others: Iterable[Any]) -> bool:

@@ -168,15 +168,17 @@ static void track_later_write(const Access *access, int lane, const Area *area, 
         keep_farther(access, lane, area, &cell->other_write, last);
         return;
     }
+    /* After a plain write, the other is one of the same value. Writing that once more changes nothing between them. */
+    int is_repeated = is_same_value && is_plain(last) && !(access->manner & STRONG);
     for (int at = 0; at < 2; at++) {
-        if (races(access, lane, area, writes[at]))
+        if (!is_repeated && races(access, lane, area, writes[at]))
             report_race(access, lane, 1, area, address, writes[at], 1);
         if (races(access, lane, area, reads[at]))
             report_race(access, lane, 1, area, address, reads[at], 0);
     }
     /* Atomics do not race with each other, so each of them must come after the last plain write by itself. */
     if (!(access->manner & STRONG))
-        *cell = (Cell){0};
+        *cell = (Cell){.other_write = is_repeated ? cell->other_write : 0};
     else if (is_plain(last))
         cell->other_write = last;
     else if (!is_plain(cell->other_write) ||

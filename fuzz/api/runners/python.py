@@ -1,5 +1,7 @@
 """`sf.Python`."""
 
+import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,8 +12,10 @@ from stridefuzz.backends.call.python.backend import PythonBackend
 from stridefuzz.backends.call.python.reproducer import python_reproducer
 from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.oracles.case.call import Call
+from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Expectation, Kind
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.targets.extras import require_supported
 
 
 class Python(Runner):
@@ -28,6 +32,10 @@ class Python(Runner):
         self.description = f"The Python function {self._function.name}, on views of guarded memory"
 
     def backend(self, home: Path, samples: Callable[[], list[Case[Call]]]) -> Backend:
+        if _interprets_triton():
+            from stridefuzz.backends.triton.within_python import LaunchingPythonBackend
+
+            return LaunchingPythonBackend(self._function, self._reproducer)
         return PythonBackend(self._function, self._reproducer)
 
     def stand_in(self) -> Callable[..., object]:
@@ -38,3 +46,14 @@ class Python(Runner):
         by_position, named = case.op.split(list(case.op.arguments))
         keywords = self._function.keyword_names(len(by_position), named)
         return {"repro.py": python_reproducer(load, keywords, case, expectation)} if load else {}
+
+
+def _interprets_triton() -> bool:
+    """Whether the function may launch kernels on torch's tensors, with a release of Triton that we can check."""
+    if os.environ.get("TRITON_INTERPRET") != "1" or not sys.modules.keys() >= {"torch", "triton"}:
+        return False
+    try:
+        require_supported("triton")
+    except Untested:
+        return False
+    return True

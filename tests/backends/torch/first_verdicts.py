@@ -20,7 +20,7 @@ def first_verdict(target):
     try:
         for case in drawn_cases(target, 160)[::4]:
             if verdict := own.probe(case).verdict:
-                return str(verdict.symptoms[0])
+                return "\n".join(str(bug.symptoms[0]) for bug in verdict.bugs)
         return why_nothing_is_compared(own.expect(case)) or "passes"
     except StridefuzzError as error:
         return f"exit {error.exit_status}: {error}"

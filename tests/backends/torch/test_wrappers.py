@@ -36,6 +36,7 @@ ON_THE_ENGINE = {
     "clobber": r"clobber: .* of the input x changed.* at wrappers.py",
     "clobber_by_torch": r"clobber: .* of the input x changed",
     "not_in_place": r"unwritten: x\[0\]",
+    "wrong_in_place": r"mismatch: x\[0\][^\n]*$",
     "raises": r"crash: the function raised RuntimeError: shape .* at wrappers.py:\d+: raises",
     "rounded": r"mismatch: .* the least tolerance that passes is atol=\S+, or rtol=\S+e-0[67], or ulps=\d+",
     "custom_operator": r"unwritten: result",

@@ -98,9 +98,7 @@ def check_compiled(assembly: str, arch: str) -> str:
 
     is_gcc = '.ident\t"GCC' in assembly
     return "".join(
-        check_handwritten(code, arch)
-        if position % 2
-        else "".join(map(checked, re.split(r"(?m)^(?=\t\.loc )", code)))
+        check_handwritten(code, arch) if position % 2 else "".join(map(checked, re.split(r"(?m)^(?=\t\.loc )", code)))
         for position, code in enumerate(_INLINE.split(assembly))
     )
 

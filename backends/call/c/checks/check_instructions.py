@@ -114,12 +114,16 @@ def _lane_width(mnemonic: str) -> int:
     """In memory, for a masked move. 0 for any other instruction, whose lanes in memory need not be the mask's."""
     if found := re.fullmatch(r"vmovdq[au](\d+)", mnemonic):
         return int(found[1]) // 8
-    floats = r"v(?:mov[au]?|maskmov|expand|compress|add|sub|mul|div|min|max|sqrt|andn?|x?or|blendm|f\w+\d{3})[ps]([hsd])"
+    floats = (
+        r"v(?:mov[au]?|maskmov|expand|compress|add|sub|mul|div|min|max|sqrt|andn?|x?or|blendm|f\w+\d{3})[ps]([hsd])"
+    )
     if found := re.fullmatch(floats, mnemonic):
         return _FLOATS[found[1]]
     if found := re.fullmatch(r"vcvtt?u?(ph|ps|dq|pd|qq)2\w+", mnemonic):
         return 2 if mnemonic == "vcvtps2ph" else {"ph": 2, "ps": 4, "dq": 4}.get(found[1], 8)
-    lanewise = r"maskmov|expand|compress|(?:add|sub)(?:u?s)?|andn?|x?or|mull|abs|avg|m(?:in|ax)[su]|blendm|cmp(?:eq|gt|u)?"
+    lanewise = (
+        r"maskmov|expand|compress|(?:add|sub)(?:u?s)?|andn?|x?or|mull|abs|avg|m(?:in|ax)[su]|blendm|cmp(?:eq|gt|u)?"
+    )
     integers = rf"vp(?:(?:{lanewise}|mov(?:u?s)?[wdq])([bwdq])|mov[sz]x([bwd])[wdq])"
     return _LETTERS[found[1] or found[2]] if (found := re.fullmatch(integers, mnemonic)) else 0
 
