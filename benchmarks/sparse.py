@@ -32,9 +32,9 @@ def matrices(most_rows: int, *, is_sparse: bool):
 
 #: With the number of cases to run.
 RUNNERS = {
-    "C": (sf.C("sparse.c", "copy_rows"), 100_000),
-    "Python": (sf.Python(copy), 20_000),
-    "Triton": (sf.Triton(copy_rows, lambda rows: rows, device="cpu"), 10_000),
+    "C": (sf.C("sparse.c", "copy_rows"), 60_000),
+    "Python": (sf.Python(copy), 6000),
+    "Triton": (sf.Triton(copy_rows, lambda rows: rows, device="cpu"), 4000),
 }
 ROWS = (8, 64)
 table = sf.kernels(

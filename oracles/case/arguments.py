@@ -72,11 +72,15 @@ Argument = Pointer | Scalar | Real | Record | Items
 
 def value_of(argument: Argument, buffer: Callable[[View], object]) -> Any:
     """An argument in Python, given what stands for a buffer."""
-    if isinstance(argument, Pointer):
+    # An `isinstance` that fails is slow on these classes.
+    if type(argument) is Pointer:
         return buffer(argument.view)
+    if type(argument) is Scalar or type(argument) is Real:
+        return argument.value
     if isinstance(argument, Record):
         return Fields(**{name: value_of(each, buffer) for name, each in argument.fields})
-    return tuple([value_of(each, buffer) for each in argument.items]) if isinstance(argument, Items) else argument.value
+    assert isinstance(argument, Items)
+    return tuple([value_of(each, buffer) for each in argument.items])
 
 
 def leaves(name: str, argument: Argument) -> Iterator[tuple[str, Pointer | Scalar | Real]]:

@@ -1,6 +1,7 @@
 """Buffers, and where they lie in memory."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -60,22 +61,7 @@ class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     def stored(self, view: View) -> View:
         """The same elements among those that are stored."""
-        if not self.holes:
-            return view
-        layout, bits = view.layout, DTYPES[self.dtype].bits
-        if not layout.size:
-            return View(view.buffer, Layout(layout.sizes, (0,) * len(layout.sizes)))
-
-        def place(element: int) -> int:
-            if (byte := packed(self.holes, element * bits // 8)) is None:
-                raise BadInput(f"{view} has elements in a hole of {self.name}")
-            return (8 * byte + element * bits % 8) // bits
-
-        first, modes = place(view.offset), zip(layout.sizes, layout.strides, strict=True)
-        strides = [
-            place(view.offset + stride) - first if size > 1 else min(stride, self.length) for size, stride in modes
-        ]
-        return View(view.buffer, Layout(layout.sizes, tuple(strides)), first)
+        return _stored(view, self.holes, DTYPES[self.dtype].bits) if self.holes else view
 
     def page_offset(self, placement: Placement) -> int:
         """The buffer's address modulo the page size."""
@@ -102,6 +88,23 @@ class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
             raise BadInput(f"the range of values of {self.name} is empty")
         if self.values and not 0 <= min(self.values) <= max(self.values) < 1 << DTYPES[self.dtype].bits:
             raise BadInput(f"a value of {self.name} is not a bit pattern of {self.dtype}")
+
+
+@lru_cache(maxsize=64)
+def _stored(view: View, holes: Holes, bits: int) -> View:
+    sizes = view.layout.sizes
+    if 0 in sizes:
+        return View(view.buffer, Layout(sizes, (0,) * len(sizes)))
+
+    def place(element: int) -> int:
+        if (byte := packed(holes, element * bits // 8)) is None:
+            raise BadInput(f"{view} has elements in a hole of its buffer")
+        return (8 * byte + element * bits % 8) // bits
+
+    first, modes = place(view.offset), zip(sizes, view.layout.strides, strict=True)
+    # A stride that is never taken must still leave a contiguous axis contiguous.
+    strides = [place(view.offset + stride) - first if size > 1 else min(abs(stride), PAGE) for size, stride in modes]
+    return View(view.buffer, Layout(sizes, tuple(strides)), first)
 
 
 def find_buffer(buffers: Sequence[Buffer], name: str) -> Buffer:

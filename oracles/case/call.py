@@ -111,16 +111,18 @@ class Call(Operation, frozen=True, tag="call"):
 
     def as_numpy(self, elements: Callable[[View], np.ndarray]) -> list[Any]:
         """The arguments as a reference gets them, given the array of a view's elements."""
-        special = {each.view.buffer: each for each in self.contracts if each.struct or each.is_table}
+        for each in self.contracts:
+            if each.struct or each.is_table:
+                return self._with_structs_and_tables(elements)
+        return [value_of(argument, elements) for argument in self.arguments]
 
+    def _with_structs_and_tables(self, elements: Callable[[View], np.ndarray]) -> list[Any]:
         def buffer(view: View) -> Any:
-            if (contract := special.get(view.buffer)) is None:
-                return elements(view)
-            if contract.struct:
+            if (contract := self.contract(view.buffer)).struct:
                 return elements(view).view(contract.struct.numpy)[..., 0]
-            return contract.entries(view, buffer)
+            return contract.entries(view, buffer) if contract.is_table else elements(view)
 
-        return [value_of(argument, buffer if special else elements) for argument in self.arguments]
+        return [value_of(argument, buffer) for argument in self.arguments]
 
     def views(self) -> list[View]:
         """All that the kernel is given, also in structs and tables."""

@@ -20,7 +20,7 @@ def buffer_names(parameters: Sequence[str], arguments: Sequence[object]) -> dict
             passed_as.setdefault(argument.declared, []).append(name)
             if not argument.declared.links:
                 continue
-        elif not isinstance(argument, (Fields, tuple, list)):
+        elif type(argument) is int or not isinstance(argument, (Fields, tuple, list)):
             continue
         holders.append((name, argument))
     names = {declared: "_".join(taking) for declared, taking in passed_as.items()}
@@ -56,6 +56,8 @@ def as_plain(value: Any) -> Any:
 def argument(value: object, names: dict[Declared, str]) -> Argument:
     if isinstance(value, DrawnView):
         return Pointer(value.view(names[value.declared]))
+    if type(value) is int and -(1 << 63) <= value < 1 << 64:
+        return Scalar(value)
     dtype = getattr(value, "dtype_name", "")
     value = as_plain(value)
     if isinstance(value, float):

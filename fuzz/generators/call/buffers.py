@@ -15,7 +15,7 @@ from stridefuzz.oracles.case.call import MAX_STRIDE, Contract, Link
 from stridefuzz.oracles.case.dtypes import DType
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Tolerance
-from stridefuzz.oracles.case.holes import MAX_SPAN, Holes, cut_holes
+from stridefuzz.oracles.case.holes import MAX_SPAN, PAGE, Holes, cut_holes
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.structs import StructType
 from stridefuzz.oracles.meaning.layouts import offsets, overlaps
@@ -35,6 +35,7 @@ Index = int | slice | EllipsisType
 
 # A buffer that spans no more elements than this is never sparse.
 _DENSE = 1 << 18
+_ALIGNMENTS = frozenset(1 << bits for bits in range(PAGE.bit_length()))
 # What `data_ptr` gives is no real address, but this mark with the buffer's number in units of `_APART`.
 # A table stores the mark alone, and the backend puts in the address.
 _MARK, _APART = 0x5F3 << 52, 4 * MAX_SPAN
@@ -87,7 +88,8 @@ class Declared:
             self.holes = cut_holes(self.layout, bits, self.lead + low, max(*self.overread, *self.overwrite))
             self.length -= sum([length for _, length in self.holes]) * 8 // bits
         # A buffer beyond the limits is refused while the user's line is still on the stack.
-        self.buffer(self.role).validate()
+        if self.span > _DENSE or self.align not in _ALIGNMENTS:
+            self.buffer(self.role).validate()
 
     def buffer(self, name: str) -> Buffer:
         return Buffer(
@@ -95,9 +97,13 @@ class Declared:
         )
 
     def contract(self, names: Mapping["Declared", str]) -> Contract:
-        links = tuple([Link(at, to.view(names[to.declared]), shift) for at, to, shift in self.links])
-        view, allowances = View(names[self], self.layout, self.lead), (self.overread, self.overwrite)
-        return Contract(view, self.tolerance, *allowances, self.struct, links, self.is_table, self.is_drawn)
+        links: tuple[Link, ...] = ()
+        if self.links:
+            links = tuple([Link(at, to.view(names[to.declared]), shift) for at, to, shift in self.links])
+        view = View(names[self], self.layout, self.lead)
+        return Contract(
+            view, self.tolerance, self.overread, self.overwrite, self.struct, links, self.is_table, self.is_drawn
+        )
 
     def hold(self, given: object) -> None:
         """Makes `given`, an array of the declared shape or one that broadcasts to it, the buffer's data."""
