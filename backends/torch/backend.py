@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from math import inf
 from typing import Any, cast
 
 import numpy as np
@@ -16,7 +17,7 @@ from stridefuzz.backends.memory.permissions import LatestPermissions, Permission
 from stridefuzz.backends.ptx.errors import Unsupported
 from stridefuzz.backends.ptx.module import caveats
 from stridefuzz.backends.torch.choice import torch_device
-from stridefuzz.backends.torch.device import ALIGNMENT, BytesAt
+from stridefuzz.backends.torch.device import ALIGNMENT, BytesAt, Launches
 from stridefuzz.backends.torch.errors import CANNOT_COMPILE, COMPILER_ERRORS, failure_of, refusing_extensions
 from stridefuzz.backends.torch.placing import poison_byte
 from stridefuzz.oracles.case.call import Call
@@ -26,10 +27,12 @@ from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.results import CONFIGURATION, FIRST_CALL, Form, Results, form_of
-from stridefuzz.oracles.case.tensors import NO_GRADIENT, as_array, for_torch, leaves, torch_type
+from stridefuzz.oracles.case.tensors import NO_GRADIENT, as_array, for_torch, leaves, seed_torch, torch_type
 
 # How many other cases are tried before the function's kernels are said never to compile.
 _OTHER_CASES = 16
+_FIRST_RUNS = 32
+_NUMERIC = torch.Tensor | int | float | np.number | np.bool_
 
 
 class TorchBackend(Direct[Call]):
@@ -46,6 +49,7 @@ class TorchBackend(Direct[Call]):
         self._results, self._has_run = Results({}, []), False
         #: The operation of the latest case, and the configurations that it took.
         self._tuned: tuple[object, dict[str, Any]] = None, {}
+        self._runs_without_a_launch = 0.0
         self.device = self._device.device
         self.notice(self._device.remark)
 
@@ -71,7 +75,7 @@ class TorchBackend(Direct[Call]):
 
         def work(memory: PlacedBuffers, bytes_at: BytesAt) -> Outcome:
             given = for_torch(case.op.split(numpy_arguments(case, memory)), lambda view: _tensor(view, bytes_at))
-            torch.default_generator.manual_seed(case.seed)
+            seed_torch()
             try:
                 with refusing_extensions(self._name) if watches_calls else nullcontext(), self._device.with_a_gpu():
                     returned = self._function(*given)
@@ -85,9 +89,18 @@ class TorchBackend(Direct[Call]):
             outcome = self._device.run(case, setup, self._permitted.of(case), poison, work)
         except Unsupported as error:
             raise Untested(f"{self._name} needs a GPU, since the PTX engine lacks {error}") from None
+        self._tally(self._device.launches)
         if outcome.events:
             outcome.events = [event for event in outcome.events if not _changes_nothing(event, case, outcome)]
         return outcome
+
+    def _tally(self, launches: Launches) -> None:
+        """A function may take a way round its kernels, and would then pass without them."""
+        self._runs_without_a_launch += -inf if launches.count else 1
+        if self._runs_without_a_launch == _FIRST_RUNS:
+            self.notice(f"{self._name} launched no Triton kernel in its first {_FIRST_RUNS} runs.")
+        for lack in launches.lacks:
+            self.notice(f"A kernel or a configuration was passed over, since the PTX engine lacks {lack}.")
 
     def _compared(self, returned: dict[str, Any], forms: dict[str, Form | None], poison: int) -> Outcome:
         """The results that have the right form, as regions that started as an empty tensor does."""
@@ -142,9 +155,6 @@ class TorchBackend(Direct[Call]):
         if taken and FIRST_CALL in case.op.defines:
             tuned.append("It tried that out on the real arguments first, as in the first call with these sizes.")
         return [*self.notices, *tuned, *caveats()]
-
-
-_NUMERIC = torch.Tensor | int | float | np.number | np.bool_
 
 
 def _tensor(view: np.ndarray, bytes_at: BytesAt) -> Any:

@@ -16,7 +16,7 @@ from stridefuzz.backends import watchdog
 from stridefuzz.backends.gpu.choice import on_card
 from stridefuzz.backends.memory.device import DeviceMemory
 from stridefuzz.backends.memory.permissions import Permission
-from stridefuzz.backends.torch.device import ALIGNMENT, TorchDevice, Work
+from stridefuzz.backends.torch.device import ALIGNMENT, Launches, TorchDevice, Work
 from stridefuzz.backends.torch.errors import COMPILER_ERRORS, compile_refusal, librarys_line
 from stridefuzz.backends.torch.placing import EMPTY, EMPTY_STRIDED, REENTERING, is_custom, poison, poison_byte
 from stridefuzz.backends.torch.tuning import Tuning
@@ -72,7 +72,8 @@ class OnCard(TorchDevice):
 
     def __init__(self) -> None:
         self.name, self.tuning, self._guarding = torch.cuda.get_device_name(), Tuning(), _Guarding()
-        self.remark = on_card(self.name)
+        # Nothing here keeps a function from its kernels.
+        self.remark, self.launches = on_card(self.name), Launches(count=1)
         triton.compiler.compile = _as_a_build(triton.compiler.compile)
 
     def run(self, case: Case, setup: Setup, permissions: Sequence[Permission], poison: int, work: Work) -> Outcome:
@@ -84,6 +85,7 @@ class OnCard(TorchDevice):
         room = torch.empty(len(image) + PAGE, dtype=torch.uint8, device="cuda")
         block = room[-room.data_ptr() % PAGE :][: len(image)].copy_(image)
         self._guarding.variant, self._guarding.blocks = poison, []
+        torch.cuda.manual_seed(0)
         try:
             outcome = work(memory, lambda address, size: block[address - host_address :][:size])
         except COMPILER_ERRORS as error:

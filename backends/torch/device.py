@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import triton
+from msgspec import Struct
 
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.permissions import Permission
@@ -24,11 +25,19 @@ BytesAt = Callable[[int, int], Any]
 Work = Callable[[PlacedBuffers, BytesAt], Outcome]
 
 
+class Launches(Struct):
+    count: int = 0
+    #: What the engine lacks for those that did not run.
+    lacks: list[str] = []
+
+
 class TorchDevice(ABC):
     device: DeviceName
     name: str
     remark: str
     tuning: Tuning
+    #: Of the latest run.
+    launches: Launches
 
     @abstractmethod
     def run(self, case: Case, setup: Setup, permissions: Sequence[Permission], poison: int, work: Work) -> Outcome:

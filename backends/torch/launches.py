@@ -11,6 +11,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from stridefuzz.backends.gpu.grid import as_sizes
 from stridefuzz.backends.ptx.errors import Unsupported
+from stridefuzz.backends.torch.device import Launches
 from stridefuzz.backends.torch.placing import home_of
 from stridefuzz.backends.torch.storages import address_of
 from stridefuzz.backends.triton.compiled import Build, OnEngine
@@ -27,6 +28,7 @@ class HostTensor(Exception):
 class Launcher:
     def __init__(self, start: Start) -> None:
         self.engine, self.start = OnEngine(adds_checks=True), start
+        self.launches = Launches()
         #: Whether to take the builds that check a kernel's hints and assertions, and whether any kernel has had one.
         self.checks_claims = self.has_claims = False
         #: The latest that Triton's compiler had. The user's code gets its cause, as it would without us.
@@ -45,6 +47,9 @@ class Launcher:
                 kernel.signature.bind_partial(*arguments, **{key: None for key in keywords if key in names})
             try:
                 builds, kinds, bound = self.engine.variant(TritonLaunch(kernel, (), values))
+            except Unsupported as error:
+                self.launches.lacks.append(str(error))
+                raise
             except DoesNotCompile as failure:
                 self.failure = failure
                 raise (failure.__cause__ or failure).with_traceback(None) from None
@@ -86,6 +91,7 @@ class CompiledKernel:
         launcher, sizes = self._launcher, as_sizes(tuple(grid), f"the grid of {self.name}")
         if len(values) != len(self._kinds):
             raise TypeError(f"the compiled kernel {self.name} takes {len(self._kinds)} arguments, not {len(values)}")
+        launcher.launches.count += 1
         launcher.has_claims |= len(self._builds) > 1
         if all(sizes):
             with torch.DisableTorchFunction():

@@ -51,7 +51,7 @@ def is_custom(function):
 
 
 def home_of(tensor):
-    """ "card", "host" or "pinned". What autograd makes unseen is on the card."""
+    """One of "card", "host" and "pinned". What autograd makes unseen is on the card."""
     return getattr(tensor.untyped_storage(), "home", "card") if tensor.layout is torch.strided else "card"
 
 
@@ -85,12 +85,17 @@ class Placing(TorchFunctionMode):
             return _ON_CARD[function] if is_on_card else function(*arguments, **keywords)
         if function is Tensor.is_pinned:
             return home_of(arguments[0]) == "pinned"
+        if function is Tensor.__dlpack__ and self.pretends and home_of(arguments[0]) == "card":
+            raise RuntimeError("a tensor is handed to another framework, which would need the CUDA driver")
         if function in REENTERING or is_custom(function):
             with self:
                 return redispatch_function(function, types, arguments, keywords)
         function, arguments, keywords, home = _on_cpu(function, arguments, dict(keywords))
         if function in EMPTY_STRIDED and keywords.get("device", _CPU) == _CPU:
             result = _reserved(function(*arguments, **keywords | {"device": "meta"}))
+        elif self.pretends and torch.is_autocast_enabled("cuda"):
+            with torch.autocast("cpu", torch.get_autocast_dtype("cuda")):
+                result = function(*arguments, **keywords)
         else:
             result = function(*arguments, **keywords)
         if not self.pretends:
@@ -105,7 +110,7 @@ def _on_cpu(function, arguments, keywords):
     if function in (Tensor.cuda, Tensor.cpu, Tensor.pin_memory):
         home = {Tensor.cuda: "card", Tensor.cpu: "host", Tensor.pin_memory: "pinned"}[function]
         return Tensor.cpu, arguments[:1], {}, home
-    if function is Tensor.to and len(arguments) > 1:
+    if function in (Tensor.to, Tensor.type_as) and len(arguments) > 1:
         tensor, to, *rest = arguments
         if isinstance(to, Tensor):
             return function, arguments, keywords, home_of(to).replace("pinned", "host")

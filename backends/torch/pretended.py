@@ -15,7 +15,7 @@ from stridefuzz.backends.memory.runtime import runtime
 from stridefuzz.backends.ptx import engine
 from stridefuzz.backends.ptx.errors import Unsupported
 from stridefuzz.backends.ptx.library import Option, Status, core
-from stridefuzz.backends.torch.device import TorchDevice, Work
+from stridefuzz.backends.torch.device import Launches, TorchDevice, Work
 from stridefuzz.backends.torch.errors import compile_refusal
 from stridefuzz.backends.torch.launches import Launcher
 from stridefuzz.backends.torch.placing import Placing, run_cuda_operators
@@ -76,6 +76,7 @@ class Pretended(TorchDevice):
     def run(self, case: Case, setup: Setup, permissions: Sequence[Permission], poison: int, work: Work) -> Outcome:
         launcher, memory = self._launcher, _Memory(case, setup)
         self._placing.variant, launcher.has_claims = poison, False
+        self.launches = launcher.launches = Launches()
 
         def attempt() -> Outcome:
             launcher.failure = None

@@ -36,7 +36,11 @@ keywords = {{
 {keywords}}}
 arguments, keywords = launcher.for_torch((arguments, keywords), machine.tensor)
 with machine.scope:
+    try:
 {load}
+    except Exception as error:
+        raise CannotRun(repr(error)) from error
+    launcher.seed_torch()
 {call}
 machine.finish(returned, {forms})
 """
@@ -60,7 +64,7 @@ def reproducer(load: str, keywords: Sequence[str], case: Case[Call], expectation
         keywords="".join(
             f"    {name!r}: {named[name] if name in case.op.keywords else literal(named[name])},\n" for name in keywords
         ),
-        load=indent(load),
+        load=indent(indent(load.rstrip())),
         call=indent(call),
         forms={name: (form.dtype, form.shape) for name, form in forms.items()},
     )

@@ -59,6 +59,11 @@ def for_torch(value: Any, tensor: Callable[[np.ndarray], Any]) -> Any:
     return _TYPES.get(value, value) if isinstance(value, str) else value
 
 
+def seed_torch() -> None:
+    """So that a function and its reference make the same random weights, as when each builds a module."""
+    torch.default_generator.manual_seed(0)
+
+
 class Named(dict):
     """Results that have their names already."""
 

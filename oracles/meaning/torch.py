@@ -15,7 +15,7 @@ from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.results import Form, Results, form_of
-from stridefuzz.oracles.case.tensors import NO_GRADIENT, as_array, as_tensor, for_torch, leaves, torch_type
+from stridefuzz.oracles.case.tensors import NO_GRADIENT, as_array, as_tensor, for_torch, leaves, seed_torch, torch_type
 from stridefuzz.oracles.case.tolerances import Tolerances
 from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.oracles.meaning.call import CallMeaning, Reference, unspecified, unspecified_views
@@ -94,6 +94,7 @@ class _OnTensors(CallMeaning):
             given.append((view, own, as_tensor(own)))
             return given[-1][2]
 
+        seed_torch()
         with unspecified_views() as marked:
             returned = self._on_tensors(*for_torch((arguments, keywords), tensor))
         marks, views = [as_array(each) for each in marked], [view for view, _, _ in given]

@@ -1,6 +1,5 @@
 """Prints what comes first of each target in wrappers.py. A pretended GPU lasts as long as its process."""
 
-import importlib
 import json
 import sys
 from pathlib import Path
@@ -37,6 +36,5 @@ def on_the_path_of_a_card(names):
 
 
 if __name__ == "__main__":
-    importlib.import_module("planted_extension")
     verdicts = {name: first_verdict(target) for name, target in TARGETS.items()}
     print(json.dumps({"cpu": verdicts, "gpu": on_the_path_of_a_card(sys.argv[1:])}))

@@ -11,16 +11,20 @@ import pytest
 pytestmark = [pytest.mark.needs("triton", "torch"), pytest.mark.slow]
 
 HERE = Path(__file__).parent
-# Like an extension that does not check for errors, it does nothing without a GPU.
 EXTENSION = """
 #include <Python.h>
-static PyObject *launch(PyObject *module, PyObject *tensor) { Py_RETURN_NONE; }
-static PyMethodDef methods[] = {{"launch", launch, METH_O, "calls cudaLaunchKernel"}, {0}};
-static PyModuleDef module = {PyModuleDef_HEAD_INIT, "planted_extension", 0, -1, methods};
-PyMODINIT_FUNC PyInit_planted_extension(void) { return PyModule_Create(&module); }
+static PyObject *launch(PyObject *module, PyObject *tensor) { BODY; }
+static PyMethodDef methods[] = {{"launch", launch, METH_O, "DOC"}, {0}};
+static PyModuleDef module = {PyModuleDef_HEAD_INIT, "NAME", 0, -1, methods};
+PyMODINIT_FUNC PyInit_NAME(void) { return PyModule_Create(&module); }
 """
+EXTENSIONS = {
+    # Like one that does not check for errors, it does nothing without a GPU.
+    "planted_extension": ("Py_RETURN_NONE", "calls cudaLaunchKernel"),
+    "planted_binding": ('return PyErr_Format(PyExc_RuntimeError, "x must be on a GPU")', ""),
+}
 RIGHT = """right moved_tensor left_out in_place rounded_as_torch_allows typed last_is_unspecified huge queries bfloat
-pointer_table tuned backward_right""".split()  # noqa: SIM905
+pointer_table tuned backward_right module_under_autocast descriptors list_of_tensors""".split()  # noqa: SIM905
 ON_THE_ENGINE = {
     **dict.fromkeys(RIGHT, "passes"),
     "not_contiguous": r"(overread|mismatch): ",
@@ -53,6 +57,8 @@ ON_THE_ENGINE = {
     "cuda_function": r"exit 3: .* cannot be run here: .*CUDAGraph",
     "missing_operator": r"exit 3: .* cannot be run here: .*absent_extension",
     "extension": r"exit 3: silent_extension calls a compiled extension, .*: planted_extension.launch, at wrappers.py",
+    "refusing_binding": r"exit 3: .* cannot be run here: RuntimeError: x must be on a GPU",
+    "handed_over": r"exit 3: .* handed to another framework",
     "never_compiles": r"exit 3: a kernel of function does not compile",
 }
 ON_A_CARD = {
@@ -63,8 +69,10 @@ ON_A_CARD = {
 
 
 def test_each_planted_fault_shows_as_its_kind_and_each_right_function_passes(tmp_path):
-    include, library = sysconfig.get_path("include"), tmp_path / "planted_extension.so"
-    subprocess.run(["cc", "-shared", "-fPIC", f"-I{include}", "-xc", "-", "-o", library], input=EXTENSION, text=True)
+    for name, (body, doc) in EXTENSIONS.items():
+        command = ["cc", "-shared", "-fPIC", "-I", sysconfig.get_path("include"), "-xc", "-", "-o", f"{name}.so"]
+        source = EXTENSION.replace("NAME", name).replace("BODY", body).replace("DOC", doc)
+        subprocess.run(command, input=source, text=True, cwd=tmp_path, check=True)
     paths = f"{tmp_path}:{HERE.parents[1] / 'support'}"
     done = subprocess.run(
         [sys.executable, HERE / "first_verdicts.py", *ON_A_CARD],

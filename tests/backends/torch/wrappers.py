@@ -1,10 +1,11 @@
 """Functions of torch tensors as libraries write them. Each fault is planted."""
 
-import sys
-
+import planted_binding
+import planted_extension
 import torch
 import triton
 import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 import stridefuzz as sf
 
@@ -216,8 +217,35 @@ backward_not_contiguous = scaling(lambda grad: grad)
 
 
 def silent_extension(x):
-    sys.modules["planted_extension"].launch(y := torch.empty_like(x))
+    planted_extension.launch(y := torch.empty_like(x))
     return y
 
 
 extension = target(silent_extension)
+refusing_binding = target(lambda x: planted_binding.launch(x))
+handed_over = target(lambda x: torch.from_dlpack(x.__dlpack__()))
+
+
+def linear(x, device):
+    with torch.autocast(device, torch.bfloat16):
+        return torch.nn.Linear(len(x), 2).to(x.device)(x)
+
+
+module_under_autocast = target(lambda x: linear(x, "cuda"), lambda x: linear(x, "cpu"))
+
+
+@triton.jit
+def described_kernel(source, y):
+    target = tl.make_tensor_descriptor(y, [8, 8], [8, 1], [8, 8])
+    target.store([0, 0], source.load([0, 0]))
+
+
+def through_descriptors(x):
+    described_kernel[(1,)](TensorDescriptor.from_tensor(x * 1, [8, 8]), y := torch.empty_like(x))
+    return y
+
+
+descriptors = target(through_descriptors, draw=lambda draw: (draw.input("i32", (8, 8)),))
+list_of_tensors = target(
+    lambda parts: copy(torch.cat(parts)), lambda parts: torch.cat(parts), lambda draw: (line(draw) + line(draw),)
+)
