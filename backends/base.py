@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.file import DeviceName
 from stridefuzz.oracles.case.model import AnyOperation, Case
+from stridefuzz.oracles.case.probe import Point, Probe
 
 Op = TypeVar("Op", bound=AnyOperation)
 Built = TypeVar("Built")
@@ -72,6 +73,19 @@ class Backend(ABC, Generic[Op, Built]):
     def remarks(self, case: Case[Op]) -> list[str]:
         """Anything else that the reader of a report on `case` should know."""
         return []
+
+    def reach(self) -> list[tuple[Point, bool]]:
+        """The lines and branches of a user's kernel, with whether each has run, as far as that is new."""
+        return []
+
+    def can_trace(self, built: Built) -> bool:
+        """Whether `traced` works for this build. It may compile."""
+        return False
+
+    def traced(self, built: Built, case: Case[Op], setup: Setup) -> Probe | None:
+        """Only in a process that is then thrown away."""
+        outcome = self.run(built, case, setup)
+        return outcome.probe() if outcome.probe else None
 
     @cached_property
     def notices(self) -> list[str]:

@@ -40,6 +40,13 @@ def share(descriptor: int) -> None:
     status = open_status(descriptor)
 
 
+def detach() -> None:
+    """In a child of the worker: puts memory of its own at the very same address, which native code may hold."""
+    libc, fixed = ctypes.CDLL(None), 0x10
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | fixed
+    libc.mmap(ctypes.c_void_p(address_of(0)), SIZE, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, ctypes.c_long(0))
+
+
 def address_of(word: int) -> int:
     """For native code."""
     return ctypes.addressof(ctypes.c_char.from_buffer(status[word:]))

@@ -48,6 +48,10 @@ class Builder(Generic[V]):
         self._errors: dict[Knobs, BuildError] = {}
         self._has_built = False
 
+    @property
+    def loaded(self) -> list[V]:
+        return list(self._loaded.values())
+
     def of(self, defines: Knobs) -> V | Refusal:
         """One variant that does not build is a finding. A kernel that never builds is not tested."""
         variant = self.attempt(defines)

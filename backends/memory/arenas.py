@@ -151,3 +151,12 @@ def _map(address: int, length: int, flags: int, file: int = -1, offset: int = 0)
     if (mapped := libc.mmap(address, length, protection, flags, file, offset)) == -1:
         raise Untested(_NO_ROOM.format(os.strerror(ctypes.get_errno())))
     return mapped
+
+
+def _leave_shared_pages() -> None:
+    """A child process must not write to its parent's sparse buffers."""
+    _sparse.clear()
+    _store.cache_clear()
+
+
+os.register_at_fork(after_in_child=_leave_shared_pages)

@@ -168,6 +168,10 @@ class GuardedMemory:
 
     def watch(self, function: Callable[[], object]) -> Outcome:
         """Runs code that cannot be left by a jump, such as Python. A guard page that faults opens for it."""
+        return self.outcome(self.watched(function))
+
+    def watched(self, function: Callable[[], object]) -> int:
+        """The same, but gives only the number of records."""
         arenas = [room.arena for room in self.rooms]
         bounds = [bound for arena in arenas for bound in arena.bounds]
         ranges = (ctypes.c_size_t * len(bounds))(*bounds)
@@ -178,7 +182,7 @@ class GuardedMemory:
             logged = runtime().sf_unwatch()
             for arena in arenas if logged else ():
                 arena.close_guards()
-        return self.outcome(logged)
+        return logged
 
     def locate(self, address: int) -> tuple[str, int]:
         """The buffer whose arena or guards hold `address`, and the offset from its start; or no name."""

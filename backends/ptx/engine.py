@@ -4,12 +4,14 @@ import ctypes
 from array import array
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from stridefuzz.backends import watchdog
+from stridefuzz.backends.guide import tracer
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.memory.runtime import function_address
@@ -20,10 +22,13 @@ from stridefuzz.backends.ptx.module import PtxKernel
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.probe import Probe
 
 _REVERSED_WARPS, _OTHER_POISON = Option.REVERSED_WARPS.value, Option.OTHER_POISON.value
 # What the core points into during the latest call.
-_begun: list[object] = []
+_begun: list[Any] = []
+# In nanoseconds: a traced call, each byte of its buffers, and the instructions up to each one with a guard.
+_CALL_COST, _BYTE_COST, _STEP_COST = 10_000, 5, 400
 
 
 class Run(Struct):
@@ -60,14 +65,13 @@ def launch_words(kernel: PtxKernel, grid: Sequence[int], block: Sequence[int], s
 
 @cache
 def _native() -> tuple[Status, int, int]:
-    heartbeat = ctypes.addressof(ctypes.c_char.from_buffer(watchdog.status[watchdog.BEAT :]))
-    return Status.in_dll(core(), "ptx_status"), heartbeat, function_address(core(), "ptx_run")
+    return Status.in_dll(core(), "ptx_status"), watchdog.address_of(watchdog.BEAT), function_address(core(), "ptx_run")
 
 
 def run(call: EngineCall) -> Outcome:
     """Raises `Unsupported`."""
     outcome, status = _attempt(call), _native()[0]
-    outcome.find_unwritten_read = partial(_unwritten_read, call)
+    outcome.find_unwritten_read, outcome.probe = partial(_unwritten_read, call), partial(_probe, call)
     if not (status.records or outcome.events):
         return outcome
     if status.is_in_kernel:
@@ -84,7 +88,7 @@ def run(call: EngineCall) -> Outcome:
         records = [each for each in records if each.sort != Sort.SUSPECTED_RACE]
     outcome.events = events_of(records, call.memory, call.host) + outcome.events
     # With no word on why the outputs are unfinished, the judge would call them unwritten.
-    return Outcome([], outcome.events) if is_cut_short and not outcome.is_unfinished else outcome
+    return Outcome([], outcome.events, probe=outcome.probe) if is_cut_short and not outcome.is_unfinished else outcome
 
 
 def _attempt(call: EngineCall, options: int = 0, inverted_reads: int = 0) -> Outcome:
@@ -107,6 +111,18 @@ def _attempt(call: EngineCall, options: int = 0, inverted_reads: int = 0) -> Out
     core().ptx_begin(given.buffer_info()[0])
     call.prepare()
     return call.memory.call(call.entry, call.arguments)
+
+
+def _probe(call: EngineCall) -> Probe:
+    """Of the latest call."""
+    hooks = [function_address(tracer.library(), name) for name in ("sf_trace_edge", "sf_trace_compare")]
+    given, rooms = _begun[-1], call.memory.rooms
+    head = array("Q", [*hooks, given.buffer_info()[0], call.entry]).tobytes()
+    addresses, cost = [room.arena.address + room.start for room in rooms], sum(len(room.content) for room in rooms)
+    entry, records = function_address(core(), "ptx_run_traced"), ctypes.addressof(_native()[0])
+    return Probe(
+        entry, head + call.arguments, addresses, records, 0, _CALL_COST + _BYTE_COST * cost, _STEP_COST, (call, given)
+    )
 
 
 def _again(call: EngineCall, options: int = 0, inverted_reads: int = 0) -> object:

@@ -60,7 +60,7 @@ class NativeKernel(Structure):
         ("parameters", NativeArea),
         *_words("parameter_places parameter_count most_threads"),
         ("required_block", c_uint64 * 3),
-        *_words("acquires"),
+        *_words("acquires marks"),
     )
 
 

@@ -6,6 +6,7 @@ import struct
 import weakref
 from array import array
 from collections.abc import Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,9 @@ from stridefuzz.backends.ptx.places import Lines, site_of_lines, variable_name
 from stridefuzz.backends.ptx.routine import Operand, Role, Routine, Step
 from stridefuzz.backends.ptx.slots import assign_slots
 from stridefuzz.backends.ptx.syntax import NAME, Declaration, Function, Source
-from stridefuzz.backends.source_lines import source_line
+from stridefuzz.backends.reach import Marks
+from stridefuzz.backends.source_lines import is_users, source_line
+from stridefuzz.oracles.case.probe import Point
 
 _INSTRUCTION = struct.Struct("QQ4I4H")
 _REFERENCE = re.compile(rf"(?:generic\s*\(\s*({NAME})\s*\)|({NAME}))\s*(?:\+\s*(\d{{1,12}}))?", re.ASCII)
@@ -90,6 +93,11 @@ def caveats() -> list[str]:
     return [text] * any(kernel.is_approximate for kernel in list(KERNELS.values()))
 
 
+def reach() -> list[tuple[Point, bool]]:
+    """As in a `Backend`, for the kernels that are loaded."""
+    return [change for kernel in list(KERNELS.values()) for change in kernel.marks.changes()]
+
+
 def _free(variables: dict[tuple[int, str], tuple[int, bytes]]) -> None:
     for address, _ in variables.values():
         core().ptx_free(address)
@@ -123,6 +131,8 @@ class PtxKernel:
         effects = self._effects(routine)
         self.is_approximate = any(effect.is_approximate for effect in effects)
         self._origins = [(step.position, step.origins) for step in routine.steps]
+        self._marks = np.zeros(len(routine.steps) + 1, np.uint8)
+        self._guarded = {pc: step.opcode == "bra" for pc, step in enumerate(routine.steps) if step.guard is not None}
         self._found: dict[int, tuple[str, str]] = {}
         slots, poisoned, count = assign_slots(routine.steps, effects)
         self._operands, self._code = _encode(routine.steps, effects, slots)
@@ -146,6 +156,7 @@ class PtxKernel:
             min(int(np.prod(entry.directives.get("maxntid", [0]), dtype=float)), 1024),
             (*required, 1, 1)[:3] if required else (0, 0, 0),
             any(effect.acquires for effect in effects),
+            self._marks.ctypes.data,
         )
         self.address = ctypes.addressof(self._native)
         KERNELS[self.address] = self
@@ -161,6 +172,18 @@ class PtxKernel:
             lines = self.module.lines.of(*self._origins[pc])
             self._found[pc] = source_line(*lines[0]), site_of_lines(lines)
         return self._found[pc]
+
+    @cached_property
+    def marks(self) -> Marks:
+        """A compiler may turn one branch into several, or into guards, so those of a line count as one."""
+        lines = cache(lambda origin: [line for line in self.module.lines.of(*origin) if is_users(line[0])])
+        found: list[tuple[Point, int, int]] = []
+        for pc, (position, origins) in enumerate(self._origins):
+            own = lines((0 if any(origins) else position, origins))
+            found += [(Point(*line), pc, 3 if self._guarded.get(pc) else 1) for line in own]
+            found += [(Point(*line, way), pc, way) for line in own[:1] if pc in self._guarded for way in (1, 2)]
+        offsets, bits = (np.array([each[column] for each in found], np.intp) for column in (1, 2))
+        return Marks([point for point, _, _ in found], self._marks, offsets, bits, None)
 
     def _effects(self, routine: Routine) -> list[Effect]:
         read = {part for step in routine.steps for operand in step.operands[1:] for part in operand.parts}
@@ -204,7 +227,7 @@ def _encode(steps: Sequence[Step], effects: Sequence[Effect], slots: dict[int, i
                 effect.flow,
                 len(step.operands[0].parts) if effect.writes else 0,
                 count,
-                0,
+                effect.compared,
             )
         )
         at += count * operands.itemsize

@@ -13,6 +13,7 @@ from stridefuzz.backends.gpu.grid import OfLaunch, as_sizes
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.backends.memory.permissions import Permission, permissions_of
+from stridefuzz.backends.ptx.module import reach
 from stridefuzz.backends.triton.base import LaunchingBackend
 from stridefuzz.backends.triton.choice import make_device
 from stridefuzz.backends.triton.decorated import Decorated
@@ -24,6 +25,7 @@ from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Grounds, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.probe import Point
 
 # How many other cases are tried before a kernel is said never to compile.
 _OTHER_CASES = 16
@@ -57,6 +59,12 @@ class TritonCallBackend(LaunchingBackend[Call]):
             return Outcome.of(Refusal("the kernel's early_config_prune rules out the configuration", Grounds.UNUSED))
         self._has_run |= outcome.refusal is None
         return as_refusal(case, outcome)
+
+    def reach(self) -> list[tuple[Point, bool]]:
+        return reach()
+
+    def can_trace(self, built: None) -> bool:
+        return self.device == "cpu"
 
     def _launch(self, case: Case[Call], memory: PlacedBuffers) -> TritonLaunch:
         call, name = case.op, self._kernel.name

@@ -3,11 +3,15 @@
 import sys
 from collections.abc import Iterable
 
+from stridefuzz.draw.stretches import PERIOD
+
 
 def shard_of(cases: int, shard: tuple[int, int], per_kernel: int) -> range:
     """One of N stretches of the first `cases` cases. Where it can, it splits no kernel."""
     number, shards = shard
     step = per_kernel if cases >= shards * per_kernel else 1
+    # With no end to the cases, each shard begins where guided ones do.
+    step = PERIOD if cases == sys.maxsize else step
     start, stop = (cases * part // shards // step * step for part in (number - 1, number))
     return range(start, stop if number < shards else sys.maxsize)
 

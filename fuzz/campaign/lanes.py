@@ -16,7 +16,9 @@ from stridefuzz.campaign.cases import Cases, shard_of
 from stridefuzz.campaign.site import Site
 from stridefuzz.campaign.stalls import Stalls
 from stridefuzz.campaign.tally import Tally
+from stridefuzz.draw.stretches import guided
 from stridefuzz.oracles.case.errors import StridefuzzError, Untested
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.store.finding import Finding, OpenEntry
 from stridefuzz.triage.open_entries import load_known_bugs
 from stridefuzz.triage.schedule import Schedule
@@ -53,6 +55,8 @@ class Bounds:
     shard: tuple[int, int] = (1, 1)
     #: Seconds past the deadline that it may take to get its first cases run.
     warm_up: float = 0.0
+    #: Inputs from an earlier run. With None, none are kept from this one either.
+    kept: list[Case] | None = None
 
 
 class Campaign:
@@ -203,7 +207,8 @@ class Campaign:
         bounds, started, deadline = self._bounds, monotonic(), self._deadline
         thinning = self._stalls.thinning() if bounds.cases == sys.maxsize else messages.Thinning()
         seconds, extents = min(max(bounds.deadline - started, _LEAST_TURN), self._site.slice), self.tally.groups.extents
-        request = messages.Fuzz(bounds.seed, cases.start, cases.stop, seconds, deadline, thinning, extents)
+        kept = bounds.kept if guided(cases, self._opened.cases_per_batch) else None
+        request = messages.Fuzz(bounds.seed, cases.start, cases.stop, seconds, deadline, thinning, extents, kept)
         try:
             try:
                 progress = worker.ask(request, patience=patience, deadline=deadline + _OVERTIME)
@@ -231,7 +236,9 @@ class Campaign:
                 middle = (first + last + 1) // 2 * per_kernel
                 before, after = _around(cases, index, stop)
                 return messages.Progress(cases.start), [before, range(index, middle), range(middle, stop), after]
-        request = messages.Redraw(self._bounds.seed, index, verdict, seconds, self.tally.groups.extents)
+        request = messages.Redraw(
+            self._bounds.seed, index, verdict, seconds, self.tally.groups.extents, self._bounds.kept
+        )
         return worker.ask(request), _around(cases, index, stop)
 
 

@@ -66,6 +66,7 @@ def resumed_settings(run: Run, asked: Settings) -> Settings:
         fault=old.fault,
         timeout=asked.timeout or old.timeout,
         corpus=asked.corpus or old.corpus,
+        keep=asked.keep or old.keep,
         python=old.python,
     )
 

@@ -21,9 +21,11 @@ from stridefuzz.campaign.resume import restore
 from stridefuzz.campaign.site import Site
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested, unknown
+from stridefuzz.oracles.case.model import Case
 from stridefuzz.store.corpus import is_for, open_entries
 from stridefuzz.store.files import FOLDER_FORMAT
 from stridefuzz.store.finding import Finding
+from stridefuzz.store.kept import read_kept, write_kept
 from stridefuzz.store.record import Record, Settings
 from stridefuzz.store.runs import Run
 from stridefuzz.targets import registry
@@ -34,6 +36,8 @@ from stridefuzz.worker.client import Launch, expand
 _RECORD_EVERY, _SHARE_OF_RECORDING = 1.0, 0.02
 # Seconds that a target may take from the later ones, to get as far as its first cases.
 _LONGEST_WARM_UP = 10.0
+# Inputs, for one target.
+_MOST_KEPT = 4096
 
 
 def choose_targets(names: Sequence[str], fault: str | None, python: str, timeout: float | None) -> list[Launch]:
@@ -76,6 +80,8 @@ class Session:
         self._entries = open_entries(Path(settings.corpus), self._errors) if settings.corpus else []
         self._run = resumed or Run.create(out, _new_record(settings))
         self._tallies = [Tally(launch.spec, self._run.record.id) for launch in launches]
+        folder = Path(settings.keep) if settings.keep else None
+        self._kept = {launch.spec: read_kept(folder, launch.spec.stored) for launch in launches} if folder else {}
         if resumed:
             restore(resumed, self._tallies, self._errors)
 
@@ -110,10 +116,22 @@ class Session:
     def _fuzz(self, launch: Launch, bounds: Bounds, tally: Tally, site: Site) -> None:
         if not self._interrupted.is_set():
             entries = [entry for entry in self._entries if is_for(entry, launch.spec)]
+            bounds = replace(bounds, kept=self._kept.get(launch.spec))
             with self._display.showing_progress(tally):
                 Campaign(launch, bounds, self._run.out, self._display.announce, tally, site, entries).run()
+            self._keep(tally, bounds.kept or [])
         elif not tally.cases and self.signal != signal.SIGINT:
             tally.note(Untested("the run was stopped before its turn"))
+
+    def _keep(self, tally: Tally, earlier: list[Case]) -> None:
+        """A search starts from the earlier cases of its variant, and so keeps those that still reach something."""
+        if self._settings.keep and tally.kept:
+            others = [case for case in earlier if getattr(case.op, "defines", None) not in tally.kept]
+            cases = [case for kept in tally.kept.values() for case in kept.cases] + others
+            try:
+                write_kept(Path(self._settings.keep), tally.spec.stored, cases[:_MOST_KEPT])
+            except BadInput as error:
+                self._errors.append(error)
 
     def _save(self) -> None:
         self._run.record.targets = [tally.record() for tally in self._tallies]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from stridefuzz.campaign.cases import Cases
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
+from stridefuzz.oracles.case.probe import Point
 from stridefuzz.oracles.judge.elements import count
 from stridefuzz.store.finding import Finding
 from stridefuzz.store.record import ErrorRecord, KnownRecord, TargetRecord
@@ -13,7 +14,7 @@ from stridefuzz.triage.ledger import Ledger
 from stridefuzz.worker.client import OwnFault
 from stridefuzz.worker.coverage import Cell
 from stridefuzz.worker.inputs import Inputs
-from stridefuzz.worker.messages import Progress
+from stridefuzz.worker.messages import Kept, Progress
 
 # Messages may hold names that never recur, and must not fill the memory.
 _MOST_MESSAGES = 200
@@ -36,6 +37,10 @@ class Tally(Ledger):
     skipped: int = 0
     #: The digests of the user's files, by path.
     sources: dict[str, str] = field(default_factory=dict)
+    #: Whether each line and branch of a user's kernel has run.
+    reach: dict[Point, bool] = field(default_factory=dict)
+    #: Of the search that came furthest, for each variant of the kernel.
+    kept: dict[object, Kept] = field(default_factory=dict)
     #: None until the target has been opened.
     todo: Cases | None = None
 
@@ -65,6 +70,9 @@ class Tally(Ledger):
         with self.lock:
             self._add_counts(progress)
             self.failures += progress.failed
+            for kept in (each for each in progress.kept if each.cases):
+                variant = kept.cases[0].op.defines
+                self.kept[variant] = max(kept, self.kept.get(variant, kept), key=lambda each: each.edges)
             for key, features, failures in progress.failures:
                 self.groups.count(key, features, failures)
             for failure in progress.samples:
@@ -84,6 +92,7 @@ class Tally(Ledger):
                 did_not_recur=dict(self.did_not_recur),
                 uncompared=dict(self.uncompared),
                 sources=dict(self.sources),
+                reach=list(self.reach.items()),
                 notices=list(self.notices),
                 failures=self.failures,
                 skipped=self.skipped,
@@ -128,6 +137,8 @@ class Tally(Ledger):
         for cell, cases in counts.cells:
             self.cells[cell] += cases
             self.cases += cases
+        for point, has_run in counts.reach:
+            self.reach[point] = has_run or self.reach.get(point, False)
         self.distinct.join(counts.inputs)
         _add_bounded(self.refusals, counts.refusals)
         self.uncompared.update(counts.uncompared)

@@ -22,6 +22,12 @@ _DEFAULT_SECONDS = 30.0
 @options.python
 @options.timeout
 @click.option("--corpus", type=click.Path(exists=True), metavar="DIR", help="Count its open entries as known bugs.")
+@click.option(
+    "--keep",
+    type=click.Path(file_okay=False),
+    metavar="DIR",
+    help="Start from the inputs kept here, and keep those that reach new code.",
+)
 @options.fault
 @options.reports
 @click.option("--resume", is_flag=True, help="Go on with the latest run in --out, if there is one.")
@@ -38,6 +44,7 @@ def command(
     python: str,
     timeout: float | None,
     corpus: str | None,
+    keep: str | None,
     fault: str | None,
     resume: bool,
     shard: tuple[int, int] | None,
@@ -66,6 +73,7 @@ def command(
         fault=fault,
         timeout=timeout,
         corpus=corpus,
+        keep=keep,
         python=None if python == sys.executable else python,
     )
     if resumed := run_to_resume(out, targets, seed, shard) if resume else None:

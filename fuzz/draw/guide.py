@@ -15,6 +15,8 @@ from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.sequence import draw_case
 from stridefuzz.draw.sources import RandomDraw, RecordingDraw, Swarm
 from stridefuzz.draw.steering import SizedDraw, nudged, towards_operands
+from stridefuzz.draw.stretches import Stretch
+from stridefuzz.oracles.case.call import Call, Scalar
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import StridefuzzError
@@ -30,16 +32,10 @@ _FRESH, _OTHER_CHOICES = 0.2, 0.3
 # Half of all turns go to the latest few cases, which have come furthest.
 _LATEST = 6
 _MOST_KEPT, _MOST_BYTES = 2048, 1 << 18
+# If no run has had an edge after so many seconds, the kernel lies in code that is not traced.
+_UNTRACED = 0.004
 _ZONES = 6 * KINDS
 _FURTHER = News.EDGE | News.EQUAL | News.FAILURE | News.ENDLESS
-
-
-class Budget(Struct, frozen=True):
-    """In seconds, as they are reckoned. A search ends once it has gained nothing for `patience`, and twice as long
-    as its latest gain took."""
-
-    patience: float
-    most: float
 
 
 class Lead(Struct):
@@ -50,6 +46,9 @@ class Lead(Struct):
     data: dict[int, bytes]
     #: The data is no longer what the case's seeds give.
     is_changed: bool = False
+    #: A comparison has led to its choices; it has reached an edge or an equality.
+    is_steered: bool = False
+    is_further: bool = False
     comparisons: np.ndarray | None = None
 
     def written_out(self) -> Case:
@@ -66,29 +65,30 @@ class Lead(Struct):
 
 class Guide:
     def __init__(
-        self,
-        generator: Generator,
-        seed: int,
-        variant: Callable[[Case], Hashable],
-        probe: Callable[[Case], Probe | None],
+        self, generator: Generator, seed: int, stretch: Stretch, probe: Callable[[Case], Probe | None]
     ) -> None:
-        """It stays with the variant of its first case, so that it waits for no compiler."""
-        self._generator, self._variant, self._probe = generator, variant, probe
+        self._generator, self._stretch, self._probe = generator, stretch, probe
         self._dice, self._swarm, self.tracer = Random(seed), Swarm(seed), Tracer()
         self._first_zone = self._dice.getrandbits(32) + 1
         self._leads: list[Lead] = []
+        self._variants: set[Hashable] = set()
         self._spent = self._gained = 0.0
 
-    def search(self, starts: Sequence[tuple[Case, list[int]]], budget: Budget) -> Iterator[tuple[Lead, News]]:
-        self._first = starts[0]
+    def search(self, starts: Sequence[tuple[Case, list[int]]]) -> Iterator[tuple[Lead, News]]:
+        """It keeps to the variants of the cases that it starts from, unless a comparison points to another."""
+        self._first, stretch, dice = starts[0], self._stretch, self._dice
         for case, choices in starts:
-            yield from self._turn(Lead(case, choices, _data_of(case)), 1)
-        while self._seconds < min(budget.patience + 3 * self._gained, budget.most):
-            roll = self._dice.random()
+            self._variants.add(self._variant(case))
+            yield from self._turn(self._start(case, choices), 1)
+        self._most_variants = len(self._variants) + stretch.variants - 1
+        while self.seconds < min(stretch.patience + 3 * self._gained, stretch.most):
+            roll = dice.random()
+            if not self._leads and self.seconds > _UNTRACED:
+                return
             if roll < _FRESH or not self._leads:
-                yield from self._turn(self._fresh(), 1 if self._leads else _MOST_RUNS_IN_A_TURN)
+                yield from self._turn(self._fresh(), 1)
                 continue
-            lead = self._dice.choice(self._leads[-_LATEST:] if self._dice.random() < 0.5 else self._leads)
+            lead = dice.choice(self._leads[-_LATEST:] if dice.random() < 0.5 else self._leads)
             if roll < _FRESH + _OTHER_CHOICES or not any(
                 buffer.is_free and buffer.length for buffer in lead.case.buffers
             ):
@@ -96,16 +96,16 @@ class Guide:
             else:
                 yield from self._turn(lead, _MOST_RUNS_IN_A_TURN)
 
-    def variations(self) -> Iterator[Lead]:
+    def variations(self, most: int) -> Iterator[Lead]:
         """Of the cases that only changed data has led to: a wrong value there may need other data still."""
-        for lead in [lead for lead in reversed(self._leads) if lead.is_changed]:
+        for lead in [lead for lead in reversed(self._leads) if lead.is_changed and lead.is_further][: max(most, 0)]:
             if self._aim(lead):
                 self.tracer.search(range(1))
                 self.tracer.search(range(1, 2))
                 yield replace(lead, data=self.tracer.data())
 
     @property
-    def _seconds(self) -> float:
+    def seconds(self) -> float:
         return (self._spent + self.tracer.spent) / 1e9
 
     def _turn(self, lead: Lead | None, most_runs: int) -> Iterator[tuple[Lead, News]]:
@@ -121,17 +121,16 @@ class Guide:
             runs = range(last + 1, runs.stop)
             if news:
                 found = replace(lead, data=tracer.data(), is_changed=True) if last % 16 else lead
+                found.is_further = bool(news & _FURTHER)
                 if not news & News.ENDLESS and len(self._leads) < _MOST_KEPT:
                     self._leads.append(found)
-                self._gained = self._seconds if news & _FURTHER else self._gained
+                self._gained = self.seconds if news & _FURTHER else self._gained
                 yield found, news
 
     def _aim(self, lead: Lead) -> bool:
         case = lead.case
         self._spent += _AIM
-        if case.nbytes > _MOST_BYTES or self._variant(case) != self._variant(self._first[0]):
-            return False
-        if not (probe := self._probe(case)):
+        if case.nbytes > _MOST_BYTES or self._variant(case) not in self._variants or not (probe := self._probe(case)):
             return False
         other = _data_of(replace(case, data_seed=self._data_seed()))
         materials = [
@@ -141,6 +140,15 @@ class Guide:
         ]
         self.tracer.aim(probe, case.buffers, materials, self._dice.getrandbits(64))
         return True
+
+    def _variant(self, case: Case[Call]) -> Hashable:
+        """What a compiler may build a kernel anew for."""
+        if not (unit := self._generator.specialised_to):
+            return case.op.defines
+        numbers = [leaf.value for _, leaf in case.op.leaves() if isinstance(leaf, Scalar) and type(leaf.value) is int]
+        classes = [(number == 1, number % unit == 0) for number in numbers]
+        buffers = [(buffer.dtype, buffer.page_offset(at) % unit == 0) for buffer, at in case.placed()]
+        return case.op.defines, *classes, *buffers
 
     def _data_seed(self) -> int:
         return self._first_zone + self._dice.randrange(_ZONES) << START_BITS | self._dice.getrandbits(START_BITS)
@@ -153,10 +161,19 @@ class Guide:
             # The campaign comes to such a draw by itself, and says so.
             return None
 
+    def _start(self, case: Case, choices: list[int]) -> Lead:
+        """The explicit values of a kept case are the search's own, unless its draw function gives them."""
+        drawn = draw_case(self._generator, SizedDraw(choices), case.seed, case.data, case.data_seed)
+        is_alike = [replace(buffer, values=()) for buffer in drawn.buffers] == [
+            replace(buffer, values=()) for buffer in case.buffers
+        ]
+        data = {slot: own for slot, own in _data_of(case).items() if is_alike and drawn.buffers[slot].is_free}
+        return Lead(drawn, choices, _data_of(drawn) | data, is_changed=drawn != case)
+
     def _fresh(self) -> Lead | None:
         draw = RandomDraw(self._dice.getrandbits(48), self._swarm)
         case = self._draw(draw)
-        if case and self._variant(case) != self._variant(self._first[0]):
+        if case and self._variant(case) not in self._variants:
             return self._with_other_choices(Lead(*self._first, {}))
         return case and Lead(case, [index for index, _ in draw.choices], _data_of(case))
 
@@ -167,6 +184,8 @@ class Guide:
         draw: RecordingDraw = SizedDraw(steered or nudged(original.choices, self._dice))
         if not (case := self._draw(draw)):
             return None
+        if steered and len(self._variants) < self._most_variants:
+            self._variants.add(self._variant(case))
         data, old = _data_of(case), lead.case.buffers
         is_kept = bool(lead.data) and (lead.is_changed or bool(steered) or self._dice.random() < 0.5)
         for slot, buffer in enumerate(case.buffers[: len(old)] if is_kept else ()):
@@ -176,7 +195,7 @@ class Guide:
                 and (buffer.dtype, buffer.domain) == (old[slot].dtype, old[slot].domain)
             ):
                 data[slot] = lead.data[slot][: len(data[slot])] + data[slot][len(lead.data[slot]) :]
-        return Lead(case, [index for index, _ in draw.choices], data, is_kept)
+        return Lead(case, [index for index, _ in draw.choices], data, is_kept, bool(steered))
 
 
 def _data_of(case: Case) -> dict[int, bytes]:

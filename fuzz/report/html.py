@@ -7,12 +7,16 @@ from pathlib import Path
 
 import jinja2
 
+from stridefuzz.backends.source_lines import source_line
 from stridefuzz.campaign.results import Results
+from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.judge.memory_map import ROW, ByteState, Element, RegionMap
 from stridefuzz.report.heat import Heat
 from stridefuzz.report.markdown import WEB_LINK
+from stridefuzz.report.reach import Reach
 from stridefuzz.report.summary import closing, remarks
 from stridefuzz.store.finding import Finding
+from stridefuzz.worker.sources import digest
 
 _STANDINGS = ("new", "flaky", "known")
 _ORIGIN_NUMBER = re.compile(r" element (-?\d{1,4})\b")
@@ -47,6 +51,7 @@ def render(results: Results) -> str:
     )
     environment.filters |= {"number": "{:,}".format, "duration": _duration, "rows": _rows, "tip": _tip}
     environment.filters |= {"origin_number": _origin_number, "remarks": remarks, "heat": Heat}
+    environment.filters |= {"reach": Reach, "quoted": _quoted}
     environment.tests["web_link"] = WEB_LINK.fullmatch
     return environment.get_template("page.html.jinja").render(
         results=results,
@@ -55,6 +60,12 @@ def render(results: Results) -> str:
         in_order=sorted(bugs, key=lambda bug: bug.finding.found_after),
         longest=max([longest, *(finding.found_after for finding in findings)]),
     )
+
+
+def _quoted(lines: list[tuple[str, int]], tally: Tally) -> str:
+    """With their text, from the files that are here and are still those that ran."""
+    same = {file for file in {file for file, _ in lines} & tally.sources.keys() if digest(file) == tally.sources[file]}
+    return "\n".join(source_line(file, line) if file in same else f"{Path(file).name}:{line}" for file, line in lines)
 
 
 def _standing(finding: Finding) -> str:

@@ -7,6 +7,7 @@ from stridefuzz.campaign.results import Results
 from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.oracles.judge.elements import count
+from stridefuzz.report.reach import Reach
 from stridefuzz.store.finding import Finding, section
 from stridefuzz.worker.coverage import by_axis
 
@@ -57,12 +58,12 @@ def headline(finding: Finding) -> str:
 
 
 def _target(tally: Tally) -> str:
-    lines = [
-        textwrap.fill(", ".join(values), 100, initial_indent=f"{title:13}", subsequent_indent=" " * 13)
-        for title, values in by_axis(tally.cells).items()
-        if values
-    ]
-    lines += [f"{'inputs':13}{tally.inputs:,} distinct sets of arguments and data"] if tally.inputs else []
+    rows = [(title, ", ".join(values)) for title, values in by_axis(tally.cells).items() if values]
+    if tally.inputs:
+        rows.append(("inputs", f"{tally.inputs:,} distinct sets of arguments and data"))
+    if (reach := Reach(tally.reach)).lines:
+        rows += [("kernel", reach.headline()), *reach.gaps()]
+    lines = [textwrap.fill(text, 100, initial_indent=f"{title:13}", subsequent_indent=" " * 13) for title, text in rows]
     return section(progress_line(tally), "\n".join([tally.description, *lines, *remarks(tally)]))
 
 
@@ -102,6 +103,7 @@ def as_json(results: Results, seconds: float) -> dict[str, object]:
                 "did_not_recur": dict(tally.did_not_recur),
                 "notices": tally.notices,
                 "coverage": by_axis(tally.cells),
+                "kernel_coverage": Reach(tally.reach).as_json() if tally.reach else None,
                 "errors": [str(error) for error in tally.all_errors],
             }
             for tally in results.tallies

@@ -5,6 +5,7 @@ import sys
 from msgspec import Struct
 
 from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.probe import Point
 from stridefuzz.oracles.judge.memory_map import RegionMap
 from stridefuzz.store.finding import OpenEntry
 from stridefuzz.worker.coverage import TRIP_CLASSES, Cell
@@ -55,6 +56,7 @@ class TargetRecord(Struct, kw_only=True):
     uncompared: dict[str, int] = {}
     #: The digests of the user's files that the workers read.
     sources: dict[str, str] = {}
+    reach: list[tuple[Point, bool]] = []
     notices: list[str]
     failures: int
     skipped: int
@@ -92,6 +94,7 @@ class Settings(Struct, kw_only=True):
     fault: str | None = None
     timeout: float | None = None
     corpus: str | None = None
+    keep: str | None = None
     #: Only compared with `--python`, and never run.
     python: str | None = None
 

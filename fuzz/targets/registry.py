@@ -6,7 +6,6 @@ import importlib.util
 import json
 import os
 import pickle
-import shlex
 import pkgutil
 import shlex
 import sys

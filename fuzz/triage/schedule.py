@@ -77,7 +77,9 @@ class Schedule:
         """Until the end, they take a quarter of the time that is spare so far. The first never waits."""
         is_the_end = (self.deadline - monotonic()) * self._jobs <= self._spare_seconds
         is_ahead = self._loud_seconds > _SHARE / 4 * self._ledger.seconds * self._jobs
-        return self._favours_wrong_bytes and self._has_examined_loud and is_ahead and not (is_the_end or self.is_spent())
+        return (
+            self._favours_wrong_bytes and self._has_examined_loud and is_ahead and not (is_the_end or self.is_spent())
+        )
 
     def _is_worth_it(self, group: Group) -> bool:
         if self.is_full() or len(group.new) >= _MOST_FINDINGS_OF_A_KEY:

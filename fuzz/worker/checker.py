@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.builds import Builds
+from stridefuzz.backends.memory import shared
 from stridefuzz.backends.watchdog import BUILD, BYTES, FILES_CLOSED, INDEX, OURS, RUN, RUNS
 from stridefuzz.draw.neighbours import last_choices
 from stridefuzz.oracles.blame.base import verdict_on
@@ -17,10 +18,12 @@ from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Repeat, Setup
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.probe import Probe
 from stridefuzz.oracles.case.rows import Repeated, Rows
 from stridefuzz.oracles.judge.diff import byte_diff
 from stridefuzz.oracles.judge.memory_map import RegionMap, map_memory
 from stridefuzz.oracles.judge.trial import Trial
+from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.targets.reference import RunnerMeaning
 from stridefuzz.targets.target import Target
 from stridefuzz.worker import heap
@@ -77,10 +80,7 @@ class Checker:
     def run(self, case: Case, setup: Setup) -> Outcome:
         if setup.is_for_reference and self.reference:
             return self.reference.run(case, setup)
-        if (built := self._builds.of(case)) is Builds.MISSING:
-            self.prepare([case])
-            built = self._builds.of(case)
-        if isinstance(built, Refusal | Incident):
+        if isinstance(built := self._built(case), Refusal | Incident):
             return Outcome.of(built)
         watchdog.status[RUNS] += 1
         watchdog.enter(RUN)
@@ -93,6 +93,28 @@ class Checker:
         result = repeat(rows, self._index_address)
         self._leave_kernel()
         return result
+
+    def can_trace(self, case: Case) -> bool:
+        built = self._built(case)
+        if self.reference:
+            self.expect(case)
+        with watchdog.building():
+            can_trace = not isinstance(built, Refusal | Incident) and self.backend.can_trace(built)
+        # Beside an emulator, all buffers lie in pages that a child would share.
+        return can_trace and not shared.window
+
+    def detach(self) -> None:
+        """In a child of the worker: lets go of all through which the worker's parent hears of the worker."""
+        watchdog.detach()
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for descriptor in (1, 2, *self._descriptors):
+            os.dup2(nowhere, descriptor)
+
+    def traced(self, case: Case) -> Probe | None:
+        """Only in such a child."""
+        if isinstance(built := self._built(case), Refusal | Incident) or not self.backend.can_trace(built):
+            return None
+        return self.backend.traced(built, case, Images(case, 0).expectation.setup())
 
     def verdict(self, case: Case, expectation: Expectation, outcome: Outcome) -> Verdict | None:
         return verdict_on(Trial(case, expectation, outcome, self.target.meaning, self._rerun), self.target.blame)
@@ -129,6 +151,12 @@ class Checker:
             return []
         trial = Trial(case, expectation, outcome, self.target.meaning, self.run)
         return map_memory(trial.widened() if outcome.hit_guard else trial, outcome.events)
+
+    def _built(self, case: Case) -> object:
+        if (built := self._builds.of(case)) is Builds.MISSING:
+            self.prepare([case])
+            built = self._builds.of(case)
+        return built
 
     def _with_earlier_calls(self, case: Case, expectation: Expectation) -> tuple[Checked, Outcome]:
         """Ends at a call that crashes or hangs, or where the case shows a bug that its first call did not."""

@@ -1,12 +1,15 @@
 """Draws and builds the cases that a worker is asked for, batch by batch, and has them run."""
 
+import os
 from collections import abc
+from math import inf
 from time import monotonic
 
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.watchdog import INDEX, STOP
 from stridefuzz.draw.generator import Traits
 from stridefuzz.draw.sequence import Sequence, Shape
+from stridefuzz.draw.stretches import guided
 from stridefuzz.oracles.blame.extent import are_met
 from stridefuzz.oracles.case.data import mix
 from stridefuzz.oracles.case.model import Case
@@ -15,6 +18,7 @@ from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.coverage import least_alignment
 from stridefuzz.worker.messages import Fuzz, Progress, Redraw, Thinning
 from stridefuzz.worker.reporter import CUT_SHORT, Reporter, stall_class
+from stridefuzz.worker.scout import Scout
 from stridefuzz.worker.shape_run import ShapeRun
 
 # Of the cases that are thinned, one in this many runs.
@@ -29,12 +33,25 @@ class Fuzzer:
         self._drawn = (0, range(0))
         #: The starts of those among `_shapes` that were thinned out.
         self._unbuilt: set[int] = set()
+        self._is_guided = self._generator.has_structure and os.environ.get("STRIDEFUZZ_GUIDANCE") != "off"
+        #: The latest search, and the seed and the cases that it is for.
+        self._scout: Scout | None = None
+        self._scouted = (0, range(0))
 
     def fuzz(self, request: Fuzz) -> Progress:
         sequence, deadline = Sequence(self._generator, request.seed), request.deadline
         progress = self._reporter.begin(request.start, request.extents)
         heap.keep_all_blocks()
         while progress.stop < request.stop:
+            if scout := self._scout_at(progress.stop, sequence, request):
+                deadline = min(deadline, monotonic() + request.seconds)
+                if not scout.wait_for(progress.stop, deadline):
+                    break
+                progress.kept += scout.take_kept()
+                if shape := scout.shape(progress.stop):
+                    if not self._run([shape], progress.stop + 1, deadline, request.thinning):
+                        break
+                    continue
             batch_stop = min(sequence.batch(progress.stop).stop, request.stop)
             self._prepare(sequence, request.seed, range(progress.stop, batch_stop), request.thinning)
             deadline = min(deadline, monotonic() + request.seconds)
@@ -46,12 +63,28 @@ class Fuzzer:
     def redraw(self, request: Redraw) -> Progress:
         index, reporter = request.index, self._reporter
         reporter.begin(index + 1, request.extents)
-        (shape,) = Sequence(self._generator, request.seed).shapes(index, index + 1)
+        sequence = Sequence(self._generator, request.seed)
+        scout = self._scout_at(index, sequence, request)
+        shape = (scout and scout.wait_for(index, inf) and scout.shape(index)) or next(sequence.shapes(index, index + 1))
         case, choices = shape.cases[index - shape.start], [chosen for chosen, _ in shape.choices(index)]
         reporter.cells[self._generator.traits(case)][least_alignment(case)] += 1
         reporter.failed(index, case, choices, request.verdict, request.seconds)
         reporter.uncompared(CUT_SHORT)
         return reporter.end()
+
+    def _scout_at(self, index: int, sequence: Sequence, request: Fuzz | Redraw) -> Scout | None:
+        """That of the stretch, if this case may be a guided one."""
+        if not (self._is_guided and (found := guided(range(index, index + 1), sequence.per_batch))):
+            return None
+        stretch, room = found
+        if self._scouted != (request.seed, room):
+            watchdog.status[INDEX], watchdog.status[STOP] = index, index + 1
+            first = next(sequence.shapes(room.start, room.start + 1))
+            self._scout = None
+            if self._checker.can_trace(first.cases[0]):
+                self._scout = Scout(self._checker, request.seed, stretch, room, first, request.kept)
+            self._scouted = request.seed, room
+        return self._scout
 
     def _prepare(self, sequence: Sequence, seed: int, wanted: range, thinning: Thinning) -> None:
         drawn_seed, drawn = self._drawn

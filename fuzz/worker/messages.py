@@ -11,6 +11,7 @@ from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.file import DeviceName
 from stridefuzz.oracles.case.knobs import decode_knobs
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.probe import Point
 from stridefuzz.oracles.judge.memory_map import RegionMap
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker.coverage import Cell
@@ -65,6 +66,15 @@ class Fuzz(Message):
     thinning: Thinning = Thinning()
     #: Of the known bugs.
     extents: list[Extent] = []
+    #: Cases from an earlier run, for a search to start from. With None, none are kept from this one either.
+    kept: list[Case] | None = None
+
+
+class Kept(Message):
+    """The cases that took a search to something new, with the number of edges that it reached in all."""
+
+    edges: int
+    cases: list[Case]
 
 
 class Drawn(Message):
@@ -116,6 +126,9 @@ class Progress(Message):
     notices: list[str] = []
     #: The digests of the user's files that it has read since.
     sources: dict[str, str] = {}
+    #: Lines and branches of the kernel, with whether they have run.
+    reach: list[tuple[Point, bool]] = []
+    kept: list[Kept] = []
     #: The most memory that the worker has held, in bytes.
     resident: int = 0
 
@@ -128,6 +141,7 @@ class Redraw(Message):
     verdict: Verdict
     seconds: float
     extents: list[Extent]
+    kept: list[Case] | None = None
 
 
 class Prepare(Message):
@@ -227,7 +241,7 @@ class Failed(Message):
 
 _decoder = msgspec.msgpack.Decoder(
     Open | Opened | Fuzz | Drawn | Progress | Redraw | Prepare | Done | Check | Checked | Document | Documented
-    | Admit | Candidate | Recall | Vary | Draws | Map | Mapped | Shrink | Failed,
+    | Admit | Candidate | Recall | Vary | Draws | Map | Mapped | Shrink | Kept | Failed,
     dec_hook=decode_knobs,
 )  # fmt: skip
 

@@ -1,5 +1,6 @@
 """Gathers what a worker tells its parent of some cases: counts, and a few of the failures."""
 
+import os
 import resource
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -41,6 +42,9 @@ class Reporter:
         progress.notices = [text for backend in backends for text in backend.notices if text not in self._notices_sent]
         self._notices_sent.update(progress.notices)
         progress.sources = self._files.new(set().union(*(backend.files for backend in backends)))
+        reach = backends[0].reach()
+        names = {file: os.path.relpath(file) for file in {point.file for point, _ in reach}}
+        progress.reach = [(point._replace(file=names[point.file]), has_run) for point, has_run in reach]
         progress.resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
 
     def end(self) -> Progress:

@@ -16,6 +16,7 @@ from stridefuzz.backends.call.c.passing import Passing
 from stridefuzz.backends.call.c.reproducer import c_reproducer
 from stridefuzz.backends.call.c.signature import SIGNED, CType
 from stridefuzz.backends.call.c.sources import Sources
+from stridefuzz.backends.call.c.traced import CALL_COST, STEP_COST
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory import repeat
@@ -27,6 +28,7 @@ from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Outcome, Reason, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.probe import Point, Probe
 from stridefuzz.oracles.case.rows import Repeated, Rows
 
 _WORD = (1 << 64) - 1
@@ -147,6 +149,21 @@ class CCallBackend(Backend[Call, Variant]):
         ]
         run.calls.append(PassedCall(*call, pointers, memory.rooms, outcome.regions, zeros, word))
         return outcome
+
+    def reach(self) -> list[tuple[Point, bool]]:
+        return [change for variant in self._variants.loaded if variant.marks for change in variant.marks.changes()]
+
+    def can_trace(self, built: Variant) -> bool:
+        return built.traced is not None
+
+    def traced(self, built: Variant, case: Case[Call], setup: Setup) -> Probe:
+        assert built.traced
+        ready, memory = self._make_ready(case, built), GuardedMemory(case, setup)
+        ready.areas[: 4 * len(case.buffers) : 4] = addresses = memory.addresses
+        built.traced.trace_the_c_library()
+        call = built.checked(ready.values_at(addresses), ready.areas, built.traced)
+        stored, base = [room.arena.address + room.start for room in memory.rooms], built.traced.loaded.start
+        return Probe(*call, stored, built.checks.count_address, base, CALL_COST, STEP_COST, (ready, memory))
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         variant = self._variants.attempt(case.op.defines)

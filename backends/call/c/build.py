@@ -3,7 +3,7 @@
 import hashlib
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -22,7 +22,7 @@ from stridefuzz.backends.toolchain.cache import CacheEntry, cached, digest_of
 from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.knobs import Knobs
 
-PLAIN, CHECKED, _FACTS = "plain.so", "checked.so", "facts.json"
+PLAIN, CHECKED, TRACED, _FACTS = "plain.so", "checked.so", "traced.so", "facts.json"
 _UNDEFINED_MACRO = re.compile(r"""^(.*?):(\d+):\d+: warning: ["'](\w+)["'] is not defined""", re.M)
 
 
@@ -50,6 +50,8 @@ class Build(Struct):
     #: What the user should know of the build, though it went through.
     warnings: list[str]
     remarks: list[str]
+    #: Builds the access-checked library once more, to call the tracer at this path. Raises `BuildError`.
+    traced: Callable[[Path], CacheEntry]
 
 
 def build(sources: Sources, defines: Knobs, users_files: set[Path]) -> Build:
@@ -95,7 +97,16 @@ def _build(sources: Sources, defines: Knobs, users_files: set[Path]) -> Build:
     )
     facts = msgspec.json.decode((entry.folder / _FACTS).read_bytes(), type=Facts)
     caveats = sources.dialect.caveats(entry.folder / PLAIN) if sources.dialect else []
-    return Build(sources, entry, facts, [*_on_checks(sources, facts), *dict.fromkeys(warnings)], caveats)
+
+    def traced(tracer: Path) -> CacheEntry:
+        def make(folder: Path) -> list[Path]:
+            with tempfile.TemporaryDirectory() as temporary:
+                Builder(sources, defines, Path(temporary), texts, tracer).build_checked(folder / TRACED)
+            return entry.inputs
+
+        return cached("kernels", (key, tracer.name), make)
+
+    return Build(sources, entry, facts, [*_on_checks(sources, facts), *dict.fromkeys(warnings)], caveats, traced)
 
 
 def _on_checks(sources: Sources, facts: Facts) -> Iterator[str]:

@@ -16,6 +16,7 @@ from stridefuzz.backends.call.c.checks.library import checks
 from stridefuzz.backends.call.c.checks.pad_statics import pad_statics
 from stridefuzz.backends.call.c.commands import as_input, exporting_source
 from stridefuzz.backends.call.c.linking import Linker
+from stridefuzz.backends.call.c.marks import add_marks
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.call.variants import MissingSymbol
 from stridefuzz.backends.source_lines import is_users
@@ -73,10 +74,19 @@ def headers_in(rule: Path, home: Path) -> list[Path]:
 
 
 class Builder:
-    def __init__(self, sources: Sources, defines: Knobs, scratch: Path, texts: Mapping[Path, Preprocessed]) -> None:
+    def __init__(
+        self,
+        sources: Sources,
+        defines: Knobs,
+        scratch: Path,
+        texts: Mapping[Path, Preprocessed],
+        tracer: Path | None = None,
+    ) -> None:
+        """With the `tracer` library, the access-checked build calls that at each edge and comparison."""
+        self._tracing = ["-fsanitize-coverage=trace-pc,trace-cmp"] if tracer else []
         self._sources, self._defines, self._scratch, self._texts = sources, defines, scratch, texts
         self._headers: list[Path] = []
-        self._support = support_of(sources, defines)
+        self._support = [*support_of(sources, defines), *filter(None, [tracer])]
         self._linker = Linker(sources, scratch, self._support)
         self._files = in_order(sources)
         self._stand_ins: dict[Path, Path] = {}
@@ -189,7 +199,7 @@ class Builder:
 
     def _flags(self, file: Path, level: str) -> list[str]:
         if level:
-            return commands.checked_flags(self._sources, file, self._defines, level)
+            return [*commands.checked_flags(self._sources, file, self._defines, level), *self._tracing]
         return commands.plain_flags(self._sources, file, self._defines)
 
     def _compile(self, file: Path, level: str, output: Path, run: _Run) -> str:
@@ -199,7 +209,8 @@ class Builder:
         making = ["-S" if level else "-c", "-o", str(made), *listing_headers(output.with_suffix(".headers"))]
         overload = run(file, arguments, making, made)
         if level:
-            text = pad_statics(made.read_text("latin-1"), arch)
+            text = made.read_text("latin-1")
+            text = pad_statics(add_marks(text) if arch == "x86_64" and not self._tracing else text, arch)
             text = check_instructions(text) if arch == "x86_64" else check_compiled(text, arch)
             flags = commands.assembling_flags(sources, file)
             sources.compiler(file).run([*flags, "-o", output], text.encode("latin-1"), sources.home)

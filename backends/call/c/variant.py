@@ -13,11 +13,15 @@ from stridefuzz.backends.call.c.build import CHECKED, PLAIN, build
 from stridefuzz.backends.call.c.checks.library import AREAS_WORD, Sort, Stray, checks
 from stridefuzz.backends.call.c.declared import Parameters
 from stridefuzz.backends.call.c.library import KernelLibrary, require_instruction
+from stridefuzz.backends.call.c.marks import read_marks
 from stridefuzz.backends.call.c.sites import place_of, users_line
 from stridefuzz.backends.call.c.sources import Sources
+from stridefuzz.backends.call.c.traced import TracedLibrary, can_be_traced
 from stridefuzz.backends.memory.machine import Machine
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.memory.runtime import last_frames, last_record, words
+from stridefuzz.backends.reach import Marks
+from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind
 from stridefuzz.oracles.case.knobs import Knobs
@@ -82,10 +86,27 @@ class Variant:
         watchdog.restart(_SECONDS_TO_LOCATE)
         return self._load_plain(self.machine.spare)
 
-    def checked(self, values: Sequence[int], areas: Sequence[int]) -> tuple[int, bytes]:
+    def checked(
+        self, values: Sequence[int], areas: Sequence[int], traced: TracedLibrary | None = None
+    ) -> tuple[int, bytes]:
         """`areas` has, for each piece of memory that the kernel may use, its address and then its `area_words`."""
-        call = self._checked.kernel, ctypes.addressof(self.result), *values, 0
-        return self.checks.call(words(*self._rules, len(areas) // 4, *areas, *call))
+        call = (traced or self._checked).kernel, ctypes.addressof(self.result), *values, 0
+        rules = (traced.image, *self._rules[1:]) if traced else self._rules
+        return self.checks.call(words(*rules, len(areas) // 4, *areas, *call))
+
+    @cached_property
+    def traced(self) -> TracedLibrary | None:
+        if self.machine.is_guest or not can_be_traced(self.build):
+            return None
+        try:
+            return TracedLibrary(self.build, self.checks)
+        except BuildError:
+            return None
+
+    @cached_property
+    def marks(self) -> Marks | None:
+        address = self.is_checked and self._checked.loaded.address_of("sf_marks_range")
+        return read_marks(address, self.build.sources.home, self._checked) if address else None
 
     def placed(self, permission: Permission) -> Permission:
         """As the checks take it: with its holes, and with its mask in memory that the machine has."""

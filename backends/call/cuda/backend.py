@@ -21,7 +21,7 @@ from stridefuzz.backends.memory.permissions import LatestPermissions, permission
 from stridefuzz.backends.ptx.engine import Run
 from stridefuzz.backends.ptx.errors import Damaged, Unsupported
 from stridefuzz.backends.ptx.library import core
-from stridefuzz.backends.ptx.module import PtxModule, caveats
+from stridefuzz.backends.ptx.module import PtxModule, caveats, reach
 from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput, Untested
@@ -29,6 +29,7 @@ from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setu
 from stridefuzz.oracles.case.file import read_text
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.probe import Point
 
 if TYPE_CHECKING:
     from stridefuzz.backends.gpu.card import Card
@@ -66,6 +67,12 @@ class CudaBackend(Backend[Call, CudaProgram]):
                 outcome = built.on_engine(call, memory, self._permitted.of(case), Run.of(case, setup))
         outcome.returned = (built.returned(),) if outcome.regions else ()
         return as_refusal(case, outcome)
+
+    def reach(self) -> list[tuple[Point, bool]]:
+        return reach()
+
+    def can_trace(self, built: CudaProgram) -> bool:
+        return not self._card
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         built = self._variants.attempt(self.kernel_of(case))

@@ -47,6 +47,8 @@ typedef struct Kernel {
     u64 most_threads, required_block[3];
     /* Some instruction can learn of another thread's progress by reading memory. */
     u64 acquires;
+    /* For each instruction: 1 once a lane has run it, and 2 once its guard has kept one from that. */
+    u8 *marks;
 } Kernel;
 
 typedef struct Shape {

@@ -120,7 +120,7 @@ void ptx_launch(Kernel *launched, const Shape *shape, u64 most_shared)
 /* `given` must last for the whole call. */
 void ptx_begin(Call *given)
 {
-    call = given, launches_in_call = stray_count = 0;
+    tracer.edge = 0, call = given, launches_in_call = stray_count = 0;
     memset(&ptx_status, 0, sizeof ptx_status);
     make_poison();
     drop_freed();
@@ -133,3 +133,18 @@ typedef struct Launch {
 
 /* For `sf_call`. */
 void ptx_run(Launch *launch) { ptx_launch(launch->kernel, &launch->shape, MOST_SHARED); }
+
+typedef struct TracedCall {
+    struct Tracer tracer;
+    Call *call;
+    void (*entry)(void *);
+    u64 arguments[];
+} TracedCall;
+
+/* For `sf_call`. */
+void ptx_run_traced(TracedCall *traced)
+{
+    ptx_begin(traced->call);
+    tracer = traced->tracer;
+    traced->entry(traced->arguments);
+}

@@ -22,7 +22,9 @@ struct Instruction {
     u32 guard, negation, target;
     /* The operand that names the lanes of a meeting. Without one, all must come. */
     u32 members;
-    u16 flow, outputs, operand_count, unused;
+    u16 flow, outputs, operand_count;
+    /* Of a comparison: the bytes in each of the two operands that follow its results. */
+    u16 compared;
 };
 
 /* Asynchronous work that a thread waits for in groups. */

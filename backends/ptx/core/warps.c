@@ -105,14 +105,37 @@ INLINE int must_rest(Warp *warp, const Instruction *instruction, u32 lanes)
     return is_interleaved = 1;
 }
 
+/* Set during a search for new cases. They are those of backends/guide/trace.c. */
+static struct Tracer {
+    void (*edge)(u64 place);
+    void (*compare)(u64 place, u64 left, u64 right, u32 width);
+} tracer;
+
+static __attribute__((noinline)) void trace(Warp *warp, const Instruction *instruction, u32 lanes, u32 on)
+{
+    /* The size of their registers tells the kernels of one call apart well enough. */
+    u64 place = kernel->register_bytes << 32 | (instruction - kernel->code) << 2, width = instruction->compared;
+    if (instruction->guard != NO_OPERAND)
+        tracer.edge(place | (on != 0) | (on != lanes) << 1);
+    const u32 *codes = instruction->operands + instruction->outputs;
+    FOR_LANES(lane, width ? on : 0) {
+        u64 left = operand(warp, codes[0])[lane], right = operand(warp, codes[1])[lane], mask = ones(8 * width);
+        tracer.compare(place, left & mask, right & mask, width);
+    }
+}
+
 /* Until they part, must wait, or come to the pc at which the `next` lanes are. */
 static void run_lanes(Warp *warp, u32 lanes, u32 pc, u32 next)
 {
     for (const Instruction *code = kernel->code; pc < next;) {
         const Instruction *instruction = &code[pc++];
         u32 on = lanes;
-        if (instruction->guard != NO_OPERAND &&
-            !(on &= true_lanes(operand(warp, instruction->guard)) ^ instruction->negation))
+        if (instruction->guard != NO_OPERAND)
+            on &= true_lanes(operand(warp, instruction->guard)) ^ instruction->negation;
+        kernel->marks[pc - 1] |= (on != 0) | (on != lanes) << 1;
+        if (tracer.edge)
+            trace(warp, instruction, lanes, on);
+        if (!on)
             continue;
         if (instruction->flow == ONWARD) {
             instruction->run(warp, instruction, on);

@@ -41,7 +41,7 @@ def _set_predicate(form: Form) -> Effect:
     target, tests, joined = _compare(form, type)
     targets = target.words(type.count, 2)
     tests = [*tests, f"!{tests[0]}"][: len(targets)]
-    return Effect(lanewise(assign(targets, [test + joined for test in tests])))
+    return Effect(lanewise(assign(targets, [test + joined for test in tests])), compared=type.size)
 
 
 @defines("set")

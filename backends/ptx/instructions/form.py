@@ -37,6 +37,8 @@ class Effect(Struct, frozen=True):
     acquires: bool = False
     #: A card may differ in the last bits.
     is_approximate: bool = False
+    #: Of a comparison: the bytes in each of the two operands that follow its results.
+    compared: int = 0
 
 
 class Part(Struct):

@@ -14,6 +14,12 @@ INTERRUPTED = 130
 F = TypeVar("F", bound=Callable[..., None])
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "": 1}
+_REPORTS = {
+    "lcov": "the kernels' coverage for lcov",
+    "html": "an HTML page",
+    "markdown": "a summary for a CI job's page",
+    "junit": "JUnit XML",
+}
 _PART = re.compile(r"(\d+\.?\d*|\.\d+)\s*(ms|min|[smhd]|$)\s*")
 
 
@@ -54,8 +60,8 @@ class Shard(click.ParamType):
 
 
 def reports(command: F) -> F:
-    """Adds --junit, --markdown and --html."""
-    for name, what in (("html", "an HTML page"), ("markdown", "a summary for a CI job's page"), ("junit", "JUnit XML")):
+    """Adds --junit, --markdown, --html and --lcov."""
+    for name, what in _REPORTS.items():
         path = click.Path(dir_okay=False, path_type=Path)
         command = click.option(f"--{name}", type=path, metavar="FILE", help=f"Write {what}.")(command)
     return command

@@ -57,7 +57,9 @@ def tidied(case: Case[Program], before: Case[Program]) -> Case[Program]:
     symbols = tuple(symbol for symbol in graph.symbols if symbol.name in names)
     steps = [step for value, step in graph.numbered_steps() if value in needed]
     numbers = [kept.index(value) if value in needed else -1 for value in range(len(graph.inputs) + len(graph.steps))]
-    graph = Graph(tuple(graph.inputs[value] for value in inputs), symbols=symbols, **_renumbered(steps, graph.results, numbers))
+    graph = Graph(
+        tuple(graph.inputs[value] for value in inputs), symbols=symbols, **_renumbered(steps, graph.results, numbers)
+    )
     program = Program(graph, tuple(bindings[symbol.name] for symbol in symbols))
     values = [case.buffers[value].values if value < len(before.op.graph.inputs) else () for value in inputs]
     buffers = program.buffers(max(buffer.align for buffer in case.buffers), values)

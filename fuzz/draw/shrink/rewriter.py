@@ -76,7 +76,9 @@ def _with_fewer_values(case: Case) -> Iterator[Case]:
     for slot, buffer in enumerate(case.buffers):
         values, half = buffer.values, len(buffer.values) // 2
         for fewer in (values[:1], values[:half], values[half:]) if half else ():
-            yield replace(case, buffers=(*case.buffers[:slot], replace(buffer, values=fewer), *case.buffers[slot + 1 :]))
+            yield replace(
+                case, buffers=(*case.buffers[:slot], replace(buffer, values=fewer), *case.buffers[slot + 1 :])
+            )
 
 
 def _with_lower_sizes(case: Case) -> Iterator[Case]:

@@ -5,7 +5,17 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stridefuzz.backends.flydsl.plan import ELEMENT_TYPES, AtomBits, Bounds, Dynamic, FlyKnobs, Loop, Method, Misfit, Via
+from stridefuzz.backends.flydsl.plan import (
+    ELEMENT_TYPES,
+    AtomBits,
+    Bounds,
+    Dynamic,
+    FlyKnobs,
+    Loop,
+    Method,
+    Misfit,
+    Via,
+)
 from stridefuzz.generators import layouts
 from stridefuzz.generators.flydsl.algebra import Recipe, draw_recipe
 from stridefuzz.oracles.case.algebra import Coalesce
@@ -113,7 +123,9 @@ def _draw_passing(draw: Draw, plan: KernelPlan) -> None:
     is_plain = not (plan.recipe or any(plan.swizzles) or knobs.recast)
     if bounds == "predicate" and (not plan.predicated or knobs.method == "tiled" or knobs.reduced):
         bounds = "given"
-    if loop == "prefetch" and (knobs.method != "slices" or knobs.via not in ("registers", "fragment") or plan.predicated):
+    if loop == "prefetch" and (
+        knobs.method != "slices" or knobs.via not in ("registers", "fragment") or plan.predicated
+    ):
         loop = "plain"
     soffset = soffset and knobs.buffer and knobs.uses_atom and is_plain
     plan.knobs = replace(

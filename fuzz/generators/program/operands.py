@@ -86,7 +86,17 @@ def draw_divisor(draw: Draw, number: int, largest: int = 64) -> int:
 
 def draw_index(draw: Draw, draft: Draft, value: Type) -> tuple[Index, ...]:
     strided, backwards = draw.feature("strides", 0.45), draw.feature("negative steps", 0.25)
-    weights = (4, 3 * strided, strided, strided / 2, 3 * backwards, backwards, backwards / 2, strided / 5, backwards / 5)
+    weights = (
+        4,
+        3 * strided,
+        strided,
+        strided / 2,
+        3 * backwards,
+        backwards,
+        backwards / 2,
+        strided / 5,
+        backwards / 5,
+    )
     return tuple(_draw_axis(draw, draft, size, weights) for size in value.shape)
 
 

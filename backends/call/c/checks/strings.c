@@ -24,9 +24,15 @@ void *__wrap_memcpy(void *to, const void *from, size_t size) { return copy("memc
 void *__wrap_mempcpy(void *to, const void *from, size_t size) { return (char *)copy("mempcpy", to, from, size) + size; }
 void __wrap_bcopy(const void *from, void *to, size_t size) { __wrap_memmove(to, from, size); }
 void __wrap_bzero(void *to, size_t size) { __wrap_memset(to, 0, size); }
+
+/* A search for new cases sets this, to learn what a kernel looks for. */
+void (*sf_on_comparison)(const void *a, const void *b, size_t size, int is_text, void *caller);
+#define COMPARING(a, b, size, is_text) \
+    (sf_on_comparison ? sf_on_comparison(a, b, size, is_text, __builtin_return_address(0)) : (void)0)
+
 int __wrap_memcmp(const void *a, const void *b, size_t size)
 {
-    return reads(a, size), reads(b, size), memcmp(a, b, size);
+    return reads(a, size), reads(b, size), COMPARING(a, b, size, 0), memcmp(a, b, size);
 }
 void __wrap_swab(const void *from, void *to, ssize_t size)
 {
@@ -137,8 +143,14 @@ static int compare_texts(int (*compare)(const char *, const char *, size_t), con
     return 0;
 }
 
-int __wrap_strcmp(const char *a, const char *b) { return compare_texts(strncmp, a, b, SIZE_MAX); }
-int __wrap_strncmp(const char *a, const char *b, size_t most) { return compare_texts(strncmp, a, b, most); }
+int __wrap_strcmp(const char *a, const char *b)
+{
+    return COMPARING(a, b, SIZE_MAX, 1), compare_texts(strncmp, a, b, SIZE_MAX);
+}
+int __wrap_strncmp(const char *a, const char *b, size_t most)
+{
+    return COMPARING(a, b, most, 1), compare_texts(strncmp, a, b, most);
+}
 int __wrap_strcasecmp(const char *a, const char *b) { return compare_texts(strncasecmp, a, b, SIZE_MAX); }
 int __wrap_strncasecmp(const char *a, const char *b, size_t most) { return compare_texts(strncasecmp, a, b, most); }
 

@@ -89,7 +89,9 @@ def _gather(draw: Draw, draft: Draft, x: int) -> steps.Gather:
     if shape and not table.is_static and draw.flag(0.3):
         shape[0] = draft.symbol(max(draft.smallest, 1), 9)
     if step.per_element:
-        shape = [shape[0] if axis == step.axis else _draw_part(draw, draft, size) for axis, size in enumerate(table.shape)]
+        shape = [
+            shape[0] if axis == step.axis else _draw_part(draw, draft, size) for axis, size in enumerate(table.shape)
+        ]
     return replace(step, operands=(x, source.add(draft, step, table, shape)))
 
 
