@@ -1,0 +1,118 @@
+"""How soon libFuzzer and stridefuzz find each planted bug: `python benchmarks/time_to_bug.py [GROUP or BUG...]`.
+
+Both have the correct C function as their reference. The clocks count CPU time, and start with the first case.
+"""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from math import inf
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from baseline import cpu_seconds
+from bugs import SUITE
+from libfuzzer import LibFuzzer
+
+import stridefuzz as sf
+from stridefuzz.targets.target import Target
+from stridefuzz.worker.checker import Checker
+from stridefuzz.worker.fuzzer import Fuzzer
+from stridefuzz.worker.messages import Fuzz
+
+sys.path.append(str(SUITE.parent))
+from deep_table import DEEP
+from suite_table import PAIRS
+
+SEEDS = range(int(os.environ.get("SEEDS", 5)))
+#: CPU seconds for one seed.
+LIMIT = float(os.environ.get("LIMIT", 10))
+
+
+class Bug(NamedTuple):
+    group: str
+    name: str
+    kernel: str
+    reference: str
+    draw: Callable
+    target: Target
+
+
+def planted() -> list[Bug]:
+    bugs = []
+    for name, source, draw in ((pair.name, SUITE.with_name(pair.source), pair.draw) for pair in PAIRS):
+        target = sf.kernel(sf.C(source, f"{name}_broken"), draw, reference=sf.C(source, name))
+        bugs.append(Bug("shallow", name, f"{name}_broken", name, draw, target))
+    return bugs + [Bug("deep", each.name, each.name, each.reference, each.draw, each.broken()) for each in DEEP]
+
+
+def campaign(checker: Checker, seed: int, guidance: str) -> float:
+    """A worker's own loop, up to the first failure that the judge names."""
+    os.environ["STRIDEFUZZ_GUIDANCE"] = guidance
+    fuzzer, done, started = Fuzzer(checker), 0, cpu_seconds()
+    while cpu_seconds() - started < LIMIT:
+        progress = fuzzer.fuzz(Fuzz(seed, done, 1 << 62, 0.25, inf))
+        done = progress.stop
+        if progress.samples:
+            break
+    # The time of a search counts once its process has been waited for.
+    del fuzzer
+    seconds = cpu_seconds() - started
+    return seconds if seconds < LIMIT else inf
+
+
+def median_of(hunt: Callable[[int], float]) -> float:
+    times: list[float] = []
+    for seed in SEEDS:
+        # With half the seeds missed, the median is settled.
+        times.append(inf if 2 * times.count(inf) > len(SEEDS) else hunt(seed))
+    return median(times)
+
+
+def times_of(bug: Bug, rival: LibFuzzer) -> dict[str, float]:
+    checker = Checker(bug.target, None)
+    # Building, importing and looking up lines are paid once, as libFuzzer's build and start are.
+    checker.can_trace(bug.target.generator.samples[0])
+    campaign(checker, len(SEEDS), "on")
+    return {
+        "libFuzzer": median_of(lambda seed: rival.run(*bug[2:4], bug.target, bug.draw, seed, LIMIT).seconds_to_bug),
+        "stridefuzz": median_of(lambda seed: campaign(checker, seed, "on")),
+        "unguided": median_of(lambda seed: campaign(checker, seed, "off")),
+    }
+
+
+def summarise(label: str, rows: list[dict[str, float]]) -> None:
+    print(f"{label}: {len(rows)} bugs")
+    for name in rows[0]:
+        # Where a bug is missed, it is taken to be found at the limit.
+        ratio = median(min(row[name], LIMIT) / min(row["libFuzzer"], LIMIT) for row in rows)
+        missed = [row for row in rows if row[name] == inf]
+        alone = sum(row["libFuzzer"] < inf for row in missed)
+        print(
+            f"  {name:12}median {1000 * median(row[name] for row in rows):8.1f} ms, {ratio:6.2f} of libFuzzer's time;"
+            f" missed {len(missed)}, of which libFuzzer found {alone}"
+        )
+
+
+def main(wanted: list[str]) -> None:
+    print(f"CPU milliseconds to the first finding, as medians of {len(SEEDS)} seeds, within {LIMIT:.0f} s")
+    print(f"{'':26}{'libFuzzer':>12}{'stridefuzz':>12}{'unguided':>12}")
+    rows: dict[tuple[str, str], dict[str, float]] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        rival = LibFuzzer(sorted(SUITE.parent.rglob("*.c")), Path(folder))
+        for bug in planted():
+            if not wanted or bug.group in wanted or bug.name in wanted:
+                rows[bug.group, bug.name] = times = times_of(bug, rival)
+                cells = (f"{1000 * each:12.1f}" if each < inf else f"{'missed':>12}" for each in times.values())
+                print(f"{bug.group:8}{bug.name:18}{''.join(cells)}", flush=True)
+    for group in dict.fromkeys(group for group, _ in rows):
+        summarise(group, [times for (its_group, _), times in rows.items() if its_group == group])
+    if slow := [times for times in rows.values() if times["libFuzzer"] > 0.1]:
+        summarise("where libFuzzer takes over 0.1 s", slow)
+    summarise("all", list(rows.values()))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
