@@ -111,7 +111,7 @@ static struct Tracer {
     void (*compare)(u64 place, u64 left, u64 right, u32 width);
 } tracer;
 
-static __attribute__((noinline)) void trace(Warp *warp, const Instruction *instruction, u32 lanes, u32 on)
+static __attribute__((noinline)) void tell_tracer(Warp *warp, const Instruction *instruction, u32 lanes, u32 on)
 {
     /* The size of their registers tells the kernels of one call apart well enough. */
     u64 place = kernel->register_bytes << 32 | (instruction - kernel->code) << 2, width = instruction->compared;
@@ -134,7 +134,7 @@ static void run_lanes(Warp *warp, u32 lanes, u32 pc, u32 next)
             on &= true_lanes(operand(warp, instruction->guard)) ^ instruction->negation;
         kernel->marks[pc - 1] |= (on != 0) | (on != lanes) << 1;
         if (tracer.edge)
-            trace(warp, instruction, lanes, on);
+            tell_tracer(warp, instruction, lanes, on);
         if (!on)
             continue;
         if (instruction->flow == ONWARD) {
