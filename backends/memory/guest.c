@@ -18,6 +18,9 @@ static void map_shared(int file, uintptr_t address, uintptr_t size, uintptr_t of
 }
 
 static int shared_file;
+static struct mailbox *mailbox;
+
+static void note_death(void) { mailbox->is_dying = 1; }
 
 /* Moves some pages to `twin`, in the window, and leaves them at their own address too. */
 void sf_share(uintptr_t address, uintptr_t size, uintptr_t twin)
@@ -26,7 +29,7 @@ void sf_share(uintptr_t address, uintptr_t size, uintptr_t twin)
     map_shared(shared_file, address, size, twin - (uintptr_t)window);
 }
 
-static void post(struct mailbox *mailbox)
+static void post(void)
 {
     for (int i = 0; i < logged; i++) {
         memcpy(&mailbox->log[i], &sf_log[i], 4 * sizeof(int64_t));
@@ -43,7 +46,7 @@ int main(int count, char **arguments)
     for (int i = 0; i < 6; i++)
         numbers[i] = strtoull(arguments[1 + i], 0, 10);
     int requests = numbers[0], replies = numbers[1];
-    struct mailbox *mailbox = (void *)numbers[5];
+    mailbox = (void *)numbers[5];
     shared_file = numbers[2], window = (void *)numbers[3];
     map_shared(shared_file, numbers[3], numbers[4], 0);
     /* qemu would write a core file of its own. */
@@ -62,7 +65,7 @@ int main(int count, char **arguments)
         if (!mailbox->entry)
             mailbox->apply = (uintptr_t)sf_apply, mailbox->dlsym = (uintptr_t)dlsym;
         else if ((mailbox->logged = sf_call(mailbox->entry, mailbox->words)))
-            post(mailbox);
+            post();
         if (write(replies, &turn, 1) < 1)
             _exit(0);
     }

@@ -126,4 +126,6 @@ def machine_for(arch: Arch, vector_bits: int = 0) -> Machine:
     """qemu fixes the length of a vector as it starts, so each length has a process of its own."""
     if arch == HOST and not vector_bits:
         return this_process()
+    if arch.name not in VECTOR_LENGTHS:
+        raise Untested(f"code for {arch.name} runs only on such a machine, and this one is {HOST.name}")
     return _guest(arch, vector_bits or VECTOR_LENGTHS[arch.name][0])

@@ -6,6 +6,7 @@ from typing import TypeGuard
 
 from stridefuzz.backends.memory.runtime import Logged, LogRecord
 from stridefuzz.backends.source_lines import source_line
+from stridefuzz.oracles.case.errors import Untested
 from stridefuzz.oracles.case.exchange import Access, Incident, Kind, Outcome, Reason, Refusal
 from stridefuzz.oracles.case.model import Case
 
@@ -18,6 +19,11 @@ _REASONS: dict[int, Reason] = {
 def record_incident(record: LogRecord) -> Incident:
     if record.type == Logged.ILLEGAL_INSTRUCTION:
         return Incident(Kind.CRASH, "the kernel died of SIGILL")
+    if record.type == Logged.EMULATOR_FAILED:
+        raise Untested(
+            "qemu itself failed an assertion while it ran the kernel, as 7.2 does at RISC-V's vfcvt.rtz; "
+            "put a later release first in PATH"
+        )
     if record.type == Logged.CONVENTION:
         return Incident(Kind.PROMISE, record.text.decode(), site="the calling convention")
     if record.type not in (Logged.PROMISE, Logged.ASSERTION):

@@ -8,6 +8,8 @@ struct mailbox {
     uint64_t apply, dlsym;
     void (*entry)(void *);
     int64_t logged;
+    /* A signal of the guest's own is about to end it. */
+    int64_t is_dying;
     void *frames[MAILED_FRAMES];
     struct {
         int64_t type, first, second, line;

@@ -10,6 +10,9 @@ extern int (*sf_on_timeout)(uintptr_t pc);
 extern void *sf_last_frames[];
 void sf_record(int64_t type, int64_t first, int64_t second, const char *text, const char *file, int64_t line);
 
+/* runtime.py has the same number. */
+enum { EMULATOR_FAILED = 7 };
+
 /* guest.py has the same. */
 struct link {
     struct mailbox *mailbox;
@@ -17,7 +20,7 @@ struct link {
 };
 
 struct request {
-    const struct link *link;
+    struct link *link;
     void (*entry)(void *);
     /* If it points to a function, that says whether the call goes on once it has run out of time. */
     int (**grant_overtime)(void);
@@ -36,20 +39,22 @@ static int on_timeout(uintptr_t pc)
     return 1;
 }
 
-/* Whatever ended the guest would have ended the worker, had the kernel run in it. */
-static void end_likewise(int process)
+/* Whatever ended the guest would have ended the worker, had the kernel run in it. Returns if qemu itself gave up. */
+static void end_likewise(struct link *link)
 {
     int status = 0;
-    while (waitpid(process, &status, 0) < 0 && errno == EINTR)
+    while (waitpid(link->process, &status, 0) < 0 && errno == EINTR)
         continue;
-    if (WIFSIGNALED(status))
+    if (!WIFSIGNALED(status))
+        _exit(WEXITSTATUS(status));
+    if (WTERMSIG(status) != SIGABRT || link->mailbox->is_dying)
         signal(WTERMSIG(status), SIG_DFL), raise(WTERMSIG(status));
-    _exit(WEXITSTATUS(status));
+    link->process = 0;
 }
 
 void sf_remote(const struct request *request)
 {
-    const struct link *link = request->link;
+    struct link *link = request->link;
     struct mailbox *mailbox = link->mailbox;
     mailbox->entry = request->entry;
     memcpy(mailbox->words, request->words, request->count * sizeof *request->words);
@@ -58,8 +63,10 @@ void sf_remote(const struct request *request)
     long got = write(link->requests, &turn, 1);
     while (got == 1 && (got = read(link->replies, &turn, 1)) < 0 && errno == EINTR)
         got = 1;
+    if (got < 1 && link->process)
+        end_likewise(link);
     if (got < 1)
-        end_likewise(link->process);
+        return sf_record(EMULATOR_FAILED, 0, 0, 0, 0, 0);
     for (int i = 0; i < mailbox->logged; i++) {
         const __typeof__(*mailbox->log) *record = &mailbox->log[i];
         sf_record(record->type, record->first, record->second, record->text, record->file, record->line);

@@ -53,8 +53,10 @@ static void reset_float_mode(void);
 #ifdef SF_GUEST
 /* In guest.c. An emulator leaves the guards of shared memory unmapped. */
 static int is_shared(uintptr_t address);
+static void note_death(void);
 #else
 static int is_shared(uintptr_t address) { return 0; }
+static void note_death(void) {}
 #endif
 
 /* Pairs of addresses between which a fault opens the page and goes on. */
@@ -188,6 +190,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (type == SF_ILLEGAL_INSTRUCTION && caller && !syscall(SYS_tgkill, getpid(), caller, SIGUSR2))
         for (;;)
             pause();
+    note_death();
     signal(number, SIG_DFL);
     raise(number);
 }

@@ -22,6 +22,7 @@ class Logged(IntEnum):
     ASSERTION = 4
     ILLEGAL_INSTRUCTION = 5
     CONVENTION = 6
+    EMULATOR_FAILED = 7
 
 
 class LogRecord(ctypes.Structure):

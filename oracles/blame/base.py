@@ -27,7 +27,7 @@ class Blame:
     def name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
         """`symptoms` are in the order of `Kind`, in which a cause comes before what follows from it."""
         groups: list[list[Symptom]] = []
-        for symptom in symptoms:
+        for symptom in (symptoms := _with_nests(trial, symptoms)):
             for group in groups:
                 if any(_is_alike(earlier, symptom) or _follows(trial, earlier, symptom, symptoms) for earlier in group):
                     group.append(symptom)
@@ -50,6 +50,21 @@ def verdict_on(trial: Trial, blame: Blame) -> Verdict | None:
 def of_reference(bug: Bug) -> Bug:
     symptoms = [replace(symptom, text=f"in the reference, {symptom.text}") for symptom in bug.symptoms]
     return Bug(f"{bug.key}: in the reference", tuple(symptoms), bug.is_precise)
+
+
+def _with_nests(trial: Trial, symptoms: Sequence[Symptom]) -> Sequence[Symptom]:
+    """Outputs that land in the wrong place follow a pointer that is off, whichever store of its loops uses it."""
+    nests = {(each.buffer, each.site): each.nest for each in symptoms if each.kind == Kind.OVERRUN and each.nest}
+    nests = {(buffer, site): nest for (buffer, site), nest in nests.items() if nest != site}
+    missing = {each.buffer for each in symptoms if each.kind == Kind.UNWRITTEN} & {buffer for buffer, _ in nests}
+    regions = (region for region in trial.outcome.regions if region.name in missing)
+    misplaced = {region.name for region in regions if _went_elsewhere(trial, region, Kind.OVERRUN)}
+    return [
+        replace(each, site=nests.get((each.buffer, each.site), each.site))
+        if each.kind == Kind.OVERRUN and each.buffer in misplaced
+        else each
+        for each in symptoms
+    ]
 
 
 def _is_alike(one: Symptom, other: Symptom) -> bool:

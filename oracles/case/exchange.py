@@ -147,6 +147,8 @@ class Access(Struct, frozen=True):
     #: Names the loop or the run of statements that holds the line, and is the same for all of them. Without it,
     #: each line is a bug of its own.
     site: str = ""
+    #: Names the outermost loop around the site, where that is known.
+    nest: str = ""
 
 
 class Reason(StrEnum):

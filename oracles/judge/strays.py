@@ -193,4 +193,4 @@ def stray_access(trial: Trial, access: Access) -> Symptom:
     if wrap:
         # It is another bug than a missing mask in the same line, and how far it goes says nothing.
         cause, site, measures = WRAPPED, site and f"{WRAPPED} in {site}", ()
-    return Symptom(kind, text, cause, access.buffer, site=site, measures=measures)
+    return Symptom(kind, text, cause, access.buffer, site=site, measures=measures, nest="" if wrap else access.nest)

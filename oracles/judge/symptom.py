@@ -51,6 +51,8 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
     #: The part of the text that gives a wrong value, which stays the same for as long as the bug does.
     evidence: str = ""
     measures: tuple[tuple[Measure, int], ...] = ()
+    #: The outermost loop around the site of a stray access.
+    nest: str = ""
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.text}"

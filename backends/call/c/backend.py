@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
-from stridefuzz.backends.call.c.checks.library import AREAS_WORD, area_words, checks
+from stridefuzz.backends.call.c.checks.library import area_words
 from stridefuzz.backends.call.c.overtime import Overtime, PlaceCopy, PlainCall, is_hang
 from stridefuzz.backends.call.c.passing import Passing
 from stridefuzz.backends.call.c.reproducer import c_reproducer
@@ -96,7 +96,7 @@ class CCallBackend(Backend[Call, Variant]):
         loop = Loop(case, run.setup, calls, rows, counter)
         plain_call = partial(_plain_call, ready, case, lambda: loop.setup)
         if self._overtime:
-            self._overtime.expect(plain_call)
+            self._overtime.expect(plain_call, ready.variant.checks)
         repeated = loop.run()
         returned = _numbers(ready.variant.signature.returns, loop.results) if calls[0].result and rows.initial else ()
         last = None
@@ -117,35 +117,35 @@ class CCallBackend(Backend[Call, Variant]):
         ready, variant, addresses = run.ready, run.ready.variant, memory.addresses
         values = ready.values_at(addresses)
         if not self._overtime:
-            return self._call(run, memory, variant.plain(values), [])
+            return self._call(run, memory, variant.plain(values))
         ready.areas[: 4 * len(addresses) : 4] = addresses
-        areas = [(AREAS_WORD + 4 * slot, slot, 0) for slot in range(len(addresses))]
+        areas = [(variant.areas_word + 4 * slot, slot, 0) for slot in range(len(addresses))]
         call = variant.checked(values, ready.areas)
-        self._overtime.expect(run.plain_call)
+        self._overtime.expect(run.plain_call, variant.checks)
         checked = _with_strays(self._call(run, memory, call, areas), ready, self._overtime)
-        if checked.events and _must_not_run_unchecked(checked):
+        if checked.events and _must_not_run_unchecked(checked, variant):
             return checked
         watchdog.restart()
         memory.refill()
-        plain = self._call(run, memory, variant.plain(values), [])
+        plain = self._call(run, memory, variant.plain(values))
         events = checked.events + (_new_events(plain, checked) if plain.events else [])
         return Outcome(plain.regions + checked.regions, events, plain.returned + checked.returned)
 
     def _call(
-        self, run: _Run, memory: GuardedMemory, call: tuple[int, bytes], areas: list[tuple[int, int, int]]
+        self, run: _Run, memory: GuardedMemory, call: tuple[int, bytes], areas: list[tuple[int, int, int]] | None = None
     ) -> Outcome:
-        """Runs one build, and keeps what it takes to repeat that."""
+        """Runs one build, and keeps what it takes to repeat that. Only the checked one has `areas`."""
         ready, outcome, result = run.ready, memory.call(*call), run.ready.variant.result
         outcome.events = list(map(ready.variant.located, outcome.events))
         outcome.returned = (ready.variant.returned(),)
         first_value = len(call[1]) // 8 - len(ready.values) - 1
         pointers = [(first_value + argument, slot, offset) for argument, slot, offset in ready.pointers]
-        is_checked = ready.variant.is_checked and call[0] == checks().entry
         # A pointer that is returned moves with the placement, and is not judged.
         word = None if outcome.returned[0] is None else (addressof(result), result.value)
-        zeros = [checks().count_address] if is_checked else []
+        zeros = [] if areas is None else [ready.variant.checks.count_address]
         pointers = [
-            (at, slot, offset + memory.rooms[slot].arena.shift & _WORD) for at, slot, offset in areas + pointers
+            (at, slot, offset + memory.rooms[slot].arena.shift & _WORD)
+            for at, slot, offset in [*(areas or ()), *pointers]
         ]
         run.calls.append(PassedCall(*call, pointers, memory.rooms, outcome.regions, zeros, word))
         return outcome
@@ -183,7 +183,7 @@ class CCallBackend(Backend[Call, Variant]):
         passing = Passing(case, variant.signature, lambda: variant.parameters)
         self.notice(*passing.misfits())
         names = [buffer.name for buffer in case.buffers] + [block.name for block in passing.blocks]
-        permissions = [each.with_holes() for each in permissions_of(case)] if variant.is_checked else []
+        permissions = [variant.placed(each) for each in permissions_of(case)] if variant.is_checked else []
         areas = [word for each in permissions for word in (0, *area_words(each))]
         return _Ready(case.op, variant, passing, names, *passing.words(), areas + passing.areas(), permissions)
 
@@ -191,9 +191,10 @@ class CCallBackend(Backend[Call, Variant]):
 def _plain_call(ready: _Ready, case: Case[Call], setup: Callable[[], Setup], copy: PlaceCopy) -> tuple[int, bytes]:
     """With the data and at the placements of the checked call that is running, which may be a repeat."""
     if any(buffer.holes or contract.links for buffer, contract in zip(case.buffers, case.op.contracts, strict=True)):
-        return ready.variant.plain(ready.values_at(GuardedMemory.apart(case, setup()).addresses, spare=1))
+        return ready.variant.plain_meanwhile(ready.values_at(GuardedMemory.apart(case, setup()).addresses, spare=1))
     contents = [setup().initial[buffer.name] for buffer in case.buffers]
-    return ready.variant.plain(ready.values_at(list(map(copy, checks().running_addresses(), contents)), spare=1))
+    addresses = list(map(copy, ready.variant.checks.running_addresses(), contents))
+    return ready.variant.plain_meanwhile(ready.values_at(addresses, spare=1))
 
 
 def _numbers(returns: CType, words: np.ndarray) -> np.ndarray:
@@ -212,16 +213,18 @@ def _with_strays(outcome: Outcome, ready: _Ready, overtime: Overtime) -> Outcome
     strays = ready.variant.strays(ready.names)
     events = [ready.passing.explained(each, ready.variant.checks.running_addresses) for each in strays] + outcome.events
     outcome.events = overtime.settle(events)
-    if events and (checks().was_cut_short or any(map(is_hang, events))):
+    if events and (ready.variant.checks.was_cut_short or any(map(is_hang, events))):
         return Outcome([], outcome.events)
     return outcome
 
 
-def _must_not_run_unchecked(checked: Outcome) -> bool:
+def _must_not_run_unchecked(checked: Outcome, variant: Variant) -> bool:
     """After what could damage the worker, a crash, or a hang, which would cost its time again."""
     is_refusal = any(map(is_deliberate, checked.events))
     return (
-        checks().is_unsafe() or (checked.stopped and not is_refusal) or (not checked.regions and not checked.returned)
+        variant.checks.is_unsafe()
+        or (checked.stopped and not is_refusal)
+        or (not checked.regions and not checked.returned)
     )
 
 

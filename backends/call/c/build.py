@@ -96,7 +96,7 @@ def _build(sources: Sources, defines: Knobs, users_files: set[Path]) -> Build:
         path for path in entry.inputs if path not in programs and not inputs.is_toolchains(path) and path.is_file()
     )
     facts = msgspec.json.decode((entry.folder / _FACTS).read_bytes(), type=Facts)
-    caveats = sources.dialect.caveats(entry.folder / PLAIN) if sources.dialect else []
+    caveats = sources.dialect.caveats(entry.folder / PLAIN) if sources.dialect else list(_on_junk(sources, facts))
 
     def traced(tracer: Path) -> CacheEntry:
         def make(folder: Path) -> list[Path]:
@@ -116,6 +116,16 @@ def _on_checks(sources: Sources, facts: Facts) -> Iterator[str]:
         names = dict.fromkeys(file.name for file in (*sources.files, *sources.headers, *sources.assembly))
         checked = ", ".join(name for name in names if name not in facts.unchecked)
         yield f"only guard pages and red zones: {', '.join(facts.unchecked)}; byte-exact checks: any code in {checked}"
+
+
+def _on_junk(sources: Sources, facts: Facts) -> Iterator[str]:
+    """Compiled code never minds it."""
+    narrow = [str(position) for position, each in enumerate(facts.signature.parameters, 1) if each.is_narrow]
+    if narrow and (sources.assembly or facts.unchecked) and sources.arch.name != "riscv64":
+        yield (
+            "The upper 32 bits of a narrow argument hold 0xdeadbeef, as the calling convention allows; "
+            f"here that is argument {', '.join(narrow)}."
+        )
 
 
 @cache

@@ -78,7 +78,10 @@ class Linker:
         try:
             self._run(given, library)
         except BuildError as error:
-            if re.search(rf"undefined reference to `{re.escape(symbol)}['(]", str(error)):
+            # A function with C linkage has no namespace in its name.
+            if re.search(
+                rf"undefined reference to `(?:[\w:]*::)?{re.escape(symbol.rpartition(':')[2])}['(]", str(error)
+            ):
                 names = ", ".join(file.name for file in self._sources.given)
                 raise MissingSymbol(f"{symbol} is declared, but none of {names} defines and exports it") from None
             raise

@@ -1,9 +1,9 @@
 """Says where in a user's source something happened: on which line, and in which loop or run of statements."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stridefuzz.backends.call.c.disassembly import Disassembly, Inlined, Line, function_at, lines_at
 from stridefuzz.backends.source_lines import is_users, line_texts, source_line
@@ -14,6 +14,7 @@ class Place(NamedTuple):
 
     where: str
     site: str
+    nest: str = ""
 
 
 class _Part(NamedTuple):
@@ -59,13 +60,15 @@ def place_of(library: Path, offsets: tuple[int, ...]) -> Place:
     lines = _users(line for function, at in frames for line in function.lines[at])
     # The line in a header's helper says less than the line that calls it.
     where = next((line for line in lines if line.file == parts[0].line.file), lines[0])
-    return Place(source_line(*where), " > ".join(dict.fromkeys(map(str, reversed(parts)))))
+    nests = [loop for frame in frames if (loop := _loop(*frame, max))]
+    site = " > ".join(dict.fromkeys(map(str, reversed(parts))))
+    return Place(source_line(*where), site, str(nests[-1]) if nests else "")
 
 
-def _loop(function: Disassembly, at: int) -> _Part | None:
-    """The innermost of the user's own."""
+def _loop(function: Disassembly, at: int, choose: Callable[..., Any] = min) -> _Part | None:
+    """The innermost of the user's own, or with `max` the outermost."""
     loops = dict(_users_loops(function))
-    around = min((loop for loop in loops if at in loop), key=len, default=None)
+    around = choose((loop for loop in loops if at in loop), key=len, default=None)
     if around is None:
         return None
     return _Part(loops[around][0], [loop for loop in loops if loops[loop] == loops[around]].index(around))

@@ -40,6 +40,11 @@ def found_files(home: Path, files: Sequence[Path], symbol: str) -> tuple[Path, .
     return tuple((home / file).resolve() for file in files)
 
 
+def as_macros(defines: Knobs) -> Knobs:
+    """Those that a build depends on."""
+    return Knobs({name: value for name, value in defines.items() if name != VECTOR_BITS})
+
+
 def macros(defines: Knobs) -> list[str]:
     return [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in defines.items()]
 
@@ -186,7 +191,7 @@ class Sources:
         own = [flag for flag in self.users_flags(file) if not flag.startswith("-std=") or ("++" in flag) == is_cxx]
         if self.dialect and is_cxx:
             own = self.dialect.compile_flags(own)
-        defines = Knobs({name: value for name, value in defines.items() if name != VECTOR_BITS})
+        defines = as_macros(defines)
         undefined = [f"-U{name}" for name in defines]
         return ["-O2", *own, *undefined, *macros(defines), "-fdiagnostics-color=never"]
 

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stridefuzz.backends import watchdog
-from stridefuzz.backends.call.c.build import CHECKED, PLAIN, build
+from stridefuzz.backends.call.c.build import CHECKED, PLAIN, Build, build
 from stridefuzz.backends.call.c.checks.library import AREAS_WORD, Sort, Stray, checks
 from stridefuzz.backends.call.c.declared import Parameters
 from stridefuzz.backends.call.c.library import KernelLibrary, require_instruction
@@ -34,10 +34,10 @@ _SECONDS_TO_LOCATE = 120.0
 class Variant:
     """`plain` and `checked` give the entry and the argument for `GuardedMemory.call`, or for `sf_call` itself."""
 
-    def __init__(self, sources: Sources, defines: Knobs, users_files: set[Path]) -> None:
-        """Raises `BuildError`."""
+    def __init__(self, sources: Sources, defines: Knobs, users_files: set[Path], built: Build | None = None) -> None:
+        """`built` is for the same macros. Raises `BuildError`."""
         self.is_checked, self.machine = sources.checks, sources.machine(defines)
-        self.build = build(sources, defines, users_files)
+        self.defines, self.build = defines, built or build(sources, defines, users_files)
         self.signature = self.build.facts.signature
         #: Where the kernel's result is put.
         self.result = ctypes.c_uint64.from_buffer(self.machine.memory(8))
@@ -52,6 +52,8 @@ class Variant:
             path = self.build.entry.folder / CHECKED
             self._checked = KernelLibrary(path, sources.symbol, self.machine, checked.missing)
             self._libraries.append(self._checked)
+            if sources.shared:
+                self.checks.watch_shared_libraries()
             self._rules = self._checked.loaded.address_of("sf_image"), self.build.facts.is_self_contained, self._invoke
 
     @cached_property
@@ -160,7 +162,7 @@ class Variant:
             return Incident(Kind.CRASH, "the kernel followed a null pointer", where=users_line(path, offsets))
         if stray.sort == Sort.BAD_FREE:
             return Incident(Kind.CRASH, text, where=users_line(path, offsets))
-        where, site = place_of(path, offsets)
+        where, site, nest = place_of(path, offsets)
         if stray.sort == Sort.OVERLAP:
             return Incident(Kind.PROMISE, text, "", where, site)
         if stray.sort == Sort.OWN_MEMORY:
@@ -168,7 +170,7 @@ class Variant:
             text += f" from {origin}" if origin else ""
             return Incident(Kind.OVERRUN if stray.is_write else Kind.OVERREAD, text, "", where, site)
         buffer, offset = (names[stray.area], stray.offset) if stray.sort == Sort.NEAR_BUFFER else ("", stray.offset)
-        return Access(buffer, offset, bool(stray.is_write), stray.size, where, site)
+        return Access(buffer, offset, bool(stray.is_write), stray.size, where, site, nest)
 
     def __del__(self) -> None:
         # The libraries' destructors run next, outside any call. A guest's run when it next loads one.

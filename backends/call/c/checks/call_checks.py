@@ -1,8 +1,8 @@
 """Adds checks to AArch64 or RISC-V assembly, before the loads and stores that the compiler has left unchecked.
 
 Those are the vector ones in compiled code, with gcc any in an expression that has no check, and all of them in the
-user's own assembly. `aarch64.c` and `riscv64.c` decode each as it is about to run, so macros and register aliases do not
-matter. Every line keeps its number. A reproducer runs this file as a filter, so it imports nothing of ours.
+user's own assembly. `aarch64.c` and `riscv64.c` decode each as it is about to run, so macros and register aliases do
+not matter. Every line keeps its number. A reproducer runs this file as a filter, so it imports nothing of ours.
 """
 
 import re

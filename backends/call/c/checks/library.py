@@ -78,7 +78,7 @@ class Checks:
         #: For the function that says whether a call that has run out of time gets more. It runs in this process.
         self.grant_overtime = ctypes.c_void_p() if machine.is_guest else grant
         self.link_flag = ",--wrap=".join(["-Wl", *dict.fromkeys(re.findall(r"\b__wrap_(\w+)", text))])
-        self.entry, forget = map(self.library.address_of, ("sf_checked_call", "sf_forget_rules"))
+        self._entry, forget = map(self.library.address_of, ("sf_checked_call", "sf_forget_rules"))
         self.forget_rules = partial(machine.apply, forget) if machine.is_guest else ctypes.CFUNCTYPE(None)(forget)
         # The destructors of the kernels that are still loaded run after Python has freed the latest rules.
         if not machine.is_guest:
@@ -92,7 +92,7 @@ class Checks:
 
     def call(self, rules: bytes) -> tuple[int, bytes]:
         """For `sf_call`, from `struct sf_rules`."""
-        return self.machine.entry(self.entry, rules, ctypes.addressof(self.grant_overtime))
+        return self.machine.entry(self._entry, rules, ctypes.addressof(self.grant_overtime))
 
     def compile_flags(self, compiler: Compiler) -> list[str]:
         settings = ["instrumentation-with-call-threshold=0", "stack=1", "globals=0"]
