@@ -57,8 +57,9 @@ class FlyDSLBackend(Backend[Copy, jit.EntryPoint | Gap]):
         memory = GuardedMemory(case, setup)
         addresses = dict(zip((buffer.name for buffer in case.buffers), memory.addresses, strict=True))
         addresses |= {"mask": ctypes.cast(ctypes.c_char_p(launch.mask), ctypes.c_void_p).value or 0}
-        values = [addresses.get(plan.SHARED, 0)]
-        values += [addresses[each[0]] + each[1] if isinstance(each, tuple) else each for each in launch.arguments.values()]  # type: ignore[misc]
+        values: list[int | bytes] = [addresses.get(plan.SHARED, 0)]
+        for each in launch.arguments.values():
+            values.append(addresses[each[0]] + each[1] if isinstance(each, tuple) else each)
         header = struct.pack("6q", 0, 0, built.address, launch.blocks, launch.threads, len(values))
         packed = (each if isinstance(each, bytes) else struct.pack("q", each) for each in values)
         block = ctypes.create_string_buffer(header + b"".join(each.ljust(_ARGUMENT_BYTES) for each in packed))
@@ -66,7 +67,8 @@ class FlyDSLBackend(Backend[Copy, jit.EntryPoint | Gap]):
         address, claimed = struct.unpack_from("2q", block)
         if claimed:
             name, offset = memory.locate(address)
-            text = f"the LLVM IR claims {claimed}-byte alignment for byte {offset} of {name}, which has {address & -address}"
+            real = address & -address
+            text = f"the LLVM IR claims {claimed}-byte alignment for byte {offset} of {name}, which has {real}"
             outcome.events.append(Incident(Kind.PROMISE, text, name))
         return outcome
 

@@ -20,7 +20,9 @@ class Rule(Struct, frozen=True):
 
 
 _ACCESS = r'(?:%\w+ = )?"llvm.(?:load|store)"\((?:%\w+, )?(%\w+)\) <\{'
-_CLAIM = "%address{n} = llvm.ptrtoint {1} : {ptr} to i64\nllvm.call @claim(%address{n}, %bytes{n}) : (i64, i64) -> ()\n{0}"
+_CLAIM = (
+    "%address{n} = llvm.ptrtoint {1} : {ptr} to i64\nllvm.call @claim(%address{n}, %bytes{n}) : (i64, i64) -> ()\n{0}"
+)
 
 
 def _size_of(element: str, count: str = "1") -> str:
@@ -118,7 +120,9 @@ def retarget(lowered: str, rules: list[Rule]) -> str | Gap:
     numbers = count()
     for rule in rules:
         body = re.sub(rule.pattern, lambda match: rule.new.format(*match.groups(""), n=next(numbers)), body)  # noqa: B023
-    if left := re.search(r'rocdl\.[\w.]+(?=")|llvm\.amdgcn[\w.]*|llvm\.inline_asm|llvm\.mlir\.addressof(?=")|llvm\.align\b', body):
+    if left := re.search(
+        r'rocdl\.[\w.]+(?=")|llvm\.amdgcn[\w.]*|llvm\.inline_asm|llvm\.mlir\.addressof(?=")|llvm\.align\b', body
+    ):
         return Gap(f"the flydsl backend has no model of {left[0]}")
     if body.count("@barrier") > 1:
         return Gap("the flydsl backend has no model of a second barrier")

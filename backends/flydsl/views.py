@@ -84,7 +84,9 @@ class Views:
         text, packed = ":".join(self._shape_and_stride("", layout)), b""
         for name, value in self.numbers.items():
             is_wide = name.startswith("_stride") and knobs.index_bits == 64
-            known = ["i64"] * is_wide + [f"div={lanes}"] * (name.startswith("_stride") and lanes > 1 and not value % lanes)
+            known = ["i64"] * is_wide + [f"div={lanes}"] * (
+                name.startswith("_stride") and lanes > 1 and not value % lanes
+            )
             text = re.sub(rf"\b{name}\b", f"?{{{' '.join(known)}}}" if known else "?", text)
             packed += struct.pack("<q" if is_wide else "<i", value)
         self.numbers = earlier

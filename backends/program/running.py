@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.oracles.case.exchange import Incident, Kind, Outcome, Reason, Refusal, Region
-from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
 from stridefuzz.oracles.case.program.steps import Scatter
 

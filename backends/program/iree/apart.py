@@ -12,7 +12,7 @@ def apart(run: Callable[[], Outcome]) -> Outcome:
     ours, theirs = os.pipe()
     if (child := os.fork()) == 0:
         try:
-            with open(theirs, "wb") as pipe:
+            with os.fdopen(theirs, "wb") as pipe:
                 try:
                     pickle.dump(run(), pipe)
                 except Exception as error:
@@ -20,7 +20,7 @@ def apart(run: Callable[[], Outcome]) -> Outcome:
         finally:
             os._exit(0)
     os.close(theirs)
-    with open(ours, "rb") as pipe:
+    with os.fdopen(ours, "rb") as pipe:
         sent = pipe.read()
     if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
         return Outcome.of(Ending(status).incident(Wording("the kernel")))

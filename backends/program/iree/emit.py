@@ -16,7 +16,14 @@ from stridefuzz.oracles.case.program.types import Type
 _DIALECTS = {"linalg": linalg.write_step, "stablehlo": stablehlo.write_step}
 # iree_hal_numerical_type_t, from runtime/src/iree/hal/buffer_view.h. The bindings of old releases lack some names.
 _INTEGER, _IEEE = 0x10, 0x21
-_NUMERICAL_TYPES = {"bool": 0x13, "bf16": 0x22, "f8e5m2": 0x24, "f8e4m3fn": 0x25, "f8e5m2fnuz": 0x26, "f8e4m3fnuz": 0x27}
+_NUMERICAL_TYPES = {
+    "bool": 0x13,
+    "bf16": 0x22,
+    "f8e5m2": 0x24,
+    "f8e4m3fn": 0x25,
+    "f8e5m2fnuz": 0x26,
+    "f8e4m3fnuz": 0x27,
+}
 
 
 def port_dtype(dtype: str) -> str:

@@ -22,7 +22,9 @@ def gather(out: Writer, table: Value, indices: Value, step: steps.Gather, result
     # Coordinates are extracted, since one operand can give a loop only one element.
     is_read = not step.depth
     loops = [f"%i{axis}" for axis in range(result.rank)]
-    lines = [f"%i{axis} = linalg.index {axis} : index" for axis in range(result.rank) if not (is_read and axis in taken)]
+    lines = [
+        f"%i{axis} = linalg.index {axis} : index" for axis in range(result.rank) if not (is_read and axis in taken)
+    ]
     places = []
     for number, axis in enumerate(step.axes):
         given, at = "%a" if is_read else f"%coordinate{number}", f"%at{number}"
@@ -73,7 +75,9 @@ def scatter(
     if axes[0]:
         leading = range(step.axis, step.axis + batch)
         table = transpose(out, table, order)
-        updates = transpose(out, updates, [*leading, *(each for each in range(updates.type.rank) if each not in leading)])
+        updates = transpose(
+            out, updates, [*leading, *(each for each in range(updates.type.rank) if each not in leading)]
+        )
     if batch != 1:
         indices, updates = (_regrouped(out, each, 0, batch, -1) for each in (indices, updates))
     scalar, is_unique = element(table.type.dtype), step.combine == "none"

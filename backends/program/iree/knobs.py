@@ -10,6 +10,7 @@ Dialect = Literal["linalg", "stablehlo"]
 Device = Literal["llvm-cpu", "vmvx"]
 Cpu = Literal["generic", "host", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
 Level = Literal["O0", "O1", "O2", "O3"]
+LoopStep = Literal[1, 2, 3, 4]
 
 #: The flags behind each knob that is a switch.
 SWITCHES = {
@@ -72,7 +73,7 @@ class IreeKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
     static_axes: int = 0
     #: An `scf.for` does each step on `loop_step` slices at a time.
     loops: bool = False
-    loop_step: Literal[1, 2, 3, 4] = 1
+    loop_step: LoopStep = 1
 
     def flags(self) -> tuple[str, ...]:
         flags = ["--iree-hal-target-device=local", f"--iree-hal-local-target-device-backends={self.device}"]

@@ -82,13 +82,13 @@ class ModuleBackend(Backend[Call, Function]):
 def _aligned(case: Case[Call]) -> Case[Call]:
     """Each buffer lies against one of its guard pages."""
     buffers = tuple(replace(buffer, align=max(buffer.align, _ALIGN)) for buffer in case.buffers)
-    return replace(case, buffers=buffers, placements=("end" if case.seed & 1 else 0,) * len(buffers))  # type: ignore[arg-type]
+    return replace(case, buffers=buffers, placements=("end" if case.seed & 1 else 0,) * len(buffers))
 
 
 def _ports(case: Case[Call]) -> Ports:
     names = [buffer.name for buffer in case.buffers]
     arguments: list[Port | int | float] = []
-    results = []
+    results: list[Port] = []
     for position, argument in enumerate(case.op.arguments, 1):
         if isinstance(argument, Scalar | Real) and isinstance(argument.value, int | float):
             arguments.append(argument.value)

@@ -63,7 +63,9 @@ def transpose(out: Writer, x: Value, permutation: Sequence[int]) -> Value:
 
 def fill(out: Writer, result: Type, pattern: int) -> Value:
     value = f"{out.scalar(result.dtype, pattern)} : {element(result.dtype)}"
-    return out.value("filled", result, f"linalg.fill ins({value}) outs({out.destination(result).typed}) -> {tensor(result)}")
+    return out.value(
+        "filled", result, f"linalg.fill ins({value}) outs({out.destination(result).typed}) -> {tensor(result)}"
+    )
 
 
 def reverse(out: Writer, x: Value, axes: Sequence[int]) -> Value:

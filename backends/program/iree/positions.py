@@ -117,7 +117,10 @@ def _of_pack(step: steps.Pack, operand: Type, result: Type, at: Sequence[Size]) 
 @_position.register
 def _of_unpack(step: steps.Unpack, operand: Type, result: Type, at: Sequence[Size]) -> list[Size]:
     tiled = {axis: _divided(at[axis], tile) for axis, tile in zip(step.axes, operand.shape[result.rank :], strict=True)}
-    return [*(tiled[axis][0] if axis in tiled else at[axis] for axis in step.outer), *(rest for _, rest in tiled.values())]
+    return [
+        *(tiled[axis][0] if axis in tiled else at[axis] for axis in step.outer),
+        *(rest for _, rest in tiled.values()),
+    ]
 
 
 @_position.register

@@ -76,9 +76,14 @@ class Runtime:
             except _ERRORS as error:
                 return _refusal(error)
             if len(results) != len(ports.results):
-                raise BadInput(f"it has {len(results)} results, but the draw function gives {len(ports.results)} outputs")
+                raise BadInput(
+                    f"it has {len(results)} results, but the draw function gives {len(ports.results)} outputs"
+                )
             views = (results.get_as_object(slot, rt.HalBufferView) for slot in range(len(results)))
-            return [_result(view, case.buffers[port.slot], is_read=not in_place) for view, port in zip(views, ports.results, strict=True)]
+            return [
+                _result(view, case.buffers[port.slot], is_read=not in_place)
+                for view, port in zip(views, ports.results, strict=True)
+            ]
 
         outcome = run_program(ports, memory, call)
         for slot, buffer in buffers.items() if copied else ():

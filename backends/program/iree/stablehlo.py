@@ -33,15 +33,17 @@ def _write_dynamic(out: Writer, step: steps.AnyStep, operands: Sequence[Value], 
     match step:
         case steps.Slice() | steps.Split() if result.rank == x.type.rank:
             axes = window_of(step, x.type)
-            columns = zip(*((each.lowest, larger(each.highest + 1, each.lowest), each.stride) for each in axes), strict=True)
+            columns = zip(
+                *((each.lowest, larger(each.highest + 1, each.lowest), each.stride) for each in axes), strict=True
+            )
             part = _apply(out, "real_dynamic_slice", [x, *(_shape(out, each) for each in columns)], result)
             return _reverse(out, part, backwards(axes))
         case steps.Broadcast():
-            expands = {False: "known_nonexpanding_dimensions", True: "known_expanding_dimensions"}
+            grows = [step.sizes[new] not in (-1, 1) for new in step.axes]
             known = [
-                f"{name} = array<i64: {', '.join(map(str, axes))}>"
-                for grows, name in expands.items()
-                if (axes := [old for old, new in enumerate(step.axes) if (step.sizes[new] not in (-1, 1)) == grows])
+                f"known_{word}_dimensions = array<i64: {', '.join(numbers)}>"
+                for word, wanted in (("nonexpanding", False), ("expanding", True))
+                if (numbers := [str(axis) for axis, each in enumerate(grows) if each == wanted])
             ]
             attributes = f", dims = {listed(step.axes)} {{{', '.join(known)}}}"
             return _apply(out, "dynamic_broadcast_in_dim", [x, _shape(out, result.shape)], result, attributes)
@@ -219,7 +221,7 @@ def _scatter(out: Writer, step: steps.Scatter, whole: Value, indices: Value, par
     with out.nested() as lines:
         old, new = Value("%old", scalar), Value("%new", scalar)
         if step.combine not in ("none", "any"):
-            new = write_step(out, steps.Elementwise((), step.combine), [old, new], scalar)  # type: ignore[arg-type]
+            new = write_step(out, steps.Elementwise((), step.combine), [old, new], scalar)
     types = f"({whole.tensor}, {indices.tensor}, {part.tensor}) -> {whole.tensor}"
     text = [
         f'"stablehlo.scatter"({whole}, {indices}, {part}) ({{',

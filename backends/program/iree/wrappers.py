@@ -15,7 +15,9 @@ from stridefuzz.oracles.case.program.types import Selection, Type
 Write = Callable[[Writer, steps.AnyStep, Sequence[Value], Type], Value]
 
 
-def with_erased_shapes(write: Write, out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: Type) -> Value:
+def with_erased_shapes(
+    write: Write, out: Writer, step: steps.AnyStep, operands: Sequence[Value], result: Type
+) -> Value:
     """Raises `NoSpelling` where the step needs the sizes that it has."""
     # These may mix what they know of one size.
     is_mixed = isinstance(step, steps.Concat) and not out.knobs.inserts
@@ -30,7 +32,9 @@ def with_erased_shapes(write: Write, out: Writer, step: steps.AnyStep, operands:
     for x, cast in zip(operands, casts, strict=True):
         for axis, (old, new) in enumerate(zip(x.type.shape, cast.type.shape, strict=True)):
             if isinstance(old, int) and new != old:
-                out.bound[_standing_for(old)] = out.once("size", f"tensor.dim {cast}, {out.index(axis)} : {cast.tensor}")
+                out.bound[_standing_for(old)] = out.once(
+                    "size", f"tensor.dim {cast}, {out.index(axis)} : {cast.tensor}"
+                )
     return _cast(out, write(out, step, casts, erased), result)
 
 

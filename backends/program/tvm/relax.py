@@ -48,7 +48,9 @@ def expression(
             text = _slice(x, step.index, sizes, axes)
             if knobs.dynamic_slices:
                 known = f'relax.TensorType({list(part.shape)}, "{dtype_name(part.dtype)}")'
-                text = _dynamic_slice(x, step.index, value, known if part.is_static else f"builder.normalize({text}).ty")
+                text = _dynamic_slice(
+                    x, step.index, value, known if part.is_static else f"builder.normalize({text}).ty"
+                )
             text = text if knobs.dynamic_slices and part.is_static else _pinned(text, value, part)
             dropped = [axis for axis, entry in zip(axes, step.index, strict=True) if isinstance(entry, int)]
             return f"op.squeeze({text}, {dropped})" if dropped else text

@@ -134,7 +134,7 @@ def _draw_passing(draw: Draw, plan: KernelPlan) -> None:
         soffset=soffset,
         loop=loop if knobs.via != "shared" and knobs.method not in ("copy", "vector") else "none",
         tensors=tensors and is_plain and not soffset,
-        align=align if align * 8 >= bits else 0,  # type: ignore[arg-type]
+        align=align if align * 8 >= bits else 0,
     )
 
 

@@ -50,7 +50,7 @@ class IreeGenerator(ProgramGenerator):
             name: draw.flag((dialect == "linalg" or name == "loops") * (1 if name == spelling else 0.04))
             for name in _SPELLINGS
         }
-        static_axes, loop_step = draw.choice(range(8), [4] + [1] * 7), draw.choice((1, 2, 3, 4))
+        static_axes, loop_step = draw.choice(range(8), [4] + [1] * 7), draw.choice(get_args(iree.LoopStep))
         drawn = iree.IreeKnobs(
             dialect=dialect,
             device=draw.setting("device", get_args(iree.Device), (5, 1)),

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from stridefuzz.oracles.blame.program.cast_keys import cast_key
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
-from stridefuzz.oracles.case.program.steps import AnyStep, Cast, Constant, Pack, Pad
+from stridefuzz.oracles.case.program.steps import AnyStep, Bitcast, Cast, Constant, Elementwise, Pack, Pad, Scatter
 from stridefuzz.oracles.meaning import casts
 from stridefuzz.oracles.meaning.casts import ValueClass
 from stridefuzz.oracles.meaning.program.steps import carry
@@ -27,6 +27,8 @@ class Suspect(Struct):
     #: What was cast to make it, and whether it is wrong.
     patterns: np.ndarray
     wrong: np.ndarray
+    #: No later step computes, so none can hide a wrong value.
+    is_only_moved: bool
 
     @property
     def classes(self) -> np.ndarray:
@@ -47,6 +49,8 @@ class Suspect(Struct):
             # Nothing sets such values apart, so all must fail, though a wrong scale spares 0.
             alike |= (self.classes == ValueClass.EXACT) & (self.patterns != 0)
         alike &= self.origins > 0
+        if self.is_only_moved:
+            return bool(self.wrong[alike].all())
         return bool(np.isin(self.origins[alike], self.origins[self.wrong]).all())
 
     @property
@@ -89,7 +93,10 @@ def suspects(values: Values, result: int, wrong: np.ndarray) -> Iterator[Suspect
             continue
         origins = values.origins(value, is_cast).get(result) if is_cast.any() else None
         if origins is not None and (spoiled := wrong & (origins.ravel() > 0)).any():
-            yield Suspect(value, source, target, origins.ravel(), patterns.ravel()[origins.ravel() - 1], spoiled)
+            later = (each for number, each in values.graph.numbered_steps() if number > value)
+            is_only_moved = not any(isinstance(each, Cast | Bitcast | Elementwise | Scatter) for each in later)
+            cast = patterns.ravel()[origins.ravel() - 1]
+            yield Suspect(value, source, target, origins.ravel(), cast, spoiled, is_only_moved)
 
 
 def _literals(values: Values, step: AnyStep, result: np.ndarray) -> np.ndarray:

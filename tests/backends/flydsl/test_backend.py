@@ -235,3 +235,38 @@ def test_a_campaign_finds_the_stride_bug_once_and_shows_it_again(cli, tmp_path):
     done = standalone(folder / "repro.py")
     assert done.returncode == 1
     assert "expected" in done.stdout
+
+
+SLICES = Layout((4, 5), (1, 8)), Layout((4, 5), (1, 4))
+
+
+@pytest.mark.parametrize(
+    "knobs",
+    [
+        {"loop": "prefetch", "dynamic": "shapes"},
+        {"buffer": True, "bounds": "layout", "tensors": True, "dynamic": "shapes", "index_bits": 64},
+        {"buffer": True, "bounds": "predicate", "predicate": "1" * 12 + "0" * 8, "loop": "plain"},
+        {"tensors": True, "align": 16},
+    ],
+)
+def test_loops_bounds_and_tensor_arguments_copy_right_here_and_in_the_reproducer(flydsl, knobs, tmp_path):
+    case = copy_case(*SLICES, method="slices", atom_bits=64, via="registers", **knobs)
+    assert flydsl.check(case).verdict is None
+    if knobs.get("bounds") == "layout":
+        assert standalone(reproducer(flydsl, case, tmp_path)).returncode == 0
+
+
+def test_soffset_moves_an_atom_by_elements(flydsl):
+    case = copy_case(Layout(8, 1), Layout(4, 1), atom_bits=64, via="registers", buffer=True, soffset=True)
+    case = replace(case, op=replace(case.op, src=replace(case.op.src, layout=Layout(4, 1), offset=4)))
+    assert '"soffset", fx.Int32(4)' in source.launch_of(case).kernel.source
+    assert flydsl.check(case).verdict is None
+
+
+def test_an_alignment_that_the_ir_claims_and_the_address_lacks_is_a_broken_promise(flydsl, tmp_path):
+    case = copy_case(Layout((4, 2), (1, 6)), Layout((4, 2), (1, 4)), atom_bits=64, via="registers")
+    verdict = flydsl.check(case).verdict
+    assert verdict.kind == Kind.PROMISE
+    assert verdict.summary == "the LLVM IR claims 8-byte alignment for byte 12 of src, which has 4"
+    done = standalone(reproducer(flydsl, case, tmp_path))
+    assert done.returncode == 1 and "claims 8-byte alignment" in done.stdout + done.stderr

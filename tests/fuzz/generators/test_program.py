@@ -17,6 +17,7 @@ from stridefuzz.generators.program import features as program_features
 from stridefuzz.generators.program.casts import Sweep
 from stridefuzz.generators.program.draft import Domain
 from stridefuzz.generators.program.graphs import draw_graph
+from stridefuzz.generators.program.steps import KINDS
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput
@@ -83,6 +84,31 @@ def test_drawn_programs_are_valid_and_varied(target):
         features |= {"several"} if len(graph.inputs) > 1 and len(graph.results) > 1 else set()
     assert len(kinds) >= 19
     assert features >= {"dynamic", "empty", "strided", "narrow float", "shared", "several"}
+
+
+@pytest.fixture(scope="module", params=[IREE, TVM], ids=["iree", "tvm"])
+def campaign(request):
+    """The first case of each program, for a round of all pairs of steps."""
+    sequence = Sequence(request.param.generator, 0)
+    starts = range(0, len(KINDS) ** 2 * sequence.per_kernel, sequence.per_kernel)
+    return [next(sequence.shapes(start, start + 1)).cases[0] for start in starts]
+
+
+def test_one_round_brings_most_pairs_of_steps_together(campaign):
+    met = set()
+    for graph in (case.op.graph for case in campaign):
+        made = dict(graph.numbered_steps())
+        met |= {(made[x].kind, step.kind) for step in graph.steps for x in step.operands if x in made}
+    names = {kind.name for kind in KINDS}
+    assert len({pair for pair in met if names.issuperset(pair)}) > 0.8 * len(KINDS) ** 2
+
+
+def test_each_kind_of_step_is_drawn_on_dynamic_shapes_and_indices_leave_their_axes(campaign):
+    drawn = [(step, case.op.graph.types[step.operands[0]]) for case in campaign for step in case.op.graph.steps]
+    assert {step.kind for step, operand in drawn if not operand.is_static} >= {kind.name for kind in KINDS}
+    assert any(step.kind == "scatter" and step.per_element and not operand.is_static for step, operand in drawn)
+    for kind in ("gather", "scatter"):
+        assert any(step.kind == kind and step.outside != "none" for step, _ in drawn)
 
 
 def test_a_batch_is_compiled_with_one_set_of_flags():

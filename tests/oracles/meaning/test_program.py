@@ -38,6 +38,18 @@ GRID = [[1, 2, 3], [4, 5, 6]]
         (Gather((0, 1), 0, per_element=True), [GRID, [[1, 0, 1]]], [[4, 2, 6]]),
         (Scatter((0, 1, 2), 1), [GRID, [2, 0], [[7, 8], [9, 0]]], [[8, 2, 7], [0, 5, 9]]),
         (Scatter((0, 1, 2), 1, per_element=True), [GRID, [[2], [0]], [[7], [8]]], [[1, 2, 7], [8, 5, 6]]),
+        (Gather((0, 1), 1, outside="from end"), [GRID, [-1, 0, -3]], [[3, 1, 1], [6, 4, 4]]),
+        (Gather((0, 1), 0, depth=2), [GRID, [[1, 2], [0, 1]]], [6, 2]),
+        (Gather((0, 1), 1, clamps=True, window=2), [GRID, [5]], [[[2, 3]], [[5, 6]]]),
+        (Gather((0, 1), 0, per_element=True), [GRID, [[1, 0]]], [[4, 2]]),
+        (Scatter((0, 1, 2), 0, depth=2, outside="skipped"), [GRID, [[0, 3], [1, 0]], [7, 8]], [[1, 2, 3], [8, 5, 6]]),
+        (Scatter((0, 1, 2), 0, outside="from end"), [[1, 2, 3], -1, 7], [1, 2, 7]),
+        (Scatter((0, 1, 2), 0, combine="add"), [[1, 2, 3], [2, 0, 2], [10, 20, 30]], [21, 2, 43]),
+        (Scatter((0, 1, 2), 0, combine="min"), [[1, 2], [1, 1], [5, -1]], [1, 0xFFFFFFFF]),
+        (steps.Pad((0,), (-3,), (2,), (0,), value=9), [[1, 2]], [9]),
+        (steps.Pad((0,), (3,), (0,), (0,), "wrap"), [[1, 2]], [2, 1, 2, 1, 2]),
+        (steps.Split((0,), 0, 3, 2), [[1, 2, 3, 4, 5]], [5]),
+        (steps.Split((0,), 0, (1, 7), 1), [[1, 2, 3]], [2, 3]),
         (steps.Repeat((0,), 0, 2), [[1, 2]], [1, 1, 2, 2]),
         (steps.Repeat((0,), 1, 2, tiles=True), [GRID], [[1, 2, 3, 1, 2, 3], [4, 5, 6, 4, 5, 6]]),
         (steps.Bitcast((0,), "i16"), [[0x00020001]], [[1, 2]]),
@@ -85,9 +97,9 @@ def test_a_symbolic_slice_selects_what_python_does_at_every_size(step):
             assert bounds(axis.count)[0] <= count <= bounds(axis.count)[1]
 
 
-def result_image(graph, values):
+def result_image(graph, *values):
     program = Program(graph)
-    return ProgramMeaning(Latitude()).expect(Case(program, program.buffers(1, [values]))).images["out0"]
+    return ProgramMeaning(Latitude()).expect(Case(program, program.buffers(1, values))).images["out0"]
 
 
 def test_an_undefined_cast_is_unjudged_wherever_it_moves():
@@ -103,3 +115,17 @@ def test_a_nan_is_judged_by_its_bits_until_it_is_cast():
     assert result_image(Graph(inputs, (cast,), (1,)), nan_and_one).any_nan.tolist() == [True, False]
     bits = result_image(Graph(inputs, (cast, steps.Bitcast((1,), "i16")), (2,)), nan_and_one)
     assert bits.unjudged.tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("step", "indices", "unjudged"),
+    [
+        (steps.Pad((0,), (3,), (1,), (0,), "reflect"), (0,), [1, 0, 0, 0, 0, 0, 0]),
+        (Scatter((0, 1, 0), 0, combine="any"), (2, 0, 2), [0, 0, 1]),
+        (Gather((0, 1), 0, outside="unspecified"), (0, 3, 2), [0, 1, 0]),
+        (Scatter((0, 1, 0), 0, outside="unspecified"), (0, 4, 2), [1, 1, 1]),
+    ],
+)
+def test_only_what_a_specification_leaves_open_is_unjudged(step, indices, unjudged):
+    graph = Graph((Input("i32", (3,)),) * 2, (step,), (2,))
+    assert result_image(graph, (), indices).unjudged.tolist() == unjudged

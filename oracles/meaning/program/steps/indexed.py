@@ -21,7 +21,9 @@ def _places(step: Indexed, table: np.ndarray, indices: np.ndarray) -> np.ndarray
         given = given % sizes if step.wraps else given.clip(0, sizes - max(step.window, 1)) if step.clamps else given
         given = given[..., None, :] + np.arange(step.window)[:, None] if step.window else given
     is_inside = ((given >= 0) & (given < sizes)).all(-1)
-    require(step.outside in ("skipped", "unspecified") or bool(is_inside.all()), f"a {step.kind}'s index is out of range")
+    require(
+        step.outside in ("skipped", "unspecified") or bool(is_inside.all()), f"a {step.kind}'s index is out of range"
+    )
     coordinates = np.moveaxis(given.clip(0, sizes - 1), -1, 0)
     positions = np.arange(table.size).reshape(table.shape)
     if step.per_element:

@@ -50,7 +50,9 @@ def _leeway_of_pad(step: steps.Pad, operands: Arrays) -> np.ndarray | None:
     if step.mode != "reflect":
         return None
     shape = operands[0].shape
-    once = [(min(low, size - 1), min(high, size - 1)) for low, high, size in zip(step.low, step.high, shape, strict=True)]
+    once = [
+        (min(low, size - 1), min(high, size - 1)) for low, high, size in zip(step.low, step.high, shape, strict=True)
+    ]
     rest = np.array([step.low, step.high]).T - once
     return np.pad(np.pad(np.zeros(shape, np.uint8), once), rest, constant_values=UNDEFINED)
 
