@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from stridefuzz.backends.flydsl import plan as fly
 from stridefuzz.backends.flydsl.plan import Dynamic, FlyKnobs, Misfit
+from stridefuzz.backends.flydsl.validation import validate
 from stridefuzz.draw.generator import Generator, Traits
 from stridefuzz.generators import layouts
 from stridefuzz.generators.flydsl.plans import KernelPlan, draw_matrix_shape, draw_plan
@@ -73,7 +74,7 @@ class FlyDSLGenerator(Generator[KernelPlan | None]):
         )
 
     def admit(self, case: Case[Copy]) -> None:
-        fly.validate(case)
+        validate(case)
         for view, derivation in case.op.derived:
             derived, layout = algebra.derive(derivation), view.layout
             if derived.size != layout.size or algebra.table(derived) != algebra.table(layout):
