@@ -12,6 +12,7 @@ from stridefuzz.oracles.judge.returns import wrong_returns
 from stridefuzz.oracles.judge.strays import stray_access, stray_writes
 from stridefuzz.oracles.judge.symptom import Symptom, site_of, without_numbers
 from stridefuzz.oracles.judge.trial import Trial
+from stridefuzz.oracles.judge.wraps import site_by
 
 _KINDS = list(Kind)
 
@@ -98,7 +99,7 @@ def _of_memory_and_events(trial: Trial, events: list[Access | Incident]) -> list
         if event.where:
             located.setdefault((symptom.kind, symptom.buffer), event)
     measured = [
-        replace(symptom, text=f"{symptom.text}, at {line.where}", site=site_of(line.where, line.site))
+        replace(symptom, text=f"{symptom.text}, at {line.where}", site=site_by(symptom.cause, line))
         if (line := located.get((symptom.kind, symptom.buffer)))
         else symptom
         for symptom in seen

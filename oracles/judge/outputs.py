@@ -105,6 +105,9 @@ class _Wrong:
             name, offset = found
             text = f"was read from {locate_stored(self.trial, name, offset)}"
             text = self._symptom(Kind.OVERREAD, mask, text).text
+            source = next(region for region in self.trial.outcome.regions if region.name == name)
+            if wrap := Wraps(self.trial.case, name).onto(self.trial.expectation.images[name].seen_byte(offset, source)):
+                return Symptom(Kind.OVERREAD, f"{wrap}: {text}", WRAPPED, name, is_poisoned=True)
             return Symptom(Kind.OVERREAD, text, BEFORE if offset < 0 else "", name, is_poisoned=True)
         symptom = self._symptom(Kind.UNINITIALISED, mask, "is made from bytes that nothing wrote")
         return replace(self._with_its_read(symptom), is_poisoned=True)

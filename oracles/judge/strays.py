@@ -8,9 +8,9 @@ import numpy as np
 from stridefuzz.oracles.case.exchange import Access, Image, Kind, Region
 from stridefuzz.oracles.case.holes import spread
 from stridefuzz.oracles.judge.elements import count, first_true, held, output_mask, wrong_mask
-from stridefuzz.oracles.judge.symptom import Measure, Symptom, site_of
+from stridefuzz.oracles.judge.symptom import Measure, Symptom
 from stridefuzz.oracles.judge.trial import Trial
-from stridefuzz.oracles.judge.wraps import WRAPPED, Wraps
+from stridefuzz.oracles.judge.wraps import WRAPPED, Wraps, site_by
 
 # Fewer bytes than this turn up in poison by chance.
 _TRACEABLE_BYTES = 4
@@ -188,9 +188,7 @@ def stray_access(trial: Trial, access: Access) -> Symptom:
     if wrap := Wraps(trial.case, access.buffer).onto(access.offset):
         text = f"{wrap}: {text}"
     text += f", at {access.where}" if access.where else ""
-    measures = reach(access.offset, access.offset + max(access.size, 1), size) if access.buffer else ()
-    cause, site = BEFORE if access.offset < 0 else "", site_of(access.where, access.site)
-    if wrap:
-        # It is another bug than a missing mask in the same line, and how far it goes says nothing.
-        cause, site, measures = WRAPPED, site and f"{WRAPPED} in {site}", ()
-    return Symptom(kind, text, cause, access.buffer, site=site, measures=measures, nest="" if wrap else access.nest)
+    is_measured = access.buffer and not wrap
+    measures = reach(access.offset, access.offset + max(access.size, 1), size) if is_measured else ()
+    cause = WRAPPED if wrap else BEFORE if access.offset < 0 else ""
+    return Symptom(kind, text, cause, access.buffer, site=site_by(cause, access), measures=measures)

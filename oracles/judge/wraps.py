@@ -2,12 +2,20 @@
 
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.exchange import Access, Incident
 from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.judge.symptom import site_of
 
 #: The cause of a symptom that a wrapped offset explains.
 WRAPPED = "wrapped offset"
 _TURN = 1 << 32
+
+
+def site_by(cause: str, event: Access | Incident) -> str:
+    """An offset that wraps is another bug than a missing mask in the same line."""
+    site = site_of(event.where, event.site)
+    return f"{WRAPPED} in {site}" if site and cause == WRAPPED else site
 
 
 class Wraps:

@@ -16,10 +16,10 @@ _COMPLEX, _PASSED_BY_REFERENCE = 3, 4
 _TRANSPARENT = {f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")}
 _POINTERS = {"DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type"}
 _RECORDS = {"DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type"}
-# CUDA's narrow floats wrap an integer.
-_WRAPPED_FLOATS = ("__half", "__nv_bfloat16")
 # No calling convention looks at the fields of a larger struct.
 _MOST_IN_REGISTERS = 64
+# How a wider one is passed depends on the flags of the build.
+_WIDEST_VECTOR = 16
 
 
 def attribute(die: Any, name: str) -> Any:
@@ -79,7 +79,7 @@ class DeclaredType:
             encoding = attribute(die, "encoding")
             return ARRAY if encoding == _COMPLEX else _FORMS.get(encoding, OTHER) if self.size <= 8 else OTHER
         if die.tag in _RECORDS:
-            return OTHER if attribute(die, "declaration") else FLOAT if name_of(die) in _WRAPPED_FLOATS else STRUCT
+            return OTHER if attribute(die, "declaration") else STRUCT
         named = {"DW_TAG_enumeration_type": SIGNED, "DW_TAG_array_type": ARRAY}
         return POINTER if die.tag in _POINTERS else named.get(die.tag, OTHER)
 
@@ -126,8 +126,9 @@ class DeclaredType:
                 attribute(die, "bit_size"),
                 attribute(die, "data_member_location"),
             )
-            if isinstance(byte, list):
-                raise BadInput(f"{self.name} has a virtual base; wrap the kernel in a function that makes one")
+            # The place of a virtual base is known only at run time, and an empty one has none.
+            if isinstance(byte, list) or (die.tag == "DW_TAG_inheritance" and own.form == STRUCT and not own.members):
+                continue
             own._asked_align = max(own._asked_align, attribute(die, "alignment") or 0)
             offset = 8 * (byte or 0) + (attribute(die, "data_bit_offset") or 0)
             if "DW_AT_bit_offset" in die.attributes:
@@ -161,6 +162,8 @@ class DeclaredType:
 
     def _declaring(self, name: str) -> str:
         if self.form == ARRAY and self._is_vector:
+            if self.size > _WIDEST_VECTOR:
+                raise BadInput(f"{self.name} cannot be passed by value, nor in a small struct; pass a pointer to it")
             return f"{self.target._declaring(name)} __attribute__((vector_size({self.size})))"
         if self.form == ARRAY:
             return self.target._declaring(f"{name}[{self.count}]")
@@ -202,12 +205,14 @@ class DeclaredType:
             return self.form == ARRAY and self.target._needs_constructor()
         own = name_of(self.die).partition("<")[0]
         for die in self.die.iter_children():
+            if attribute(die, "virtuality"):
+                return True
             if die.tag == "DW_TAG_subprogram" and not (attribute(die, "artificial") or attribute(die, "defaulted")):
                 taken = [
                     DeclaredType(target_of(each)) for each in die.iter_children() if not attribute(each, "artificial")
                 ]
                 copies = len(taken) == 1 and taken[0].form == POINTER and taken[0].target.die is self.die
-                if name_of(die) == f"~{own}" or (name_of(die) == own and copies) or attribute(die, "virtuality"):
+                if name_of(die) == f"~{own}" or (name_of(die) == own and copies):
                     return attribute(self.die, "calling_convention") in (None, _PASSED_BY_REFERENCE)
         return any(member.type._needs_constructor() for member in self.members)
 

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from stridefuzz.backends.call.c.declared import ARRAY, DeclaredType
-from stridefuzz.backends.call.c.signature import POINTER, STRUCT, VOID
+from stridefuzz.backends.call.c.declared import ARRAY, DeclaredType, name_of
+from stridefuzz.backends.call.c.signature import FLOAT, POINTER, STRUCT, VOID, CType
 from stridefuzz.oracles.case.arguments import Argument, Items, Pointer, Real, Record, Scalar
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, unknown
 from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.structs import StructType
+
+# CUDA's narrow floats are structs round an integer.
+_WRAPPED_FLOATS = ("__half", "__nv_bfloat16")
 
 
 @dataclass(eq=False)
@@ -141,18 +144,16 @@ def _items(argument: Argument) -> Sequence[Argument] | None:
 
 
 def _number(name: str, argument: Argument, type: DeclaredType) -> int:
-    number = type.number
+    number = CType(FLOAT, 2, name_of(type.die)) if name_of(type.die) in _WRAPPED_FLOATS else type.number
     if number and number.size and isinstance(argument, Scalar | Real):
         # As 'N' is in C.
         if isinstance(argument.value, str) and len(_text(argument)) == 2 and number.size == 1:
             return _text(argument)[0]
         if isinstance(argument.value, int | float):
             return number.word(argument)
-    advice = {
-        STRUCT: "; give it draw.struct(name=value)",
-        ARRAY: f" where it has room for {type.form == ARRAY and type.count}",
-    }
-    raise _misfit(name, argument, type, advice.get(type.form, ""))
+    if type.form == ARRAY:
+        raise _misfit(name, argument, type, f" where it has room for {type.count}")
+    raise _misfit(name, argument, type, "; give it draw.struct(name=value)" * (type.form == STRUCT))
 
 
 def _misfit(name: str, argument: Argument, type: DeclaredType, advice: str) -> BadInput:

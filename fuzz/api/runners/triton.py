@@ -9,6 +9,7 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.gpu.choice import Wanted, choose_device
 from stridefuzz.backends.gpu.grid import GridSpec, OfLaunch
 from stridefuzz.generators.call.draw import KernelDraw
+from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
@@ -49,6 +50,11 @@ class Triton(Runner):
         self._arguments = OfLaunch(arguments) if arguments else None
         self.name = self._kernel.name
         self.description = f"The Triton kernel {self._kernel.name}"
+
+    def beside(self, reference: UserFunction) -> Runner:
+        if not self._arguments:
+            reference.kernels_names = self._kernel.function.arg_names
+        return super().beside(reference)
 
     def draw(self, draw: KernelDraw) -> None:
         for configurations in self._kernel.configurations.values():

@@ -79,7 +79,8 @@ class CallGenerator(Generator[None]):
         reversed_layouts = (Layout(layout.sizes[::-1], layout.strides[::-1]) for layout in layouts)
         sizes = layouts[0].sizes
         layout = "sparse" if any(buffer.holes for buffer in case.buffers) else layout_class(*reversed_layouts)
-        dtypes = "+".join({buffer.dtype: None for buffer in case.buffers})
+        pairs = zip(case.buffers, case.op.contracts, strict=True)
+        dtypes = "+".join({"struct" if contract.struct else buffer.dtype: None for buffer, contract in pairs})
         return Traits(dtypes, len(sizes), layout, sizes[-1] if sizes else 1)
 
     def admit(self, case: Case[Call]) -> Redrawn:

@@ -26,7 +26,7 @@ class Strides:
     def __init__(self, draw: NumberDraw, *, may_be_far: bool) -> None:
         self._draw = draw
         self._is_strided = draw.choice(_CASES) != _CASES[0]
-        self._is_far = draw.evenly(0, _FAR_EVERY - 1) == _FAR_EVERY - 1 and may_be_far
+        self._is_far = draw.evenly(0, _FAR_EVERY - 1 if may_be_far else 0) == _FAR_EVERY - 1
 
     def draw(self, way: str, sizes: tuple[int, ...], unit: int, max_span: int | None) -> tuple[int, ...]:
         """A row is padded by multiples of `unit`. Every case takes as many choices, so that none shifts the next."""
@@ -50,7 +50,8 @@ class Strides:
         if is_strided and self._is_far and reach and movable and sizes[movable[-1]] <= _MOST_FAR_ROWS:
             near, steps = strides[movable[-1]], sizes[movable[-1]] - 1
             # An offset that wraps then comes down between two rows, and not on one.
-            far = min(-(-reach // steps) + near + (1 << 16) + 4099 * jitter, _MOST_STRIDE)
+            aside = near + (1 << 16) + 4099 * jitter
+            far = min(-(-reach // steps) + aside, _MOST_STRIDE - aside * (steps > 1))
             far = far if max_span is None else min(far, (max_span - near) // steps)
             strides[movable[-1]] = max(far - (far - near) % max(unit, _GRAIN), near)
         return tuple(strides)

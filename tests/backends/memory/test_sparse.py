@@ -113,6 +113,18 @@ def test_a_read_just_after_a_far_row_is_seen_and_is_no_wrap(in_c):
     assert verdict.summary.startswith("a read of 2 bytes at byte 8 of x, which it may not read, at k.c")
 
 
+@pytest.mark.parametrize("checks", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_wrap_has_one_key_wherever_it_comes_down(in_c, checks):
+    def key_at(pitch):
+        def draw(d):
+            return d.input("u16", (3, 1), (pitch, 1)), d.output("u16", (3, 1)), 3, 1, pitch, 1
+
+        kernel = in_c("signed_load", draw, checks=checks)
+        return checker(kernel).check(replace(cases(kernel, 1)[0], placements=(2048, 0))).verdict.keys
+
+    assert key_at(2**31 - 15) == key_at(2**30 + 999)
+
+
 def at_pitch(pitch, rows=5):
     return lambda draw: (draw.input("u32", (rows, 2), (pitch, 1)), draw.output("u32", (rows, 2)))
 

@@ -80,7 +80,9 @@ def test_a_kernel_that_ignores_a_pitch_keeps_one_gap():
 
 
 def test_a_runner_without_sparse_buffers_is_given_none():
-    assert max(map(span, layouts(target("any", kernel=["program"], runner=sf.Command)))) <= 2**16
+    command = target("any", kernel=["program"], runner=sf.Command)
+    assert max(map(span, layouts(command))) <= 2**16
+    assert all(command.generator.admit(case).case == case for case in cases(command, 100))
 
 
 @pytest.mark.parametrize(
