@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from calls import cases, reproduced, verdicts
+from copy_kernels import EMULATED
 from inprocess import checker, fuzzed
 
 import stridefuzz as sf
@@ -141,6 +142,12 @@ def test_an_array_of_structs_has_the_compilers_padding():
 def test_what_does_not_fit_the_declaration_is_named(symbol, draw, message):
     with pytest.raises(BadInput, match=message):
         verdicts(target(symbol, draw, lambda *_, **__: None), 1)
+
+
+@pytest.mark.parametrize("arch", EMULATED)
+def test_other_processors_get_structs_and_tables_in_their_own_way(arch):
+    for row in (("by_value", values, flattened), ("by_pointer", rows, copy_rows), ("gather", table, stack)):
+        assert sf.check(target(*row, arch=arch), cases=300, seed=0) == 300
 
 
 @pytest.mark.slow
