@@ -51,10 +51,10 @@ class Triton(Runner):
         self.name = self._kernel.name
         self.description = f"The Triton kernel {self._kernel.name}"
 
-    def beside(self, reference: UserFunction) -> Runner:
+    def beside(self, reference: UserFunction, home: Path) -> Runner:
         if not self._arguments:
             reference.kernels_names = self._kernel.function.arg_names
-        return super().beside(reference)
+        return super().beside(reference, home)
 
     def draw(self, draw: KernelDraw) -> None:
         for configurations in self._kernel.configurations.values():
