@@ -1,10 +1,16 @@
 """What a case costs whose input spans 8 GiB, beside a dense one with the same live bytes."""
 
+import os
+from math import inf
+from time import process_time
+
 import triton
 import triton.language as tl
-from baseline import campaign_rate
 
 import stridefuzz as sf
+from stridefuzz.worker.checker import Checker
+from stridefuzz.worker.fuzzer import Fuzzer
+from stridefuzz.worker.messages import Fuzz
 
 SPAN = (8 << 30) // 4
 COLUMNS = 1024
@@ -30,11 +36,11 @@ def matrices(most_rows: int, *, is_sparse: bool):
     return draw
 
 
-#: With the number of cases to run.
+#: With the number of cases to run at the fewest rows.
 RUNNERS = {
-    "C": (sf.C("sparse.c", "copy_rows"), 60_000),
-    "Python": (sf.Python(copy), 6000),
-    "Triton": (sf.Triton(copy_rows, lambda rows: rows, device="cpu"), 4000),
+    "C": (sf.C("sparse.c", "copy_rows"), 20_000),
+    "Python": (sf.Python(copy), 4000),
+    "Triton": (sf.Triton(copy_rows, lambda rows: rows, device="cpu"), 2000),
 }
 ROWS = (8, 64)
 table = sf.kernels(
@@ -46,16 +52,25 @@ table = sf.kernels(
     }
 )
 
+
+def seconds_for(name: str, cases: int) -> float:
+    """Of a worker's own time, once it has built every variant. Start-up and guided search would hide the difference."""
+    fuzzer, seconds = Fuzzer(Checker(table[name], None)), []
+    for _ in range(3):
+        started, done = process_time(), 0
+        while done < cases:
+            progress = fuzzer.fuzz(Fuzz(0, done, cases, inf, inf))
+            assert not progress.failed
+            done = progress.stop
+        seconds.append(process_time() - started)
+    return min(seconds)
+
+
 if __name__ == "__main__":
+    os.environ["STRIDEFUZZ_GUIDANCE"] = "off"
     print(f"{'cases per CPU-second':28}{'dense':>10}{'sparse':>10}  cost (goal: under 3)")
-    for name, (_, cases) in RUNNERS.items():
+    for name, (_, most) in RUNNERS.items():
         for rows in ROWS:
-            dense, sparse = (
-                # The first run builds the variants.
-                [
-                    campaign_rate(f"{__file__}::{name}_{rows}_{way}", "--cases", str(count), "--seed", "0")
-                    for count in (500, cases)
-                ][-1]
-                for way in ("dense", "sparse")
-            )
+            cases = most * ROWS[0] // rows
+            dense, sparse = (cases / seconds_for(f"{name}_{rows}_{way}", cases) for way in ("dense", "sparse"))
             print(f"{f'sf.{name}, 3 to {rows} rows':28}{dense:10,.0f}{sparse:10,.0f}{dense / sparse:6.1f}x", flush=True)

@@ -19,9 +19,9 @@ from stridefuzz.backends.triton.choice import make_device
 from stridefuzz.backends.triton.decorated import Decorated
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch, TritonTensor
 from stridefuzz.backends.user_code import blame_user
-from stridefuzz.oracles.case.arguments import value_of
+from stridefuzz.oracles.case.arguments import Record, value_of
 from stridefuzz.oracles.case.call import Call
-from stridefuzz.oracles.case.errors import Untested
+from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Grounds, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
@@ -68,6 +68,8 @@ class TritonCallBackend(LaunchingBackend[Call]):
 
     def _launch(self, case: Case[Call], memory: PlacedBuffers) -> TritonLaunch:
         call, name = case.op, self._kernel.name
+        if any(type(each) is Record for each in call.arguments):
+            raise BadInput(f"{name} is a Triton kernel, which takes no struct; give its fields as a tuple")
         tensor = partial(TritonTensor, case, memory)
         arguments, keywords = call.split([value_of(each, tensor) for each in call.arguments])
         with blame_user(f"{name} cannot be launched"):

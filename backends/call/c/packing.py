@@ -81,7 +81,7 @@ class Packer:
             block.pointers |= {at // 8: target} if target else {}
         elif type.form == STRUCT and isinstance(argument, Record):
             self._put_fields(block, at, name, argument.fields, type)
-        elif type.form == STRUCT and items is not None and len(type.members) == 1:
+        elif type.form == STRUCT and items is not None and [each.type.form for each in type.members] == [ARRAY]:
             self._put(block, at, name, argument, type.members[0].type)
         elif type.form == STRUCT and isinstance(argument, Scalar | Items) and items and len(items) <= len(type.fields):
             self._put_fields(block, at, name, list(zip(type.fields, items, strict=False)), type)

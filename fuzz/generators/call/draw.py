@@ -162,6 +162,10 @@ class KernelDraw(NumberDraw):
 
     def struct(self, /, **fields: object) -> Any:
         """A struct with these fields, for a parameter that takes one or points to one. Any others are zero."""
+        if odd := [name for name in fields if not name.isidentifier()]:
+            raise BadInput(
+                f"{odd[0]!r} is not the name of a field; give a struct within a struct as another draw.struct"
+            )
         return Fields(**fields)
 
     def _declare(

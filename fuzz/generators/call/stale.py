@@ -98,6 +98,8 @@ def _differences(stored: Case[Call], drawn: Case[Call]) -> Iterator[str]:
     for slot, ((old, placement), new) in enumerate(zip(stored.placed(), drawn.buffers, strict=False)):
         if placement != "end" and (placement + _lead(stored, slot)) % new.align:
             yield f"{new.name} lay at an address that is no multiple of {new.align}, which is now its alignment"
+        if old.values and old.holes and (old.holes, old.length) != (new.holes, new.length):
+            yield f"{new.name} is sparse, and its values were stored for other allowances"
         if not _holds(new, old) or (drawn.op.contracts[slot].is_drawn and new.values != old.values):
             yield f"{new.name} held values that it may not hold now"
 

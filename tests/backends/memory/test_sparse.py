@@ -150,6 +150,12 @@ def test_a_span_of_a_terabyte_takes_no_memory_and_a_longer_one_is_refused():
         cases(sf.kernel(sf.Python(copy), at_pitch(2**20, 9000), reference=copy), 1)
 
 
+def test_the_holes_of_a_layout_never_change():
+    # They decide which data each element of a stored case gets.
+    (case,) = cases(sf.kernel(sf.Python(copy), at_pitch(2**30, 3), reference=copy), 1)
+    assert (case.buffers[0].holes, case.buffers[0].length) == (((8192, 2**32 - 12288), (20480, 2**32 - 12288)), 6146)
+
+
 def test_a_case_that_was_stored_dense_keeps_its_bytes():
     kernel = sf.kernel(sf.Python(copy), at_pitch(2**17), reference=copy)
     (case,) = cases(kernel, 1)

@@ -195,6 +195,7 @@ def test_the_summary_names_the_dtype_of_every_buffer():
         (lambda d: d.pointers([None], dtype="i32"), "i64 or u64"),
         (lambda d: d.input("u8", 1).data_ptr(), "return the buffer itself"),
         (lambda d: ({"n": 1},), "draw.struct"),
+        (lambda d: d.struct(**{"a.b": 1}), "'a.b' is not the name of a field"),
         (lambda d: {"not a name": 1}, "by the name 'not a name'"),
         (lambda d: d.input(BLOCK, 1, values={"q": (0, 1)}), "field 'q'"),
         (lambda d: d.input({"q": "i4"}, 1), "give the bytes"),
