@@ -18,7 +18,13 @@ from stridefuzz.backends.ptx.errors import Unsupported
 from stridefuzz.backends.ptx.module import caveats
 from stridefuzz.backends.torch.choice import torch_device
 from stridefuzz.backends.torch.device import ALIGNMENT, BytesAt, Launches
-from stridefuzz.backends.torch.errors import CANNOT_COMPILE, COMPILER_ERRORS, failure_of, refusing_extensions
+from stridefuzz.backends.torch.errors import (
+    CANNOT_COMPILE,
+    COMPILER_ERRORS,
+    compile_refusal,
+    failure_of,
+    refusing_extensions,
+)
 from stridefuzz.backends.torch.placing import poison_byte
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.dtypes import DTYPES
@@ -79,8 +85,10 @@ class TorchBackend(Direct[Call]):
             try:
                 with refusing_extensions(self._name) if watches_calls else nullcontext(), self._device.with_a_gpu():
                     returned = self._function(*given)
-            except (StridefuzzError, Unsupported, *COMPILER_ERRORS):
+            except (StridefuzzError, Unsupported):
                 raise
+            except COMPILER_ERRORS as error:
+                return Outcome.of(compile_refusal(error))
             except (Exception, SystemExit) as error:
                 return Outcome([], [failure_of(self._name, error)])
             return self._compared(leaves(returned), results.forms, poison)
@@ -125,10 +133,8 @@ class TorchBackend(Direct[Call]):
                 byte = poison_byte(array.dtype.kind not in "biu", poison)
                 outcome.regions.append(Region(name, bytes([byte]) * array.nbytes, array.tobytes()))
             else:
-                what, has, due = ("shape", form.shape, want.shape)
-                if has == due:
-                    what, has, due = "dtype", form.dtype, want.dtype  # type: ignore[assignment]
-                text = f"{name} has the {what} {has}, expected {due}"
+                what = "dtype" if form.shape == want.shape else "shape"
+                text = f"{name} has the {what} {getattr(form, what)}, expected {getattr(want, what)}"
                 outcome.events.append(Incident(Kind.MISMATCH, text, name, site=what, reason=Reason.WRONG_SHAPE))
         return outcome
 

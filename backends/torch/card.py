@@ -17,7 +17,7 @@ from stridefuzz.backends.gpu.choice import on_card
 from stridefuzz.backends.memory.device import DeviceMemory
 from stridefuzz.backends.memory.permissions import Permission
 from stridefuzz.backends.torch.device import ALIGNMENT, Launches, TorchDevice, Work
-from stridefuzz.backends.torch.errors import COMPILER_ERRORS, compile_refusal, librarys_line
+from stridefuzz.backends.torch.errors import librarys_line
 from stridefuzz.backends.torch.placing import EMPTY, EMPTY_STRIDED, REENTERING, is_custom, poison, poison_byte
 from stridefuzz.backends.torch.tuning import Tuning
 from stridefuzz.oracles.case.buffer import PAGE
@@ -88,8 +88,6 @@ class OnCard(TorchDevice):
         torch.cuda.manual_seed(0)
         try:
             outcome = work(memory, lambda address, size: block[address - host_address :][:size])
-        except COMPILER_ERRORS as error:
-            return Outcome.of(compile_refusal(error))
         finally:
             _end_worker_on_a_fault()
         image.copy_(block)

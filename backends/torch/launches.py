@@ -16,6 +16,7 @@ from stridefuzz.backends.torch.placing import home_of
 from stridefuzz.backends.torch.storages import address_of
 from stridefuzz.backends.triton.compiled import Build, OnEngine
 from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch
+from stridefuzz.oracles.case.errors import BadInput
 
 #: Runs the native `void entry(void *arguments)`, once the function before it has given the kernel its parameters.
 Start = Callable[[Callable[[], None], int, bytes], None]
@@ -31,13 +32,9 @@ class Launcher:
         self.launches = Launches()
         #: Whether to take the builds that check a kernel's hints and assertions, and whether any kernel has had one.
         self.checks_claims = self.has_claims = False
-        #: The latest that Triton's compiler had. The user's code gets its cause, as it would without us.
-        self.failure: DoesNotCompile | None = None
         JITFunction.run = lambda kernel, *arguments, **keywords: self._run(kernel, *arguments, **keywords)
 
     def _run(self, kernel: Any, /, *arguments: Any, grid: Any, warmup: bool, **keywords: Any) -> "CompiledKernel":
-        if kernel.is_gluon():
-            raise Unsupported(f"Gluon, in which {kernel.__name__} is written")
         for hook in kernel.pre_run_hooks:
             hook(*arguments, **keywords)
         names = kernel.arg_names
@@ -46,12 +43,14 @@ class Launcher:
             if len(values) < len(arguments) + len(keywords):
                 kernel.signature.bind_partial(*arguments, **{key: None for key in keywords if key in names})
             try:
+                if kernel.is_gluon():
+                    raise Unsupported(f"Gluon, in which {kernel.__name__} is written")
                 builds, kinds, bound = self.engine.variant(TritonLaunch(kernel, (), values))
             except Unsupported as error:
                 self.launches.lacks.append(str(error))
                 raise
             except DoesNotCompile as failure:
-                self.failure = failure
+                # Libraries catch Triton's own exceptions.
                 raise (failure.__cause__ or failure).with_traceback(None) from None
         compiled = CompiledKernel(self, kernel, builds, kinds)
         if not warmup:
@@ -88,7 +87,11 @@ class CompiledKernel:
         raise Unsupported(f"the attribute {name!r} of a compiled Triton kernel")
 
     def launch(self, grid: Any, values: Sequence[Any]) -> None:
-        launcher, sizes = self._launcher, as_sizes(tuple(grid), f"the grid of {self.name}")
+        try:
+            launcher, sizes = self._launcher, as_sizes(tuple(grid)[:3], f"the grid of {self.name}")
+        except BadInput as error:
+            # The function has worked it out, and not the user.
+            raise TypeError(str(error)) from None
         if len(values) != len(self._kinds):
             raise TypeError(f"the compiled kernel {self.name} takes {len(self._kinds)} arguments, not {len(values)}")
         launcher.launches.count += 1

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -16,7 +16,6 @@ from stridefuzz.backends.ptx import engine
 from stridefuzz.backends.ptx.errors import Unsupported
 from stridefuzz.backends.ptx.library import Option, Status, core
 from stridefuzz.backends.torch.device import Launches, TorchDevice, Work
-from stridefuzz.backends.torch.errors import compile_refusal
 from stridefuzz.backends.torch.launches import Launcher
 from stridefuzz.backends.torch.placing import Placing, run_cuda_operators
 from stridefuzz.backends.torch.queries import answer_as_a_card
@@ -77,16 +76,7 @@ class Pretended(TorchDevice):
         launcher, memory = self._launcher, _Memory(case, setup)
         self._placing.variant, launcher.has_claims = poison, False
         self.launches = launcher.launches = Launches()
-
-        def attempt() -> Outcome:
-            launcher.failure = None
-            try:
-                return work(memory, _bytes_at)
-            except Exception as error:
-                if launcher.failure and error is launcher.failure.__cause__:
-                    return Outcome.of(compile_refusal(error))
-                raise
-
+        attempt = partial(work, memory, _bytes_at)
         outcome = self._on_engine(case, setup, permissions, memory, attempt)
         if not launcher.has_claims or outcome.refusal:
             return outcome

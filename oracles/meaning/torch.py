@@ -44,6 +44,10 @@ class TorchMeaning(Meaning):
         forms: dict[str, Form | None] = dict.fromkeys(run.results)
         for name, array in run.results.items():
             if array is not None:
+                if name in expectation.images:
+                    raise BadInput(
+                        f"reports call what is returned {name!r}; give the reference's parameter another name"
+                    )
                 forms[name] = form_of(array)
                 expectation.images[name] = self._image(case.op, array, run.marks)
                 expectation.images[name].part_of = run.holders[name]

@@ -52,6 +52,8 @@ ON_THE_ENGINE = {
     "backward_not_contiguous": r"(overread: .* of grad|mismatch: x.grad)",
     "forgotten_return": r"the reference writes no output and returns nothing",
     "other_structure": r"exit 2: .* structure than copy: it has result\[0\], result\[1\], and the function result$",
+    "name_clash": r"exit 2: reports call what is returned 'result'",
+    "bad_grid": r"crash: the function raised TypeError: the grid of copy_kernel",
     "four_bits": r"exit 2: x is drawn as i4, which torch lacks",
     "backwards": r"exit 2: x has the strides \(-1,\), but torch has no negative strides",
     "cuda_function": r"exit 3: .* cannot be run here: .*CUDAGraph",
