@@ -17,6 +17,8 @@ def copy(src, dst, n):
 
 in_c = sf.C("copy_1d.c", "copy_1d")
 copy_1d = sf.kernel(in_c, lines(0, 4096))(copy)
+on_aarch64 = sf.kernel(sf.C("copy_1d.c", "copy_1d", arch="aarch64"), lines(0, 4096))(copy)
+on_riscv64 = sf.kernel(sf.C("copy_1d.c", "copy_1d", arch="riscv64"), lines(0, 4096))(copy)
 in_python = sf.kernel(sf.Python(copy), lines(0, 4096))(copy)
 of_4_mib = sf.kernel(in_c, lines(2 << 20, 2 << 20))(copy)
 of_64_mib = sf.kernel(in_c, lines(32 << 20, 32 << 20))(copy)

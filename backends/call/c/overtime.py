@@ -41,7 +41,8 @@ def is_hang(event: Access | Incident) -> bool:
 class Overtime:
     def __init__(self, symbol: str) -> None:
         self._symbol = symbol
-        self._callback = _Callback(self._is_granted)
+        self._callback = _Callback(self._answer)
+        self._error: Exception | None = None
         self._address = ctypes.cast(self._callback, ctypes.c_void_p).value
         self._call_number = ctypes.c_int64.in_dll(runtime(), "sf_calls")
         self._has_hung = False
@@ -57,6 +58,9 @@ class Overtime:
 
     def settle(self, events: list[Access | Incident]) -> list[Access | Incident]:
         """The events of the latest call, with a hang only if it is one."""
+        if error := self._error:
+            self._error = None
+            raise error
         if self._has_hung:
             runtime().sf_alarm(0)
         if not any(map(is_hang, events)):
@@ -74,6 +78,14 @@ class Overtime:
             f"{self._symbol} returns in time when built with your flags, but not in {seconds:.1f} s more when built "
             "unoptimised with access checks. An optimiser may have dropped an endless loop; if not, raise --timeout"
         )
+
+    def _answer(self) -> bool:
+        """An exception cannot pass through the native code that asks."""
+        try:
+            return self._is_granted()
+        except Exception as error:
+            self._error = error
+            return False
 
     def _is_granted(self) -> bool:
         call = self._call_number.value

@@ -68,9 +68,8 @@ class Variant:
         """With the address of the function that calls the kernel."""
         sources, path = self.build.sources, self.build.entry.folder / PLAIN
         invoker = machine.support(self.signature.invoker(sources.arch.name), sources.link_language)
-        return invoker.address_of("sf_invoke"), KernelLibrary(
-            path, sources.symbol, machine, self.build.facts.plain.missing
-        )
+        library = KernelLibrary(path, sources.symbol, machine, self.build.facts.plain.missing)
+        return invoker.address_of("sf_invoke"), library
 
     def plain(self, values: Sequence[int]) -> tuple[int, bytes]:
         """`values` has one 64-bit word for each parameter, and then any blocks to copy."""
@@ -86,6 +85,8 @@ class Variant:
         if not self.machine.is_guest:
             return self._invoke, self._plain
         watchdog.restart(_SECONDS_TO_LOCATE)
+        # Both builds are linked against the checks.
+        checks(self.machine.spare)
         return self._load_plain(self.machine.spare)
 
     def checked(

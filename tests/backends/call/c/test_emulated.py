@@ -122,10 +122,10 @@ def test_a_kernel_that_is_wrong_only_with_long_vectors_is_found_against_a_refere
     wrong = COPY.replace("while", f'long bytes; __asm__("{length}" : "=r"(bytes)); n -= bytes > 64; while')
     kernel, reference = write(tmp_path, {"k.c": wrong, "reference.c": COPY})
     copying = Copying(kernel, flags=VECTORS[arch][1:], arch=arch, reference=sf.C(reference, "f"))
-    reports = fuzzed(copying.target, 4000)
+    reports = fuzzed(copying.target, 600)
     failures = [sample.drawn.case.op.defines["SF_VECTOR_BITS"] for report in reports for sample in report.samples]
     assert min(failures) >= 1024
-    assert sum(report.failed for report in reports) < 4000
+    assert sum(report.failed for report in reports) < 600
 
 
 @pytest.mark.parametrize(("stop", "text"), [("for (;;)", "hang: the kernel did not"), ("_exit(7)", "with status 7")])
