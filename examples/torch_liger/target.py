@@ -26,7 +26,7 @@ def rows_and_weights(draw: sf.Draw):
     return x, weight, 0.01
 
 
-@sf.kernel(sf.Torch(liger_rms_norm, backward=["x", "weight"]), rows_and_weights, tolerance=dict(atol=1e-4, rtol=1e-4))
+@sf.kernel(sf.Torch(liger_rms_norm, backward=["x", "weight"]), rows_and_weights, tolerance={"atol": 1e-4, "rtol": 1e-4})
 def rms_norm(x, weight, eps):
     return F.rms_norm(x, weight.shape, weight, eps)
 

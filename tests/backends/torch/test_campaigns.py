@@ -9,7 +9,8 @@ import pytest
 from checkout import ROOT
 
 import stridefuzz as sf
-from stridefuzz.oracles.case.errors import BadInput
+from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.targets.registry import load_file
 
 needs_torch = pytest.mark.needs("triton", "torch")
 LIBRARY = """
@@ -123,6 +124,15 @@ def test_a_target_without_sf_torch_does_not_import_torch(tmp_path):
     )
     load = "from stridefuzz.targets.registry import *; load_file(Path('target.py')); print('torch' in sys.modules)"
     assert python(tmp_path, "-c", load).stdout == "False\n"
+
+
+def test_without_torch_a_target_says_what_to_install(tmp_path, monkeypatch):
+    (tmp_path / "target.py").write_text("import kernels\n")
+    (tmp_path / "kernels.py").write_text("import torch\nfrom stridefuzz import Torch\n")
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    monkeypatch.setattr("sys.path", list(sys.path))
+    with pytest.raises(Untested, match=r"needs torch, which is not installed; run: .*stridefuzz\[torch\]"):
+        load_file(tmp_path / "target.py")
 
 
 @pytest.mark.parametrize("backward", [True, [0]])
