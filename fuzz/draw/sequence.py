@@ -21,7 +21,9 @@ ORDINARY_SHARE = 1 / 3
 # Of the shapes whose inputs may have structure, the share in which the first case has it too.
 _STRUCTURED_SHARE = 0.4
 # Before this case number, each shape runs once.
-_WIDE = 64
+_WIDE = 128
+# From there on it runs this often, which doubles whenever the campaign has grown fourfold since this many cases.
+_SHALLOW, _DEEPENING = 8, 1 << 9
 _FIRST_RUN, _LONGEST_RUN = 64, 512
 _swarm = lru_cache(maxsize=2)(Swarm)
 
@@ -62,7 +64,7 @@ class Sequence:
         self.per_batch = generator.kernels * self.per_kernel
         self._phase = mix(seed, 3)
         # A step of the ramp must fall between two batches, and fewer placements must not mean more builds.
-        self._ramps = generator.shapes > 1 and _WIDE % (2 * generator.kernels * generator.shapes) == 0
+        self._ramps = generator.shapes > 1 and _WIDE % (_SHALLOW * generator.kernels * generator.shapes) == 0
 
     def batch(self, index: int) -> range:
         """The cases that share their swarm with this one, and that a backend prepares at once."""
@@ -96,7 +98,7 @@ class Sequence:
         if self._ramps and index < _WIDE:
             return 1
         cases = self._generator.depth.cases
-        return gcd(cases, 1 << (index.bit_length() - 5) // 2) if self._ramps else cases
+        return gcd(cases, _SHALLOW << max((index // _DEEPENING).bit_length() - 1, 0) // 2) if self._ramps else cases
 
     def _swarm_of_run(self, index: int) -> Swarm:
         """Runs of cases that share builds start as single shapes, and grow with the campaign."""

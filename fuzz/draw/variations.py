@@ -17,8 +17,8 @@ MOST = 256
 # Making placements and data takes longer than a quick kernel does, so neighbouring shapes share them: so many pages
 # of placements, and so many zones of data, for each so many cases.
 _PAGES, _ZONES, _EPOCH = 32, 4 * KINDS, 1 << 16
-# So many cases in a row take their data from one zone.
-_RUN = 32
+# The cases of a shape take their data from so many zones.
+_ZONES_OF_A_SHAPE = 4
 _STEP = 2531
 
 
@@ -41,11 +41,11 @@ def page_of(seed: int, aligns: tuple[int, ...], index: int) -> Page:
     return _page(seed, aligns, index // _EPOCH * _PAGES + index // MOST % _PAGES)
 
 
-def data_seed(seed: int, index: int, dice: int, row: int = 0) -> int:
-    """For a case of the shape that starts at `index`."""
+def data_seed(seed: int, index: int, dice: int, row: int = 0, run: int = 1) -> int:
+    """For a case of the shape that starts at `index`. Each `run` of its cases is from one zone."""
     # A campaign's first cases go through its zones faster.
     epoch = index // (_EPOCH // 2) or -(index.bit_length() // 2)
-    zone = (1 + mix(seed, 6, epoch) % (1 << 32)) * _ZONES + (dice + row // _RUN * 11) % _ZONES
+    zone = (1 + mix(seed, 6, epoch) % (1 << 32)) * _ZONES + (dice + row // run * 11) % _ZONES
     return zone << START_BITS | (dice // _ZONES + row * _STEP) % (1 << START_BITS)
 
 
@@ -54,7 +54,7 @@ class Variations(Sequence[Case]):
 
     def __init__(self, first: Case, numbers: range, page: Page | None, seed: int, dice: int) -> None:
         self._first, self._numbers, self._page, self._seed, self._dice = first, numbers, page, seed, dice
-        self._at = numbers.start % MOST
+        self._at, self._run = numbers.start % MOST, max(len(numbers) // _ZONES_OF_A_SHAPE, 1)
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -64,7 +64,7 @@ class Variations(Sequence[Case]):
             return [self[each] for each in range(len(self))[row]]
         row, first = range(len(self))[row], self._first
         placements = self._page.rows[self._at + row] if self._page else first.placements
-        data = data_seed(self._seed, self._numbers.start, self._dice, row) if row else first.data_seed
+        data = data_seed(self._seed, self._numbers.start, self._dice, row, self._run) if row else first.data_seed
         return Case(
             first.op, first.buffers, first.knobs, first.may_refuse, first.seed, placements, first.data, (), data
         )
@@ -77,10 +77,10 @@ class Variations(Sequence[Case]):
     def inputs(self, rows: range) -> dict[str, np.ndarray]:
         """The bit patterns of the inputs whose data is new, for some cases after the first."""
         assert rows.start
-        first, runs = self._first, []
-        for start in range(rows.start - rows.start % _RUN, rows.stop, _RUN):
-            count = min(start + _RUN, rows.stop) - (start := max(start, rows.start))
-            seed = data_seed(self._seed, self._numbers.start, self._dice, start)
+        first, run, runs = self._first, self._run, []
+        for start in range(rows.start - rows.start % run, rows.stop, run):
+            count = min(start + run, rows.stop) - (start := max(start, rows.start))
+            seed = data_seed(self._seed, self._numbers.start, self._dice, start, run)
             runs.append((seed >> START_BITS, (seed + _STEP * np.arange(count)) % (1 << START_BITS)))
         parts = {
             buffer.name: [structured(buffer, zone, starts, slot, first.data) for zone, starts in runs]

@@ -32,6 +32,7 @@ class RunnerMeaning(CallMeaning):
 
     def __init__(self, backend: Callable[[], Backend]) -> None:
         self._make_backend = backend
+        self._bounds: tuple[Case | None, Expectation] = None, Expectation({}, {})
         self._passed: tuple[Call | None, Repeat | None] = None, None
 
     @cached_property
@@ -49,11 +50,14 @@ class RunnerMeaning(CallMeaning):
             return replace(fault.expectation, is_of_reference=True)
 
     def call(self, case: Case[Call], arrays: Arrays) -> object:
-        bounds = self.bounds(case)
+        if self._bounds[0] is not case:
+            self._bounds = case, self.bounds(case)
+        bounds = self._bounds[1]
         for name, (dtype, patterns) in arrays.items():
             bounds.initial[name] = bounds.images[name].expected = dtype.pack(patterns)
         outcome = self.run(case, bounds.setup())
         if not is_plainly_right(bounds, outcome):
+            self._bounds = None, bounds
             raise _WentWrong(bounds)
         self._passed = case.op, outcome.repeat
         for region in reversed(outcome.regions):

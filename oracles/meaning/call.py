@@ -255,6 +255,8 @@ def unjudged_mask(buffer: Buffer, contract: Contract, size: int, marked: np.ndar
     if buffer.role != "scratch" and contract.overwrite == (0, 0):
         return marked
     declared = declared_mask(buffer, contract, size)
+    if contract.overwrite == (0, 0):
+        return declared
     before, after = (-(-count * 8 // DTYPES[buffer.dtype].bits) for count in contract.overwrite)
     running = np.cumsum(np.pad(declared, (after + 1, before)))
     near = running[before + after + 1 :] > running[:size]

@@ -50,13 +50,14 @@ class PythonBackend(Direct[Call]):
 
     def run(self, built: None, case: Case[Call], setup: Setup) -> Outcome:
         memory = GuardedMemory(case, setup)
-        outcome = self._call(case, memory)
+        outcome = _outcome(case, memory, *self._call(case, memory))
         if not any(room.links for room in memory.rooms):
             passed = PassedCall(0, b"", [], memory.rooms, outcome.regions)
             outcome.repeat = partial(self._repeat, case, setup, passed, outcome.returned)
         return outcome
 
-    def _call(self, case: Case[Call], memory: GuardedMemory) -> Outcome:
+    def _call(self, case: Case[Call], memory: GuardedMemory) -> tuple[int, Any]:
+        """The number of records; and the number that it returned, if any, or what it raised."""
         arguments, results = case.op.split(numpy_arguments(case, memory)), list[Any]()
 
         def attempt() -> None:
@@ -71,12 +72,7 @@ class PythonBackend(Direct[Call]):
             else:
                 results.append(result if result is None else _number(result))
 
-        outcome = memory.watch(attempt)
-        if isinstance(results[0], Incident):
-            outcome.events += results
-            return as_refusal(case, outcome)
-        outcome.returned = tuple(results)
-        return outcome
+        return memory.watched(attempt), results[0]
 
     def _repeat(
         self, case: Case[Call], setup: Setup, passed: PassedCall, first: tuple[Any, ...], rows: Rows, counter: int
@@ -86,9 +82,10 @@ class PythonBackend(Direct[Call]):
         def call(starts: list[int]) -> Outcome | None:
             for room, start in zip(memory.rooms, starts, strict=True):
                 room.start = start
-            ran = self._call(case, memory)
-            results.extend(ran.returned)
-            return ran if ran.events or ran.refusal or not (rows.initial or ran.returned == first) else None
+            logged, result = self._call(case, memory)
+            results.append(None if isinstance(result, Incident) else result)
+            is_other = isinstance(result, Incident) or not (rows.initial or (result,) == first)
+            return _outcome(case, memory, logged, result) if logged or is_other else None
 
         repeated = Loop(case, setup, [passed], rows, counter).step_through(call)
 
@@ -108,3 +105,12 @@ def _number(result: object) -> int | float | np.generic | None:
     result = result[()] if isinstance(result, np.ndarray) else result
     result = int(result) if isinstance(result, np.bool_) else result
     return result if isinstance(result, int | float | np.generic) else None
+
+
+def _outcome(case: Case[Call], memory: GuardedMemory, logged: int, result: Any) -> Outcome:
+    outcome = memory.outcome(logged)
+    if isinstance(result, Incident):
+        outcome.events.append(result)
+        return as_refusal(case, outcome)
+    outcome.returned = (result,)
+    return outcome
