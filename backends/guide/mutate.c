@@ -12,6 +12,8 @@ struct input {
     u64 count, width;
     /* With a step, an element's rank in this order is one of `low`, `low + step` and so on up to `high`. */
     u64 order, low, high, step;
+    /* The byte at which the parent was last changed, and the same for the data. */
+    u64 parent_focus, focus;
 };
 
 struct search {
@@ -38,11 +40,12 @@ static u64 below(u64 bound)
 /* From 1 to `most`, with short lengths as likely as long ones are together. */
 static u64 any_length(u64 most) { return 1 + below(1 + ((most - 1) >> below(64 - __builtin_clzll(most)))); }
 
-/* Headers and tails matter more than what lies between. */
-static u64 any_place(u64 count)
+/* In units of some bytes. Headers and tails matter most, and what follows a change that has led somewhere. */
+static u64 any_place(const struct input *input, u64 count, u64 unit)
 {
-    u64 way = below(4), near = any_length(count) - 1;
-    return way == 0 ? near : way == 1 && below(2) ? count - 1 - near : below(count);
+    u64 way = below(8), near = any_length(count) - 1;
+    u64 beside = input->parent_focus / unit + (below(4) ? any_length(8) : 1 - any_length(8));
+    return way < 3 && beside < count ? beside : way < 5 ? near : way == 5 ? count - 1 - near : below(count);
 }
 
 static u64 load(const u8 *at, u64 width)
@@ -103,23 +106,27 @@ static void take_operand(struct input *input)
     if (width > input->width && below(4) == 0)
         old = __builtin_bswap64(old) >> (64 - 8 * width), new = __builtin_bswap64(new) >> (64 - 8 * width);
     old &= ~0ull >> (64 - 8 * width);
-    u64 places = (size - width) / unit + 1, start = below(2) ? 0 : below(places), wanted = below(2) ? 1 : places, found = 0;
+    u64 places = (size - width) / unit + 1, start = below(3) ? any_place(input, places, unit) : 0;
+    u64 wanted = below(4) ? below(2) ? 1 : places : 0, found = 0;
     for (u64 left = places, at = start; left-- && found < wanted; at = at + 1 < places ? at + 1 : 0)
         if (load(input->data + at * unit, width) == old)
-            put(input, at * unit, new, width), found++;
+            put(input, input->focus = at * unit, new, width), found++;
     if (found)
         return;
-    /* The operand is computed, perhaps as a sum, or as the exclusive or of some elements. */
-    u64 at = any_place(places) * unit, was = load(input->data + at, width), way = below(3);
+    /* The operand may be computed, perhaps as a sum, or as the exclusive or of some elements. */
+    u64 at = input->focus = start * unit, was = load(input->data + at, width), way = wanted ? below(3) : 0;
     put(input, at, way == 0 ? new : way == 1 ? was + new - old : was ^ new ^ old, width);
 }
 
 static void mutate(struct input *input)
 {
-    u64 width = input->width, count = input->count, at = any_place(count), length = any_length(count - at);
+    u64 width = input->width, count = input->count, at = any_place(input, count, width);
+    u64 length = any_length(count - at);
     u8 *place = input->data + at * width;
     u64 value = load(place, width), from = below(count - length + 1);
     struct input *other = &search->inputs[below(search->input_count)];
+    if (input->focus == input->parent_focus)
+        input->focus = at * width;
     switch (below(14)) {
     case 0: put(input, at * width, value ^ 1ull << below(8 * width), width); break;
     case 1: put(input, at * width, below(2) ? value + any_length(32) : value - any_length(32), width); break;
@@ -151,7 +158,7 @@ static u32 run(int is_changed)
 {
     struct input *inputs = search->inputs, *end = inputs + search->input_count;
     for (struct input *input = inputs; input < end; input++)
-        memcpy(input->data, input->parent, input->count * (input->width ?: 1));
+        memcpy(input->data, input->parent, input->count * (input->width ?: 1)), input->focus = input->parent_focus;
     for (int left = is_changed ? 1 << below(3) : 0, tries = 0; left && tries < 64; tries++) {
         struct input *input = &inputs[below(search->input_count)];
         if (input->width && input->count)
@@ -159,7 +166,7 @@ static u32 run(int is_changed)
     }
     for (struct input *input = inputs; input < end; input++)
         memcpy(input->address, input->data, input->count * (input->width ?: 1));
-    begin_trace(below(2) ? below(4) : any_length(1 << 16));
+    begin_trace(below(3) ? below(2) ? below(4) : any_length(1 << 12) : ~0u);
     sf_trace.most_steps = sf_trace.steps + search->most_steps;
     int logged = sf_call(search->entry, search->arguments);
     sf_trace.most_steps = -1;

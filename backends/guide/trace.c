@@ -92,7 +92,7 @@ static u32 end_trace(int has_failed)
 {
     while (taken_count) {
         u32 at = taken[--taken_count % EDGES], count = trips[at];
-        u32 class = 1u << (count < 4 ? count - 1 : count < 1 << 16 ? 32 - __builtin_clz(count) : 17);
+        u32 class = 1u << (count < 8 ? count - 1 : count < 1 << 16 ? 35 - __builtin_clz(count) : 20);
         if (!(classes[at] & class))
             news |= classes[at] & ~FAILED_HERE ? TRIPS : (sf_trace.edges++, EDGE);
         classes[at] |= class, trips[at] = 0;

@@ -20,7 +20,7 @@ from stridefuzz.oracles.case.structure import patterns_of
 _SITES = 1 << 12
 _COMPARISON = np.dtype([("left", "u8"), ("right", "u8"), ("width", "u4"), ("is_open", "u4")])
 # `struct search`, in words: its head, the comparisons, and room for each buffer that a case may have.
-_HEAD, _INPUTS, _INPUT_WORDS = 7, 7 + 3 * _SITES, 10
+_HEAD, _INPUTS, _INPUT_WORDS = 7, 7 + 3 * _SITES, 12
 _COMPARISON_COUNT = 5
 # A run that takes this many nanoseconds, as they are reckoned, is ended.
 _ENDLESS = 500_000_000
@@ -51,6 +51,8 @@ class Material(Struct):
     parent: bytes
     #: Other bytes that it may hold. Without any, it stays as it is.
     donor: bytes | None
+    #: The byte at which they were last changed.
+    focus: int
 
 
 @cache
@@ -86,7 +88,7 @@ class Tracer:
             width, *order = _rules(buffers[each.slot]) if each.donor else (0,) * 5
             words.extend((probe.addresses[each.slot], _address(each.parent)))
             words.extend((ctypes.addressof(ctypes.c_char.from_buffer(data)), _address(each.donor or b"")))
-            words.extend((len(each.parent) // max(width, 1), width, *order))
+            words.extend((len(each.parent) // max(width, 1), width, *order, each.focus, 0))
         most_steps = int(_ENDLESS / probe.step_cost)
         self._words[:_HEAD] = probe.entry, _address(probe.arguments), probe.strays, dice, most_steps, 0, len(materials)
         self._words[_INPUTS : _INPUTS + len(words)] = words
@@ -101,6 +103,11 @@ class Tracer:
     def data(self) -> dict[int, bytes]:
         """Of the latest run, by slot."""
         return {each.slot: bytes(data[:-1]) for each, data in zip(self._materials, self._data, strict=True)}
+
+    def focus(self) -> dict[int, int]:
+        """Where that was last changed."""
+        places = self._words[_INPUTS + _INPUT_WORDS - 1 :: _INPUT_WORDS].tolist()
+        return {each.slot: place for each, place in zip(self._materials, places, strict=False)}
 
     def comparisons(self) -> np.ndarray:
         """One from each site of the latest run that left the data as it was."""

@@ -24,11 +24,13 @@ struct pointer {
     uint64_t word, buffer, offset;
 };
 
-/* What a call leaves at `address`, or else in its buffer, is either kept in `rows` or must equal them. */
+/* What a call leaves at `address`, or else in its buffer. If that is not as `wanted`, it is kept or stops the runs. */
 struct result {
     uint8_t *address;
-    uint64_t length, is_kept;
-    struct rows rows;
+    uint64_t length;
+    struct rows wanted, kept;
+    /* For each run, whether it was kept. */
+    uint8_t *is_kept;
 };
 
 /* Its arguments, pointers and results follow it. The first results are those of the buffers. */
@@ -108,10 +110,11 @@ static int take_results(struct plan *plan, struct build *build)
     for (uint64_t i = 0; i < build->result_count; i++) {
         struct result result = results(build)[i];
         uint8_t *left = i < plan->buffer_count ? plan->buffers[i].arena + plan->buffers[i].start : result.address;
-        if (result.is_kept)
-            memcpy(row_of(result.rows, plan), left, result.length);
-        else if (memcmp(row_of(result.rows, plan), left, result.length))
+        if (result.wanted.first && !memcmp(row_of(result.wanted, plan), left, result.length))
+            continue;
+        if (!result.is_kept)
             return 0;
+        memcpy(row_of(result.kept, plan), left, result.length), result.is_kept[plan->row] = 1;
     }
     return 1;
 }

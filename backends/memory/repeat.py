@@ -2,7 +2,7 @@
 
 import ctypes
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -16,10 +16,11 @@ from stridefuzz.backends.memory.runtime import runtime
 from stridefuzz.backends.toolchain.compiler import support_library
 from stridefuzz.oracles.case.exchange import Outcome, Region, Setup
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.rows import END, Repeated, Rows
+from stridefuzz.oracles.case.rows import END, Left, Repeated, Rows
 
 # Words of `struct plan`, and the size of a `struct buffer`, whose last is its start.
 _ROW, _LOGGED, _BUFFERS, _BUFFER_WORDS = 3, 4, 6, 9
+_ZERO = bytes(8)
 
 
 class PassedCall(Struct):
@@ -61,10 +62,11 @@ class Loop:
         self._case, self._setup, self._rows, self._rooms = case, setup, rows, builds[0].rooms
         self._count = len(rows.placements)
         #: For each build, the words that it returned.
-        self.results = np.zeros((len(builds), self._count), np.uint64)
-        self._left = [dict(self._room_for_outputs()) for _ in builds]
+        self.results = np.empty((len(builds), self._count), np.uint64)
+        self._left: list[dict[str, Left]] = [{} for _ in builds]
+        self._all_kept = np.empty(self._count, bool)
         plan = self._plan = array("Q", (len(self._rooms), len(builds), _pointer(rows.placements), 0, 0, counter))
-        contents = [self._content(room) for room in self._rooms]
+        contents = [_rows(rows.initial.get(room.name), room.content) for room in self._rooms]
         for buffer, room, content in zip(case.buffers, self._rooms, contents, strict=True):
             arena, length = room.arena, len(room.content)
             plan.extend((arena.address, arena.size, length, arena.last_start(length, buffer.align)))
@@ -74,17 +76,21 @@ class Loop:
             plan.extend((build.entry, len(build.arguments) // 8, len(build.pointers), len(self._rooms) + extras))
             plan.frombytes(build.arguments)
             plan.extend(chain(*build.pointers))
-            for room, region, content in zip(self._rooms, build.regions, contents, strict=True):
-                if room.name in left:
-                    plan.extend((0, len(room.content), 1, _pointer(left[room.name]), len(room.content)))
+            for buffer, room, region, content in zip(case.buffers, self._rooms, build.regions, contents, strict=True):
+                plan.extend((0, length := len(room.content)))
+                if not rows.initial:
+                    plan.extend((_address(region.after) + room.start, 0, 0, 0, 0))
+                elif buffer.role == "input":
+                    plan.extend((*content, 0, 0, 0))
                 else:
-                    same = content if rows.initial else (_address(region.after) + room.start, 0)
-                    plan.extend((0, len(room.content), 0, *same))
+                    own = left[room.name] = Left(np.zeros(self._count, bool), np.empty((self._count, length), np.uint8))
+                    plan.extend((*_rows(rows.expected.get(room.name), None), *_rows(own.rows, None), _pointer(own.differs)))
             for address in build.zeros:
-                plan.extend((address, 8, 0, _address(_ZERO), 0))
+                plan.extend((address, 8, _address(_ZERO), 0, 0, 0, 0))
             if build.result:
-                results[:] = build.result[1]
-                plan.extend((build.result[0], 8, bool(rows.initial), _pointer(results), 8))
+                results[:], words = build.result[1], (_pointer(results), 8)
+                kept = (0, 0, *words, _pointer(self._all_kept)) if rows.initial else (*words, 0, 0, 0)
+                plan.extend((build.result[0], 8, *kept))
         self._address = plan.buffer_info()[0]
 
     def run(self) -> Repeated[Outcome]:
@@ -107,15 +113,6 @@ class Loop:
         """Of the run that is under way."""
         return self._setup_of(self._plan[_ROW])
 
-    def _room_for_outputs(self) -> Iterator[tuple[str, np.ndarray]]:
-        for buffer, room in zip(self._case.buffers, self._rooms, strict=True) if self._rows.initial else ():
-            if buffer.role != "input":
-                yield buffer.name, np.empty((self._count, len(room.content)), np.uint8)
-
-    def _content(self, room: Room) -> tuple[int, int]:
-        rows = self._rows.initial.get(room.name)
-        return (_address(room.content), 0) if rows is None else (_pointer(rows), len(room.content))
-
     def _setup_of(self, row: int) -> Setup:
         new = {name: rows[row].tobytes() for name, rows in self._rows.initial.items()}
         return replace(self._setup, initial=self._setup.initial | new)
@@ -124,23 +121,27 @@ class Loop:
         placements = tuple("end" if at == END else at for at in self._rows.placements[row].tolist())
         return GuardedMemory.unfilled(replace(self._case, placements=placements), self._setup_of(row))
 
+    def _region(self, room: Room, left: dict[str, Left], row: int) -> Region:
+        before, start, content = room.before, room.start, room.content
+        if own := left.get(room.name):
+            content = (own.rows if own.differs[row] else self._rows.expected[room.name])[row].tobytes()
+        return Region(room.name, before, before[:start] + content + before[start + len(content) :], start)
+
     def _repeated(self, last: Outcome | None) -> Repeated[Outcome]:
         def outcome(row: int) -> Outcome:
             if last and row == self._plan[_ROW]:
                 return last
             rooms = self._memory(row).rooms
-            return Outcome([_region(room, left, row) for left in reversed(self._left) for room in rooms], [])
+            return Outcome([self._region(room, left, row) for left in reversed(self._left) for room in rooms], [])
 
         return Repeated(self._plan[_ROW], outcome, self._left)
 
 
-def _region(room: Room, left: dict[str, np.ndarray], row: int) -> Region:
-    before, start = room.before, room.start
-    content = left[room.name][row].tobytes() if room.name in left else room.content
-    return Region(room.name, before, before[:start] + content + before[start + len(content) :], start)
-
-
-_ZERO = bytes(8)
+def _rows(rows: np.ndarray | None, for_all: bytes | None) -> tuple[int, int]:
+    """A `struct rows`."""
+    if rows is not None:
+        return _pointer(rows), rows.shape[1]
+    return (0 if for_all is None else _address(for_all)), 0
 
 
 def _pointer(rows: np.ndarray) -> int:

@@ -22,7 +22,7 @@ from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import StridefuzzError
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.probe import Probe
-from stridefuzz.oracles.case.structure import KINDS, START_BITS, are_in
+from stridefuzz.oracles.case.structure import KINDS, STARTS, are_in
 
 # In nanoseconds, as they are reckoned: to draw a case, to make it ready, and the runs of one turn.
 _DRAW, _AIM, _TURN = 60_000, 80_000, 400_000
@@ -49,6 +49,8 @@ class Lead(Struct):
     #: A comparison has led to its choices; it has reached an edge or an equality.
     is_steered: bool = False
     is_further: bool = False
+    #: By slot, the byte at which the data was last changed.
+    focus: dict[int, int] = {}
     comparisons: np.ndarray | None = None
 
     def written_out(self) -> Case:
@@ -120,7 +122,7 @@ class Guide:
                 runs = range(min(int(_TURN / (tracer.spent - before)) + 2, most_runs))
             runs = range(last + 1, runs.stop)
             if news:
-                found = replace(lead, data=tracer.data(), is_changed=True) if last % 16 else lead
+                found = replace(lead, data=tracer.data(), focus=tracer.focus(), is_changed=True) if last % 16 else lead
                 found.is_further = bool(news & _FURTHER)
                 if not news & News.ENDLESS and len(self._leads) < _MOST_KEPT:
                     self._leads.append(found)
@@ -134,7 +136,7 @@ class Guide:
             return False
         other = _data_of(replace(case, data_seed=self._data_seed()))
         materials = [
-            Material(slot, content, other[slot] if case.buffers[slot].is_free else None)
+            Material(slot, content, other[slot] if case.buffers[slot].is_free else None, lead.focus.get(slot, 0))
             for slot, content in lead.data.items()
             if not case.op.contracts[slot].links
         ]
@@ -151,7 +153,7 @@ class Guide:
         return case.op.defines, *classes, *buffers
 
     def _data_seed(self) -> int:
-        return self._first_zone + self._dice.randrange(_ZONES) << START_BITS | self._dice.getrandbits(START_BITS)
+        return self._first_zone * STARTS + self._dice.randrange(_ZONES * STARTS)
 
     def _draw(self, draw: Draw) -> Case | None:
         self._spent += _DRAW
@@ -186,16 +188,16 @@ class Guide:
             return None
         if steered and len(self._variants) < self._most_variants:
             self._variants.add(self._variant(case))
-        data, old = _data_of(case), lead.case.buffers
+        data, focus = _data_of(case), {}
         is_kept = bool(lead.data) and (lead.is_changed or bool(steered) or self._dice.random() < 0.5)
-        for slot, buffer in enumerate(case.buffers[: len(old)] if is_kept else ()):
-            if (
-                buffer.is_free
-                and old[slot].is_free
-                and (buffer.dtype, buffer.domain) == (old[slot].dtype, old[slot].domain)
-            ):
-                data[slot] = lead.data[slot][: len(data[slot])] + data[slot][len(lead.data[slot]) :]
-        return Lead(case, [index for index, _ in draw.choices], data, is_kept, bool(steered))
+        for slot, (new, old) in enumerate(zip(case.buffers, lead.case.buffers if is_kept and data else (), strict=False)):
+            if new.is_free and old.is_free and (new.dtype, new.domain) == (old.dtype, old.domain):
+                size, at, width = len(data[slot]), lead.focus.get(slot, 0), DTYPES[new.dtype].pattern.itemsize
+                # What the latest change has gained must not be cut off.
+                skipped = (at - size // 2) // width * width if at + width >= size else 0
+                kept = lead.data[slot][max(skipped, 0) :][:size]
+                data[slot], focus[slot] = kept + data[slot][len(kept) :], at - max(skipped, 0)
+        return Lead(case, [index for index, _ in draw.choices], data, is_kept, bool(steered), focus=focus)
 
 
 def _data_of(case: Case) -> dict[int, bytes]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.placements import Row, draw_in_classes, draw_placements, placement_choice
 from stridefuzz.draw.sources import Choice, RandomDraw, Swarm
-from stridefuzz.draw.variations import MOST, Variations, data_seed, page_of
+from stridefuzz.draw.variations import MOST, Variations, data_seeds, page_of
 from stridefuzz.oracles.case.data import Style, mix
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.model import Case
@@ -23,7 +23,7 @@ _STRUCTURED_SHARE = 0.4
 # Before this case number, each shape runs once.
 _WIDE = 128
 # From there on it runs this often, which doubles whenever the campaign has grown fourfold since this many cases.
-_SHALLOW, _DEEPENING = 8, 1 << 9
+_SHALLOW, _DEEPENING = 8, 1 << 8
 _FIRST_RUN, _LONGEST_RUN = 64, 512
 _swarm = lru_cache(maxsize=2)(Swarm)
 
@@ -119,7 +119,7 @@ class Sequence:
             rows = draw_placements(draw.random, aligns, numbers, self._phase)
         data: Style = "ordinary" if case.has_float_inputs and draw.random() < ORDINARY_SHARE else "patterns"
         is_structured = generator.has_structure and draw.random() < _STRUCTURED_SHARE
-        structure = data_seed(self._seed, numbers.start, dice) if is_structured else 0
+        structure = data_seeds(self._seed, numbers.start, dice >> 3)[0] if is_structured else 0
         cases = _placed(case, seed, data, structure, rows)
         if is_varied:
             return Shape(numbers.start, Variations(cases[0], numbers, page, self._seed, dice), draw.choices)

@@ -9,8 +9,9 @@ import numpy as np
 
 from stridefuzz.draw.placements import Row, as_array, draw_placements
 from stridefuzz.oracles.case.data import mix
+from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.structure import KINDS, START_BITS, structured
+from stridefuzz.oracles.case.structure import KINDS, STARTS, structured
 
 #: No shape has more cases.
 MOST = 256
@@ -19,7 +20,6 @@ MOST = 256
 _PAGES, _ZONES, _EPOCH = 32, 4 * KINDS, 1 << 16
 # The cases of a shape take their data from so many zones.
 _ZONES_OF_A_SHAPE = 4
-_STEP = 2531
 
 
 class Page(NamedTuple):
@@ -41,12 +41,15 @@ def page_of(seed: int, aligns: tuple[int, ...], index: int) -> Page:
     return _page(seed, aligns, index // _EPOCH * _PAGES + index // MOST % _PAGES)
 
 
-def data_seed(seed: int, index: int, dice: int, row: int = 0, run: int = 1) -> int:
-    """For a case of the shape that starts at `index`. Each `run` of its cases is from one zone."""
+def data_seeds(seed: int, index: int, dice: int, count: int = 1, part: int = 0) -> range:
+    """Of one zone, for `count` cases of the shape that starts at `index`."""
     # A campaign's first cases go through its zones faster.
     epoch = index // (_EPOCH // 2) or -(index.bit_length() // 2)
-    zone = (1 + mix(seed, 6, epoch) % (1 << 32)) * _ZONES + (dice + row // run * 11) % _ZONES
-    return zone << START_BITS | (dice // _ZONES + row * _STEP) % (1 << START_BITS)
+    zone = (1 + mix(seed, 6, epoch) % (1 << 32)) * _ZONES + (dice + part * 11) % _ZONES
+    # An odd step brings each pattern of the data to each place in a vector.
+    step = STARTS // count - 1
+    first = zone * STARTS + dice // _ZONES % (step + count)
+    return range(first, first + count * step, step)
 
 
 class Variations(Sequence[Case]):
@@ -64,7 +67,7 @@ class Variations(Sequence[Case]):
             return [self[each] for each in range(len(self))[row]]
         row, first = range(len(self))[row], self._first
         placements = self._page.rows[self._at + row] if self._page else first.placements
-        data = data_seed(self._seed, self._numbers.start, self._dice, row, self._run) if row else first.data_seed
+        data = self._data_seeds(row // self._run)[row % self._run] if row else first.data_seed
         return Case(
             first.op, first.buffers, first.knobs, first.may_refuse, first.seed, placements, first.data, (), data
         )
@@ -77,14 +80,19 @@ class Variations(Sequence[Case]):
     def inputs(self, rows: range) -> dict[str, np.ndarray]:
         """The bit patterns of the inputs whose data is new, for some cases after the first."""
         assert rows.start
-        first, run, runs = self._first, self._run, []
-        for start in range(rows.start - rows.start % run, rows.stop, run):
-            count = min(start + run, rows.stop) - (start := max(start, rows.start))
-            seed = data_seed(self._seed, self._numbers.start, self._dice, start, run)
-            runs.append((seed >> START_BITS, (seed + _STEP * np.arange(count)) % (1 << START_BITS)))
-        parts = {
-            buffer.name: [structured(buffer, zone, starts, slot, first.data) for zone, starts in runs]
+        first, run, parts = self._first, self._run, []
+        for part in range(rows.start // run, -(-rows.stop // run)):
+            seeds = self._data_seeds(part)[max(rows.start - part * run, 0) : rows.stop - part * run]
+            zone, start = divmod(seeds[0], STARTS)
+            parts.append((zone, range(start, start + len(seeds) * seeds.step, seeds.step)))
+        return {
+            buffer.name: np.concatenate(
+                [structured(buffer, *part, slot, first.data) for part in parts],
+                out=np.empty((len(rows), buffer.length), DTYPES[buffer.dtype].pattern),
+            )
             for slot, buffer in enumerate(first.buffers)
             if buffer.is_free
         }
-        return {name: np.concatenate(part) if part[1:] else part[0] for name, part in parts.items()}
+
+    def _data_seeds(self, part: int) -> range:
+        return data_seeds(self._seed, self._numbers.start, self._dice, self._run, part)

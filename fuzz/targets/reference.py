@@ -82,8 +82,7 @@ class RunnerMeaning(CallMeaning):
             repeated = repeat(rows, watchdog.address_of(INDEX))
         watchdog.status[INDEX] = index
         for name, left in repeated.left[-1].items():
-            dtype, patterns = arrays[name]
-            patterns[:] = as_patterns(dtype, left)
+            arrays[name] = arrays[name][0], as_patterns(arrays[name][0], left.rows)
         return list(repeated.returned[-1][: repeated.count]) if repeated.returned else [None] * repeated.count
 
     def run(self, case: Case[Call], setup: Setup) -> Outcome:

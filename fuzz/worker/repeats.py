@@ -18,7 +18,7 @@ from stridefuzz.oracles.meaning.call_rows import OtherData
 from stridefuzz.worker.checker import Checker
 
 # The data of the cases that run at once stays in the processor's cache.
-_MOST_BYTES = 1 << 18
+_MOST_BYTES = 1 << 19
 
 
 class Block(Struct):
@@ -52,7 +52,7 @@ def repeats(
         count = len(expected.returned)
         if count < len(part):
             rows = range(0)
-        block = _block(checker, start, Rows(cases.placements(part[:count]), expected.initial), repeat)
+        block = _block(checker, start, Rows(cases.placements(part[:count]), expected.initial, expected.final), repeat)
         block.suspects[:0] = sorted(suspect_rows(expected, block.repeated))
         yield block
 

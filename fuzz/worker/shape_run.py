@@ -25,7 +25,7 @@ from stridefuzz.worker.repeats import input_rows, repeats
 from stridefuzz.worker.reporter import CUT_SHORT, REFUSED, Reporter
 
 # The cases that follow one that has passed may take this many seconds.
-_LONGEST_REPEAT = 0.1
+_LONGEST_REPEAT = 0.2
 _MOST_REMEMBERED_BYTES = 1 << 20
 
 

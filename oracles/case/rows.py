@@ -1,7 +1,7 @@
 """Many runs of one call, side by side. Row i of each array belongs to run i."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -19,8 +19,18 @@ class Rows(Struct):
     placements: np.ndarray
     #: The bytes that buffers start with. With none, each run must leave exactly what that one did.
     initial: dict[str, np.ndarray] = {}
+    #: What the buffers that are no inputs are expected to end as. A run that leaves other bytes goes on all the same.
+    expected: dict[str, np.ndarray] = {}
     #: Only the user's own build is to run.
     is_for_reference: bool = False
+
+
+class Left(NamedTuple):
+    """What runs have left in one buffer, where that was not what was expected."""
+
+    differs: np.ndarray
+    #: Only those rows hold anything.
+    rows: np.ndarray
 
 
 class Repeated(Struct, Generic[Outcome]):
@@ -30,7 +40,7 @@ class Repeated(Struct, Generic[Outcome]):
     count: int
     #: Of one of those, or of the one that stopped them.
     outcome: Callable[[int], Outcome]
-    #: Where the data was new, for each build: the bytes that it left in each buffer that is no input.
-    left: Sequence[dict[str, np.ndarray]] = ()
+    #: Where the data was new, for each build and each buffer that is no input.
+    left: Sequence[dict[str, Left]] = ()
     #: And the numbers that it returned, unless it returns none.
     returned: Sequence[Sequence[object] | np.ndarray] = ()

@@ -14,9 +14,8 @@ from stridefuzz.oracles.case.buffer import Between, Buffer
 from stridefuzz.oracles.case.data import Style, mix
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 
-START_BITS = 12
-_STARTS = 1 << START_BITS
-_BLOCK = 2 * _STARTS
+STARTS = 1 << 12
+_BLOCK = 2 * STARTS
 # A longer buffer repeats so many elements. A prime, so that no stride is a multiple of it.
 _PERIOD = 131_071
 _POSITIONS = np.arange(_BLOCK)
@@ -172,21 +171,21 @@ def _block(dtype: str, domain: Domain, style: Style, zone: int, number: int) -> 
     return patterns
 
 
-def structured(buffer: Buffer, zone: int, starts: np.ndarray, slot: int, style: Style) -> np.ndarray:
-    """The bit patterns of the input in position `slot`: a row for each start.
+def structured(buffer: Buffer, zone: int, starts: range, slot: int, style: Style) -> np.ndarray:
+    """The bit patterns of the input in position `slot`, as a read-only view with a row for each start.
 
     In one zone of eight all inputs of a dtype are equal, and in another they are parts of one stream.
     """
-    kinship, length = mix(zone) % 8, buffer.length
-    if slot and kinship:
-        zone, starts = zone if kinship == 1 else mix(zone, slot), (starts + slot * 1031) % _STARTS
-    key = buffer.dtype, buffer.domain, style if DTYPES[buffer.dtype].is_float else "patterns", zone
-    stream = _block(*key, 0)
-    if length > _STARTS:
-        blocks = [_block(*key, number) for number in range(-(-min(_STARTS + length, _PERIOD) // _BLOCK))]
-        stream = np.resize(np.concatenate(blocks)[:_PERIOD], _STARTS + length)
-    return np.ndarray((_STARTS, length), stream.dtype, stream, 0, stream.strides * 2)[starts]
+    kinship, length = mix(zone) % 8 if slot else 0, buffer.length
+    key = buffer.dtype, buffer.domain, style if DTYPES[buffer.dtype].is_float else "patterns"
+    stream = _block(*key, zone := mix(zone, slot) if kinship > 1 else zone, 0)
+    if length > STARTS:
+        blocks = [_block(*key, zone, number) for number in range(-(-min(STARTS + length, _PERIOD) // _BLOCK))]
+        stream = np.resize(np.concatenate(blocks)[:_PERIOD], STARTS + length)
+    rows = np.ndarray((STARTS, length), stream.dtype, stream, 0, stream.strides * 2)
+    return (rows[::-1] if kinship == 1 and slot % 2 else rows)[starts.start : starts.stop : starts.step]
 
 
 def structured_elements(buffer: Buffer, data_seed: int, slot: int, style: Style) -> np.ndarray:
-    return structured(buffer, data_seed >> START_BITS, np.array([data_seed % _STARTS]), slot, style)[0]
+    zone, start = divmod(data_seed, STARTS)
+    return structured(buffer, zone, range(start, start + 1), slot, style)[0]

@@ -114,7 +114,9 @@ class CallMeaning(Meaning):
             return self._reference(*case.op.split(arguments))
 
     def call_rows(self, case: Case[Call], arrays: Arrays, count: int) -> list[object]:
-        """The same for each of `count` rows of bit patterns. It may end early, at one that the reference fails on."""
+        """The same for each of `count` rows of bit patterns. It may put others in the place of outputs, and end
+        early, at a row that the reference fails on.
+        """
         call = case.op
         is_plain = all(
             isinstance(each, Scalar | Real) or (type(each) is Pointer and each.view.layout.sizes)

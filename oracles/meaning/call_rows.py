@@ -7,7 +7,7 @@ from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call, Contract
 from stridefuzz.oracles.case.dtypes import DType
-from stridefuzz.oracles.case.exchange import Expectation, Image, Returned
+from stridefuzz.oracles.case.exchange import Expectation, Image, Returned, Tolerance
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.meaning.call import (
     FILLS,
@@ -22,11 +22,29 @@ from stridefuzz.oracles.meaning.call import (
 from stridefuzz.oracles.meaning.numbers import far_from
 
 
+class Leniency(Struct):
+    """How a buffer's rows may differ from what is expected. Each mask has one row for all, or one for each."""
+
+    dtype: DType
+    tolerance: Tolerance | None
+    outputs: np.ndarray
+    unjudged: np.ndarray | None
+
+    def image(self, expected: np.ndarray, rows: np.ndarray) -> Image:
+        """Of some rows, end to end."""
+
+        def flat(mask: np.ndarray) -> np.ndarray:
+            return mask[rows].ravel() if mask.ndim > 1 else np.tile(mask, rows.size)
+
+        unjudged = None if self.unjudged is None else flat(self.unjudged)
+        return Image(self.dtype, expected[rows].tobytes(), flat(self.outputs), unjudged, self.tolerance)
+
+
 class ExpectedRows(Struct):
-    #: Rows of bytes.
+    #: Rows of bytes: what buffers start with, and what those that are no inputs end as.
     initial: dict[str, np.ndarray]
-    #: Of the buffers that are no inputs, with all rows end to end.
-    images: dict[str, Image]
+    final: dict[str, np.ndarray]
+    leniency: dict[str, Leniency]
     #: One for each row.
     returned: list[Returned | None]
 
@@ -58,16 +76,17 @@ class OtherData:
             again = self._arrays(initial, count, FILLS[1])
             with unspecified_views():
                 del returned[len(self._meaning.call_rows(self._case, again, count)) :]
-        images = {}
+        final, leniency = {}, {}
         for slot, (name, (dtype, rows)) in enumerate(arrays.items()):
             if output := self._outputs.get(name):
-                prefill, images[name] = output.rows(self._case, rows, again[name][1], marks.get(slot))
+                prefill, rows, leniency[name] = output.rows(self._case, rows, again[name][1], marks.get(slot))
+                final[name] = as_bytes(dtype, rows)
                 if prefill is not None:
                     initial[name] = as_bytes(dtype, prefill)
         # With no rows at all, the runs would be held against the first.
         initial = initial or {name: as_bytes(*array) for name, array in arrays.items()}
         return ExpectedRows(
-            initial, images, [each if each is None else returned_by(self._case.op, each) for each in returned]
+            initial, final, leniency, [each if each is None else returned_by(self._case.op, each) for each in returned]
         )
 
     def _arrays(self, initial: dict[str, np.ndarray], count: int, fill: int) -> Arrays:
@@ -102,7 +121,7 @@ class _Output:
 
     def rows(
         self, case: Case, left: np.ndarray, again: np.ndarray, marked: np.ndarray | None
-    ) -> tuple[np.ndarray | None, Image]:
+    ) -> tuple[np.ndarray | None, np.ndarray, Leniency]:
         """What it starts with, unless that is known, and must end as; given what two runs of the reference left."""
         dtype, tolerance, written, prefill = self.dtype, self._image.tolerance, self._declared, None
         if self._role == "output":
@@ -118,11 +137,7 @@ class _Output:
         unjudged = self._unjudged
         if marked is not None:
             unjudged = marked.reshape(left.shape) | (False if unjudged is None else unjudged)
-
-        def flat(mask: np.ndarray | None) -> np.ndarray | None:
-            return None if mask is None else np.broadcast_to(mask, left.shape).ravel()
-
-        return prefill, Image(dtype, dtype.pack(left), flat(written if tolerance else None), flat(unjudged), tolerance)
+        return prefill, left, Leniency(dtype, tolerance, written, unjudged)
 
 
 def as_bytes(dtype: DType, rows: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from stridefuzz.backends.call.c import commands, inputs
-from stridefuzz.backends.call.c.checks.call_checks import check_compiled, check_handwritten
+from stridefuzz.backends.call.c.checks.call_checks import check_compiled, check_handwritten, try_ranges
 from stridefuzz.backends.call.c.checks.check_instructions import check_instructions
 from stridefuzz.backends.call.c.checks.library import checks
 from stridefuzz.backends.call.c.checks.pad_statics import pad_statics
@@ -210,8 +210,12 @@ class Builder:
         overload = run(file, arguments, making, made)
         if level:
             text = made.read_text("latin-1")
-            text = pad_statics(add_marks(text) if arch == "x86_64" and not self._tracing else text, arch)
-            text = check_instructions(text) if arch == "x86_64" else check_compiled(text, arch)
+            if arch != "x86_64":
+                text = check_compiled(pad_statics(text, arch), arch)
+            elif ".intel_syntax" in text.partition("#APP")[0]:
+                text = pad_statics(text, arch)
+            else:
+                text = try_ranges(check_instructions(pad_statics(text if self._tracing else add_marks(text), arch)), arch)
             flags = commands.assembling_flags(sources, file)
             sources.compiler(file).run([*flags, "-o", output], text.encode("latin-1"), sources.home)
         return overload

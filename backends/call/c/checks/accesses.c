@@ -107,14 +107,13 @@ static inline void check(const void *pointer, uintptr_t size, int access)
         check_closely((uintptr_t)pointer, size, access);
 }
 
-#ifndef __x86_64__
 /*
- * A call takes an emulator as long as dozens of instructions. So call_checks.py has each access first try a range of
- * addresses at which one like it was allowed in this call, and come here only if it is outside.
+ * A call takes longer than the access, and an emulator as long as dozens of instructions. So call_checks.py has each
+ * access first try a range of addresses at which one like it was allowed in this call, and come here if it is outside.
  */
 enum { RANGES_OF_A_KIND = 8, KINDS = 10 };
 struct allowed_range {
-    uintptr_t start, count;
+    volatile uintptr_t start, count;
 } sf_allowed[KINDS * RANGES_OF_A_KIND];
 
 void __asan_outside_range(uintptr_t address, struct allowed_range *range, uintptr_t size, int access)
@@ -131,9 +130,6 @@ static void forget_ranges(void)
     for (int i = 0; i < KINDS * RANGES_OF_A_KIND; i++)
         sf_allowed[i].count = 0;
 }
-#else
-static void forget_ranges(void) {}
-#endif
 
 /* The kernel's frames lie below `frame`. */
 static void begin_checks(const struct sf_rules *given, void *frame)

@@ -16,7 +16,12 @@ _READ, _WRITE = 1, 2
 _INLINE = re.compile(
     r"(^\s*(?:#|//)\s*(?:APP|Start of file scope).*?^\s*(?:#|//)\s*(?:NO_APP|End of file scope))", re.M | re.S
 )
-_HOOK = re.compile(r"^\t(?:bl|call)\t__asan_(load|store)(\d+)_noabort(?:@plt)?$", re.M)
+_HOOK = re.compile(r"^\t(?:bl|callq?)\t\*?__asan_(load|store)(\d+)_noabort(?:@plt|@PLT|@GOTPCREL\(%rip\))?$", re.M)
+_TRY_RANGE_ON_X86 = (
+    "\tmovq sf_allowed@GOTPCREL(%rip), %rsi; movq %rdi, %rax; subq {at}(%rsi), %rax; cmpq {at}+8(%rsi), %rax; "
+    "jb {end}; addq ${at}, %rsi; movl ${size}, %edx; movl ${access}, %ecx; "
+    "call *__asan_outside_range@GOTPCREL(%rip); {end}:"
+)
 
 
 class _Syntax(NamedTuple):
@@ -82,25 +87,33 @@ def check_handwritten(code: str, arch: str) -> str:
     return _with_checks(code, syntax, f"{syntax.vectors}|{syntax.scalars}", syntax.on_stack, comment)
 
 
-def check_compiled(assembly: str, arch: str) -> str:
-    syntax, comment, numbers = _SYNTAXES[arch], "//" if arch == "aarch64" else "#", count()
+def try_ranges(assembly: str, arch: str) -> str:
+    """Has the compiler's own checks make no call for an access that is like an earlier one. This is for x86-64 too."""
+    template, numbers = _SYNTAXES[arch].try_range if arch in _SYNTAXES else _TRY_RANGE_ON_X86, count()
 
     def try_range(hook: re.Match[str]) -> str:
         size, access, number = int(hook[2]), _READ if hook[1] == "load" else _WRITE, next(numbers)
         kind = 2 * _SIZES.index(size) + access - 1
         at = 16 * (kind * _RANGES_OF_A_KIND + number % _RANGES_OF_A_KIND)
-        return syntax.try_range.format(at=at, size=size, access=access, end=f".Lsf_allowed{number}")
+        return template.format(at=at, size=size, access=access, end=f".Lsf_allowed{number}")
+
+    return _HOOK.sub(try_range, assembly)
+
+
+def check_compiled(assembly: str, arch: str) -> str:
+    syntax, comment = _SYNTAXES[arch], "//" if arch == "aarch64" else "#"
 
     def checked(expression: str) -> str:
         may_be_missed = is_gcc and not re.search(r"__asan_|\.cfi_startproc|\.LASANPC", expression)
         mnemonics = f"{syntax.vectors}|{syntax.scalars}" if may_be_missed else syntax.vectors
-        return _HOOK.sub(try_range, _with_checks(expression, syntax, mnemonics, syntax.in_frame, comment))
+        return _with_checks(expression, syntax, mnemonics, syntax.in_frame, comment)
 
     is_gcc = '.ident\t"GCC' in assembly
-    return "".join(
+    checked_text = "".join(
         check_handwritten(code, arch) if position % 2 else "".join(map(checked, re.split(r"(?m)^(?=\t\.loc )", code)))
         for position, code in enumerate(_INLINE.split(assembly))
     )
+    return try_ranges(checked_text, arch)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 from inprocess import checker, drawn_cases
+from msgspec.structs import replace
 
 import stridefuzz as sf
 from stridefuzz.oracles.case.errors import Untested
@@ -30,6 +31,7 @@ def library(tmp_path):
 
 def run(target):
     check, (case,) = checker(target), drawn_cases(target, 1)
+    case = replace(case, placements=())
     return check.run(case, Setup(target.meaning.expect(case).initial)), check.backend
 
 
