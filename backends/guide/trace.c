@@ -70,6 +70,9 @@ static inline void compare(u64 place, u64 left, u64 right, u32 width)
             visited[visited_count++ % SITES] = site - sites;
         site->sample = (struct comparison){left, right, width};
     }
+    /* Code without branches has no other sign of two conditions that hold at once. */
+    if (left == right)
+        edge(~place);
     if (site->near == 64)
         return;
     u64 difference = left > right ? left - right : right - left;

@@ -84,7 +84,9 @@ class Loop:
                     plan.extend((*content, 0, 0, 0))
                 else:
                     own = left[room.name] = Left(np.zeros(self._count, bool), np.empty((self._count, length), np.uint8))
-                    plan.extend((*_rows(rows.expected.get(room.name), None), *_rows(own.rows, None), _pointer(own.differs)))
+                    plan.extend(
+                        (*_rows(rows.expected.get(room.name), None), *_rows(own.rows, None), _pointer(own.differs))
+                    )
             for address in build.zeros:
                 plan.extend((address, 8, _address(_ZERO), 0, 0, 0, 0))
             if build.result:

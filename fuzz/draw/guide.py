@@ -190,7 +190,9 @@ class Guide:
             self._variants.add(self._variant(case))
         data, focus = _data_of(case), {}
         is_kept = bool(lead.data) and (lead.is_changed or bool(steered) or self._dice.random() < 0.5)
-        for slot, (new, old) in enumerate(zip(case.buffers, lead.case.buffers if is_kept and data else (), strict=False)):
+        for slot, (new, old) in enumerate(
+            zip(case.buffers, lead.case.buffers if is_kept and data else (), strict=False)
+        ):
             if new.is_free and old.is_free and (new.dtype, new.domain) == (old.dtype, old.domain):
                 size, at, width = len(data[slot]), lead.focus.get(slot, 0), DTYPES[new.dtype].pattern.itemsize
                 # What the latest change has gained must not be cut off.

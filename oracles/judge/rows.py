@@ -14,7 +14,9 @@ def suspect_rows(expected: ExpectedRows, repeated: Repeated) -> set[int]:
     suspects: set[int] = set()
     for name, (differs, rows) in (each for left in repeated.left for each in left.items()):
         if (at := np.flatnonzero(differs[: repeated.count])).size:
-            wrong = wrong_mask(expected.leniency[name].image(expected.final[name], at), Region(name, b"", rows[at].tobytes()))
+            wrong = wrong_mask(
+                expected.leniency[name].image(expected.final[name], at), Region(name, b"", rows[at].tobytes())
+            )
             suspects.update(at[wrong.reshape(at.size, -1).any(axis=1)].tolist())
     if any(expected.returned):
         for returned in repeated.returned or [[None] * repeated.count]:

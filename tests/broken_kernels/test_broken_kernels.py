@@ -13,6 +13,7 @@ from stridefuzz.worker.messages import Fuzz
 HERE = Path(__file__).parent
 BROKEN, CORRECT = (registry.load_file(HERE / name) for name in ("broken.py", "correct.py"))
 # Loading a target file lets its neighbours be imported.
+from deep_table import DEEP  # noqa: E402
 from suite_table import PAIRS  # noqa: E402
 
 # Under two seconds of one worker.
@@ -48,3 +49,9 @@ def test_a_broken_kernel_is_caught_as_its_kind(pair, compiler):
 def test_a_correct_twin_passes(pair, compiler):
     progress = fuzz(CORRECT[pair.name], 512)
     assert (progress.stop, progress.failures, progress.refusals) == (512, [], {})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("deep", DEEP, ids=lambda deep: deep.name)
+def test_a_bug_that_needs_particular_data_is_caught_as_its_kind(deep):
+    assert [failure.verdict.kind for failure in fuzz(deep.broken(), 10 * BUDGET).samples] == [deep.kind]

@@ -215,7 +215,9 @@ class Builder:
             elif ".intel_syntax" in text.partition("#APP")[0]:
                 text = pad_statics(text, arch)
             else:
-                text = try_ranges(check_instructions(pad_statics(text if self._tracing else add_marks(text), arch)), arch)
+                text = try_ranges(
+                    check_instructions(pad_statics(text if self._tracing else add_marks(text), arch)), arch
+                )
             flags = commands.assembling_flags(sources, file)
             sources.compiler(file).run([*flags, "-o", output], text.encode("latin-1"), sources.home)
         return overload

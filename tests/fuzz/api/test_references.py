@@ -80,7 +80,7 @@ def test_a_table_runs_by_name_and_its_faults_are_the_references(cli, tmp_path, s
     assert {name: each["kind"] for name, each in findings.items()} == {"over": "overrun", "dies": "crash"}
     assert all(each["summary"].startswith("in the reference") for each in findings.values())
     assert "overruns" in (tmp_path / findings["over"]["path"] / "repro.c").read_text()
-    assert cli("repro", findings["over"]["seed"]).returncode == 1
+    assert cli("repro", "t.py::over", findings["over"]["seed"]).returncode == 1
 
 
 def test_rows_are_named_after_their_functions(tmp_path):
