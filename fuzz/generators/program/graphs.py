@@ -14,6 +14,7 @@ from stridefuzz.oracles.case.program.types import Type, require
 
 # A step that becomes an input keeps the type that later steps saw. Only a shrink chooses that.
 _ENDS, _BECOMES_INPUT, _KEPT = _FATES = range(3)
+_DYNAMIC = ("none", "some", "all")
 # The chance of a further step, by the number so far.
 _GOES_ON = (1, 0.95, 0.75, 0.7, 0.65, 0.6, 0.6, 0.6)
 # Weights alone would bring two rare kinds together once in a thousand programs.
@@ -25,10 +26,11 @@ def draw_graph(draw: Draw, domain: Domain) -> Drawing:
     returns_all, returns_extra = draw.flag(0.9), draw.feature("extra results", 0.25)
     # Unit and empty axes have code, and bugs, of their own. A shrink that brought them in would slip onto those.
     smallest = draw.choice((2, 1, 0), (5, 6, draw.allows("empty axes")))
-    is_dynamic = draw.feature("dynamic shapes", 0.5)
+    # Exporters make some axes dynamic, or all.
+    dynamic = draw.choice(_DYNAMIC, (5, 3, 2))
     draft = Draft(domain, smallest, has_split_bytes=draw.feature("split bytes", 0.2))
     with draw.span("input"):
-        values = [draft.add_input(_draw_input(draw, draft, is_dynamic=is_dynamic))]
+        values = [draft.add_input(_draw_input(draw, draft, dynamic))]
     used: set[int] = set()
     due = list(draw.due(_PAIRS) or ())
     for chance in _GOES_ON:
@@ -66,7 +68,7 @@ def _draw_step(draw: Draw, draft: Draft, operand: int, due: list[StepKind]) -> i
     return result
 
 
-def _draw_input(draw: Draw, draft: Draft, *, is_dynamic: bool) -> Type:
+def _draw_input(draw: Draw, draft: Draft, dynamic: str) -> Type:
     dtype = draft.domain.draw_dtype(draw, (12, 5, 1, 1.5 * draw.allows("4-bit types")))
     rank = draw.choice(range(6), (0.2, 3, 7, 7, 3, 1))
     longest = draw.choice((6, 12, 40, 300), (4, 4, 3, 1))
@@ -77,10 +79,10 @@ def _draw_input(draw: Draw, draft: Draft, *, is_dynamic: bool) -> Type:
         is_smallest = draw.choice((True, False), (1, 5))
         length = draw.size(2, max(min(longest, room // 2 ** (rank - axis - 1)), 2))
         size: Size = draft.smallest if is_smallest else length
-        lowest = draw.choice((None, length, 1, 0), (3, 3, 2, 4 * (draft.smallest == 0)))
+        lowest = draw.choice((None, length, 1, 0), (3 * (dynamic != "all"), 3, 2, 4 * (draft.smallest == 0)))
         if needs_pairs and axis >= rank - 1:
             size = length + length % 2
-        elif is_dynamic and lowest is not None and room > 4 * length:
+        elif dynamic != "none" and lowest is not None and room > 4 * length:
             size = draft.symbol(max(min(lowest, (length + 1) // 2 + 1), draft.smallest), 2 * length + 2)
         shape.append(size)
         room //= max(most(size), 1)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from stridefuzz.oracles.blame.base import WRONG_DATA, Blame
-from stridefuzz.oracles.blame.program.edges import key_of_outside_indices
+from stridefuzz.oracles.blame.program.edges import outside_indices
 from stridefuzz.oracles.blame.program.inquiry import Inquiry
 from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case.exchange import Kind, Reason
@@ -26,11 +26,15 @@ class ProgramBlame(Blame):
         self._latitude = meaning.latitude
 
     def name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
-        graph = trial.case.op.graph
         strays = [each for each in symptoms if each.kind in (Kind.OVERRUN, Kind.CRASH, Kind.REFUSED, *WRONG_DATA)]
-        if strays and (key := key_of_outside_indices(trial)):
-            others = [each for each in symptoms if each not in strays]
-            return [Bug(key, tuple(strays), is_precise=True), *self.name(trial, others)]
+        found = outside_indices(trial) if strays else None
+        if not isinstance(found, str):
+            return self._name(*(found or (trial, symptoms)))
+        others = [each for each in symptoms if each not in strays]
+        return [Bug(found, tuple(strays), is_precise=True), *self._name(trial, others)]
+
+    def _name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
+        graph = trial.case.op.graph
         # Changing an input that has just one use spoils no result, so a wrong result is then another bug.
         is_spoilt = any(each.kind == Kind.CLOBBER and _is_shared(graph, each.buffer) for each in symptoms)
         groups: dict[str, list[Symptom]] = {}

@@ -8,22 +8,35 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
-from stridefuzz.oracles.case.program.sizes import most
+from stridefuzz.oracles.case.program.sizes import evaluate, least, most
 from stridefuzz.oracles.case.program.steps import Constant, Split
 from stridefuzz.oracles.case.program.steps.indexed import Indexed
 from stridefuzz.oracles.judge.judge import judge
+from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.oracles.judge.trial import Trial
+
+Failure = tuple[Trial, list[Symptom]]
 
 _WORDS = {"from end": "negative indices", "skipped": "indices to skip", "unspecified": "constant indices out of range"}
 
 
-def key_of_outside_indices(trial: Trial) -> str:
-    """Empty unless the failure goes away with such indices. It shows as any kind, by what lies where they point."""
+def outside_indices(trial: Trial) -> str | Failure | None:
+    """The key of a failure that goes away with such indices: it shows as any kind, by what lies where they point.
+
+    Where the program fails without them too, that failure, which they do not blur.
+    """
     graph = trial.case.op.graph
     suspects = [step for step in graph.steps if isinstance(step, Indexed | Split) and _leaves_its_axis(step, graph)]
-    if not suspects or _fails(trial, suspects):
-        return ""
-    step = next((each for each in suspects[:-1] if _fails(trial, [s for s in suspects if s is not each])), suspects[-1])
+    try:
+        if not suspects:
+            return None
+        if failure := _failure(trial, suspects):
+            return failure
+        alone = (each for each in suspects[:-1] if _failure(trial, [other for other in suspects if other is not each]))
+        step = next(alone, suspects[-1])
+    except BadInput:
+        # Brought inside, two indices of a scatter are one.
+        return None
     if isinstance(step, Split):
         return "a split past the end of its axis"
     return f"a {step.kind}{' of elements' * step.per_element} with {_WORDS[step.outside]}"
@@ -36,17 +49,13 @@ def _leaves_its_axis(step: Indexed | Split, graph: Graph) -> bool:
     return isinstance(step.cuts, tuple) and max(step.cuts, default=0) > most(size)
 
 
-def _fails(trial: Trial, tamed: list[Indexed | Split]) -> bool:
+def _failure(trial: Trial, tamed: list[Indexed | Split]) -> Failure | None:
     case = trial.case
     for step in tamed:
         case = _brought_inside(case, step) if isinstance(step, Indexed) else _cut_inside(case, step)
-    try:
-        expectation = trial.meaning.expect(case)
-    except BadInput:
-        return True
-    outcome = trial.run(case, expectation.setup())
-    _, symptoms = judge(Trial(case, expectation, outcome, trial.meaning, trial.run))
-    return any(symptom.kind != Kind.CLOBBER for symptom in symptoms)
+    expectation = trial.meaning.expect(case)
+    trial, symptoms = judge(Trial(case, expectation, trial.run(case, expectation.setup()), trial.meaning, trial.run))
+    return (trial, symptoms) if any(symptom.kind != Kind.CLOBBER for symptom in symptoms) else None
 
 
 def _cut_inside(case: Case[Program], split: Split) -> Case[Program]:
@@ -60,14 +69,15 @@ def _cut_inside(case: Case[Program], split: Split) -> Case[Program]:
 
 def _brought_inside(case: Case[Program], step: Indexed) -> Case[Program]:
     graph, source = case.op.graph, step.operands[1]
-    sizes = graph.types[step.operands[0]].at(case.op.bindings)[step.axis : step.axes.stop]
+    axes, is_input = graph.types[step.operands[0]].shape[step.axis : step.axes.stop], source < len(graph.inputs)
+    sizes = [evaluate(size, case.op.bindings) if is_input else least(size) for size in axes]
     dtype = DTYPES[graph.types[source].dtype]
 
     def inside(patterns: tuple[int, ...]) -> tuple[int, ...]:
         numbers = np.array(patterns, dtype.pattern).view(dtype.numpy).tolist()
         return tuple(number % sizes[at % len(sizes)] for at, number in enumerate(numbers))
 
-    if source < len(graph.inputs):
+    if is_input:
         buffer = replace(case.buffers[source], values=inside(case.buffers[source].values))
         return replace(case, buffers=(*case.buffers[:source], buffer, *case.buffers[source + 1 :]))
     steps = tuple(

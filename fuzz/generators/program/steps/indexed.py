@@ -50,7 +50,7 @@ def _draw_source(draw: Draw) -> _Source:
 
 
 def _draw_addressing(draw: Draw, kind: type[S], rank: int) -> S:
-    axis, per_element = draw.integer(0, rank - 1), draw.feature("indices of elements", 0.35)
+    axis, per_element = draw.favouring(0, rank - 1, 1), draw.flag(0.45)
     depth = min(draw.choice((0, 1, 2, 3), (8, 1, 3, 1)), rank - axis)
     return kind((), axis, per_element, 0 if per_element else depth)
 
@@ -75,7 +75,7 @@ def _draw_part(draw: Draw, draft: Draft, size: Size) -> Size:
     return length if draw.feature("short indices", 0.15) else size
 
 
-@draws(steps.Gather, 2.5)
+@draws(steps.Gather, 3)
 def _gather(draw: Draw, draft: Draft, x: int) -> steps.Gather:
     table, source = draft.types[x], _draw_source(draw)
     step = _draw_addressing(draw, steps.Gather, table.rank)
@@ -95,7 +95,7 @@ def _gather(draw: Draw, draft: Draft, x: int) -> steps.Gather:
     return replace(step, operands=(x, source.add(draft, step, table, shape)))
 
 
-@draws(steps.Scatter, 2.5)
+@draws(steps.Scatter, 3.5)
 def _scatter(draw: Draw, draft: Draft, x: int) -> steps.Scatter:
     """`x` is the table or the updates."""
     value, source, other = draft.types[x], _draw_source(draw), Companion.draw(draw)
