@@ -85,8 +85,8 @@ class Schedule:
         if self.is_full() or len(group.new) >= _MOST_FINDINGS_OF_A_KEY:
             return False
         if self.is_spent():
-            # The first failure of a key still gets its reproducer, which takes no time. A hang must recur first.
-            return bool(group.waiting) and not group.explanations and not group.examined and group.kind != Kind.HANG
+            # The first failure of a key still gets its reproducer, which takes no time, but for a hang's second run.
+            return bool(group.waiting) and not group.explanations and not group.examined
         is_late = self.time_to_shrink() < SHORTEST_SHRINK
         is_wasteful = self._repeat_seconds > _SHARE_OF_REPEATS * self._ledger.seconds * self._jobs
         if not group.waiting:
