@@ -5,6 +5,7 @@ import linecache
 import re
 import sysconfig
 import traceback
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from types import FrameType
@@ -70,3 +71,17 @@ def python_loops(file: str) -> dict[int, int]:
         return {}
     loops = (node for node in nodes if isinstance(node, ast.For | ast.While))
     return {line: loop.lineno for loop in loops for line in range(loop.lineno, (loop.end_lineno or 0) + 1)}
+
+
+def parameter_names(files: Sequence[Path], symbol: str) -> list[str]:
+    """Of a function in C or C++, as far as a look at the text of its definition or prototype tells."""
+    name = re.escape(symbol.partition("<")[0].rpartition(":")[2])
+    declaration = re.compile(rf"(?<!return)(?<!else)(?:\w\s+|[*&>]\s*){name}\s*\(([^;{{}}]*)\)\s*([{{;])")
+    texts = (re.sub(r"//.*|/\*(?s:.*?)\*/", "", file.read_text(errors="replace")) for file in files if file.is_file())
+    for found in sorted(
+        (each for text in texts for each in declaration.finditer(text)), key=lambda each: each[2] == ";"
+    ):
+        names = re.findall(r"[\s*&](\w+)\s*(?:\[[^]]*\]\s*)*(?:=[^,]*)?(?:,|$)", found[1])
+        if names and all(map(str.isidentifier, names)) and len(set(names)) == len(names):
+            return names
+    return []

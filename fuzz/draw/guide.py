@@ -24,8 +24,8 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.probe import Probe
 from stridefuzz.oracles.case.structure import KINDS, STARTS, are_in
 
-# In nanoseconds, as they are reckoned: to draw a case, to make it ready, and the runs of one turn.
-_DRAW, _AIM, _TURN = 60_000, 80_000, 400_000
+# In nanoseconds, as they are reckoned: to draw a case, to make it and each of its bytes ready, and the runs of a turn.
+_DRAW, _AIM, _BYTE, _TURN = 80_000, 120_000, 3, 400_000
 _MOST_RUNS_IN_A_TURN = 1024
 # The shares of turns that draw a case afresh, and that change the choices of an earlier one.
 _FRESH, _OTHER_CHOICES = 0.2, 0.3
@@ -52,6 +52,16 @@ class Lead(Struct):
     #: By slot, the byte at which the data was last changed.
     focus: dict[int, int] = {}
     comparisons: np.ndarray | None = None
+
+    def take_data_of(self, other: "Lead") -> None:
+        """As far as it fits. What the latest change has gained is not cut off."""
+        for slot, (new, old) in enumerate(zip(self.case.buffers, other.case.buffers, strict=False)):
+            if new.is_free and old.is_free and (new.dtype, new.domain) == (old.dtype, old.domain):
+                size, at, width = len(self.data[slot]), other.focus.get(slot, 0), DTYPES[new.dtype].pattern.itemsize
+                skipped = max((at - size // 2) // width * width, 0) if at + width >= size else 0
+                kept = other.data[slot][skipped : skipped + size]
+                self.data[slot], self.focus[slot] = kept + self.data[slot][len(kept) :], at - skipped
+                self.is_changed = True
 
     def written_out(self) -> Case:
         """With its data as explicit values, as far as the buffers may hold those."""
@@ -91,9 +101,8 @@ class Guide:
                 yield from self._turn(self._fresh(), 1)
                 continue
             lead = dice.choice(self._leads[-_LATEST:] if dice.random() < 0.5 else self._leads)
-            if roll < _FRESH + _OTHER_CHOICES or not any(
-                buffer.is_free and buffer.length for buffer in lead.case.buffers
-            ):
+            has_data = any(buffer.is_free and buffer.length for buffer in lead.case.buffers)
+            if roll < _FRESH + _OTHER_CHOICES or not has_data:
                 yield from self._turn(self._with_other_choices(lead), 1)
             else:
                 yield from self._turn(lead, _MOST_RUNS_IN_A_TURN)
@@ -131,7 +140,7 @@ class Guide:
 
     def _aim(self, lead: Lead) -> bool:
         case = lead.case
-        self._spent += _AIM
+        self._spent += _AIM + _BYTE * min(case.nbytes, _MOST_BYTES)
         if case.nbytes > _MOST_BYTES or self._variant(case) not in self._variants or not (probe := self._probe(case)):
             return False
         other = _data_of(replace(case, data_seed=self._data_seed()))
@@ -166,10 +175,8 @@ class Guide:
     def _start(self, case: Case, choices: list[int]) -> Lead:
         """The explicit values of a kept case are the search's own, unless its draw function gives them."""
         drawn = draw_case(self._generator, SizedDraw(choices), case.seed, case.data, case.data_seed)
-        is_alike = [replace(buffer, values=()) for buffer in drawn.buffers] == [
-            replace(buffer, values=()) for buffer in case.buffers
-        ]
-        data = {slot: own for slot, own in _data_of(case).items() if is_alike and drawn.buffers[slot].is_free}
+        bare, its = ([replace(buffer, values=()) for buffer in each.buffers] for each in (drawn, case))
+        data = {slot: own for slot, own in _data_of(case).items() if bare == its and drawn.buffers[slot].is_free}
         return Lead(drawn, choices, _data_of(drawn) | data, is_changed=drawn != case)
 
     def _fresh(self) -> Lead | None:
@@ -180,7 +187,6 @@ class Guide:
         return case and Lead(case, [index for index, _ in draw.choices], _data_of(case))
 
     def _with_other_choices(self, lead: Lead) -> Lead | None:
-        """The data stays, as far as it still fits."""
         self._draw(original := SizedDraw(lead.choices))
         steered = towards_operands(original, lead.comparisons, self._dice) if self._dice.random() < 0.6 else None
         draw: RecordingDraw = SizedDraw(steered or nudged(original.choices, self._dice))
@@ -188,18 +194,10 @@ class Guide:
             return None
         if steered and len(self._variants) < self._most_variants:
             self._variants.add(self._variant(case))
-        data, focus = _data_of(case), {}
-        is_kept = bool(lead.data) and (lead.is_changed or bool(steered) or self._dice.random() < 0.5)
-        for slot, (new, old) in enumerate(
-            zip(case.buffers, lead.case.buffers if is_kept and data else (), strict=False)
-        ):
-            if new.is_free and old.is_free and (new.dtype, new.domain) == (old.dtype, old.domain):
-                size, at, width = len(data[slot]), lead.focus.get(slot, 0), DTYPES[new.dtype].pattern.itemsize
-                # What the latest change has gained must not be cut off.
-                skipped = (at - size // 2) // width * width if at + width >= size else 0
-                kept = lead.data[slot][max(skipped, 0) :][:size]
-                data[slot], focus[slot] = kept + data[slot][len(kept) :], at - max(skipped, 0)
-        return Lead(case, [index for index, _ in draw.choices], data, is_kept, bool(steered), focus=focus)
+        other = Lead(case, [index for index, _ in draw.choices], _data_of(case), is_steered=bool(steered))
+        if lead.data and other.data and (lead.is_changed or steered or self._dice.random() < 0.5):
+            other.take_data_of(lead)
+        return other
 
 
 def _data_of(case: Case) -> dict[int, bytes]:

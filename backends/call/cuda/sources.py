@@ -10,6 +10,7 @@ from pathlib import Path
 
 from stridefuzz.backends.call.c.commands import likely_files
 from stridefuzz.backends.call.c.sources import found_files, macros
+from stridefuzz.backends.source_lines import parameter_names
 from stridefuzz.backends.toolchain.compiler import BuildError, Compiler
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.knobs import Knobs
@@ -66,11 +67,7 @@ class CudaSources:
 
     @cached_property
     def parameter_names(self) -> list[str]:
-        """As far as a look at the text tells."""
-        name = re.escape(self.symbol.partition("<")[0].rpartition(":")[2])
-        text = re.sub(r"//.*|/\*(?s:.*?)\*/", "", self.files[0].read_text(errors="replace"))
-        found = re.search(rf"\b{name}\s*\(([^;{{}}]*)\)\s*\{{", text)
-        return re.findall(r"(\w+)\s*(?:\[\w*\]\s*)*(?:=[^,]*)?(?:,|$)", found[1]) if found else []
+        return parameter_names(self.files[:1], self.symbol)
 
     def compile_flags(self, defines: Knobs) -> list[str]:
         return [*self._sorted_flags[0], *macros(defines)]

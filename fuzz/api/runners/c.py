@@ -10,8 +10,10 @@ from stridefuzz.backends.base import Backend
 from stridefuzz.backends.call.c.backend import CCallBackend
 from stridefuzz.backends.call.c.sources import VECTOR_BITS, Sources
 from stridefuzz.backends.call.c.vector_lengths import vector_lengths
+from stridefuzz.backends.source_lines import parameter_names
 from stridefuzz.backends.toolchain.arch import ARCHES, HOST, VECTOR_LENGTHS, Arch
 from stridefuzz.generators.call.draw import KernelDraw
+from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.model import Case
 
@@ -28,7 +30,7 @@ class C(Runner):
 
     timeout = 0.5
     repeats = True
-    # They run in one native call, at a twentieth of the cost of a new shape. Work is handed out in 8 times as many.
+    # They run in one native call, at a fiftieth of the cost of a new shape.
     placements = 32
 
     def __init__(
@@ -53,6 +55,11 @@ class C(Runner):
         arch = self._processor or HOST
         found = Sources.find(home, self._files, self._symbol, self._flags, checks=self._checks, arch=arch)
         return found if self._processor else in_its_dialect(found, self._arch)
+
+    def beside(self, reference: UserFunction, home: Path) -> Runner:
+        files = [home / file for file in self._files if file.suffix.lower().startswith((".c", ".h"))]
+        reference.kernels_names = lambda: parameter_names(files, self._symbol)
+        return super().beside(reference, home)
 
     def places_sparse(self) -> bool:
         return self._processor in (None, HOST) and not self._vector_lengths

@@ -53,7 +53,7 @@ class Triton(Runner):
 
     def beside(self, reference: UserFunction, home: Path) -> Runner:
         if not self._arguments:
-            reference.kernels_names = self._kernel.function.arg_names
+            reference.kernels_names = lambda: self._kernel.function.arg_names
         return super().beside(reference, home)
 
     def draw(self, draw: KernelDraw) -> None:

@@ -24,8 +24,8 @@ class UserFunction:
             # A binding may not say what it takes.
             self._signature = inspect.Signature([Parameter("arguments", Parameter.VAR_POSITIONAL)])
         self._bindings: dict[tuple, tuple[list[str], list[str]]] = {}
-        #: Those of the kernel's parameters, for the arguments that the function has no names for.
-        self.kernels_names: Sequence[str] = ()
+        #: Gives those of the kernel's parameters, for the arguments that the function has no names for.
+        self.kernels_names: Callable[[], Sequence[str]] = tuple
         self._rebound = _rebound_parameters(function)
 
     def __call__(self, arguments: list[object], defines: Knobs) -> object:
@@ -63,9 +63,9 @@ class UserFunction:
                     f"wrong number of arguments: the draw function gives {count}, "
                     f"but {self._role} is {self.name}{self._signature}: {error}"
                 ) from None
+            kernels = self.kernels_names() if len(named) < count else ()
             for at in range(len(named), count):
-                is_free = at < len(self.kernels_names) and self.kernels_names[at] not in named
-                named.append(self.kernels_names[at] if is_free else f"argument{at}")
+                named.append(kernels[at] if at < len(kernels) and kernels[at] not in named else f"argument{at}")
             self._bindings[count, *defines] = named, keywords
         return self._bindings[count, *defines]
 

@@ -44,7 +44,7 @@ def test_a_kernel_that_equals_its_c_reference_passes(source):
 
 
 @pytest.mark.parametrize(
-    ("symbol", "said"), [("wrong", "[0] holds"), ("too_much", "not outputs"), ("miscounts", "returned")]
+    ("symbol", "said"), [("wrong", "d[0] holds s element"), ("too_much", "not outputs"), ("miscounts", "returned")]
 )
 def test_a_difference_from_the_c_reference_is_the_kernels(source, symbol, said):
     found = summaries(sf.kernel(sf.C(source, symbol), line, reference=sf.C(source, "plain")))
