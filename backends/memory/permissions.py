@@ -32,11 +32,10 @@ class Permission(Struct):
         """For each byte as the kernel sees it. The mask takes memory only where it allows something."""
         if not self.holes or self.mask is None:
             return self
-        mask = zeros(size := spread(self.holes, self.size))
+        mask, is_allowed = zeros(size := spread(self.holes, self.size)), self.mask.astype(bool).tobytes()
         for stored, at, length in pieces(self.holes, self.size):
-            part = self.mask[stored : stored + length].tobytes().rstrip(b"\0")
-            skipped = len(part) - len(part := part.lstrip(b"\0"))
-            mask[at + skipped : at + skipped + len(part)] = part
+            first, last = is_allowed.find(1, stored, stored + length), is_allowed.rfind(1, stored, stored + length)
+            mask[first + at - stored : last + 1 + at - stored] = self.mask.data[first : last + 1]
         return Permission(size, self.allowed, np.frombuffer(mask, np.uint8))
 
 
