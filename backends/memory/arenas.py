@@ -12,7 +12,7 @@ import numpy as np
 from stridefuzz.backends.memory import shared
 from stridefuzz.oracles.case.buffer import MAX_BYTES, PAGE
 from stridefuzz.oracles.case.errors import Untested
-from stridefuzz.oracles.case.holes import Holes, pieces, spread
+from stridefuzz.oracles.case.holes import Holes, leeway, pieces, spread
 
 #: Address space only. A fault within it is charged to the buffer; one beyond it is a crash.
 #: It is no power of two, so that a store which is off by one does not land next to another buffer.
@@ -80,7 +80,7 @@ class SparseArena(Arena):
         self._map_pieces()
 
     def last_start(self, length: int, align: int) -> int:
-        return (-length & -align) % PAGE
+        return (-length & -align) % leeway(align)
 
     def array(self, start: int, length: int) -> np.ndarray:
         """To read one of its holes is a fault."""

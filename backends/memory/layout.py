@@ -41,7 +41,7 @@ def between_guards(length: int, align: int, placement: Placement, margin: int = 
 
 
 def block_of(buffer: Buffer, length: int, placement: Placement, margin: int = 0) -> MemoryBlock:
-    """As `between_guards`, for `length` stored bytes. A sparse buffer must start in its first page."""
+    """As `between_guards`, for `length` stored bytes. A sparse buffer must start within its leeway."""
     if buffer.holes:
         return MemoryBlock(-(-(PAGE + length + _RED_ZONE) // PAGE) * PAGE, buffer.page_offset(placement))
     return between_guards(length, buffer.align, placement, margin)

@@ -15,6 +15,7 @@ from stridefuzz.backends.memory.host import GuardedMemory, Room
 from stridefuzz.backends.memory.runtime import runtime
 from stridefuzz.backends.toolchain.compiler import support_library
 from stridefuzz.oracles.case.exchange import Outcome, Region, Setup
+from stridefuzz.oracles.case.holes import leeway
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.rows import END, Left, Repeated, Rows
 
@@ -65,7 +66,12 @@ class Loop:
         self.results = np.empty((len(builds), self._count), np.uint64)
         self._left: list[dict[str, Left]] = [{} for _ in builds]
         self._all_kept = np.empty(self._count, bool)
-        plan = self._plan = array("Q", (len(self._rooms), len(builds), _pointer(rows.placements), 0, 0, counter))
+        self._starts = rows.placements
+        for slot, buffer in enumerate(case.buffers):
+            if buffer.holes:
+                self._starts = self._starts.copy()
+                self._starts[self._starts[:, slot] != END, slot] %= leeway(buffer.align)
+        plan = self._plan = array("Q", (len(self._rooms), len(builds), _pointer(self._starts), 0, 0, counter))
         contents = [_rows(rows.initial.get(room.name), room.content) for room in self._rooms]
         for buffer, room, content in zip(case.buffers, self._rooms, contents, strict=True):
             arena, length = room.arena, len(room.content)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, unknown
-from stridefuzz.oracles.case.holes import MAX_HOLES, Holes, packed, validate_holes
+from stridefuzz.oracles.case.holes import MAX_HOLES, Holes, leeway, packed, validate_holes
 from stridefuzz.oracles.case.holes import PAGE as PAGE
 from stridefuzz.oracles.case.layout import Layout, View
 
@@ -65,7 +65,8 @@ class Buffer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     def page_offset(self, placement: Placement) -> int:
         """The buffer's address modulo the page size."""
-        return (-self.nbytes & -self.align) % PAGE if placement == "end" else placement
+        offset = (-self.nbytes & -self.align) % PAGE if placement == "end" else placement
+        return offset % leeway(self.align) if self.holes else offset
 
     def validate(self) -> None:
         if not self.name.isidentifier():

@@ -16,23 +16,29 @@ _LEAST_HOLE = 4 * PAGE
 _RED_ZONE = 256
 
 #: (at, length) of each, in bytes and in order. Both are whole pages, and `at` counts stored bytes from the start of
-#: the buffer's first page. No element lies within a page before it, so a buffer may start anywhere in that page.
+#: the buffer's first page. No element comes to lie across it, wherever in its `leeway` the buffer starts.
 Holes = tuple[tuple[int, int], ...]
 
 
-def cut_holes(layout: Layout, bits: int, lowest: int, allowance: int) -> Holes:
+def leeway(align: int) -> int:
+    """A sparse buffer's placement counts modulo this. Each of its gaps must store as much, so it is small."""
+    return max(align, 256)
+
+
+def cut_holes(layout: Layout, bits: int, align: int, lowest: int, allowance: int) -> Holes:
     """For a layout whose lowest element has the offset `lowest`, and which may be overrun by `allowance` bytes.
 
     There are none if its rows interleave, or are too many.
     """
-    page, margin = PAGE * 8 // bits, -(-(_RED_ZONE + allowance) * 8 // bits)
+    page, before = PAGE * 8 // bits, -(-(_RED_ZONE + allowance) * 8 // bits)
+    after = before + leeway(align) * 8 // bits
     # In elements: where the rows before each hole end, and its length.
     holes: list[tuple[int, int]] = []
     reach = stored = 1
     for stride, size in sorted(zip(map(abs, layout.strides), layout.sizes, strict=True)):
         if size < 2 or not stride:
             continue
-        spare = (stride - reach - 2 * (page + margin)) // page * page
+        spare = (stride - reach - after - page - before) // page * page
         own = [(stored, spare)] if spare * bits >= 8 * _LEAST_HOLE else []
         if (holes and stride < reach) or size * len(holes + own) > MAX_HOLES + len(own):
             return ()
@@ -40,7 +46,7 @@ def cut_holes(layout: Layout, bits: int, lowest: int, allowance: int) -> Holes:
         if each := holes + own:
             holes = [(end + row * step, length) for row in range(size) for end, length in each][: -len(own) or None]
         reach, stored = reach + stride * (size - 1), stored + step * (size - 1)
-    return tuple([((lowest + end + margin + 2 * page - 1) // page * PAGE, length * bits // 8) for end, length in holes])
+    return tuple([((lowest + end + after + page - 1) // page * PAGE, length * bits // 8) for end, length in holes])
 
 
 def spread(holes: Holes, stored: int, start: int = 0) -> int:

@@ -85,7 +85,7 @@ class Declared:
         #: In elements, with the holes and without them.
         self.span = self.length = self.lead + high + after
         if self.span > _DENSE:
-            self.holes = cut_holes(self.layout, bits, self.lead + low, max(*self.overread, *self.overwrite))
+            self.holes = cut_holes(self.layout, bits, self.align, self.lead + low, max(*self.overread, *self.overwrite))
             self.length -= sum([length for _, length in self.holes]) * 8 // bits
         # A buffer beyond the limits is refused while the user's line is still on the stack.
         if self.span > _DENSE or self.align not in _ALIGNMENTS:

@@ -2,6 +2,7 @@
 
 import ctypes
 import resource
+from itertools import product
 
 import numpy as np
 import pytest
@@ -16,6 +17,8 @@ from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.oracles.case import file
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, Untested
+from stridefuzz.oracles.case.holes import cut_holes, leeway, packed
+from stridefuzz.oracles.case.layout import Layout
 from stridefuzz.oracles.meaning.layouts import offsets
 
 SOURCE = """
@@ -54,7 +57,7 @@ def in_c(tmp_path_factory):
     st.lists(
         st.tuples(st.integers(1, 3), st.sampled_from([0, 1, 9, 20_001, 2**21, 2**33 + 5]), st.booleans()), max_size=3
     ),
-    st.sampled_from([0, 4088, "end"]),
+    st.sampled_from([0, 248, 4088, "end"]),
     st.sampled_from([0, 5000]),
 )
 def test_each_element_is_where_its_strides_say(dtype, modes, placement, allowance):
@@ -76,6 +79,18 @@ def test_each_element_is_where_its_strides_say(dtype, modes, placement, allowanc
         assert (
             ctypes.string_at(address + first, 2 * allowance + 1) == setup.initial[buffer.name][at:][: 2 * allowance + 1]
         )
+
+
+@pytest.mark.parametrize("align", [1, 2048])
+def test_no_row_comes_to_lie_across_a_hole(align):
+    for pitch in range(2**30, 2**30 + 4096, 61):
+        layout = Layout((70, 100), (pitch, 1))
+        holes = cut_holes(layout, 8, align, 0, 0)
+        assert len(holes) == 69
+        for row, start in product(range(70), (0, leeway(align) - 1)):
+            # With the red zones.
+            first, last = (packed(holes, row * pitch + at, start) for at in (-256, 355))
+            assert (first, last) == (packed(holes, row * pitch) - 256, packed(holes, row * pitch) + 355)
 
 
 def test_a_right_kernel_passes_at_every_placement(in_c):
@@ -120,7 +135,7 @@ def test_a_wrap_has_one_key_wherever_it_comes_down(in_c, checks):
             return d.input("u16", (3, 1), (pitch, 1)), d.output("u16", (3, 1)), 3, 1, pitch, 1
 
         kernel = in_c("signed_load", draw, checks=checks)
-        return checker(kernel).check(replace(cases(kernel, 1)[0], placements=(2048, 0))).verdict.keys
+        return checker(kernel).check(replace(cases(kernel, 1)[0], placements=(128, 0))).verdict.keys
 
     assert key_at(2**31 - 15) == key_at(2**30 + 999)
 
@@ -153,7 +168,7 @@ def test_a_span_of_a_terabyte_takes_no_memory_and_a_longer_one_is_refused():
 def test_the_holes_of_a_layout_never_change():
     # They decide which data each element of a stored case gets.
     (case,) = cases(sf.kernel(sf.Python(copy), at_pitch(2**30, 3), reference=copy), 1)
-    assert (case.buffers[0].holes, case.buffers[0].length) == (((8192, 2**32 - 12288), (20480, 2**32 - 12288)), 6146)
+    assert (case.buffers[0].holes, case.buffers[0].length) == (((4096, 2**32 - 8192), (12288, 2**32 - 8192)), 4098)
 
 
 def test_a_case_that_was_stored_dense_keeps_its_bytes():
