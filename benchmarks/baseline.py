@@ -107,8 +107,13 @@ def timed(*command: object, statuses: Container[int] = (0,), folder: Path | None
     return cpu_seconds() - started, done.stdout
 
 
-def campaign_rate(*arguments: str | Path) -> float:
-    """A whole `stridefuzz run -j 1`: start-up, compiling, the parent and the worker all count."""
+def campaign(*arguments: str | Path) -> tuple[float, dict]:
+    """The CPU seconds and the results of a whole `stridefuzz run -j 1`: start-up and compiling count too."""
     with tempfile.TemporaryDirectory() as out:
         seconds, printed = timed(*STRIDEFUZZ, "run", *arguments, "-j", 1, "--json", "--out", out)
-    return json.loads(printed)["cases"] / seconds
+    return seconds, json.loads(printed)
+
+
+def campaign_rate(*arguments: str | Path, counting: str = "cases") -> float:
+    seconds, results = campaign(*arguments)
+    return results[counting] / seconds

@@ -3,12 +3,12 @@
 import stridefuzz as sf
 
 
-def lines(least, most):
-    def line(draw):
+def line(least, most):
+    def arguments(draw):
         n = draw.size(least, most)
         return draw.input("bf16", n), draw.output("bf16", n), n
 
-    return line
+    return arguments
 
 
 def copy(src, dst, n):
@@ -16,10 +16,10 @@ def copy(src, dst, n):
 
 
 in_c = sf.C("copy_1d.c", "copy_1d")
-copy_1d = sf.kernel(in_c, lines(0, 4096))(copy)
-on_aarch64 = sf.kernel(sf.C("copy_1d.c", "copy_1d", arch="aarch64"), lines(0, 4096))(copy)
-on_riscv64 = sf.kernel(sf.C("copy_1d.c", "copy_1d", arch="riscv64"), lines(0, 4096))(copy)
-in_python = sf.kernel(sf.Python(copy), lines(0, 4096))(copy)
-of_4_mib = sf.kernel(in_c, lines(2 << 20, 2 << 20))(copy)
-of_64_mib = sf.kernel(in_c, lines(32 << 20, 32 << 20))(copy)
-of_64_mib_in_python = sf.kernel(sf.Python(copy), lines(32 << 20, 32 << 20))(copy)
+copy_1d = sf.kernel(in_c, line(0, 4096))(copy)
+against_c = sf.kernel(in_c, line(0, 4096), reference=in_c)
+of_2_kib_against_c = sf.kernel(in_c, line(1024, 1024), reference=in_c)
+in_python = sf.kernel(sf.Python(copy), line(0, 4096))(copy)
+of_4_mib = sf.kernel(in_c, line(2 << 20, 2 << 20))(copy)
+of_64_mib = sf.kernel(in_c, line(32 << 20, 32 << 20))(copy)
+of_64_mib_in_python = sf.kernel(sf.Python(copy), line(32 << 20, 32 << 20))(copy)

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.targets.target import Target
 
+#: The contracts whose one size can be the length of the input.
+OF_ONE_SIZE = ("line", "two_operands")
 _FLAGS = ("-O2", "-g", "-w", "-fsanitize=fuzzer,address", "-rdynamic")
 
 
@@ -25,6 +27,10 @@ class Run(NamedTuple):
         return self.seconds if self.has_found else inf
 
 
+def contract_of(draw: Callable) -> str:
+    return draw.__qualname__.partition(".")[0]
+
+
 class LibFuzzer:
     def __init__(self, sources: Sequence[Path], folder: Path) -> None:
         self._program = folder / "fuzzer"
@@ -36,16 +42,29 @@ class LibFuzzer:
         )
         subprocess.run(["clang++", *_FLAGS, folder / "harness.o", "-x", "c", *sources, "-o", self._program], check=True)
 
-    def run(self, kernel: str, reference: str, target: Target, draw: Callable, seed: int, limit: float) -> Run:
+    def run(
+        self,
+        kernel: str,
+        reference: str,
+        target: Target,
+        draw: Callable,
+        seed: int,
+        limit: float,
+        *,
+        by_length: bool = False,
+    ) -> Run:
         """`draw` names the contract, and the target's cases give the widths of its elements."""
         sample, given = target.generator.samples[0], inspect.getclosurevars(draw).nonlocals
         widths = [DTYPES[buffer.dtype].bits // 8 for buffer in sample.buffers]
         returns = target.meaning.expect(sample).returned is not None
-        numbers = (*widths, 0, 0)[:3], (given.get("least", 0), given.get("most", 0), int(returns), limit)
+        numbers = (
+            (*widths, 0, 0)[:3],
+            (given.get("least", 0), given.get("most", 0), int(returns), int(by_length), limit),
+        )
         environment = {
             "KERNEL": kernel,
             "REFERENCE": reference,
-            "CONTRACT": f"contract_{draw.__qualname__.partition('.')[0]}",
+            "CONTRACT": f"contract_{contract_of(draw)}",
             "NUMBERS": " ".join(str(number) for part in numbers for number in part),
             "ASAN_OPTIONS": "detect_leaks=0:symbolize=0",
         }

@@ -2,8 +2,9 @@
  * The contracts of tests/broken_kernels/suite_draws.py, as a maintainer would write them for libFuzzer.
  *
  * Sizes and the offsets of buffers come from the end of the input, and data from its start. Data that the input is too
- * short for is noise, so that a small input can stand for a large case. The kernel and its reference run on buffers of
- * their own, which must end equal. The environment names both, the contract, and the widths of its elements.
+ * short for is noise, so that a small input can stand for a large case. Where a contract has one size, that can be the
+ * input's own length instead. The kernel and its reference run on buffers of their own, which must end equal. The
+ * environment names both, the contract, and the widths of its elements.
  */
 #include <dlfcn.h>
 #include <fuzzer/FuzzedDataProvider.h>
@@ -12,12 +13,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
 using Function = long (*)(long, long, long, long, long, long);
 static Function kernel, reference;
-static long widths[3], most, least, returns, runs;
+static long widths[3], most, least, returns, is_by_length, runs;
 static double started, limit;
 static uint8_t noise[1 << 20];
 
@@ -38,6 +40,11 @@ struct Call {
     long count = 0, words[2][6] = {}, word_count = 0;
 
     long size(long lo, long hi) { return provider.ConsumeIntegralInRange(lo, hi); }
+
+    long length(long lo, long hi, long inputs)
+    {
+        return is_by_length ? std::clamp<long>(left / widths[0] / inputs, lo, hi) : size(lo, hi);
+    }
 
     /* With a bound, the elements are indices below it. */
     long buffer(long elements, bool has_data, long align = 0, long bound = 0, bool is_compared = true)
@@ -79,9 +86,9 @@ struct Call {
 static long span(long count, long step, long length) { return count && length ? (count - 1) * step + length : 0; }
 
 #define CONTRACT(name) extern "C" void contract_##name(Call &c)
-CONTRACT(line) { long n = c.size(least, most); c.in(n).out(n).run({n}); }
+CONTRACT(line) { long n = c.length(least, most, 1); c.in(n).out(n).run({n}); }
 CONTRACT(whole_vectors) { long n = 32 * c.size(0, 256); c.in(n, 64).out(n, 64).run({n}); }
-CONTRACT(two_operands) { long n = c.size(0, 1024); c.in(n).in(n).out(n).run({n}); }
+CONTRACT(two_operands) { long n = c.length(0, 1024, 2); c.in(n).in(n).out(n).run({n}); }
 CONTRACT(in_place) { long n = c.size(0, 1024); c.in(n).run({n}); }
 CONTRACT(searched) { contract_in_place(c); }
 CONTRACT(filled) { long n = c.size(0, 1024), value = c.size(0, UINT32_MAX); c.out(n).run({value, n}); }
@@ -139,7 +146,8 @@ extern "C" int LLVMFuzzerInitialize(int *, char ***)
 {
     kernel = (Function)dlsym(RTLD_DEFAULT, getenv("KERNEL")), reference = (Function)dlsym(RTLD_DEFAULT, getenv("REFERENCE"));
     contract = (void (*)(Call &))dlsym(RTLD_DEFAULT, getenv("CONTRACT"));
-    sscanf(getenv("NUMBERS"), "%ld %ld %ld %ld %ld %ld %lf", &widths[0], &widths[1], &widths[2], &least, &most, &returns, &limit);
+    sscanf(getenv("NUMBERS"), "%ld %ld %ld %ld %ld %ld %ld %lf", &widths[0], &widths[1], &widths[2], &least, &most,
+           &returns, &is_by_length, &limit);
     for (uint8_t &byte : noise)
         byte = random();
     signal(SIGABRT, [](int) { end("found"); });

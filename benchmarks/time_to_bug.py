@@ -1,12 +1,14 @@
 """How soon libFuzzer and stridefuzz find each planted bug: `python benchmarks/time_to_bug.py [GROUP or BUG...]`.
 
 Both have the correct C function as their reference. The clocks count CPU time, and start with the first case.
+Where libFuzzer's harness can be written in two ways, the better one counts for each bug.
 """
 
 import os
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from math import inf
 from pathlib import Path
 from statistics import median
@@ -14,7 +16,7 @@ from typing import NamedTuple
 
 from baseline import cpu_seconds
 from bugs import SUITE
-from libfuzzer import LibFuzzer
+from libfuzzer import OF_ONE_SIZE, LibFuzzer, contract_of
 
 import stridefuzz as sf
 from stridefuzz.targets.target import Target
@@ -28,7 +30,7 @@ from suite_table import PAIRS
 
 SEEDS = range(int(os.environ.get("SEEDS", 5)))
 #: CPU seconds for one seed.
-LIMIT = float(os.environ.get("LIMIT", 10))
+LIMIT = float(os.environ.get("LIMIT", 3))
 
 
 class Bug(NamedTuple):
@@ -72,12 +74,16 @@ def median_of(hunt: Callable[[int], float]) -> float:
 
 
 def times_of(bug: Bug, rival: LibFuzzer) -> dict[str, float]:
+    def of_rival(by_length: bool) -> float:
+        run = partial(rival.run, bug.kernel, bug.reference, bug.target, bug.draw, limit=LIMIT, by_length=by_length)
+        return median_of(lambda seed: run(seed).seconds_to_bug)
+
     checker = Checker(bug.target, None)
     # Building, importing and looking up lines are paid once, as libFuzzer's build and start are.
     checker.can_trace(bug.target.generator.samples[0])
     campaign(checker, len(SEEDS), "on")
     return {
-        "libFuzzer": median_of(lambda seed: rival.run(*bug[2:4], bug.target, bug.draw, seed, LIMIT).seconds_to_bug),
+        "libFuzzer": min(map(of_rival, (False, True) if contract_of(bug.draw) in OF_ONE_SIZE else (False,))),
         "stridefuzz": median_of(lambda seed: campaign(checker, seed, "on")),
         "unguided": median_of(lambda seed: campaign(checker, seed, "off")),
     }

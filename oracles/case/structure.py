@@ -17,7 +17,7 @@ from stridefuzz.oracles.case.dtypes import DTYPES, DType
 STARTS = 1 << 12
 _BLOCK = 2 * STARTS
 # A longer buffer repeats so many elements. A prime, so that no stride is a multiple of it.
-_PERIOD = 131_071
+_PERIOD = 32_749
 _POSITIONS = np.arange(_BLOCK)
 _ORDINARY = Between(-2.0, 6.0)
 
@@ -160,7 +160,7 @@ _ARRANGEMENTS: tuple[Callable[[_Block, np.ndarray], np.ndarray], ...] = (
 KINDS = len(_ARRANGEMENTS)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=512)
 def _block(dtype: str, domain: Domain, style: Style, zone: int, number: int) -> np.ndarray:
     block = _Block(Buffer("", dtype, _BLOCK, "input", domain=domain), style, zone, number)  # type: ignore[arg-type]
     patterns = _ARRANGEMENTS[zone % KINDS](block, _VALUES[block.trait(5, len(_VALUES))](block))
