@@ -19,11 +19,11 @@ from stridefuzz.backends.torch.device import Launches, TorchDevice, Work
 from stridefuzz.backends.torch.launches import Launcher
 from stridefuzz.backends.torch.placing import Placing, run_cuda_operators
 from stridefuzz.backends.torch.queries import answer_as_a_card
-from stridefuzz.backends.torch.storages import address_of, mark_as_buffer
+from stridefuzz.backends.torch.storages import address_of, far_stray, forget_freed, mark_as_buffer
 from stridefuzz.backends.torch.tuning import Tuning
 from stridefuzz.backends.triton import hints
 from stridefuzz.oracles.case.call import Call
-from stridefuzz.oracles.case.exchange import Incident, Outcome, Reason, Setup
+from stridefuzz.oracles.case.exchange import Access, Incident, Outcome, Reason, Setup
 from stridefuzz.oracles.case.model import Case
 
 _NO_CASE = Case(Call((), ()), ())
@@ -47,6 +47,10 @@ class _Memory(GuardedMemory):
             return self.outcome(self.logged)
         made.regions[:0] = self.regions()
         return made
+
+    def locate(self, address: int) -> tuple[str, int]:
+        name, offset = super().locate(address)
+        return name, offset if name else address
 
 
 class Pretended(TorchDevice):
@@ -107,9 +111,13 @@ class Pretended(TorchDevice):
                 self._memory = None
 
         memory.attempt = within_a_call
-        return engine.run(
-            engine.EngineCall(0, b"", memory, permissions, engine.Run.of(case, setup, Option.TILED.value))
-        )
+        forget_freed()
+        run = engine.Run.of(case, setup, Option.TILED.value)
+        outcome = engine.run(engine.EngineCall(0, b"", memory, permissions, run))
+        outcome.events = [
+            far_stray(each) if isinstance(each, Access) and not each.buffer else each for each in outcome.events
+        ]
+        return outcome
 
     def _start(self, prepare: Callable[[], None], entry: int, arguments: bytes) -> None:
         if self._memory is None:

@@ -167,7 +167,17 @@ INLINE void *take(Pool *pool, u64 size)
     return start;
 }
 
-static void *take_zeros(Pool *pool, u64 size) { return memset(take(pool, size), 0, size); }
+/* The table of a huge area is mostly left alone, so its pages are given back, to come again as zeros if touched. */
+static void *take_zeros(Pool *pool, u64 size)
+{
+    enum { ALIGNMENT = 64 << 10 };
+    u8 *start = take(pool, size);
+    u64 head = -(u64)start % ALIGNMENT, whole = size > (1 << 20) ? (size - head) & -(u64)ALIGNMENT : 0;
+    if (!whole || madvise(start + head, whole, MADV_DONTNEED))
+        return memset(start, 0, size);
+    memset(start + head + whole, 0, size - head - whole);
+    return memset(start, 0, head);
+}
 
 static void make_poison(void)
 {

@@ -32,6 +32,7 @@ ON_THE_ENGINE = {
     "store_too_wide": r"overrun: a write of 4 bytes ends 4 bytes past the end of the tensor y ",
     "load_past_a_temporary": r"overread: a read of 4 bytes ends 4 bytes past the end of the tensor x ",
     "store_too_narrow": r"unwritten: result\[\d+\] was never written",
+    "wraps_in_its_own_tensor": r"overrun: .* before the start of the tensor y: .* wrapped at 32 bits",
     "leak": r"uninitialised: result\[\d+\] is made from bytes that nothing wrote",
     "host_tensor": r"crash: .* copy_kernel is given a CPU tensor as y",
     "wrong_shape": r"mismatch: result has the shape \(1, (\d+)\), expected \(\1,\)",

@@ -82,12 +82,22 @@ def last_is_unspecified(x):
     return y
 
 
-def with_the_same_strides(x):
-    y = torch.empty_strided(x.shape, x.stride(), device="cuda")
-    return y.copy_(x)
+@triton.jit(do_not_specialize_on_alignment=["x"])
+def spread_kernel(x, y, pitch, INDEX: tl.constexpr):
+    row = tl.program_id(0).to(INDEX)
+    tl.store(y + row * pitch, tl.load(x + row))
 
 
-huge = target(with_the_same_strides, draw=lambda draw: (draw.input("f32", (400, 2), strides=(1 << 29, 1)),))
+def with_the_same_strides(index):
+    def function(x):
+        y = torch.empty_strided(x.shape, x.stride(), device="cuda")
+        spread_kernel[(len(x),)](x.contiguous(), y, y.stride(0), index)
+        return y
+
+    return target(function, draw=lambda draw: (draw.input("f32", 40, strides=1 << 29),))
+
+
+huge, wraps_in_its_own_tensor = with_the_same_strides(tl.int64), with_the_same_strides(tl.int32)
 
 
 def on_a_gpu(x):
