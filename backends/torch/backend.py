@@ -15,7 +15,7 @@ from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.backends.memory.permissions import LatestPermissions, Permission, permission
 from stridefuzz.backends.ptx.errors import Unsupported
-from stridefuzz.backends.ptx.module import caveats
+from stridefuzz.backends.ptx.module import caveats, reach
 from stridefuzz.backends.torch.choice import torch_device
 from stridefuzz.backends.torch.device import ALIGNMENT, BytesAt, Launches
 from stridefuzz.backends.torch.errors import (
@@ -32,6 +32,7 @@ from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
 from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Kind, Outcome, Reason, Region, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.case.probe import Point
 from stridefuzz.oracles.case.results import CONFIGURATION, FIRST_CALL, Form, Results, form_of
 from stridefuzz.oracles.case.tensors import NO_GRADIENT, as_array, for_torch, leaves, seed_torch, torch_type
 
@@ -148,6 +149,9 @@ class TorchBackend(Direct[Call]):
             refusal = self._run(case, Setup({buffer.name: bytes(buffer.nbytes) for buffer in case.buffers})).refusal
             return not (refusal and refusal.cause.startswith(CANNOT_COMPILE))
         return False
+
+    def reach(self) -> list[tuple[Point, bool]]:
+        return reach()
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
         return self._reproducer(case, expectation)

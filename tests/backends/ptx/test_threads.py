@@ -41,7 +41,7 @@ def kinds(body, grid=1, **more):
         (PUT + "setp.lt.u32 %p2, t, 32; @%p2 bar.arrive 1, 64; @!%p2 bar.sync 1, 64;" + GET, 1),
         ("st.shared.u32 [s], 7; ld.shared.u32 %r2, [s];", 1),
         ("st.global.u32 [y], 7;", 3),
-        ("st.global.u32 [y], 7; st.global.u32 [y], 7;", 3),
+        (PUT_GLOBAL + "@%p1 st.global.u32 [y], 7;" * 2 + PUT_GLOBAL, 2),
         ("red.global.add.u32 [y], t;", 3),
         (PUT_GLOBAL + "@%p0 st.volatile.global.u32 [y+4], 1;" + SPIN + GET_GLOBAL, 1),
         (PUT_GLOBAL + "bar.sync 0; setp.eq.u32 %p3, %r1, 33; @%p3 red.global.add.u32 [y+4], 1;" + SPIN + GET_GLOBAL, 2),
