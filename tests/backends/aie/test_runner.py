@@ -100,6 +100,23 @@ def copying(words, depth_words):
     return through_memory_tile(f"{depth_words}xi32", round_trip(type, type))
 
 
+def test_a_design_gets_drawn_strides_and_must_leave_the_gaps_alone():
+    def strided(draw):
+        src = draw.input("i32", 4, strides="any")
+        return src, draw.output("i32", 4, src.strides)
+
+    def copies_its_whole_span(src, dst):
+        words = 3 * src.strides[0] // 4 + 1
+        return copying(words, words)
+
+    kernel = sf.kernel(sf.AIE(copies_its_whole_span), strided, reference=copy)
+    found = {(case.buffers[0].length > 4, checker(kernel).check(case).verdict) for case in drawn_cases(kernel, 16)}
+    assert {(has_gaps, verdict and verdict.kind) for has_gaps, verdict in found} == {
+        (False, None),
+        (True, Kind.OVERRUN),
+    }
+
+
 def sized(draw):
     words = draw.size(4, 64, multiple_of=4)
     draw.define(WORDS=words)
