@@ -42,7 +42,13 @@ class CacheEntry:
         self.folder = Path(tempfile.mkdtemp(prefix="stridefuzz-"))
         #: The files that the build read, or would have read if they had existed.
         self.inputs: list[Path] = []
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        weakref.finalize(self, _remove, self.folder, os.getpid())
+
+
+def _remove(folder: Path, owner: int) -> None:
+    """A forked child must leave it to its parent."""
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class _Manifest(Struct):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stridefuzz.draw.sources import Choice, RecordingDraw
+from stridefuzz.oracles.case.buffer import Placement
 
 
 class _Size(NamedTuple):
@@ -16,7 +17,7 @@ class _Size(NamedTuple):
 
 
 class SizedDraw(RecordingDraw):
-    """Makes the given choices, and notes which of them are sizes."""
+    """Makes the given choices, and notes which of them are sizes or offsets."""
 
     def __init__(self, indices: Sequence[int]) -> None:
         remaining = iter(indices)
@@ -27,6 +28,13 @@ class SizedDraw(RecordingDraw):
         value = super().size(lo, hi, multiple_of)
         self.sizes.append(_Size(len(self.choices) - 1, value, multiple_of))
         return value
+
+    def placement(self, align: int) -> Placement:
+        """A kernel may branch on the remainder of an address."""
+        placement = super().placement(align)
+        if placement != "end":
+            self.sizes.append(_Size(len(self.choices) - 1, placement, align))
+        return placement
 
 
 def changed(index: int, highest: int, other: int, dice: Random) -> int:

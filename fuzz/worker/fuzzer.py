@@ -9,7 +9,7 @@ from stridefuzz.backends import watchdog
 from stridefuzz.backends.watchdog import INDEX, STOP
 from stridefuzz.draw.generator import Traits
 from stridefuzz.draw.sequence import Sequence, Shape
-from stridefuzz.draw.stretches import guided
+from stridefuzz.draw.stretches import Stretch, guided
 from stridefuzz.oracles.blame.extent import are_met
 from stridefuzz.oracles.case.data import mix
 from stridefuzz.oracles.case.model import Case
@@ -72,9 +72,13 @@ class Fuzzer:
         reporter.uncompared(CUT_SHORT)
         return reporter.end()
 
+    def _stretch_at(self, index: int, sequence: Sequence, request: Fuzz | Redraw) -> tuple[Stretch, range] | None:
+        is_guided = self._is_guided and request.guidance.is_on
+        return guided(range(index, index + 1), sequence.per_batch) if is_guided else None
+
     def _scout_at(self, index: int, sequence: Sequence, request: Fuzz | Redraw) -> Scout | None:
         """That of the stretch, if this case may be a guided one."""
-        if not (self._is_guided and (found := guided(range(index, index + 1), sequence.per_batch))):
+        if not (found := self._stretch_at(index, sequence, request)):
             return None
         stretch, room = found
         if self._scouted != (request.seed, room):
@@ -82,7 +86,7 @@ class Fuzzer:
             first = next(sequence.shapes(room.start, room.start + 1))
             self._scout = None
             if self._checker.can_trace(first.cases[0]):
-                self._scout = Scout(self._checker, request.seed, stretch, room, first, request.kept)
+                self._scout = Scout(self._checker, request.seed, stretch, room, first, request.guidance.kept)
             self._scouted = request.seed, room
         return self._scout
 

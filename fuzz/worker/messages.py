@@ -29,6 +29,12 @@ class Thinning(Struct, frozen=True):
     extents: frozenset[Extent] = frozenset()
 
 
+class Guidance(Struct, frozen=True):
+    is_on: bool = True
+    #: Cases from an earlier run, for a search to start from. With None, none are kept from this one either.
+    kept: list[Case] | None = None
+
+
 class Message(Struct, tag=True):
     pass
 
@@ -66,8 +72,7 @@ class Fuzz(Message):
     thinning: Thinning = Thinning()
     #: Of the known bugs.
     extents: list[Extent] = []
-    #: Cases from an earlier run, for a search to start from. With None, none are kept from this one either.
-    kept: list[Case] | None = None
+    guidance: Guidance = Guidance()
 
 
 class Kept(Message):
@@ -141,7 +146,7 @@ class Redraw(Message):
     verdict: Verdict
     seconds: float
     extents: list[Extent]
-    kept: list[Case] | None = None
+    guidance: Guidance = Guidance()
 
 
 class Prepare(Message):

@@ -125,9 +125,10 @@ class _Server:
         for start, stop in request.ranges:
             for shape in sequence.shapes(max(start, stop - request.most * max(generator.placements, 1)), stop):
                 numbers = range(max(start, shape.start), min(stop, shape.start + len(shape.cases)))
-                for _, alike in groupby(numbers, lambda index: shape.cases[index - shape.start].seed):  # noqa: B023
-                    first, *others = alike
-                    case, choices = shape.cases[first - shape.start], [index for index, _ in shape.choices(first)]
+                cases = zip(numbers, shape.cases[numbers.start - shape.start : numbers.stop - shape.start], strict=True)
+                for _, alike in groupby(cases, lambda each: (each[1].seed, each[1].data_seed)):
+                    (first, case), *others = alike
+                    choices = [index for index, _ in shape.choices(first)]
                     recalled.append((m.Drawn(case, choices, generator.signature(case)), 1 + len(others)))
         return m.Draws(list(recalled))
 

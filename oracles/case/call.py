@@ -1,6 +1,7 @@
 """The call family: a user's kernel against their numpy reference."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -25,7 +26,7 @@ from stridefuzz.oracles.case.structs import StructType
 T = TypeVar("T")
 
 MAX_STRIDE = MAX_SPAN
-_MOST_DESCRIBED = 16
+_MOST_DESCRIBED, _LONGEST_RUN = 16, 4
 
 
 class Link(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -66,14 +67,21 @@ class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         if self.links:
             shown = [f"{link.view}{f' + {link.shift} bytes' if link.shift else ''}" for link in self.links]
         elif buffer.values and not self.struct and len(buffer.values) in (1, self.view.layout.size):
-            dtype = DTYPES[buffer.dtype]
-            shown = list(map(str, np.array(buffer.values[: _MOST_DESCRIBED + 1], dtype.pattern).view(dtype.numpy)))
+            shown = list(islice(_runs(buffer), _MOST_DESCRIBED + 1))
         else:
             return f", as structs of {self.struct.size} bytes" if self.struct else ""
-        if len(shown) == 1 < buffer.length and not self.links:
+        if len(buffer.values) == 1 < buffer.length and not self.links:
             return f", all {shown[0]}"
         shown[_MOST_DESCRIBED:] = ["..."] * (len(shown) > _MOST_DESCRIBED)
         return f", {'pointing to' if self.links else 'holding'} [{', '.join(shown)}]"
+
+
+def _runs(buffer: Buffer) -> Iterator[str]:
+    """Its values, with a long run as one item."""
+    dtype = DTYPES[buffer.dtype]
+    for pattern, run in groupby(buffer.values):
+        value, count = str(np.array(pattern, dtype.pattern).view(dtype.numpy)), len(list(run))
+        yield from [f"{count} x {value}"] if count > _LONGEST_RUN else [value] * count
 
 
 class Call(Operation, frozen=True, tag="call"):

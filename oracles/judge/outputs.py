@@ -156,12 +156,10 @@ class _Wrong:
     def _input_origin(self, value_in: Callable[[Trial], np.generic]) -> tuple[str, int] | None:
         """The input element that a value follows, whatever the data is."""
         dtype, expectation = self.image.dtype, self.trial.expectation
-        # Other data leaves indices and structs as they are, so any small value would seem to come from them.
-        op, fixed = self.trial.case.op, set()
-        for buffer, contract in zip(
-            self.trial.case.buffers, op.contracts if isinstance(op, Call) else (), strict=False
-        ):
-            if buffer.values and (contract.is_drawn or contract.struct):
+        # Other data leaves explicit values as they are. Among indices, structs or data with structure, many are equal.
+        case, fixed = self.trial.case, set()
+        for buffer, contract in zip(case.buffers, case.op.contracts if isinstance(case.op, Call) else (), strict=False):
+            if buffer.values and (contract.is_drawn or contract.struct or case.data_seed):
                 fixed.add(buffer.name)
         candidates = {
             name: first_true(dtype.unpack(expectation.initial[name]) == value_in(self.trial), 8 * _MOST_STUDIED)

@@ -171,8 +171,6 @@ class Shrinker:
             self._lower_each(moves.by_any_step, start=0)
         for pin in self._pins:
             self._simplify(pin)
-        if not any(buffer.is_free and buffer.length for buffer in self.case.buffers):
-            self._takes(replace(self.case, data_seed=0))
 
     def _simplify(self, pin: Buffer) -> None:
         plain, parts = plainest(pin), deque([range(len(pin.values))])
