@@ -207,8 +207,9 @@ class Campaign:
         bounds, started, deadline = self._bounds, monotonic(), self._deadline
         thinning = self._stalls.thinning() if bounds.cases == sys.maxsize else messages.Thinning()
         seconds, extents = min(max(bounds.deadline - started, _LEAST_TURN), self._site.slice), self.tally.groups.extents
-        kept = bounds.kept if guided(cases, self._opened.cases_per_batch) else None
-        request = messages.Fuzz(bounds.seed, cases.start, cases.stop, seconds, deadline, thinning, extents, kept)
+        request = messages.Fuzz(
+            bounds.seed, cases.start, cases.stop, seconds, deadline, thinning, extents, self._guidance(cases)
+        )
         try:
             try:
                 progress = worker.ask(request, patience=patience, deadline=deadline + _OVERTIME)
@@ -225,6 +226,11 @@ class Campaign:
             return messages.Progress(cases.start), _around(cases, fault.index, fault.index + 1)
         return progress, [range(progress.stop, cases.stop)]
 
+    def _guidance(self, cases: range) -> messages.Guidance:
+        """A search takes a build of its own, for which a brief campaign has no time."""
+        is_on = self._bounds.cases < sys.maxsize or not self._is_brief
+        return messages.Guidance(is_on, self._bounds.kept if guided(cases, self._opened.cases_per_batch) else None)
+
     def _after_death(
         self, worker: Worker, cases: range, death: Death, seconds: float
     ) -> tuple[messages.Progress, list[range]]:
@@ -237,7 +243,7 @@ class Campaign:
                 before, after = _around(cases, index, stop)
                 return messages.Progress(cases.start), [before, range(index, middle), range(middle, stop), after]
         request = messages.Redraw(
-            self._bounds.seed, index, verdict, seconds, self.tally.groups.extents, self._bounds.kept
+            self._bounds.seed, index, verdict, seconds, self.tally.groups.extents, self._guidance(cases)
         )
         return worker.ask(request), _around(cases, index, stop)
 

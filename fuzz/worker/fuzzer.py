@@ -43,6 +43,10 @@ class Fuzzer:
         progress = self._reporter.begin(request.start, request.extents)
         heap.keep_all_blocks()
         while progress.stop < request.stop:
+            found = self._stretch_at(progress.stop, sequence, request)
+            if found and found[1].start == progress.stop > request.start and request.deadline < inf:
+                # Time may run out while the search is built, and the cases so far must not be lost with it.
+                break
             if scout := self._scout_at(progress.stop, sequence, request):
                 deadline = min(deadline, monotonic() + request.seconds)
                 if not scout.wait_for(progress.stop, deadline):
