@@ -173,6 +173,9 @@ static void on_signal(int number, siginfo_t *info, void *context)
     /* Walking a damaged stack can fault in turn. */
     if (armed == UNWINDING)
         sf_leave();
+    /* Another thread has passed it on. */
+    if (number == SIGILL && sf_last_record.type == SF_ILLEGAL_INSTRUCTION)
+        sf_leave();
     uintptr_t address = (uintptr_t)info->si_addr;
     int is_fault = number == SIGSEGV && (info->si_code == SEGV_ACCERR || is_shared(address));
     int type = is_fault ? (is_write(context) ? SF_WRITE_FAULT : SF_READ_FAULT) : SF_SIGNAL;
@@ -187,7 +190,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (is_fault && (caller ? lend_page(address) : open_watched_page(address)))
         return;
     /* Nothing more is tested after this one, so the thread need not go on. */
-    if (type == SF_ILLEGAL_INSTRUCTION && caller && !syscall(SYS_tgkill, getpid(), caller, SIGUSR2))
+    if (type == SF_ILLEGAL_INSTRUCTION && caller && !syscall(SYS_tgkill, getpid(), caller, SIGILL))
         for (;;)
             pause();
     note_death();
@@ -234,8 +237,6 @@ void sf_alarm(long microseconds)
         syscall(SYS_timer_settime, timer, 0, &when, 0);
 }
 
-static void on_other_thread_stopped(int number) { sf_leave(); }
-
 void sf_install(void)
 {
     /* A stack of its own lets the handler run when the kernel has overflowed the thread's. */
@@ -245,7 +246,6 @@ void sf_install(void)
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
     for (unsigned i = 0; i < sizeof numbers / sizeof *numbers; i++)
         sigaction(numbers[i], &action, 0);
-    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_other_thread_stopped, .sa_flags = SA_NODEFER}, 0);
     /* That stack is too small for `sf_on_timeout`. */
     sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = on_alarm, .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART},
               0);

@@ -191,4 +191,5 @@ def stray_access(trial: Trial, access: Access) -> Symptom:
     is_measured = access.buffer and not wrap
     measures = reach(access.offset, access.offset + max(access.size, 1), size) if is_measured else ()
     cause = WRAPPED if wrap else BEFORE if access.offset < 0 else ""
-    return Symptom(kind, text, cause, access.buffer, site=site_by(cause, access), measures=measures)
+    site, nest = site_by(cause, access), "" if wrap else access.nest
+    return Symptom(kind, text, cause, access.buffer, site=site, measures=measures, nest=nest)

@@ -90,7 +90,8 @@ class Disassembly:
     def _branches(self) -> dict[int, int]:
         """The jumps, less those that skip a check: clang's for a lane that is masked off, and call_checks.py's."""
         lanes = {at for at, target in self._jumps.items() if "<__asan_" in self._texts[target - 1]}
-        lanes |= {at - 1 for at in lanes if self._jumps.get(at - 1) == at + 1}
+        # The branch that leads to such a jump comes just before it, with the marks of both its ways between.
+        lanes |= {each for at in lanes for each in range(at - 4, at) if each < self._jumps.get(each, 0) <= at + 1}
         return {at: target for at, target in self._jumps.items() if at not in lanes}
 
     def _leads_to(self, start: int, end: int) -> bool:

@@ -135,3 +135,12 @@ k = sf.kernel(sf.C("k.c", "f", arch="{arch}"), lambda draw: (), reference=lambda
     write(tmp_path, {"k.c": f"#include <unistd.h>\nint f(void) {{ {stop}; }}", "t.py": target})
     done = cli("run", "t.py", "-j", 1, "--cases", 1, "--timeout", "0.2s")
     assert (done.returncode, text in done.output) == (1, True), done.output
+
+
+def test_a_kernel_that_is_slow_only_with_checks_passes(arch, tmp_path, cli):
+    target = f"""import stridefuzz as sf
+k = sf.kernel(sf.C("k.c", "f", arch="{arch}"), lambda draw: (), reference=lambda: 1)"""
+    waiting = "#ifndef __OPTIMIZE__\nfor (clock_t end = clock() + 600000; clock() < end;);\n#endif\n"
+    write(tmp_path, {"k.c": f"#include <time.h>\nint f(void) {{\n{waiting}return 1; }}", "t.py": target})
+    done = cli("run", "t.py", "-j", 1, "--cases", 1, "--timeout", "0.3s")
+    assert (done.returncode, "1 case" in done.output) == (0, True), done.output

@@ -49,6 +49,7 @@ def test_two_builds_of_one_shared_library_stay_apart(tmp_path):
 
 
 @pytest.mark.parametrize("binary", ["libk.a", "libk.so"])
+@pytest.mark.slow
 def test_a_binary_that_overruns_its_own_heap_block_is_found(binary, tmp_path):
     kernel, text = Copying(built(tmp_path, THROUGH_HEAP, binary)), "ends 2 bytes past the end of a heap block (38 bytes"
     assert text in kernel.verdict().summary
@@ -56,6 +57,7 @@ def test_a_binary_that_overruns_its_own_heap_block_is_found(binary, tmp_path):
         assert text in kernel.reproduce(tmp_path / "repro").stdout
 
 
+@pytest.mark.slow
 def test_a_header_may_be_c_only_or_cpp_only(tmp_path):
     in_c = {"types.h": "typedef char byte;", "k.h": "void f(byte *restrict new, const byte *, int);", "k.c": COPY}
     assert Copying(write(tmp_path / "c", in_c)).verdict() is None
@@ -64,6 +66,7 @@ def test_a_header_may_be_c_only_or_cpp_only(tmp_path):
     assert Copying([header, tmp_path / "k.o"]).verdict() is None
 
 
+@pytest.mark.slow
 def test_only_the_undefined_symbols_that_the_kernel_needs_block_it(tmp_path, compiler):
     assert Copying(write(tmp_path, {"k.c": OVERRUNS + UNUSED})).verdict().kind == "overrun"
     needing = write(tmp_path, {"k.c": UNUSED + COPY.replace("while", "helper(n); while")})
@@ -73,6 +76,7 @@ def test_only_the_undefined_symbols_that_the_kernel_needs_block_it(tmp_path, com
 
 
 @pytest.mark.parametrize(("use", "name"), [("helper(n)", "helper"), ("n += table[2]", "table")])
+@pytest.mark.slow
 def test_a_binary_that_comes_to_an_undefined_symbol_is_not_tested(use, name, tmp_path):
     with pytest.raises(Untested, match=f"f needs {name}, which nothing defines"):
         Copying(built(tmp_path, UNUSED + COPY.replace("while", f"{use}; while"), "k.o")).verdict()
@@ -83,6 +87,7 @@ def test_a_kernel_that_no_binary_exports_is_named(tmp_path):
         Copying(built(tmp_path, f"static {COPY}", "libk.a")).verdict()
 
 
+@pytest.mark.slow
 def test_the_kernels_of_one_file_share_its_build_until_it_changes(tmp_path):
     both = COPY + OVERRUNS.replace("void f", "void g")
     files = write(tmp_path, {"k.h": PROTOTYPE + PROTOTYPE.replace("void f", "void g"), "k.c": both})

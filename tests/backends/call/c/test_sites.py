@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+from copy_kernels import Copying, write
 
 import stridefuzz as sf
 from stridefuzz.backends.call.c.build import CHECKED, build
@@ -45,3 +46,30 @@ def test_the_lanes_of_one_masked_load_are_one_site(compiler, tmp_path):
     listing = subprocess.check_output(["objdump", "--disassemble=f", built.entry.folder / CHECKED], text=True)
     checks = re.findall(r"^ *(\w+):.*call.*<(?:__asan_load|sf_check_instruction)", listing, re.M)
     assert len({place_of(built.entry.folder / CHECKED, (int(at, 16),)).site for at in checks}) == 1
+
+
+ROWS = """
+void f(char *dst, const char *src, int n)
+{{
+    char *to = dst;
+    for (int row = 0; row < 2; row++, to += {skip}) {{
+        for (int i = 0; i < 16; i++)
+            *to++ = *src++;
+        for (int i = 0; i < 4; i++)
+            *to++ = *src++;
+        for (int i = 0; row && i < {extra}; i++)
+            dst[n] = 0;
+        for (int i = 0; row && i < {extra}; i++)
+            dst[n + 1] = 0;
+    }}
+}}
+"""
+
+
+def test_outputs_that_land_elsewhere_are_one_bug_of_their_outermost_loop(tmp_path):
+    def keys(**numbers):
+        return Copying(write(tmp_path, {"k.c": ROWS.format(**numbers)})).verdict().keys
+
+    (key,) = keys(skip=20, extra=0)
+    assert key.startswith("overrun: dst: k.c: for (int row")
+    assert len(keys(skip=0, extra=1)) == 2

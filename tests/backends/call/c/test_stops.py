@@ -24,6 +24,7 @@ def test_an_overrun_in_a_second_thread_is_one_bug_with_or_without_a_guard_page(a
 @pytest.mark.parametrize(
     "form", [COPY.replace("{", "{{ {};").replace(" }", " }}"), IN_A_THREAD], ids=["kernel", "second thread"]
 )
+@pytest.mark.slow
 def test_an_instruction_that_is_lacked_is_no_crash(arch, form, tmp_path, cli):
     write(tmp_path, {"k.c": form.format(f'__asm__("{LACKED[arch]}")'), "t.py": TARGET.format(arch)})
     done = cli("run", "t.py", "-j", 1, "--cases", 10)
