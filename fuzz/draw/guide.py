@@ -159,7 +159,7 @@ class Guide:
         numbers = [leaf.value for _, leaf in case.op.leaves() if isinstance(leaf, Scalar) and type(leaf.value) is int]
         classes = [(number == 1, number % unit == 0) for number in numbers]
         buffers = [(buffer.dtype, buffer.page_offset(at) % unit == 0) for buffer, at in case.placed()]
-        return case.op.defines, *classes, *buffers
+        return case.op.defines, tuple(classes), tuple(buffers)
 
     def _data_seed(self) -> int:
         return self._first_zone * STARTS + self._dice.randrange(_ZONES * STARTS)
@@ -184,7 +184,7 @@ class Guide:
         case = self._draw(draw)
         if case and self._variant(case) not in self._variants:
             return self._with_other_choices(Lead(*self._first, {}))
-        return case and Lead(case, [index for index, _ in draw.choices], _data_of(case))
+        return Lead(case, [index for index, _ in draw.choices], _data_of(case)) if case else None
 
     def _with_other_choices(self, lead: Lead) -> Lead | None:
         self._draw(original := SizedDraw(lead.choices))

@@ -1,7 +1,7 @@
 """Many runs of one call, side by side. Row i of each array belongs to run i."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -43,4 +43,4 @@ class Repeated(Struct, Generic[Outcome]):
     #: Where the data was new, for each build and each buffer that is no input.
     left: Sequence[dict[str, Left]] = ()
     #: And the numbers that it returned, unless it returns none.
-    returned: Sequence[Sequence[object] | np.ndarray] = ()
+    returned: Sequence[Sequence[Any] | np.ndarray] = ()

@@ -108,7 +108,7 @@ def _mark(number: int) -> str:
 def read_marks(range_address: int, home: Path, owner: object) -> Marks:
     """Of the code that the kernel can reach, in a loaded library. Relative paths start at `home`."""
     start, stop = (ctypes.c_size_t * 2).from_address(range_address)
-    memory = np.frombuffer((ctypes.c_char * (stop - start)).from_address(start), np.uint8)
+    memory = np.ctypeslib.as_array((ctypes.c_uint8 * (stop - start)).from_address(start))
     objects = list(_objects(memory))
     points, offsets = [], []
     for (offset, legend), symbol in _reachable(objects):

@@ -75,7 +75,7 @@ def test_ai_engine_sources_are_recognised(tmp_path, code, flags, arch):
 
 
 def test_an_unknown_architecture_is_refused():
-    with pytest.raises(BadInput, match="'npu3'; arch is one of .*'aie2', 'aie2p'"):
+    with pytest.raises(BadInput, match=r"'npu3'; arch is one of .*'aie2', 'aie2p'"):
         sf.C("pass_through.cc", "f", arch="npu3").sources(EXAMPLE.parent)
 
 
