@@ -53,8 +53,8 @@ class Schedule:
         group.examined += 1
 
     def time_to_shrink(self) -> float:
-        # Half of what is left, so that the first bug does not leave the others unshrunk.
-        share = self._spare_seconds / 2 if self._spare_seconds < inf else _LONGEST_SHRINK
+        # Part of what is left, so that the first bug does not leave the others unshrunk.
+        share = self._spare_seconds / (2 if self._is_short else 3) if self._spare_seconds < inf else _LONGEST_SHRINK
         return min(max(share, min(self._spare_seconds, 5.0)), self.deadline - monotonic())
 
     def spend(self, kind: Kind, seconds: float) -> None:

@@ -7,6 +7,7 @@ from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
 from stridefuzz.oracles.case.program.sizes import least
+from stridefuzz.oracles.case.program.steps.indexed import Indexed
 
 
 def traits(case: Case[Program]) -> Traits:
@@ -27,6 +28,9 @@ def _features(graph: Graph) -> frozenset[str]:
     features = {feature for step in graph.steps for feature in step.features()}
     if any(len(set(step.operands)) < len(step.operands) for step in graph.steps):
         features.add("operand twice")
+    indexed = (step for step in graph.steps if isinstance(step, Indexed))
+    if not all(step.covers(*(graph.types[operand] for operand in step.operands[:2])) for step in indexed):
+        features.add("short indices")
     for value in graph.types:
         if any(least(size) < 2 for size in value.shape):
             features.add("unit axis")
