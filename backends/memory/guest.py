@@ -122,6 +122,16 @@ class Guest(Machine):
 _guest = cache(Guest)
 
 
+def _leave_window() -> None:
+    """A child process runs beside its parent, and so must not write to the pages that they share."""
+    if shared.window:
+        shared.window = None
+        host.forget_arenas()
+
+
+os.register_at_fork(after_in_child=_leave_window)
+
+
 def machine_for(arch: Arch, vector_bits: int = 0) -> Machine:
     """qemu fixes the length of a vector as it starts, so each length has a process of its own."""
     if arch == HOST and not vector_bits:

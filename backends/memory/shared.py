@@ -60,14 +60,15 @@ class Window:
         if self._end > _START + _SIZE or 2 * count + 4 > len(self._table):
             raise Untested("the addresses that are shared with qemu are used up")
         _open(start + guard, size)
-        self._table[2 + 2 * count : 4 + 2 * count] = start + guard, size
+        self._table[2 + 2 * count : 4 + 2 * count] = [start + guard, size]
         self._table[1] += 1
         return start
 
     def _release(self, start: int, size: int, guard: int) -> None:
         """The addresses stay mapped for the next of the same size, so that no guest need be told."""
-        _libc.madvise(start + guard, size, mmap.MADV_REMOVE)
-        self._free[size, guard].append(start)
+        if self is window:
+            _libc.madvise(start + guard, size, mmap.MADV_REMOVE)
+            self._free[size, guard].append(start)
 
 
 def _open(start: int, size: int) -> None:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.builds import Builds
-from stridefuzz.backends.memory import shared
 from stridefuzz.backends.watchdog import BUILD, BYTES, FILES_CLOSED, INDEX, OURS, RUN, RUNS
 from stridefuzz.draw.neighbours import last_choices
 from stridefuzz.oracles.blame.base import verdict_on
@@ -96,12 +95,8 @@ class Checker:
 
     def can_trace(self, case: Case) -> bool:
         built = self._built(case)
-        if self.reference:
-            self.expect(case)
         with watchdog.building():
-            can_trace = not isinstance(built, Refusal | Incident) and self.backend.can_trace(built)
-        # Beside an emulator, all buffers lie in pages that a child would share.
-        return can_trace and not shared.window
+            return not isinstance(built, Refusal | Incident) and self.backend.can_trace(built)
 
     def detach(self) -> None:
         """In a child of the worker: lets go of all through which the worker's parent hears of the worker."""

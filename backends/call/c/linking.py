@@ -44,7 +44,7 @@ class Linker:
 
     def link(self, compiled: Sequence[Path], assembled: Sequence[Path], library: Path, *flags: str) -> list[str]:
         """Returns the symbols that are left undefined, in the order of `missing_source`. Raises `BuildError`."""
-        given = [*flags, *compiled, *assembled]
+        given: list[str | Path] = [*flags, *compiled, *assembled]
         try:
             self._run([*given, "-Wl,--no-demangle"], library)
             return []

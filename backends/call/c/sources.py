@@ -176,7 +176,7 @@ class Sources:
         lengths, bits = VECTOR_LENGTHS.get(self.arch.name, ()), defines.get(VECTOR_BITS, 0)
         if lengths and bits and bits not in lengths:
             raise BadInput(f"{VECTOR_BITS} is {bits!r}, but on {self.arch.name} it is one of {lengths}")
-        return machine_for(self.arch, int(bits) if lengths else 0)
+        return machine_for(self.arch, next((each for each in lengths if each == bits), 0))
 
     def versions(self) -> dict[str, str]:
         compilers = {compiler.command[0]: compiler.version for compiler in map(self.compiler, self.files)}

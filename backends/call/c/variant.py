@@ -117,7 +117,7 @@ class Variant:
             raise Untested("a sparse buffer cannot run under qemu; bound the strides with max_span=")
         if not self.machine.is_guest or permission.mask is None:
             return permission.with_holes()
-        mask = np.frombuffer(self.machine.memory(permission.size), np.uint8, permission.size)
+        mask = np.frombuffer(memoryview(self.machine.memory(permission.size)), np.uint8, permission.size)
         mask[:] = permission.mask
         return replace(permission, mask=mask)
 

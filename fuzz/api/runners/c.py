@@ -45,7 +45,7 @@ class C(Runner):
         self._files, self._flags = files_and_flags("sf.C", source, symbol, flags)
         self._symbol, self._arch, self._checks = symbol, arch, checks
         self.name = symbol.partition("<")[0].rpartition(":")[2]
-        self._processor = Arch(arch) if arch in ARCHES.values() else None
+        self._processor = Arch(arch) if arch and arch in ARCHES.values() else None
         where = "built and run on this CPU"
         if self._processor not in (None, HOST):
             self.timeout, where = _EMULATED_TIMEOUT, f"built for {arch} and run under qemu"

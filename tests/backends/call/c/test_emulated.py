@@ -1,5 +1,6 @@
 """Kernels for AArch64 and RISC-V, under qemu."""
 
+import os
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from inprocess import fuzzed
 from scenarios import Scenarios
 
 import stridefuzz as sf
+from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.oracles.case.exchange import Setup
 
 SOURCES = Path(__file__).with_name("sources")
 pytestmark = pytest.mark.parametrize("arch", EMULATED)
@@ -144,3 +147,15 @@ k = sf.kernel(sf.C("k.c", "f", arch="{arch}"), lambda draw: (), reference=lambda
     write(tmp_path, {"k.c": f"#include <time.h>\nint f(void) {{\n{waiting}return 1; }}", "t.py": target})
     done = cli("run", "t.py", "-j", 1, "--cases", 1, "--timeout", "0.3s")
     assert (done.returncode, "1 case" in done.output) == (0, True), done.output
+
+
+def test_a_child_process_leaves_the_shared_buffers_alone(arch, tmp_path):
+    kernel = Copying(write(tmp_path, {"k.c": COPY}), arch=arch)
+    assert kernel.verdict() is None
+    memory = GuardedMemory(kernel.case, Setup({"dst": b"a" * 40, "src": b"a" * 40}))
+    if not (child := os.fork()):
+        del memory
+        GuardedMemory(kernel.case, Setup({"dst": b"b" * 40, "src": b"b" * 40}))
+        os._exit(0)
+    os.waitpid(child, 0)
+    assert memory.array(0).tobytes() == b"a" * 40
