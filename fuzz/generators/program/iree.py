@@ -32,12 +32,10 @@ _AFFECTED = {
 }
 # Each program has one of these, or none, for its turn.
 _SPELLINGS = ("negative_strides", "affine_maps", "extracts", "inserts", "reused_outs", "erased_shapes", "loops")
-# IREE says of many such programs that it does not support them.
-_UNPROMISED = ("affine_maps", "dynamic_ops")
 
 
 class IreeGenerator(ProgramGenerator):
-    kernels, shapes, placements = 24, 20, 3
+    kernels, shapes, placements = 24, 20, 2
 
     def knobs(self, draw: Draw) -> Knobs:
         dialect = draw.setting("dialect", get_args(iree.Dialect), (3, 2))
@@ -85,7 +83,9 @@ class IreeGenerator(ProgramGenerator):
 
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool:
         """IREE makes no promise for vmvx, narrow types and empty tensors. What it has of them varies by release."""
-        return knobs.get("device") == "vmvx" or any(map(knobs.get, _UNPROMISED)) or _is_exotic(graph)
+        # It says of many programs in these spellings that it does not support them.
+        is_unusual = "affine_maps" in knobs or ("dynamic_ops" in knobs and bool(graph.symbols))
+        return knobs.get("device") == "vmvx" or is_unusual or _is_exotic(graph)
 
 
 @lru_cache(maxsize=64)
