@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stridefuzz.backends.memory import host, shared
 from stridefuzz.backends.memory.machine import Library, Machine, T, this_process
-from stridefuzz.backends.memory.runtime import function_address, joined, runtime, words
+from stridefuzz.backends.memory.runtime import PARTS, function_address, joined, runtime, words
 from stridefuzz.backends.toolchain.arch import HOST, VECTOR_LENGTHS, Arch
 from stridefuzz.backends.toolchain.cache import CacheEntry, cached
 from stridefuzz.backends.toolchain.compiler import support_file, support_library
@@ -24,7 +24,7 @@ _MAILBOX = 64 << 20
 def _program(arch: Arch) -> tuple[Path, CacheEntry]:
     """The runtime, which has `main`, and a folder with a program that is linked against it."""
     compiler = arch.compiler()
-    library = support_file(joined("runtime.c", "processors.c", "mailbox.h", "guest.c"), compiler, flags=("-DSF_GUEST",))
+    library = support_file(joined(*PARTS, "mailbox.h", "guest.c"), compiler, flags=("-DSF_GUEST",))
 
     def build(folder: Path) -> list[Path]:
         compiler.run([library, "-o", folder / "guest"])

@@ -44,6 +44,10 @@ static __thread __attribute__((tls_model("initial-exec"))) volatile int armed;
 /* The thread that is in a protected call, or 0. */
 static volatile int caller;
 
+/* In pages.c. */
+static int is_readable(uintptr_t address), lend_page(uintptr_t address);
+static void take_pages_back(void);
+
 /* In processors.c. */
 static uintptr_t pc_of(const ucontext_t *context);
 static int is_write(const ucontext_t *context);
@@ -115,35 +119,6 @@ static int open_watched_page(uintptr_t address)
         if (watched[2 * i] <= address && address < watched[2 * i + 1] && opened_pages++ < MOST_OPENED_PAGES)
             return mprotect((void *)(address & -page), page, PROT_READ | PROT_WRITE) == 0;
     return 0;
-}
-
-static int is_readable(uintptr_t address)
-{
-    return !syscall(SYS_futex, address & -4, FUTEX_WAIT_PRIVATE, 0x5f5f5f5f, &(struct timespec){0}) || errno != EFAULT;
-}
-
-/* No other thread can jump out of the call. So a guard page that one hits opens until the call is over. */
-static uintptr_t lent_pages[MOST_OPENED_PAGES];
-static int lent_count;
-
-static int put_page(uintptr_t page, int protection)
-{
-    return mmap((void *)page, getpagesize(), protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
-}
-
-static int lend_page(uintptr_t address)
-{
-    static char lock;
-    uintptr_t page = address & -(uintptr_t)getpagesize();
-    while (__atomic_test_and_set(&lock, __ATOMIC_ACQUIRE))
-        continue;
-    int is_open = 0;
-    for (int i = 0; i < lent_count; i++)
-        is_open |= lent_pages[i] == page;
-    if (!is_open && lent_count < MOST_OPENED_PAGES && !is_readable(page) && put_page(page, PROT_READ | PROT_WRITE))
-        is_open = 1, lent_pages[lent_count++] = page;
-    __atomic_clear(&lock, __ATOMIC_RELEASE);
-    return is_open;
 }
 
 /* In hexadecimal, and as much of it as the longest instruction takes. */
@@ -267,26 +242,9 @@ int sf_call(void (*entry)(void *), void *arguments)
         entry(arguments);
     }
     armed = caller = 0;
-    while (lent_count)
-        put_page(lent_pages[--lent_count], PROT_NONE);
+    take_pages_back();
     reset_float_mode();
     return logged;
-}
-
-/* An entry whose words are a function, the address of its result, and four arguments. */
-void sf_apply(uint64_t *words)
-{
-    *(uint64_t *)words[1] = ((uint64_t(*)(uint64_t, uint64_t, uint64_t, uint64_t))words[0])(words[2], words[3],
-                                                                                            words[4], words[5]);
-}
-
-/* A library's constructors may fault, so this is for a protected call. */
-void *sf_open(const char *path, int flags)
-{
-    void *library = dlopen(path, flags);
-    if (!library)
-        sf_give_up("the loader says", dlerror(), 0, 0);
-    return library;
 }
 
 void sf_watch(const uintptr_t *ranges, int count)

@@ -12,6 +12,7 @@ from stridefuzz.backends.toolchain.compiler import support_library
 from stridefuzz.backends.user_code import reset_float_mode
 
 MOST_FRAMES = 32
+PARTS = ("runtime.c", "pages.c", "processors.c", "machine.c")
 
 
 class Logged(IntEnum):
@@ -39,7 +40,7 @@ def joined(*names: str) -> str:
 
 @cache
 def runtime() -> ctypes.CDLL:
-    library = support_library(joined("runtime.c", "processors.c"))
+    library = support_library(joined(*PARTS))
     library.sf_call.argtypes = (ctypes.c_void_p, ctypes.c_void_p)
     library.sf_alarm.argtypes = (ctypes.c_long,)
     library.sf_install()
