@@ -23,11 +23,14 @@ class Stalls:
         with self._tally.lock:
             for stall in stalls:
                 needed, bug = groups[stall.key].match(stall.features)
-                if bug is None:
+                if bug is None and not stall.features:
                     continue
                 self._schedule.spend(Kind.HANG, stall.seconds)
                 self._seconds += stall.seconds
-                if extents := {extent for extent in groups.extents if extent.feature in needed and extent.has_trigger}:
+                if bug is None:
+                    # It may have long to wait for its shrink, while each other case of its kernel fails alike.
+                    self._thinning = replace(self._thinning, signatures=self._thinning.signatures | {stall.features})
+                elif extents := {extent for extent in groups.extents if extent.feature in needed and extent.has_trigger}:
                     self._thinning = replace(self._thinning, extents=self._thinning.extents | extents)
                 elif bug.signature:
                     self._thinning = replace(self._thinning, signatures=self._thinning.signatures | {bug.signature})
