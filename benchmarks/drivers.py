@@ -81,7 +81,7 @@ class TimedChecker(Checker):
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
 
-    def verdict(self, case: Case) -> Verdict | None:
+    def try_case(self, case: Case) -> Verdict | None:
         self.prepare([case])
         return self.judge(case, self.expect(case))[0]
 
@@ -123,7 +123,7 @@ def uniform(checker: TimedChecker, number: int, limit: float) -> Hunt:
     checker.start()
     while checker.seconds() < limit:
         cases += 1
-        if checker.verdict(draw_case(checker.target.generator, draw, draw.integer(0, _DATA_SEEDS - 1))):
+        if checker.try_case(draw_case(checker.target.generator, draw, draw.integer(0, _DATA_SEEDS - 1))):
             return checker.found(cases)
     return Hunt(inf, inf)
 
@@ -157,7 +157,7 @@ def hypothesis(checker: TimedChecker, number: int, limit: float) -> Hunt:
     def test(case):
         nonlocal cases
         cases += 1
-        if checker.verdict(case):
+        if checker.try_case(case):
             raise _Over(checker.found(cases))
         if checker.seconds() > limit:
             raise _Over(Hunt(inf, inf))

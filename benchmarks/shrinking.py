@@ -49,7 +49,7 @@ def shrink(bug: Bug, checker: drivers.TimedChecker, seed: int) -> tuple[int, int
     def fails(case: Case):
         nonlocal executions
         executions += 1
-        verdict = checker.verdict(case)
+        verdict = checker.try_case(case)
         return verdict if verdict and verdict.key == failure.verdict.key else None
 
     shrinker = Shrinker(bug.target.generator, failure.drawn.case, failure.drawn.choices, fails)
