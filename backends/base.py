@@ -1,13 +1,13 @@
 """The interface of a backend."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from enum import Enum, auto
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.file import DeviceName
 from stridefuzz.oracles.case.model import AnyOperation, Case
 from stridefuzz.oracles.case.probe import Point, Probe
@@ -15,6 +15,8 @@ from stridefuzz.oracles.case.probe import Point, Probe
 Op = TypeVar("Op", bound=AnyOperation)
 Built = TypeVar("Built")
 T = TypeVar("T")
+#: A reproducer, by the names in its folder. What was written for it is text; copies and long data are bytes.
+Files = Mapping[str, str | bytes]
 
 _MOST_NOTICES = 8
 # More than a batch has.
@@ -60,11 +62,15 @@ class Backend(ABC, Generic[Op, Built]):
         """Runs a case, perhaps not for the first time."""
 
     @abstractmethod
-    def reproducer(self, case: Case[Op], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Op], expectation: Expectation) -> Files:
         """Files, by name, that show the case without stridefuzz.
 
         The case is not built, since compiling it may be what crashes.
         """
+
+    def short_reproducer(self, case: Case[Op], expectation: Expectation, kind: Kind) -> Files:
+        """As a compiler's maintainer would write it, with no red zones. It is used only if it shows the bug."""
+        return {}
 
     @abstractmethod
     def versions(self) -> dict[str, str]:

@@ -20,7 +20,7 @@ from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.spelling import Spelling, find_spelling
 from stridefuzz.backends.aie.split import Piece, Splitter, flaw
-from stridefuzz.backends.base import Backend, shape_of
+from stridefuzz.backends.base import Backend, Files, shape_of
 from stridefuzz.backends.toolchain.process import files_named
 from stridefuzz.oracles.case.dma import Dma, record_name
 from stridefuzz.oracles.case.errors import BadInput, Untested
@@ -128,14 +128,14 @@ class AieBackend(Backend[Dma, Design]):
             raise Untested(f"the output of `{self._command}` must keep the sequence's arguments and the buffers' names")
         return design
 
-    def reproducer(self, case: Case[Dma], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Dma], expectation: Expectation) -> Files:
         splits = self._split(case)
         if isinstance(splits, Incident):
             return {}
         heading = case.op.describe() + (f"\nIt has the planted fault '{self._planted}'." if self._planted else "")
         design = build(case, splits, self._plan)
         script = data_script(design, [buffer.name for buffer in case.buffers], case, expectation)
-        files = {"design.mlir": self._emit(design, heading), "data.py": script}
+        files = {"design.mlir": self._emit(design, heading), **script}
         try:
             lowered = None if _flaw(case, splits) else self._lower(design)
         except RulesBroken:

@@ -16,7 +16,7 @@ from stridefuzz.backends.aie.reader.read import Choice, read_design
 from stridefuzz.backends.aie.reproducer import data_script
 from stridefuzz.backends.aie.simulator.cores import Kernel
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
-from stridefuzz.backends.base import Backend, shape_of
+from stridefuzz.backends.base import Backend, Files, shape_of
 from stridefuzz.backends.call.c.signature import POINTER
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.call.c.variant import Variant
@@ -90,11 +90,11 @@ class DesignBackend(Backend[Call, _Bound]):
         # After a failed kernel the outputs are unfinished through no further fault.
         return outcome if result.has_ended or outcome.refusal else Outcome([], outcome.events)
 
-    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
         text = self._text_of(case)
         if isinstance(design := self._compile(text, case), Refusal):
             return {"design.mlir": text}
-        return {"design.mlir": text, "data.py": data_script(design, _buffer_names(design, case), case, expectation)}
+        return {"design.mlir": text, **data_script(design, _buffer_names(design, case), case, expectation)}
 
     def versions(self) -> dict[str, str]:
         return {"device": "simulated", **ChainMap(*(each.sources.versions() for each in self._in_c.values()))}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from stridefuzz.backends.aie.design import Design
+from stridefuzz.backends.base import Files
 from stridefuzz.backends.reproducer.python import python_script, without_red_zones
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
@@ -30,7 +31,7 @@ if __name__ == "__main__" and sys.argv[1:] != ["check"]:
 """
 
 
-def data_script(design: Design, names: Sequence[str | None], case: Case, expectation: Expectation) -> str:
+def data_script(design: Design, names: Sequence[str | None], case: Case, expectation: Expectation) -> Files:
     """`names` has the case's buffer for each argument of the design, or None for one that is not used."""
     arguments = []
     for argument, name in zip(design.arguments, names, strict=True):
@@ -50,4 +51,5 @@ def data_script(design: Design, names: Sequence[str | None], case: Case, expecta
         _BODY.format(checked=checked),
         blocks=without_red_zones(expectation, filter(None, names)),
         definitions=_WRITE.format(arguments=arguments),
+        name="data.py",
     )

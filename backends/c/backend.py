@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from stridefuzz.backends.base import Backend, Retry, for_each_shape
+from stridefuzz.backends.base import Backend, Files, Retry, for_each_shape
 from stridefuzz.backends.c.emit import PRELUDE, kernel_source
 from stridefuzz.backends.c.faults import fault
 from stridefuzz.backends.c.plan import CopyKernel, CopyKnobs, Plan
@@ -26,6 +26,11 @@ from stridefuzz.oracles.case.exchange import Expectation, Outcome, Refusal, Setu
 from stridefuzz.oracles.case.model import Case
 
 STAGE = "stage"
+_SCRIPT = """\
+#!/bin/sh
+# Exits 1 on the bug.
+cd "$(dirname "$0")" && ${{CC:-cc}} -{level} -w repro.c -o repro && ./repro || exit 1
+"""
 
 
 class _Call(Struct):
@@ -98,15 +103,20 @@ class CBackend(Backend[Copy, _Entry]):
         outcome.repeat = partial(repeat.repeat, case, setup, calls)
         return outcome
 
-    def reproducer(self, case: Case[Copy], expectation: Expectation) -> dict[str, str]:
-        call = _Call.of(case)
-        pointers = [*(f"{case.buffers[slot].name}_at" for slot in call.slots), f'"{call.predicate.decode()}"']
-        arguments = ", ".join([*(f"(int64_t){pointer}" for pointer in pointers), *map(str, call.numbers)])
-        heading = f"Build and run: cc -{call.kernel.knobs.opt} repro.c -o repro && ./repro"
+    def reproducer(self, case: Case[Copy], expectation: Expectation) -> Files:
+        kernel = _Call.of(case).kernel
+
+        def calling(case: Case[Copy], *_: object) -> str:
+            call = _Call.of(case)
+            pointers = [*(f"{case.buffers[slot].name}_at" for slot in call.slots), f'"{call.predicate.decode()}"']
+            arguments = ", ".join([*(f"(int64_t){pointer}" for pointer in pointers), *map(str, call.numbers)])
+            return f"int64_t arguments[] = {{{arguments}}};\ncopy(arguments);" if call.kernel == kernel else ""
+
+        heading = f"Build and run: cc -{kernel.knobs.opt} repro.c -o repro && ./repro"
         if self._planted:
             heading += f"\nThe kernel has the planted fault '{self._planted}'."
-        statements = f"int64_t arguments[] = {{{arguments}}};\ncopy(arguments);"
-        return {"repro.c": c_program(case, expectation, heading, self._source({"copy": call.kernel}), statements)}
+        script = _SCRIPT.format(level=kernel.knobs.opt)
+        return c_program(case, expectation, heading, self._source({"copy": kernel}), calling) | {"repro.sh": script}
 
     def versions(self) -> dict[str, str]:
         return {"cc": self._compiler.version}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from stridefuzz.backends.base import Backend, Retry, for_each_shape
+from stridefuzz.backends.base import Backend, Files, Retry, for_each_shape
 from stridefuzz.backends.flydsl import host, jit, plan
 from stridefuzz.backends.flydsl.frontend import Frontend
 from stridefuzz.backends.flydsl.internals import ARCH
@@ -72,8 +72,8 @@ class FlyDSLBackend(Backend[Copy, jit.EntryPoint | Gap]):
             outcome.events.append(Incident(Kind.PROMISE, text, name))
         return outcome
 
-    def reproducer(self, case: Case[Copy], expectation: Expectation) -> dict[str, str]:
-        return {"repro.py": script(case, expectation, ARCH, version("flydsl"))}
+    def reproducer(self, case: Case[Copy], expectation: Expectation) -> Files:
+        return script(case, expectation, ARCH, version("flydsl"))
 
     def versions(self) -> dict[str, str]:
         return {"flydsl": version("flydsl"), "lowered for": ARCH}

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from stridefuzz.backends.base import Files
 from stridefuzz.backends.flydsl import host
 from stridefuzz.backends.flydsl.plan import SHARED
 from stridefuzz.backends.flydsl.source import Argument, launch_of
@@ -22,7 +23,7 @@ def _argument(value: Argument) -> str:
     return "mask.ctypes.data" if name == "mask" else f'buffers["{name}"].address' + f" + {offset}" * bool(offset)
 
 
-def script(case: Case[Copy], expectation: Expectation, arch: str, release: str) -> str:
+def script(case: Case[Copy], expectation: Expectation, arch: str, release: str) -> Files:
     # Only a finding needs it, and every worker would pay for the import.
     from jinja2 import StrictUndefined, Template
 

@@ -2,14 +2,18 @@
 
 import math
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 
 from stridefuzz.backends.memory.layout import block_of, link_targets
-from stridefuzz.backends.reproducer.leniency import right_returns, spans_of
+from stridefuzz.backends.reproducer.data import MOST_PLAIN, as_differences, file_for, steps_of
+from stridefuzz.backends.reproducer.leniency import Span, right_returns, spans_of
 from stridefuzz.oracles.case.buffer import Buffer, Placement
 from stridefuzz.oracles.case.exchange import Expectation, Returned
 from stridefuzz.oracles.case.holes import pieces
 from stridefuzz.oracles.case.model import Case
+
+_MOST_SPANS = 16
 
 
 def comment(text: str) -> str:
@@ -17,10 +21,40 @@ def comment(text: str) -> str:
     return "/*\n" + textwrap.indent(text.replace("*/", "* /").replace("\\", "/"), " * ", lambda _: True) + "\n */"
 
 
-def byte_array(name: str, content: bytes) -> str:
-    rows = (content[at : at + 16].hex(" ").replace(" ", ", 0x") for at in range(0, len(content), 16))
-    body = "".join(f"    0x{row},\n" for row in rows) or "    0 /* empty */\n"
-    return f"static const unsigned char {name}[] = {{\n{body}}};"
+class Arrays:
+    """Defines arrays inside a function, and keeps the files that long ones are read from."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, bytes] = {}
+
+    def of_bytes(self, name: str, content: bytes) -> str:
+        if len(content) > MOST_PLAIN:
+            return f"static unsigned char {name}[{len(content)}];\n{self._filling(name, content)}"
+        rows = (content[at : at + 16].hex(" ").replace(" ", ", 0x") for at in range(0, len(content), 16))
+        body = "".join(f"    0x{row},\n" for row in rows) or "    0 /* empty */\n"
+        return f"static unsigned char {name}[] = {{\n{body}}};"
+
+    def of_spans(self, name: str, spans: list[Span]) -> str:
+        if len(spans) > _MOST_SPANS:
+            filling = self._filling(name, as_differences(spans).tobytes())
+            return f"static struct span {name}[{len(spans) + 1}];\n{filling}\nadd_up({name});"
+        rows = "".join(f"    {{{start}, {stop}, {low:#x}, {high:#x}}},\n" for start, stop, low, high in spans)
+        return f"static const struct span {name}[] = {{\n{rows}    {{0}},\n}};"
+
+    def _filling(self, name: str, content: bytes) -> str:
+        if (steps := steps_of(content, 1)) is None:
+            self.files[file := file_for(name, content)] = content
+            return f'load({name}, {len(content)}, "{file}");'
+        rows = []
+        for literal, back, count in steps:
+            digits = '"\n     "'.join(textwrap.wrap(literal.hex(), 96))
+            rows.append(f'    {{"{digits}", {back}, {count}}},\n')
+        return f"unfold({name}, (struct step[]){{\n{''.join(rows)}    {{0}},\n}});"
+
+
+#: Gives the statements that call the kernel, or none for an earlier call that cannot matter. They see each buffer as
+#: `unsigned char *NAME_at`. If a value is expected, they declare that as `returned`.
+Calling = Callable[[Case, Expectation, Arrays], str]
 
 
 def double(value: float) -> str:
@@ -29,32 +63,50 @@ def double(value: float) -> str:
     return '__builtin_nan("")' if math.isnan(value) else "-__builtin_inf()" if value < 0 else "__builtin_inf()"
 
 
-def c_program(case: Case, expectation: Expectation, heading: str, declarations: str, call: str) -> str:
-    """A program that exits 1 on a bug.
-
-    `call` sees each buffer as `unsigned char *NAME_at`. If a value is expected, it declares that as `returned`.
-    """
+def c_program(
+    case: Case, expectation: Expectation, heading: str, declarations: str, calling: Calling
+) -> dict[str, str | bytes]:
+    """`repro.c`, which exits 1 on a bug, and the files of its data."""
+    arrays, functions, calls = Arrays(), [], []
+    for number, (earlier, its) in enumerate(zip(case.earlier, expectation.earlier, strict=False), 1):
+        name = f"earlier_call_{number}" if earlier.case else "call_and_compare"
+        if earlier.case and its:
+            if not (call := calling(earlier.case, its, arrays)):
+                continue
+            functions.append(_function(f"static void {name}(void)", _placed_call(earlier.case, its, call, arrays)))
+        calls.append(f"for (long i = 0; i < {earlier.times} && !failed; i++)\n    {name}();")
+    call = calling(case, expectation, arrays)
     if expectation.returned:
         call += f"\n{_check_returned(expectation.returned)}"
-    if case.may_refuse:
-        call = f"may_refuse = 1;\nif (!sigsetjmp(refusal, 1)) {{\n{textwrap.indent(call, '    ')}\n}}\nmay_refuse = 0;"
-    body = [
-        *(f"unsigned char *{buffer.name}_at = place(&{buffer.name}_buffer);" for buffer in case.buffers),
-        *pointing(case, "{}_at"),
-        "watch_signals();",
-        call,
-        *(f"compare(&{buffer.name}_buffer);" for buffer in case.buffers),
-        'puts(failed ? "FAILED" : "passed");',
-        "return failed;",
-    ]
+    comparisons = (f"compare(&{buffer.name}_buffer);" for buffer in case.buffers)
+    body = [*_placed_call(case, expectation, call, arrays), *comparisons]
+    last = "if (!failed)\n    call_and_compare();" if calls else "call_and_compare();"
     parts = [
         comment(f"{heading}\n\n{case.describe()}"),
         Path(__file__).with_name("harness.c").read_text().rstrip(),
         declarations,
-        *(_buffer(case, expectation, *placed) for placed in case.placed()),
-        "int main(void)\n{\n" + textwrap.indent("\n".join(body), "    ") + "\n}\n",
+        *functions,
+        _function("static void call_and_compare(void)", body),
+        _function("int main(void)", [*calls, last, 'puts(failed ? "FAILED" : "passed");', "return failed;"]),
     ]
-    return "\n\n".join(parts)
+    return {"repro.c": "\n\n".join(parts) + "\n", **arrays.files}
+
+
+def _function(head: str, statements: list[str]) -> str:
+    return f"{head}\n{{\n" + textwrap.indent("\n".join(statements), "    ") + "\n}"
+
+
+def _placed_call(case: Case, expectation: Expectation, call: str, arrays: Arrays) -> list[str]:
+    if case.may_refuse:
+        call = textwrap.indent(call, "    ")
+        call = f"may_refuse = 1, refused = 0;\nif (!sigsetjmp(refusal, 1)) {{\n{call}\n}}\nmay_refuse = 0;"
+    return [
+        *(_buffer(case, expectation, *placed, arrays) + "\n" for placed in case.placed()),
+        *(f"unsigned char *{buffer.name}_at = place(&{buffer.name}_buffer);" for buffer in case.buffers),
+        *pointing(case, "{}_at"),
+        "watch_signals();",
+        call,
+    ]
 
 
 def pointing(case: Case, start: str) -> list[str]:
@@ -66,12 +118,12 @@ def pointing(case: Case, start: str) -> list[str]:
     ]
 
 
-def _buffer(case: Case, expectation: Expectation, buffer: Buffer, placement: Placement) -> str:
+def _buffer(case: Case, expectation: Expectation, buffer: Buffer, placement: Placement, arrays: Arrays) -> str:
     name, image, before = buffer.name, expectation.images[buffer.name], expectation.initial[buffer.name]
     block = block_of(buffer, len(before), placement)
-    lines, after = [byte_array(f"{name}_before", before)], f"{name}_before"
+    lines, after = [arrays.of_bytes(f"{name}_before", before)], f"{name}_before"
     if image.expected != before:
-        lines.append(byte_array(after := f"{name}_after", image.expected))
+        lines.append(arrays.of_bytes(after := f"{name}_after", image.expected))
     fields = [
         f'"{name}", .bits = {image.dtype.bits}, .size = {block.size}, .start = {block.start}, .length = {len(before)}',
         f".before = {name}_before, .after = {after}",
@@ -85,8 +137,7 @@ def _buffer(case: Case, expectation: Expectation, buffer: Buffer, placement: Pla
     if image.tolerance is not None:
         lines.append(f"/* Any NaN will do for a NaN, and a number has {image.tolerance}. */")
     for field, spans in spans_of(case, image).items():
-        rows = "".join(f"    {{{start}, {stop}, {low:#x}, {high:#x}}},\n" for start, stop, low, high in spans)
-        lines.append(f"static const struct span {name}_{field}[] = {{\n{rows}    {{0}},\n}};")
+        lines.append(arrays.of_spans(f"{name}_{field}", spans))
         fields.append(f".{field} = {name}_{field}")
     rows = "".join(f"    {field},\n" for field in fields)
     return "\n".join([*lines, f"static struct buffer {name}_buffer = {{\n{rows}}};"])

@@ -24,16 +24,50 @@ struct piece {
 struct buffer {
     const char *name;
     long bits, size, start, length;
-    const unsigned char *before, *after;
+    unsigned char *before, *after;
     const struct span *also_right, *right_after_refusal;
     /* Of a sparse buffer, which has no memory between them. */
     const struct piece *pieces;
-    unsigned char *memory;
+    /* What is stored, and the same pages as the kernel sees them. */
+    unsigned char *memory, *seen;
     int slot;
+};
+
+/* Some bytes, followed by `count` that repeat what began `back` bytes earlier. A list ends with {0}. */
+struct step {
+    const char *hex;
+    long back, count;
 };
 
 static int failed, may_refuse, refused;
 static sigjmp_buf refusal;
+
+static void unfold(void *data, const struct step *step)
+{
+    for (unsigned char *at = data; step->hex; step++) {
+        for (const char *hex = step->hex; *hex; hex += 2)
+            *at++ = strtol((char[]){hex[0], hex[1], 0}, 0, 16);
+        for (long i = 0; i < step->count; i++, at++)
+            *at = at[-step->back];
+    }
+}
+
+static void load(void *data, long size, const char *name)
+{
+    char path[8192];
+    snprintf(path, sizeof path, "%s/%s", getenv("REPRO_FOLDER") ?: ".", name);
+    FILE *file = fopen(path, "rb");
+    if (!file || fread(data, size, 1, file) != 1)
+        printf("cannot read %s\n", path), exit(3);
+    fclose(file);
+}
+
+/* For spans whose starts each count from the one before, and whose stops from their starts. */
+static void add_up(struct span *span)
+{
+    for (long start = 0; span->stop; span++)
+        span->stop += span->start = start += span->start;
+}
 
 static void on_signal(int number)
 {
@@ -95,29 +129,29 @@ static const unsigned char *with_holes(const struct buffer *buffer, const unsign
 /* Makes the eight bytes from `at` on hold an address, which must then stay there. */
 static void point(struct buffer *buffer, long at, const void *address)
 {
-    unsigned char *after = memcpy(malloc(buffer->length), buffer->after, buffer->length);
-    memcpy(buffer->memory + buffer->start + at, &address, 8), memcpy(after + at, &address, 8);
-    buffer->after = after;
+    memcpy(buffer->memory + buffer->start + at, &address, 8), memcpy(buffer->after + at, &address, 8);
 }
 
 static unsigned char *place(struct buffer *buffer)
 {
     static int placed;
-    buffer->slot = placed++;
-    unsigned char *guarded = mmap(0, buffer->size + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    mprotect(buffer->memory = guarded + GUARD, buffer->size, PROT_READ | PROT_WRITE);
-    unsigned char *seen = buffer->pieces ? spread(buffer) : buffer->memory;
+    if (!buffer->memory) {
+        buffer->slot = placed++;
+        unsigned char *guarded = mmap(0, buffer->size + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mprotect(buffer->memory = guarded + GUARD, buffer->size, PROT_READ | PROT_WRITE);
+        buffer->seen = buffer->pieces ? spread(buffer) : buffer->memory;
+    }
     for (long at = 0; at < buffer->size; at++)
         buffer->memory[at] = poison(buffer, at);
     memcpy(buffer->memory + buffer->start, buffer->before, buffer->length);
-    return seen + buffer->start;
+    return buffer->seen + buffer->start;
 }
 
 /* For a struct, a string or a tuple that the kernel is given. */
-static void *guarded_copy(const void *content, long size)
+static void *guarded_copy(struct buffer *own, const void *content, long size)
 {
-    struct buffer own = {.size = size + 2 * 4096, .start = 4096, .length = size, .before = content};
-    return place(&own);
+    own->size = size + 2 * 4096, own->start = 4096, own->length = size, own->before = (unsigned char *)content;
+    return place(own);
 }
 
 static uint64_t pattern_at(const unsigned char *content, long bits, long element)

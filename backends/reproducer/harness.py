@@ -18,6 +18,8 @@ WRAP_GUARD = 1 << 36
 NOT_RUN = 3
 #: (start, stop, low, high): the elements from `start` up to `stop` may hold any bit pattern from `low` to `high`.
 Spans = Sequence[tuple[int, int, int, int]]
+#: Bit patterns in hex, where (back, count) repeats what began so many elements earlier; or the name of a file.
+Data = str | Sequence[str | tuple[int, int]]
 
 
 class Refused(Exception):
@@ -26,6 +28,37 @@ class Refused(Exception):
 
 class CannotRun(Exception):
     """Something that the kernel needs is missing."""
+
+
+def beside(name: str) -> str:
+    return os.path.join(os.path.dirname(os.path.abspath(__file__)), name)  # noqa: PTH100, PTH118, PTH120
+
+
+def once(name: str, make: Callable[[], Any]) -> Any:
+    """For what must last from one call to the next, also where each has a script of its own."""
+    kept = vars(sys).setdefault("kept_between_calls", {})
+    return kept[name] if name in kept else kept.setdefault(name, make())
+
+
+def patterns(data: Data, dtype: np.dtype) -> np.ndarray:
+    if isinstance(data, str) and data.endswith(".bin"):
+        return np.fromfile(beside(data), dtype)
+    made = bytearray()
+    for part in [data] if isinstance(data, str) else data:
+        if isinstance(part, str):
+            made += bytes.fromhex(part)
+        else:
+            back, count = (number * dtype.itemsize for number in part)
+            made += (made[-back:] * -(-count // back))[:count]
+    return np.frombuffer(made, dtype).byteswap()
+
+
+def spans(data: Data) -> Spans:
+    """In the data each start counts from the one before, and each stop from its start."""
+    table = patterns(data, np.dtype("u8")).reshape(-1, 4)
+    table[:, 0] = table[:, 0].cumsum()
+    table[:, 1] += table[:, 0]
+    return table.tolist()
 
 
 def _guarded_pages(size: int) -> np.ndarray:
@@ -50,7 +83,7 @@ def _sparse_pages(size: int, pieces: Sequence[tuple[int, int, int]]) -> list[np.
 
 
 class GuardedBuffer:
-    """Elements, given as bit patterns in hex, at byte `start` of `size` bytes of poison between guard pages."""
+    """Elements at byte `start` of `size` bytes of poison between guard pages."""
 
     def __init__(
         self,
@@ -60,8 +93,8 @@ class GuardedBuffer:
         *,
         size: int,
         start: int,
-        before: str,
-        after: str = "",
+        before: Data,
+        after: Data = "",
         also_right: Spans = (),
         right_after_refusal: Spans = (),
         pieces: Sequence[tuple[int, int, int]] = (),
@@ -75,13 +108,12 @@ class GuardedBuffer:
         self.name, self.start, self._dtype, self._bits = name, start, dtype, bits
         self.also_right, self.right_after_refusal = list(also_right), right_after_refusal
         self._pattern = np.dtype(f"u{max(bits // 8, 1)}")
-        initial, self._expected = (
-            np.frombuffer(bytes.fromhex(text), self._pattern).byteswap() for text in (before, after or before)
-        )
+        initial, self._expected = (patterns(data, self._pattern) for data in (before, after or before))
         content = (initial[::2] | initial[1::2] << 4 if bits == 4 else initial).view(np.uint8)
         #: What is stored, and the same pages as the kernel sees them.
         self.memory, self.seen = _sparse_pages(size, pieces) if pieces else [_guarded_pages(size)] * 2
-        self.memory[:] = np.frombuffer(random.Random(name).randbytes(size), np.uint8) % 254 + 1
+        noise = np.frombuffer(random.Random(name).randbytes(min(size, 1 << 24)), np.uint8)
+        self.memory[:] = np.resize(noise % 254 + 1, size)
         #: The bytes of the buffer itself, and where they start.
         self.content, self.address = self.memory[start : start + content.size], self.seen.ctypes.data + start
         self.content[:] = content
@@ -120,6 +152,8 @@ class GuardedBuffer:
             got = np.stack([got & 15, got >> 4], axis=1).ravel()
         wrong = got != self._expected
         for start, stop, *bounds in self.also_right:
+            if not wrong[start:stop].any():
+                continue
             low, high = np.array(bounds, self._pattern)
             wrong[start:stop] &= (got[start:stop] < low) | (got[start:stop] > high)
         for at in np.flatnonzero(wrong)[:1]:

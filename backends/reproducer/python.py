@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from stridefuzz.backends.memory.layout import MemoryBlock, block_of, link_targets
+from stridefuzz.backends.reproducer.data import MOST_PLAIN, as_differences, file_for, steps_of
 from stridefuzz.backends.reproducer.leniency import right_returns, spans_of
 from stridefuzz.oracles.case.arguments import Argument, Items, Pointer, Record
 from stridefuzz.oracles.case.call import Call, Contract
-from stridefuzz.oracles.case.dtypes import DTYPES, DType
+from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation, Returned
 from stridefuzz.oracles.case.holes import pieces
 from stridefuzz.oracles.case.model import Case
@@ -32,13 +33,27 @@ def make_buffers():
 def test(call=call):
     return faults_of(call, make_buffers(), may_refuse={may_refuse}{returns})
 
-
+{earlier}
 # What follows is the same in all such scripts.
 {harness}
 {definitions}
 if __name__ == "__main__":
-    report(test, seconds={seconds})
+    report({test}, seconds={seconds})
 """
+_EARLIER = '''
+def test_after_earlier_calls():
+    """The bug needs them. Each script holds one, and None stands for this one."""
+    for script, times in {calls}:
+        for _ in range(times):
+            signal.alarm({seconds})
+            if script:
+                __import__(script).test()
+            elif faults := test():
+                return faults
+    return test()
+
+'''
+_MOST_SPANS = 16
 
 
 def python_script(
@@ -50,8 +65,9 @@ def python_script(
     blocks: Mapping[str, MemoryBlock] | None = None,
     definitions: str = "",
     seconds: float = 60,
-) -> str:
-    """A script that needs numpy, and ml_dtypes for views of its types. It exits 1 on a bug.
+    name: str = "repro.py",
+) -> dict[str, str | bytes]:
+    """With the files of its data, a script that needs numpy, and ml_dtypes for views of its types. It exits 1 on a bug.
 
     `body` is the inside of a function that gets `buffers`, the `harness.GuardedBuffer` of each name. It makes the
     call and returns what that does, or raises `Refused`. `definitions` go at the top level. `blocks` names the images
@@ -59,8 +75,12 @@ def python_script(
     """
     if blocks is None:
         blocks = {each.name: block_of(each, each.nbytes, placement) for each, placement in case.placed()}
-    buffers = (f"GuardedBuffer(\n{indent(_buffer(case, expectation, *each))}),\n" for each in blocks.items())
-    return _SCRIPT.format(
+    files: dict[str, str | bytes] = {name: ""}
+    buffers = (f"GuardedBuffer(\n{indent(_buffer(case, expectation, *each, files))}),\n" for each in blocks.items())
+    calls = [(each.case and earlier_script(at), each.times) for at, each in enumerate(case.earlier)]
+    files[name] = _SCRIPT.format(
+        earlier=_EARLIER.format(calls=calls, seconds=ceil(seconds)) if calls else "",
+        test="test_after_earlier_calls" if calls else "test",
         comment="".join(f"# {line}".rstrip() + "\n" for line in f"{heading}\n\n{case.describe()}".splitlines()),
         body=indent(body.rstrip()),
         buffers=indent(indent("".join(buffers))),
@@ -70,6 +90,12 @@ def python_script(
         definitions=f"\n{definitions}\n" if definitions else "",
         seconds=ceil(seconds),
     )
+    return files
+
+
+def earlier_script(position: int) -> str:
+    """The module that makes one of `Case.earlier`. It is the `repro.py` of that case."""
+    return f"earlier_{position + 1}"
 
 
 def without_red_zones(expectation: Expectation, names: Iterable[str]) -> dict[str, MemoryBlock]:
@@ -134,14 +160,14 @@ def _struct_dtype(struct: StructType) -> dict[str, object]:
     }
 
 
-def _buffer(case: Case, expectation: Expectation, name: str, block: MemoryBlock) -> str:
+def _buffer(case: Case, expectation: Expectation, name: str, block: MemoryBlock, files: dict[str, str | bytes]) -> str:
     image, initial = expectation.images[name], expectation.initial[name]
     lines = [
         f"{name!r}, {image.dtype.numpy.name!r}, {image.dtype.bits}, size={block.size}, start={block.start},",
-        f"before={_patterns(image.dtype, initial)},",
+        f"before={_data(name, image.dtype.unpack(initial), files)},",
     ]
     if image.expected != initial:
-        lines.append(f"after={_patterns(image.dtype, image.expected)},")
+        lines.append(f"after={_data(name, image.dtype.unpack(image.expected), files)},")
     if image.holes:
         lines.append(f"pieces={pieces(image.holes, block.size)},")
     if links := link_targets(case, name):
@@ -149,13 +175,30 @@ def _buffer(case: Case, expectation: Expectation, name: str, block: MemoryBlock)
     if image.tolerance is not None:
         lines.append(f"# Any NaN will do for a NaN, and a number has {image.tolerance}.")
     for keyword, spans in spans_of(case, image).items():
+        if len(spans) > _MOST_SPANS:
+            lines.append(f"{keyword}=spans({_data(name, as_differences(spans), files)}),")
+            continue
         rows = "".join(f"    ({start}, {stop}, {low:#x}, {high:#x}),\n" for start, stop, low, high in spans)
         lines.append(f"{keyword}=[\n{rows}],")
     return "".join(f"{line}\n" for line in lines)
 
 
-def _patterns(dtype: DType, content: bytes) -> str:
-    digits, width = dtype.unpack(content).byteswap().tobytes(), dtype.pattern.itemsize
+def _data(name: str, patterns: np.ndarray, files: dict[str, str | bytes]) -> str:
+    """As `harness.Data`. Adds to the files where it takes one."""
+    digits, width = patterns.byteswap().tobytes(), patterns.itemsize
+    if len(digits) <= MOST_PLAIN:
+        return _hex(digits, width)
+    if (steps := steps_of(digits, width)) is None:
+        files[file := file_for(name, digits)] = patterns.tobytes()
+        return repr(file)
+    rows = (
+        (f"{_hex(literal, width)}, " if literal else "") + (f"({back // width}, {count // width})," if count else "")
+        for literal, back, count in steps
+    )
+    return "[\n" + indent("\n".join(map(str.rstrip, rows))) + "\n]"
+
+
+def _hex(digits: bytes, width: int) -> str:
     rows = [digits[at : at + 32].hex(" ", width) for at in range(0, len(digits), 32)]
     return '"""\n' + indent("\n".join(rows)) + '\n"""' if len(rows) > 1 else f'"{"".join(rows)}"'
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from stridefuzz.backends.base import Direct
+from stridefuzz.backends.base import Direct, Files
 from stridefuzz.backends.tensix import host, reproducer
 from stridefuzz.backends.tensix.faults import fault
 from stridefuzz.backends.tensix.job import Job
@@ -53,7 +53,7 @@ class TensixBackend(Direct[Reshard]):
     def run(self, built: None, case: Case[Reshard], setup: Setup) -> Outcome:
         return self._run(case, setup, StepMemory)
 
-    def reproducer(self, case: Case[Reshard], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Reshard], expectation: Expectation) -> Files:
         steps: list[reproducer.Recording] = []
 
         def recording(*arguments: Any) -> StepMemory:
@@ -62,13 +62,13 @@ class TensixBackend(Direct[Reshard]):
 
         outcome = self._run(case, Setup(expectation.initial), recording)
         planted = f"\nwith the planted fault '{self._planted}'" if self._planted else ""
-        files = {"transfers.txt": reproducer.listing(case.describe() + planted, steps)}
-        if not outcome.stopped and reproducer.can_replay(steps, expectation):
+        files: dict[str, str | bytes] = {"transfers.txt": reproducer.listing(case.describe() + planted, steps)}
+        if not outcome.stopped and steps and all(step.is_whole for step in steps):
             if outcome.refusal:
                 ending = reproducer.refusal(outcome.refusal.message, outcome.finished)
             else:
                 ending = "" if steps[-1].incidents else reproducer.read_back(self._stack.as_read_back(steps[-1].dst))
-            files["repro.py"] = reproducer.script(planted, steps, ending, case, expectation)
+            files |= reproducer.script(planted, steps, ending, case, expectation)
         return files
 
     def versions(self) -> dict[str, str]:

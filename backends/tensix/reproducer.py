@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from stridefuzz.backends.base import Files
 from stridefuzz.backends.reproducer.python import copy_of, python_script, without_red_zones
 from stridefuzz.backends.tensix import host
 from stridefuzz.backends.tensix.memory import Load, StepMemory
@@ -15,7 +16,6 @@ from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 
 _MOST_TRANSFERS = 2000
-_MOST_BYTES = 4 << 20
 
 
 class Recording(StepMemory):
@@ -66,13 +66,7 @@ def listing(heading: str, steps: list[Recording]) -> str:
     return "\n".join([*lines, ""])
 
 
-def can_replay(steps: list[Recording], expectation: Expectation) -> bool:
-    """A script has every transfer and every byte, so only a small case gets one."""
-    is_small = sum(map(len, expectation.initial.values())) <= _MOST_BYTES
-    return bool(steps) and all(step.is_whole for step in steps) and is_small
-
-
-def script(heading: str, steps: list[Recording], ending: str, case: Case, expectation: Expectation) -> str:
+def script(heading: str, steps: list[Recording], ending: str, case: Case, expectation: Expectation) -> Files:
     """`ending` is the code after the last step."""
     chip, first = steps[0].chip, steps[0].src
     lines = [f"chip = Model(packet={chip.packet_bytes}, l1_align={chip.l1_align}, dram_align={chip.dram_align})"]

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
-from stridefuzz.backends.base import Direct
+from stridefuzz.backends.base import Direct, Files
 from stridefuzz.backends.call.python.backend import numpy_arguments
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.incidents import as_refusal
@@ -48,7 +48,7 @@ class TorchBackend(Direct[Call]):
         function: Callable[[list[Any], Knobs], object],
         name: str,
         samples: Callable[[], list[Case[Call]]],
-        reproducer: Callable[[Case, Expectation], dict[str, str]],
+        reproducer: Callable[[Case, Expectation], Files],
     ) -> None:
         self._function, self._name, self._samples, self._reproducer = function, name, samples, reproducer
         self._device = torch_device()
@@ -153,7 +153,7 @@ class TorchBackend(Direct[Call]):
     def reach(self) -> list[tuple[Point, bool]]:
         return reach()
 
-    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
         return self._reproducer(case, expectation)
 
     def versions(self) -> dict[str, str]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from stridefuzz.backends.call.python.reproducer import refusable
+from stridefuzz.backends.base import Files
+from stridefuzz.backends.call.python.reproducer import Loading, refusable
 from stridefuzz.backends.memory.device import device_blocks
 from stridefuzz.backends.reproducer.python import (
     copy_of,
@@ -50,9 +51,8 @@ _PARTS = (
 )
 
 
-def reproducer(load: str, keywords: Sequence[str], case: Case[Call], expectation: Expectation) -> dict[str, str]:
-    """`load` binds `kernel`, and `keywords` are the defines that it takes."""
-
+def reproducer(load: Loading, keywords: Sequence[str], case: Case[Call], expectation: Expectation) -> Files:
+    """`keywords` are the defines that the function takes."""
     arguments, named = case.op.split([numpy_argument(case, argument) for argument in case.op.arguments])
     forms = {name: form for name, form in Results.among(expectation.initial).forms.items() if form}
     defines = case.op.defines
@@ -64,7 +64,7 @@ def reproducer(load: str, keywords: Sequence[str], case: Case[Call], expectation
         keywords="".join(
             f"    {name!r}: {named[name] if name in case.op.keywords else literal(named[name])},\n" for name in keywords
         ),
-        load=indent(indent(load.rstrip())),
+        load=indent(indent(load.statements.rstrip())),
         call=indent(call),
         forms={name: (form.dtype, form.shape) for name, form in forms.items()},
     )
@@ -72,8 +72,7 @@ def reproducer(load: str, keywords: Sequence[str], case: Case[Call], expectation
     expectation = replace(expectation, initial=expectation.initial | blank)
     blocks = device_blocks(case) | without_red_zones(expectation, forms)
     return {
-        "repro.py": python_script(
-            case, expectation, _HEADING, body, blocks=blocks, definitions=definitions, seconds=300
-        ),
+        **python_script(case, expectation, _HEADING, body, blocks=blocks, definitions=definitions, seconds=300),
         "launcher.py": "\n\n".join(map(copy_of, _PARTS)),
+        **load.files,
     }

@@ -1,9 +1,10 @@
 """What the backends for users' kernels and for generated ones share."""
 
+import re
 from abc import abstractmethod
 from contextlib import suppress
 
-from stridefuzz.backends.base import Direct, Op
+from stridefuzz.backends.base import Direct, Files, Op
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import LatestPermissions, Permission
@@ -43,14 +44,14 @@ class LaunchingBackend(Direct[Op]):
         except Unsupported as error:
             raise Untested(f"the PTX engine lacks {error}") from None
 
-    def reproducer(self, case: Case, expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case, expectation: Expectation) -> Files:
         # Only a finding needs it.
         from stridefuzz.backends.triton.reproducer import reproducer
 
         launch = self._launch(case, GuardedMemory(case, Setup(expectation.initial)))
-        files = reproducer(case, expectation, launch, self._permissions(case))
+        files = dict(reproducer(case, expectation, launch, self._permissions(case)))
         with suppress(DoesNotCompile):
-            files |= self._device.code_of(launch)
+            files |= {name: _without_paths(code) for name, code in self._device.code_of(launch).items()}
         return files
 
     def versions(self) -> dict[str, str]:
@@ -58,3 +59,8 @@ class LaunchingBackend(Direct[Op]):
 
     def remarks(self, case: Case) -> list[str]:
         return [*self.notices, *caveats()]
+
+
+def _without_paths(ptx: str) -> str:
+    """The sections for a debugger spell them out too."""
+    return re.sub(r'(\.file\s+\d+\s+")[^"]*/', r"\1", re.split(r"\s*\.section\s+\.debug", ptx)[0]) + "\n"

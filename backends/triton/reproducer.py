@@ -8,6 +8,7 @@ import numpy as np
 import triton
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+from stridefuzz.backends.base import Files
 from stridefuzz.backends.memory.device import device_blocks
 from stridefuzz.backends.memory.permissions import READ, Permission
 from stridefuzz.backends.reproducer.leniency import runs
@@ -46,9 +47,7 @@ except Exception as error:
 """
 
 
-def reproducer(
-    case: Case, expectation: Expectation, launch: TritonLaunch, permissions: Sequence[Permission]
-) -> dict[str, str]:
+def reproducer(case: Case, expectation: Expectation, launch: TritonLaunch, permissions: Sequence[Permission]) -> Files:
     module, name = Module(), launch.kernel.__name__
 
     def argument(value: Any) -> str:
@@ -80,7 +79,7 @@ def reproducer(
     )
     heading = _HEADING.format(name=name, release=triton.__version__)
     return {
-        "repro.py": python_script(case, expectation, heading, body, blocks=device_blocks(case)),
+        **python_script(case, expectation, heading, body, blocks=device_blocks(case)),
         "kernel.py": str(module),
         "launcher.py": copy_of(Path(__file__).with_name("launcher.py")),
     }

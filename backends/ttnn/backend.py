@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stridefuzz.backends.base import Direct
+from stridefuzz.backends.base import Direct, Files
 from stridefuzz.backends.tensix import host
 from stridefuzz.backends.tensix.tensor import ChipTensor, windows
 from stridefuzz.backends.ttnn import library
@@ -38,7 +38,7 @@ class TtnnBackend(Direct[Reshard]):
     def run(self, built: None, case: Case[Reshard], setup: Setup) -> Outcome:
         return (_HostRun if _is_on_host(case) else _DeviceRun)(case, setup, self._prelude).run()
 
-    def reproducer(self, case: Case[Reshard], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Reshard], expectation: Expectation) -> Files:
         return script(case, expectation, Mode.HOST if _is_on_host(case) else self._mode)
 
     def versions(self) -> dict[str, str]:

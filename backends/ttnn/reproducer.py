@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from stridefuzz.backends.base import Files
 from stridefuzz.backends.reproducer.python import copy_of, python_script, without_red_zones
 from stridefuzz.backends.ttnn import library
 from stridefuzz.backends.ttnn.calls import calls
@@ -30,7 +31,7 @@ def step(name, shape, make):
 """
 
 
-def script(case: Case[Reshard], expectation: Expectation, mode: Mode) -> dict[str, str]:
+def script(case: Case[Reshard], expectation: Expectation, mode: Mode) -> Files:
     settings = library.NO_PORTS | (library.FOR_SIMULATOR if mode is Mode.SIMULATED else {})
     lines, files = [f'os.environ["{name}"] = "{value}"' for name, value in settings.items()], {}
     if mode is Mode.HOST:
@@ -51,9 +52,7 @@ def script(case: Case[Reshard], expectation: Expectation, mode: Mode) -> dict[st
     elements = _elements_alone(expectation, [stage.name for stage in stages])
     heading = _HEADING.format(how=f", with {SIMULATOR} set" if mode is Mode.SIMULATED else "")
     blocks = without_red_zones(elements, elements.images)
-    return {
-        "repro.py": python_script(case, elements, heading, "\n".join(lines), blocks=blocks, seconds=_SECONDS)
-    } | files
+    return python_script(case, elements, heading, "\n".join(lines), blocks=blocks, seconds=_SECONDS) | files
 
 
 def _elements_alone(expectation: Expectation, tensors: list[str]) -> Expectation:

@@ -6,30 +6,27 @@ from types import FunctionType, ModuleType
 
 from stridefuzz.api.kernel import Kernel
 from stridefuzz.api.runner import Runner
-from stridefuzz.backends.call.python.reproducer import load_from_file, load_from_module
+from stridefuzz.backends.call.python.reproducer import Loading, load_from_file, load_from_module
 
 
-def statements_to_load(function: object, runner: Runner) -> str | None:
-    """They bind `kernel`. There are none for a function that exists only while a test runs."""
+def loading_of(function: object, runner: Runner) -> Loading | None:
+    """There is none for a function that exists only while a test runs."""
     return _by_import(function) or _by_kernel(runner) or _by_definition(function)
 
 
-def _by_import(function: object) -> str | None:
+def _by_import(function: object) -> Loading | None:
     """For a function of a module that has no use for stridefuzz."""
     module, name = sys.modules.get(getattr(function, "__module__", None) or ""), getattr(function, "__name__", "")
     if module is None or vars(module).get(name) is not function or any(map(_is_ours, vars(module).values())):
         return None
-    file = getattr(module, "__file__", None)
-    root = Path(file).parents[module.__name__.count(".") + hasattr(module, "__path__")] if file else None
-    is_installed = root is None or root.is_relative_to(sys.prefix) or root.is_relative_to(sys.base_prefix)
-    return load_from_module(module.__name__, name, None if is_installed else root)
+    return load_from_module(module.__name__, name)
 
 
 def _is_ours(value: object) -> bool:
     return isinstance(value, Kernel) or (isinstance(value, ModuleType) and value.__name__ == "stridefuzz")
 
 
-def _by_kernel(runner: Runner) -> str | None:
+def _by_kernel(runner: Runner) -> Loading | None:
     """For anything, such as a lambda or a bound method, whose kernel is a variable of a loaded file."""
     for module in list(sys.modules.values()):
         variables = getattr(module, "__dict__", {})
@@ -39,7 +36,7 @@ def _by_kernel(runner: Runner) -> str | None:
     return None
 
 
-def _by_definition(function: object) -> str | None:
+def _by_definition(function: object) -> Loading | None:
     """For a function at the top of a test file, which `sf.check` sends without loading that file."""
     # A function that came by pickle has lost the file name in its code, but not the one in its globals.
     if isinstance(function, FunctionType) and (file := function.__globals__.get("__file__")):

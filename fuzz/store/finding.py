@@ -58,11 +58,12 @@ class _Details(Struct):
     reproducer: list[str]
     remarks: list[str]
     memory: list[RegionMap]
+    carried: list[str] = []
 
     def validate(self) -> None:
         if not (self.verdict.bugs and all(bug.symptoms for bug in self.verdict.bugs)):
             raise BadInput("the verdict has no symptoms")
-        for path in map(Path, self.reproducer):
+        for path in map(Path, self.reproducer + self.carried):
             if path.is_absolute() or ".." in path.parts:
                 raise BadInput(f"the reproducer {path} lies outside the finding's folder")
 
@@ -107,6 +108,8 @@ class Finding:
     outside: Sequence[Extent] = ()
     #: That has confirmed it.
     device: DeviceName = ""
+    #: The files of the reproducer that its folder holds.
+    written: set[str] = field(default_factory=set)
 
     @classmethod
     def known(cls, spec: TargetSpec, entry: OpenEntry) -> "Finding":
@@ -122,15 +125,19 @@ class Finding:
         file, details = case_file.read(folder / CASE), read_stored(folder / DETAILS, _Details, migrations.finding)
         choices = _read(folder / CHOICES, Choices)
         # A link could bring any file of this machine into a report.
-        inside = (name for name in details.reproducer if (folder / name).resolve().is_relative_to(folder.resolve()))
-        files = {name: case_file.read_text(folder / name) for name in inside}
+        names = details.reproducer + details.carried
+        inside = {name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())}
+        files = {name: case_file.read_text(folder / name) for name in details.reproducer if name in inside}
+        # Whoever passes a folder on may have left out the copies.
+        there = (name for name in details.carried if name in inside and (folder / name).is_file())
+        carried = {name: (folder / name).read_bytes() for name in there}
         return cls(
             TargetSpec.named(file.target, file.fault),
             Drawn(case_file.read(folder / ORIGINAL).case, choices.original, frozenset(details.original_signature)),
             Drawn(file.case, choices.case, frozenset(file.bug.signature if file.bug else ())),
             details.verdict,
             details.diff,
-            Documented(files, _read(folder / VERSIONS, dict[str, str]), details.remarks),
+            Documented(files, _read(folder / VERSIONS, dict[str, str]), details.remarks, carried),
             details.runs,
             details.recurrences,
             details.unshrunk,
@@ -140,6 +147,7 @@ class Finding:
             found_after=details.found_after,
             target=file.target,
             device=file.device,
+            written=inside,
         )
 
     @property
@@ -214,8 +222,10 @@ class Finding:
             list(self.documents.files),
             self.documents.remarks,
             self.memory,
+            list(self.documents.carried),
         )
-        files = {name: text.encode() for name, text in self.documents.files.items()} | {
+        reproducer = self.documents.contents()
+        files = reproducer | {
             ORIGINAL: case_file.encode(self._file(self.original.case)),
             CHOICES: case_file.encode(Choices(self.drawn.choices, self.original.choices)),
             VERSIONS: case_file.encode(self.documents.versions),
@@ -228,8 +238,11 @@ class Finding:
         with writing_to(out):
             if self.path:
                 write_together(self.path, files)
+                for name in self.written - set(files):
+                    (self.path / name).unlink(missing_ok=True)
             else:
                 self.path = add_folder(out, f"{self.spec.name}-{self.verdict.kind}", files)
+        self.written = set(reproducer)
 
     def _file(self, case: Case, bug: Recorded | None = None, *also: Recorded) -> CaseFile:
         target = self.target or self.spec.stored

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from stridefuzz.oracles.blame.extent import Extent, Features
 from stridefuzz.oracles.blame.verdict import Verdict
+from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import DeviceName
 from stridefuzz.oracles.case.knobs import decode_knobs
 from stridefuzz.oracles.case.model import Case
@@ -212,12 +213,19 @@ class Draws(Message):
 
 class Document(Message):
     case: Case
+    #: Asks for the short reproducer of a bug of this kind.
+    short_for: Kind | None = None
 
 
 class Documented(Message):
     files: dict[str, str] = {}
     versions: dict[str, str] = {}
     remarks: list[str] = []
+    #: The rest of the reproducer: copies of the user's files, and long data.
+    carried: dict[str, bytes] = {}
+
+    def contents(self) -> dict[str, bytes]:
+        return {name: text.encode() for name, text in self.files.items()} | self.carried
 
 
 class Map(Message):

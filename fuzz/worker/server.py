@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import platform
 import resource
 import select
 import signal
@@ -26,10 +25,8 @@ from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker import heap
 from stridefuzz.worker import messages as m
 from stridefuzz.worker.checker import Checker
+from stridefuzz.worker.documents import document
 from stridefuzz.worker.fuzzer import Fuzzer
-
-# A reproducer spells out its data, in up to ten times as many bytes.
-_MOST_REPRODUCED = 8 << 20
 
 
 def serve(channel: int, status: int, lifeline: int) -> None:
@@ -90,8 +87,8 @@ class _Server:
                 return self._recall(request)
             case m.Vary():
                 return self._vary(request)
-            case m.Document(case):
-                return self._document(case)
+            case m.Document():
+                return document(self._checker, request)
             case m.Map(case):
                 return m.Mapped(self._checker.map(case))
             case m.Shrink(case, choices):
@@ -138,22 +135,6 @@ class _Server:
             case, choices, parent = neighbour(generator, request.parents, dice)
             varied.append((m.Drawn(case, choices, generator.signature(case)), parent))
         return m.Draws(varied)
-
-    def _document(self, case: Case) -> m.Documented:
-        expectation = self._checker.target.meaning.expect(case) if case.nbytes <= _MOST_REPRODUCED else None
-        backend = self._checker.backends[bool(expectation and expectation.is_of_reference)]
-        ours = {name: version(name) for name in ("stridefuzz", "numpy", "ml_dtypes")}
-        host = {"python": platform.python_version(), "machine": platform.machine()}
-        versions, remarks = backend.versions() | ours | host, backend.remarks(case)
-        if case.earlier:
-            remarks = [
-                *remarks,
-                "the standalone reproducer makes the last call alone; the seed makes the earlier ones too",
-            ]
-        if expectation is None:
-            remark = f"there is no standalone reproducer for buffers of over {_MOST_REPRODUCED >> 20} MiB; use the seed"
-            return m.Documented({}, versions, [*remarks, remark])
-        return m.Documented(backend.reproducer(case, expectation), versions, remarks)
 
     def _shrink(self, case: Case, choices: list[int]) -> m.Drawn:
         # Hypothesis takes longer to import than a small campaign takes to run.

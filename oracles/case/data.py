@@ -220,3 +220,8 @@ def poison(seed: int, slot: int, count: int, variant: int = 0) -> np.ndarray:
 def flips(seed: int, slot: int, count: int, variant: int = 0) -> np.ndarray:
     """Read-only bytes that change both halves of any byte that they are XORed onto."""
     return _window((_flips, variant), _start(seed, slot), count)
+
+
+def repeating(elements: np.ndarray, period: int) -> np.ndarray:
+    """As many elements, made of the first `period`."""
+    return np.tile(elements[:period], -(-elements.size // period))[: elements.size]

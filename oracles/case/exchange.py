@@ -108,6 +108,8 @@ class Expectation(Struct):
     returned: Returned | None = None
     #: A reference that is a kernel itself goes wrong on this case. It is then what is run, and judged by its bounds.
     is_of_reference: bool = False
+    #: Only for a reproducer: those of `Case.earlier`, in order, with None for the case itself.
+    earlier: tuple["Expectation | None", ...] = ()
 
     def setup(self, poison: int = 0, *, wide: bool = False) -> "Setup":
         return Setup(self.initial, poison, wide, self.is_of_reference)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from stridefuzz.oracles.case.buffer import MAX_BYTES, PAGE, Buffer, Placement, find_buffer
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.copy import Copy
-from stridefuzz.oracles.case.data import Style, input_elements
+from stridefuzz.oracles.case.data import Style, input_elements, repeating
 from stridefuzz.oracles.case.dma import Dma
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
@@ -53,6 +53,8 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
     earlier: tuple[Earlier, ...] = ()
     #: Unless it is 0, this decides the data in place of `seed`, and the data may have structure.
     data_seed: int = 0
+    #: Unless it is 0, data and prefill repeat after so many elements, which a reproducer can say in a few lines.
+    period: int = 0
 
     @property
     def nbytes(self) -> int:
@@ -73,8 +75,10 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
         """The bit patterns that an input starts with."""
         buffer = self.buffers[slot]
         if self.data_seed and buffer.is_free:
-            return structured_elements(buffer, self.data_seed, slot, self.data)
-        return input_elements(buffer, self.seed, slot, self.data)
+            elements = structured_elements(buffer, self.data_seed, slot, self.data)
+        else:
+            elements = input_elements(buffer, self.seed, slot, self.data)
+        return repeating(elements, self.period) if self.period and buffer.is_free else elements
 
     def with_plain_data(self, seed: int) -> "Case[Op]":
         """Its inputs hold distinct bit patterns from another seed, unless they have explicit values."""
@@ -111,6 +115,8 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
             raise BadInput("there must be one placement for each buffer")
         if not (0 <= self.seed < 1 << 63 and 0 <= self.data_seed < 1 << 63):
             raise BadInput("the data seed must be from 0 to 2**63 - 1")
+        if self.period < 0:
+            raise BadInput("the period of the data must not be negative")
         for buffer, placement in self.placed():
             buffer.validate()
             if placement != "end" and (not 0 <= placement < PAGE or placement % buffer.align):
@@ -142,6 +148,8 @@ class Case(Struct, Generic[Op], frozen=True, omit_defaults=True, forbid_unknown_
             lines.append("float inputs hold ordinary numbers")
         if self.data_seed and any(buffer.is_free and buffer.length for buffer in self.buffers):
             lines.append("the data may have structure, such as runs, zeros or repeats")
+        if self.period:
+            lines.append(f"the data repeats after {self.period} elements")
         for earlier in self.earlier[:_MOST_DESCRIBED]:
             what = earlier.case.op.describe().partition("\n")[0] if earlier.case else "the same case"
             lines.append(f"before it, in the same process, {earlier.times:,} x {what}")

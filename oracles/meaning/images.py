@@ -16,7 +16,7 @@ class Images:
     """The expectation of a case, under construction. Each buffer must stay as it starts until `write`."""
 
     def __init__(self, case: Case, prefill: int) -> None:
-        self._seed, self._prefill = case.seed, prefill
+        self._seed, self._prefill, self._period = case.seed, prefill, case.period
         self.expectation = Expectation({}, {})
         for slot, buffer in enumerate(case.buffers):
             dtype = DTYPES[buffer.dtype]
@@ -24,7 +24,8 @@ class Images:
             if is_input:
                 content = dtype.pack(case.input_elements(slot))
             else:
-                content = data.poison(case.seed, _INSIDE + slot, buffer.nbytes, prefill).tobytes()
+                poison = data.poison(case.seed, _INSIDE + slot, buffer.nbytes, prefill)
+                content = (data.repeating(poison, case.period) if case.period else poison).tobytes()
             unjudged = np.ones(len(content) * 8 // dtype.bits, bool) if buffer.role == "scratch" else None
             self.expectation.initial[buffer.name] = content
             self.expectation.images[buffer.name] = Image(
@@ -53,6 +54,8 @@ class Images:
         self.expectation.initial[name] = b""
         if tolerance is None:
             flips = data.flips(self._seed, 0, patterns.nbytes, self._prefill).view(dtype.pattern)
+            if self._period:
+                flips = data.repeating(flips, 1)
             elements[outputs] ^= flips.reshape(patterns.shape)
             del flips
         else:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+from folders import write
 from inprocess import checker
 
 from stridefuzz.draw.sequence import Sequence
@@ -43,8 +44,7 @@ def shrunk(target, count=400):
 def reproduced(target, case, folder):
     """The exit status and the output of the standalone reproducer."""
     files = target.backend(None).reproducer(case, target.meaning.expect(case))
-    for name, text in files.items():
-        (folder / name).write_text(text)
+    write(folder, files)
     command = ["sh", folder / "repro.sh"] if "repro.sh" in files else [sys.executable, folder / "repro.py"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     return done.returncode, done.stdout + done.stderr

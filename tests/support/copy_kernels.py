@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from folders import write
 from inprocess import checker, drawn_cases
 from msgspec.structs import replace
 
@@ -15,14 +16,6 @@ EMULATED = [
 ]
 COPY = "void f(char *dst, const char *src, int n) { while (n--) dst[n] = src[n]; }\n"
 PROTOTYPE = "void f(char *dst, const char *src, int n);\n"
-
-
-def write(folder, files):
-    """Returns the paths."""
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return [folder / name for name in files]
 
 
 def shell(folder, command):

@@ -6,6 +6,7 @@ The function is `f(src, dst, which, by)`, and must copy 32 bytes. Each line with
 import re
 import subprocess
 
+from folders import write
 from inprocess import checker, drawn_cases
 from msgspec.structs import replace
 
@@ -62,6 +63,5 @@ class Scenarios:
 
     def reproduce(self, label, by, folder):
         case = self.case(label, by)
-        for name, text in self.checker.backend.reproducer(case, self.target.meaning.expect(case)).items():
-            (folder / name).write_text(text)
+        write(folder, self.checker.backend.reproducer(case, self.target.meaning.expect(case)))
         return subprocess.run(["sh", folder / "repro.sh"], capture_output=True, text=True)

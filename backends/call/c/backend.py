@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stridefuzz.backends import watchdog
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Backend, Files
 from stridefuzz.backends.call.c.checks.library import area_words
 from stridefuzz.backends.call.c.overtime import Overtime, PlaceCopy, PlainCall, is_hang
 from stridefuzz.backends.call.c.passing import Passing
@@ -165,9 +165,10 @@ class CCallBackend(Backend[Call, Variant]):
         stored, base = [room.arena.address + room.start for room in memory.rooms], built.traced.loaded.start
         return Probe(*call, stored, built.checks.count_address, base, CALL_COST, STEP_COST, (ready, memory))
 
-    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
         variant = self._variants.attempt(case.op.defines)
-        return c_reproducer(self._sources, variant if isinstance(variant, Variant) else None, case, expectation)
+        built = variant if isinstance(variant, Variant) else None
+        return c_reproducer(self._sources, built, self.files, case, expectation)
 
     def versions(self) -> dict[str, str]:
         return self._sources.versions()

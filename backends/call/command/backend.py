@@ -6,7 +6,7 @@ import signal
 from collections.abc import Sequence
 from time import monotonic
 
-from stridefuzz.backends.base import Direct
+from stridefuzz.backends.base import Direct, Files
 from stridefuzz.backends.call.command import wire
 from stridefuzz.backends.call.command.process import Ended, Invocation, RunnerProcess, Silent
 from stridefuzz.backends.call.command.reproducer import command_reproducer
@@ -61,8 +61,8 @@ class CommandBackend(Direct[Call]):
             return Outcome(regions, [], refusal=Refusal(answer.message or _NO_REASON))
         return Outcome(regions, [], (answer.returned,))
 
-    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
-        return {"repro.py": command_reproducer(self._invocation, case, expectation)}
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
+        return command_reproducer(self._invocation, case, expectation)
 
     def versions(self) -> dict[str, str]:
         return {"device": self._device} if self._device else {}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Backend, Files
 from stridefuzz.backends.call.cuda import build
 from stridefuzz.backends.call.cuda.launch import Launcher
 from stridefuzz.backends.call.cuda.programs import CudaProgram, DeviceFunction, HostFunction
@@ -74,12 +74,13 @@ class CudaBackend(Backend[Call, CudaProgram]):
     def can_trace(self, built: CudaProgram) -> bool:
         return not self._card
 
-    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
         built = self._variants.attempt(self.kernel_of(case))
         return cuda_reproducer(
             self._sources,
             partial(self._launcher.call, structs=self._structs),
             None if isinstance(built, BuildError) else built,
+            self.files,
             case,
             expectation,
         )

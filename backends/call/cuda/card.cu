@@ -9,7 +9,7 @@ static void check(cudaError_t error, int status = 1)
             exit(status);
 }
 
-extern "C" void call_kernel(void **words);
+extern "C" void call_kernel(void **words, const unsigned *launching);
 
 // It starts at a page boundary. Only the pages that are touched take memory.
 extern "C" unsigned char *room_on_card(long size)
@@ -39,8 +39,12 @@ static const void *entry_of(const char *file, const char *name)
     return kernel;
 }
 
-static void launch(const void *kernel, dim3 grid, dim3 block, int shared, void **parameters)
+static void launch(const void *kernel, const unsigned *launching, void **parameters)
 {
+    dim3 grid(launching[0], launching[1], launching[2]), block(launching[3], launching[4], launching[5]);
+    int shared = launching[6];
+    if (!grid.x || !grid.y || !grid.z)
+        return;
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared));
     check(cudaLaunchKernel(kernel, grid, block, parameters, shared, 0));
 }

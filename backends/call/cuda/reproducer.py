@@ -1,15 +1,18 @@
 """The standalone reproducer of a CUDA kernel, for a machine with nvcc and a GPU."""
 
-import shlex
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from stridefuzz.backends.base import Files
+from stridefuzz.backends.call.c.shell import START, shell_line
 from stridefuzz.backends.call.c.signature import Signature
 from stridefuzz.backends.call.cuda.build import exporting_source
 from stridefuzz.backends.call.cuda.programs import CudaCall, CudaProgram, DeviceFunction
 from stridefuzz.backends.call.cuda.sources import CudaSources
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.reproducer.c import c_program, pointing
+from stridefuzz.backends.reproducer.sources import Carried
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Expectation, Setup
 from stridefuzz.oracles.case.holes import pieces
@@ -19,12 +22,10 @@ _SCRIPT = """\
 #!/bin/sh
 # Builds the kernel with nvcc and runs one call on a GPU. Exits 1 on the bug, and 3 if there is no GPU.
 # A card shows a race or a stray load only if it changes a result, so NVIDIA's checker runs too where it is installed.
-here=$(cd "$(dirname "$0")" && pwd) && out=$(mktemp -d) || exit 2
-trap 'rm -rf "$out"' EXIT
-cd {home} || exit 2
+{start}
 command -v nvcc >/dev/null || {{ echo 'there is no nvcc' >&2; exit 3; }}
 cc -w -c "$here/repro.c" -o "$out/repro.o" || exit 2
-nvcc {flags} "$here/launch.cu" "$out/repro.o" -o "$out/repro" || exit 1
+{nvcc} "$here/launch.cu" "$out/repro.o" -o "$out/repro" || exit {unbuilt}
 "$out/repro" || exit $?
 command -v compute-sanitizer >/dev/null || exit 0
 for tool in memcheck racecheck synccheck; do
@@ -34,17 +35,18 @@ done
 _DECLARATIONS = """\
 unsigned char *room_on_card(long size);
 void copy_when_idle(unsigned char *to, const unsigned char *from, long size);
-void call_kernel(void **words);"""
+void call_kernel(void **words, const unsigned *launching);"""
 
 
 def cuda_reproducer(
     sources: CudaSources,
     call_of: Callable[[Signature, Case[Call], GuardedMemory], CudaCall],
     built: CudaProgram | None,
+    read: Iterable[Path],
     case: Case[Call],
     expectation: Expectation,
-) -> dict[str, str]:
-    """With nothing built, the script shows that the kernel does not build."""
+) -> Files:
+    """`read` are the user's files that builds have read. With nothing built, the script shows the error."""
     given = [] if sources.is_ptx else ["-include", str(sources.files[0]), *map(str, sources.files[1:])]
     flags = [
         "-O2",
@@ -55,11 +57,33 @@ def cuda_reproducer(
         *given,
         *(each.replace("-Wl,", "-Xlinker=", 1) for each in sources.link_flags),
     ]
-    script = _SCRIPT.format(home=shlex.quote(str(sources.home)), flags=shlex.join(flags))
+    carried = Carried([*sources.files, *read], sources.home)
+    script = _SCRIPT.format(
+        start=START.format(home=shell_line(carried, sources.home, sources.home)),
+        nvcc=shell_line(carried, sources.home, "nvcc", *flags),
+        unbuilt=2 if built else 1,
+    )
     if built is None:
-        return {"repro.sh": script, "repro.c": "int main(void) { return 0; }\n", "launch.cu": ""}
-    memory = GuardedMemory(case, Setup(expectation.initial))
-    call = call_of(built.signature, case, memory)
+        return {"repro.sh": script, "repro.c": "int main(void) { return 0; }\n", "launch.cu": "", **carried.files()}
+
+    def calling(own: Case[Call], expectation: Expectation, _: object) -> str:
+        if own.op.defines != case.op.defines:
+            return ""
+        memory = GuardedMemory(own, Setup(expectation.initial))
+        return _statements(built.signature, call_of(built.signature, own, memory), memory, own, expectation)
+
+    heading = f"Calls {built.signature}. Build and run: sh repro.sh"
+    return {
+        "repro.sh": script,
+        **c_program(case, expectation, heading, _DECLARATIONS, calling),
+        "launch.cu": Path(__file__).with_name("card.cu").read_text() + _calling(sources, built, carried),
+        **carried.files(),
+    }
+
+
+def _statements(
+    signature: Signature, call: CudaCall, memory: GuardedMemory, case: Case[Call], expectation: Expectation
+) -> str:
     placed = {room.name: pieces(room.arena.holes, room.arena.size) for room in memory.rooms}
     # With their red zones.
     parts = [
@@ -69,24 +93,27 @@ def cuda_reproducer(
     ]
     parameters = {f"parameter{at}": value for at, value in enumerate(call.parameters, 1)}
     blocks = {address: f"block{number}" for number, (address, _) in enumerate(call.blocks)}
+    launching = ", ".join(map(str, (*call.grid, *call.block, call.shared)))
     statements = [
-        *(f"unsigned char *{name}_on_card = room_on_card({sum(own[-1][1:])});" for name, own in placed.items()),
+        *(_room(f"{name}_on_card", sum(own[-1][1:])) for name, own in placed.items()),
         *pointing(case, "{0}_on_card + {0}_buffer.start"),
         *(f"copy_when_idle({card}, {host}, {length});" for card, host, length in parts),
         *(
-            f"unsigned char *{name} = room_on_card({len(value)});\n"
+            f"{_room(name, len(value))}\n"
             f"copy_when_idle({name}, (void *)(uint64_t[]){{{_words(value, memory, blocks) or 0}}}, {len(value)});"
             for name, (_, value) in zip(blocks.values(), call.blocks, strict=True)
         ),
         *(f"uint64_t {name}[] = {{{_words(value, memory, blocks)}}};" for name, value in parameters.items()),
-        f"{built.signature.returns.spelling if expectation.returned else 'uint64_t'} result[8];",
-        f"call_kernel((void *[]){{{', '.join(['result', *parameters])}}});",
+        f"{signature.returns.spelling if expectation.returned else 'uint64_t'} result[8];",
+        f"call_kernel((void *[]){{{', '.join(['result', *parameters])}}}, (unsigned[]){{{launching}}});",
         *(f"copy_when_idle({host}, {card}, {length});" for card, host, length in parts),
         "__typeof__(*result) returned = *result;",
     ]
-    heading = f"Calls {built.signature}. Build and run: sh repro.sh"
-    files = {"repro.sh": script, "repro.c": c_program(case, expectation, heading, _DECLARATIONS, "\n".join(statements))}
-    return files | {"launch.cu": Path(__file__).with_name("card.cu").read_text() + _calling(sources, built, call)}
+    return "\n".join(statements)
+
+
+def _room(name: str, size: int) -> str:
+    return f"static unsigned char *{name};\n{name} = {name} ?: room_on_card({size});"
 
 
 def _words(value: bytes, memory: GuardedMemory, blocks: dict[int, str]) -> str:
@@ -99,14 +126,12 @@ def _words(value: bytes, memory: GuardedMemory, blocks: dict[int, str]) -> str:
     return ", ".join(words)
 
 
-def _calling(sources: CudaSources, built: CudaProgram, call: CudaCall) -> str:
+def _calling(sources: CudaSources, built: CudaProgram, carried: Carried) -> str:
+    """`launching` has the grid, the block and the bytes of shared memory."""
+    head = "void call_kernel(void **words, const unsigned *launching)"
     if not isinstance(built, DeviceFunction):
-        return (
-            f"\n#define SF_HOST\n{exporting_source(sources)}\nvoid call_kernel(void **words) {{ sf_invoke(words); }}\n"
-        )
-    path = "".join(
-        f"\\{byte:03o}" if byte in b'"\\?' or not 32 <= byte < 127 else chr(byte) for byte in bytes(sources.files[0])
-    )
+        return f"\n#define SF_HOST\n{exporting_source(sources)}\n{head} {{ sf_invoke(words); }}\n"
+    file = os.fsencode(os.path.relpath(carried.place(sources.files[0]), carried.place(sources.home)))
+    path = "".join(f"\\{byte:03o}" if byte in b'"\\?' or not 32 <= byte < 127 else chr(byte) for byte in file)
     kernel = f'entry_of("{path}", "{built.name}")' if sources.is_ptx else f"(const void *)&{sources.symbol}"
-    launch = f"launch({kernel}, dim3{call.grid}, dim3{call.block}, {call.shared}, words + 1);" if all(call.grid) else ""
-    return f"\nvoid call_kernel(void **words) {{ {launch} }}\n"
+    return f"\n{head}\n{{\n    static const void *kernel = {kernel};\n    launch(kernel, launching, words + 1);\n}}\n"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from stridefuzz.backends.base import Direct
+from stridefuzz.backends.base import Direct, Files
 from stridefuzz.backends.call.python.exceptions import raised
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.host import GuardedMemory
@@ -43,7 +43,7 @@ class PythonBackend(Direct[Call]):
     def __init__(
         self,
         function: Callable[[list[object], Knobs], object],
-        reproducer: Callable[[Case, Expectation], dict[str, str]],
+        reproducer: Callable[[Case, Expectation], Files],
     ) -> None:
         self._function, self._reproducer = function, reproducer
         load()
@@ -94,7 +94,7 @@ class PythonBackend(Direct[Call]):
 
         return Repeated(repeated.count, outcome, repeated.left, [results])
 
-    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
         return self._reproducer(case, expectation)
 
     def versions(self) -> dict[str, str]:

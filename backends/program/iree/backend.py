@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from stridefuzz.backends.base import Backend, Retry
+from stridefuzz.backends.base import Backend, Files, Retry
 from stridefuzz.backends.program.compiling import PLAINEST, require_working
 from stridefuzz.backends.program.iree.apart import apart
 from stridefuzz.backends.program.iree.compiler import CompileFailure, IreeCompiler
@@ -66,7 +66,7 @@ class IreeBackend(Backend[Program, Function]):
         run = partial(self._runtime.run, built, case, setup, ports, in_place=in_place)
         return apart(run) if may_scatter_astray(case.op.graph) else run()
 
-    def reproducer(self, case: Case[Program], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Program], expectation: Expectation) -> Files:
         knobs = case.knobs.typed(IreeKnobs)
         source, flags = function_source("main", case.op.graph, knobs), self._compiler.flags(knobs.flags())
         return reproducer(case, expectation, Module(source, "main", flags), Ports.of(case.op), in_place=knobs.in_place)

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stridefuzz.backends import mlir
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Backend, Files
 from stridefuzz.backends.program.iree.compiler import CompileFailure, IreeCompiler
 from stridefuzz.backends.program.iree.emit import port_dtype
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
@@ -71,7 +71,7 @@ class ModuleBackend(Backend[Call, Function]):
             raise BadInput(f"{self._path}: @{self._name} does not match the draw: {error}") from None
         return outcome
 
-    def reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
         module = Module(self._source, self._name, self._compiler.flags(self._flags))
         return reproducer(_aligned(case), expectation, module, _ports(case))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from stridefuzz.backends.base import Files
 from stridefuzz.backends.mlir import element
 from stridefuzz.backends.program.iree.compiler import LACKS
 from stridefuzz.backends.program.iree.emit import element_code, port_dtype
@@ -99,9 +100,7 @@ class Module(Struct, frozen=True):
     flags: Sequence[str]
 
 
-def reproducer(
-    case: Case, expectation: Expectation, module: Module, ports: Ports, *, in_place: bool = False
-) -> dict[str, str]:
+def reproducer(case: Case, expectation: Expectation, module: Module, ports: Ports, *, in_place: bool = False) -> Files:
     options: list[str] = []
     arguments: list[tuple[object, tuple | None]] = []
     for port in ports.arguments:
@@ -132,7 +131,7 @@ def reproducer(
     return {
         "repro.mlir": comment + module.source,
         "repro.sh": _SCRIPT,
-        "repro.py": python_script(case, expectation, _HEADING, body, seconds=3 * _SECONDS),
+        **python_script(case, expectation, _HEADING, body, seconds=3 * _SECONDS),
         "memory.py": _MEMORY.format(arguments=arguments, results=results, function=module.function, seconds=_SECONDS),
     }
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import tvm
 
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Backend, Files
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.own_errors import began_in_our_code
 from stridefuzz.backends.program.compiling import MOST_MEMORY_GB, PLAINEST, require_working
@@ -67,7 +67,7 @@ class TvmBackend(Backend[Program, Callable[..., Any]]):
         outcome.events += self._storage.overruns()
         return outcome
 
-    def reproducer(self, case: Case[Program], expectation: Expectation) -> dict[str, str]:
+    def reproducer(self, case: Case[Program], expectation: Expectation) -> Files:
         return reproducer(case, expectation, case.knobs.typed(TvmKnobs))
 
     def versions(self) -> dict[str, str]:

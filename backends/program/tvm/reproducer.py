@@ -1,5 +1,6 @@
 """Scripts that show a case with TVM alone."""
 
+from stridefuzz.backends.base import Files
 from stridefuzz.backends.program.tvm.emit import LACKS, build_script, has_unspecified
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
 from stridefuzz.backends.program.tvm.relax import dtype_name
@@ -60,7 +61,7 @@ repro.report(lambda: repro.test(call), seconds={_SECONDS})
 '''
 
 
-def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -> dict[str, str]:
+def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -> Files:
     build, count = build_script(case.op.graph, knobs), len(case.op.graph.inputs)
     if has_unspecified(case.op.graph, knobs):
         build = f"try:\n{indent(build.rstrip())}\nexcept Exception as error:\n    raise Refused(error)\n"
@@ -70,4 +71,4 @@ def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -
         (each.name, shape, dtype_name(each.dtype)) for each, shape in zip(case.buffers, case.op.shapes, strict=True)
     ]
     body = build + _RUN.format(inputs=ports[:count], results=ports[count:])
-    return {"repro.py": python_script(case, expectation, _HEADING, body, seconds=_SECONDS), "memory.py": _MEMORY}
+    return {**python_script(case, expectation, _HEADING, body, seconds=_SECONDS), "memory.py": _MEMORY}

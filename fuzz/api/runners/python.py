@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from stridefuzz.api.loading import statements_to_load
+from stridefuzz.api.loading import loading_of
 from stridefuzz.api.runner import Runner
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Backend, Files
 from stridefuzz.backends.call.python.backend import PythonBackend
 from stridefuzz.backends.call.python.reproducer import python_reproducer
 from stridefuzz.generators.call.function import UserFunction
@@ -41,11 +41,11 @@ class Python(Runner):
     def stand_in(self) -> Callable[..., object]:
         return self._function.function
 
-    def _reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
-        load = statements_to_load(self._function.function, self)
+    def _reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
+        load = loading_of(self._function.function, self)
         by_position, named = case.op.split(list(case.op.arguments))
         keywords = self._function.keyword_names(len(by_position), named)
-        return {"repro.py": python_reproducer(load, keywords, case, expectation)} if load else {}
+        return python_reproducer(load, keywords, case, expectation) if load else {}
 
 
 def _interprets_triton() -> bool:

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stridefuzz.api.loading import statements_to_load
+from stridefuzz.api.loading import loading_of
 from stridefuzz.api.runner import Runner
-from stridefuzz.backends.base import Backend
+from stridefuzz.backends.base import Backend, Files
 from stridefuzz.generators.call.draw import KernelDraw
 from stridefuzz.generators.call.function import UserFunction
 from stridefuzz.oracles.case.call import Call
@@ -103,13 +103,15 @@ class Torch(Runner):
     def _parameters(self) -> list[str]:
         return list(inspect.signature(self._reference.function).parameters)
 
-    def _reproducer(self, case: Case[Call], expectation: Expectation) -> dict[str, str]:
+    def _reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
         from stridefuzz.backends.torch.reproducer import reproducer
 
-        if not (load := statements_to_load(self._function.function, self)):
+        if not (load := loading_of(self._function.function, self)):
             return {}
         if self._backward:
-            load += f"kernel = launcher.with_gradients(kernel, {self._parameters()}, {list(self._backward)})\n"
+            load.statements += (
+                f"kernel = launcher.with_gradients(kernel, {self._parameters()}, {list(self._backward)})\n"
+            )
         arguments, named = case.op.split(list(case.op.arguments))
         return reproducer(load, self._under_test().keyword_names(len(arguments), _users(named)), case, expectation)
 

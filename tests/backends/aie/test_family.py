@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from folders import write
 from inprocess import checker, drawn_cases
 from msgspec.structs import replace
 
@@ -94,8 +95,7 @@ def test_emitted_designs_read_back_to_the_same_result(tmp_path, case):
     expectation = check.expect(case)
     files = check.backend.reproducer(case, expectation)
     inputs = [(number, tmp_path / f"in{number}.npy") for number in range(len(case.buffers))]
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
+    write(tmp_path, files)
     subprocess.run([sys.executable, "data.py"], cwd=tmp_path, check=True)
     for name in ("fifos.mlir", "design.mlir"):
         report = simulate_file(tmp_path / name, inputs, [(len(inputs) - 1, tmp_path / "out.npy")], 0, None)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from checkout import ROOT
+from folders import write
 from inprocess import checker, drawn_cases
 
 import stridefuzz as sf
@@ -49,8 +50,7 @@ def test_a_wrong_module_fails_and_so_does_its_reproducer(tmp_path):
     check, results = verdicts(tmp_path, ROWS.replace("[%first, 0]", "[0, 0]"))
     case, verdict = next(result for result in results if result[1])
     assert verdict.kind == Kind.MISMATCH
-    for name, text in check.backend.reproducer(case, check.expect(case)).items():
-        (tmp_path / name).write_text(text)
+    write(tmp_path, check.backend.reproducer(case, check.expect(case)))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(["sh", "repro.sh"], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True)
     assert done.returncode == 1 and b"of rows is" in done.stdout

@@ -1,13 +1,17 @@
 """Both harnesses against the judge, on drawn values."""
 
 import re
+import runpy
 import subprocess
+import tempfile
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
+from folders import write
 
-from stridefuzz.backends.reproducer.c import _check_returned, byte_array, c_program, double
+from stridefuzz.backends.reproducer.c import _check_returned, c_program, double
 from stridefuzz.backends.reproducer.python import python_script
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
@@ -61,15 +65,15 @@ def comparisons():
 
 
 def python_faults(case, expectation, call):
-    script = {"__name__": "repro"}
-    exec(python_script(case, expectation, "", "pass"), script)
-    return script["test"](call)
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder), python_script(case, expectation, "", "pass"))
+        return runpy.run_path(f"{folder}/repro.py")["test"](call)
 
 
 def run_c(folder, case, expectation, declarations, call):
-    (folder / "repro.c").write_text(c_program(case, expectation, "", declarations, call))
+    write(folder, c_program(case, expectation, "", declarations, lambda *_: call))
     subprocess.run(["cc", "repro.c", "-o", "repro"], cwd=folder, check=True)
-    return subprocess.run([folder / "repro"], capture_output=True, text=True)
+    return subprocess.run([folder / "repro"], cwd=folder, capture_output=True, text=True)
 
 
 def test_the_python_harness_blames_the_elements_that_the_judge_does(comparisons):
@@ -81,7 +85,9 @@ def test_the_python_harness_blames_the_elements_that_the_judge_does(comparisons)
 @pytest.mark.needs("cc")
 def test_the_c_harness_blames_the_elements_that_the_judge_does(comparisons, tmp_path):
     case, expectation, left, wrong = comparisons
-    arrays = "\n".join(byte_array(f"{name}_left", content) for name, content in left.items())
+    arrays = "\n".join(
+        f"unsigned char {name}_left[] = {{{str(list(content))[1:-1]}}};" for name, content in left.items()
+    )
     call = "\n".join(f"memcpy({name}_at, {name}_left, sizeof {name}_left);" for name in left)
     said = run_c(tmp_path, case, expectation, arrays, call).stdout
     assert {name: int(count) for name, count in re.findall(r"(\w+): 0 bytes .* (\d+) elements", said)} == wrong
@@ -133,5 +139,6 @@ def test_a_refusal_may_leave_outputs_unfinished_and_nothing_else(may_refuse, off
     expectation = Expectation({"dst": b"abcd"}, {"dst": Image(DTYPES["u8"], b"ABcd", slice(2))})
     assert run_c(tmp_path, case, expectation, "", f"dst_at[{offset}] = 0;\nabort();").returncode == status
     script = {"__name__": "repro"}
-    exec(python_script(case, expectation, "", f"buffers['dst'].memory[8 + {offset}] = 0\nraise Refused('no')"), script)
+    body = f"buffers['dst'].memory[8 + {offset}] = 0\nraise Refused('no')"
+    exec(python_script(case, expectation, "", body)["repro.py"], script)
     assert bool(script["test"]()) == status

@@ -1,11 +1,12 @@
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 
 import numpy as np
 import pytest
-from checkout import ROOT
+from folders import write
 from inprocess import checker, drawn_cases
 
 import stridefuzz as sf
@@ -116,7 +117,10 @@ def test_the_script_fails_until_the_kernel_is_fixed_and_needs_no_stridefuzz(bug,
     target = registry.load_file(home / "kernels.py")["target"]
     running = checker(target)
     case = next(case for case in drawn_cases(target, 200) if running.check(case).verdict)
-    script = running.backend.reproducer(case, target.meaning.expect(case))["repro.py"]
+    files = running.backend.reproducer(case, target.meaning.expect(case))
+    write(tmp_path, files)
+    shutil.rmtree(home)
+    script = files["repro.py"]
     assert ("stand_in" in script) == ("package" not in bug)
     (tmp_path / "repro.py").write_text("import sys; sys.modules['stridefuzz'] = None\n" + script)
 
@@ -128,7 +132,7 @@ def test_the_script_fails_until_the_kernel_is_fixed_and_needs_no_stridefuzz(bug,
     assert run() == (1, "FAILED")
     assert run(FIXED="1") == (0, "passed")
     if "package" in bug:
-        (home / "simulated" / "engine.py").unlink()
+        (tmp_path / "sources/simulated/engine.py").unlink()
         assert run() == (3, "the kernel cannot be run here: No module named 'simulated.engine'")
 
 
@@ -144,8 +148,7 @@ def test_a_kernel_that_is_checked_from_a_test_has_a_script_too(tmp_path):
     with pytest.raises(AssertionError, match="unwritten"):
         sf.check(clear, cases=1, seed=0, out=tmp_path)
     (script,) = tmp_path.glob("*/repro.py")
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests/support")}
-    done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
     assert done.returncode == 1 and "element 0 of dst is" in done.stdout
 
 
@@ -161,7 +164,6 @@ def test_the_c_reproducer_too_takes_any_nan_for_a_computed_one_alone(operation, 
         dst[:] = operation(src)
 
     (case,) = drawn_cases(target, 1)
-    for name, text in target.backend(None).reproducer(case, target.meaning.expect(case)).items():
-        (tmp_path / name).write_text(text)
+    write(tmp_path, target.backend(None).reproducer(case, target.meaning.expect(case)))
     assert bool(checker(target).check(case).verdict) == status
     assert subprocess.run(["sh", tmp_path / "repro.sh"], capture_output=True).returncode == status

@@ -57,6 +57,7 @@ def test_a_wrapped_offset_goes_from_a_finding_to_a_corpus_entry_that_passes_once
     assert python(tmp_path, "-m", "pytest", "corpus").returncode == 1
     (tmp_path / "library.py").write_text(LIBRARY.replace("program_id(0)", "program_id(0).to(tl.int64)"))
     assert python(tmp_path, "-m", "pytest", "corpus").returncode == 0
+    (folder / "sources/library.py").write_text((tmp_path / "library.py").read_text())
     assert python(tmp_path, folder / "repro.py").stdout == "passed\n"
 
 

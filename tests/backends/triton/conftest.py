@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from folders import write
 from inprocess import checker
 
 
@@ -17,9 +18,8 @@ def with_stock_triton(tmp_path):
     """Runs the reproducer of a case."""
 
     def run(target, case):
-        for name, text in checker(target).backend.reproducer(case, target.meaning.expect(case)).items():
-            assert "stridefuzz" not in text
-            (tmp_path / name).write_text(text)
+        files = write(tmp_path, checker(target).backend.reproducer(case, target.meaning.expect(case)))
+        assert not any(b"stridefuzz" in file.read_bytes() for file in files)
         return subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True, text=True, timeout=300)
 
     return run

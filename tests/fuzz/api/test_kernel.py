@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 from checkout import ROOT
+from folders import write
 from inprocess import checker, drawn_cases
 
 import stridefuzz as sf
@@ -39,8 +40,7 @@ def first_failure(kernel, cases=400, start=0):
 
 
 def reproduces(kernel, case, folder):
-    for name, text in kernel.backend(None).reproducer(case, kernel.meaning.expect(case)).items():
-        (folder / name).write_text(text)
+    write(folder, kernel.backend(None).reproducer(case, kernel.meaning.expect(case)))
     done = subprocess.run(["sh", folder / "repro.sh"], capture_output=True, text=True)
     assert done.returncode in (0, 1)
     assert "error" not in done.stderr

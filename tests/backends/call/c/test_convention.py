@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from copy_kernels import EMULATED, Copying, write
+from copy_kernels import EMULATED, Copying
+from folders import write
 from inprocess import checker, drawn_cases
 
 import stridefuzz as sf

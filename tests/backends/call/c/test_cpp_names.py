@@ -1,6 +1,7 @@
 import subprocess
 
 import pytest
+from folders import write
 from inprocess import checker, drawn_cases
 
 import stridefuzz as sf
@@ -39,8 +40,7 @@ def test_a_plain_function_is_told_from_its_template_also_in_the_reproducer(kerne
     target = kernel(f'{TEMPLATE}extern "C" {PLAIN}')
     assert verdict(target).kind == "unwritten"
     (case,) = drawn_cases(target, 1)
-    for name, text in target.backend(None).reproducer(case, target.meaning.expect(case)).items():
-        (tmp_path / name).write_text(text)
+    write(tmp_path, target.backend(None).reproducer(case, target.meaning.expect(case)))
     done = subprocess.run(["sh", tmp_path / "repro.sh"], capture_output=True, text=True)
     assert (done.returncode, done.stdout.count("FAILED"), done.stderr) == (1, 2, "")
 

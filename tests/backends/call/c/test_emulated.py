@@ -5,7 +5,8 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from copy_kernels import COPY, EMULATED, PROTOTYPE, Copying, write
+from copy_kernels import COPY, EMULATED, PROTOTYPE, Copying
+from folders import write
 from inprocess import fuzzed
 from scenarios import Scenarios
 

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from copy_kernels import COPY, PROTOTYPE, Copying, shell, write
+from copy_kernels import COPY, PROTOTYPE, Copying, shell
+from folders import write
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,7 +1,8 @@
 """Kernels in object files and libraries, and in sources that need more than they are given."""
 
 import pytest
-from copy_kernels import COPY, PROTOTYPE, Copying, shell, write
+from copy_kernels import COPY, PROTOTYPE, Copying, shell
+from folders import write
 
 from stridefuzz.oracles.case.errors import BadInput, Untested
 

@@ -5,7 +5,8 @@ import re
 import subprocess
 
 import pytest
-from copy_kernels import Copying, write
+from copy_kernels import Copying
+from folders import write
 
 import stridefuzz as sf
 from stridefuzz.backends.call.c.build import CHECKED, build

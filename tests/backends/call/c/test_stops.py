@@ -1,7 +1,8 @@
 """Faults that are no ordinary crash: in a second thread, or for want of an instruction."""
 
 import pytest
-from copy_kernels import COPY, EMULATED, Copying, write
+from copy_kernels import COPY, EMULATED, Copying
+from folders import write
 
 pytestmark = pytest.mark.parametrize("arch", [None, *EMULATED])
 

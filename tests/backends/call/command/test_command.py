@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from checkout import ROOT
+from folders import write
 from hypothesis import given
 from hypothesis import strategies as st
 from inprocess import checker, drawn_cases
@@ -51,9 +52,8 @@ def kinds(kernel, count=3):
 
 
 def reproduce(kernel, case, folder):
-    script = folder / "repro.py"
-    script.write_text(kernel.backend(None).reproducer(case, kernel.meaning.expect(case))["repro.py"])
-    return subprocess.run([sys.executable, script], capture_output=True, text=True)
+    write(folder, kernel.backend(None).reproducer(case, kernel.meaning.expect(case)))
+    return subprocess.run([sys.executable, folder / "repro.py"], capture_output=True, text=True)
 
 
 @pytest.mark.needs("cc")
@@ -69,7 +69,8 @@ def test_the_example_runner_shows_its_planted_bug_and_passes_its_correct_kernel(
     assert subprocess.run(repro, capture_output=True).returncode == 1
     kernel = folder / "kernel.c"
     kernel.write_text(kernel.read_text().replace("(cols * width + 3) & ~3", "cols * width"))
-    subprocess.run(["cc", "-o", "runner", "runner.c", "kernel.c"], cwd=folder, check=True)
+    copy = tmp_path / findings[0]["path"] / "sources/runner"
+    subprocess.run(["cc", "-o", copy, "runner.c", "kernel.c"], cwd=folder, check=True)
     assert subprocess.run(repro, capture_output=True, text=True).stdout == "passed\n"
 
 

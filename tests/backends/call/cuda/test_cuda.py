@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from folders import write
 from inprocess import checker, drawn_cases
 from ptx import HEAD
 
@@ -227,8 +228,7 @@ def test_a_source_that_does_not_serve_is_told_once(cli, tmp_path, source, given,
 def test_a_reproducer_builds_with_nvcc_alone(host, tmp_path, kind):
     target = target_of(host, 0, None) if kind == "host" else from_ptx(tmp_path)
     runner, (case,) = checker(target), drawn_cases(target, 1)
-    for name, text in runner.backend.reproducer(case, runner.expect(case)).items():
-        (tmp_path / name).write_text(text)
+    write(tmp_path, runner.backend.reproducer(case, runner.expect(case)))
     (tmp_path / "launch.cu").open("a").write('extern "C" int cublasCreate_v2(void *) { return 0; }')
     path = os.pathsep.join([os.path.dirname(sources.nvcc().command[0]), os.environ["PATH"]])  # noqa: PTH120
     done = subprocess.run(

@@ -1,0 +1,42 @@
+"""Writes what goes with a finding: its reproducer, versions and remarks."""
+
+import platform
+from importlib.metadata import version
+
+from msgspec.structs import replace
+
+from stridefuzz.backends.base import Backend, Files
+from stridefuzz.backends.reproducer.python import earlier_script
+from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.model import Case
+from stridefuzz.oracles.meaning.base import Meaning
+from stridefuzz.worker.checker import Checker
+from stridefuzz.worker.messages import Document, Documented
+
+
+def document(checker: Checker, request: Document) -> Documented:
+    case, expectation = request.case, checker.expect(request.case)
+    backend = checker.backends[expectation.is_of_reference]
+    if request.short_for:
+        files = backend.short_reproducer(case, expectation, request.short_for)
+    else:
+        files = _with_earlier_calls(backend, checker.target.meaning, case, expectation)
+    ours = {name: version(name) for name in ("stridefuzz", "numpy", "ml_dtypes")}
+    return Documented(
+        {name: content for name, content in files.items() if isinstance(content, str)},
+        backend.versions() | ours | {"python": platform.python_version(), "machine": platform.machine()},
+        backend.remarks(case),
+        {name: content for name, content in files.items() if isinstance(content, bytes)},
+    )
+
+
+def _with_earlier_calls(backend: Backend, meaning: Meaning, case: Case, expectation: Expectation) -> Files:
+    """A C program has them all. A Python script imports the script of each."""
+    earlier = tuple(each.case and meaning.expect(each.case) for each in case.earlier)
+    files = dict(backend.reproducer(case, replace(expectation, earlier=earlier)))
+    for position, (each, its) in enumerate(zip(case.earlier, earlier, strict=True)):
+        if each.case and its and "repro.py" in files:
+            others = dict(backend.reproducer(each.case, its))
+            files[f"{earlier_script(position)}.py"] = others.pop("repro.py")
+            files |= {name: content for name, content in others.items() if name not in files}
+    return files
