@@ -11,10 +11,11 @@ from stridefuzz.backends.flydsl import host, jit, plan
 from stridefuzz.backends.flydsl.frontend import Frontend
 from stridefuzz.backends.flydsl.internals import ARCH
 from stridefuzz.backends.flydsl.isolation import Gap, Isolated
-from stridefuzz.backends.flydsl.reproducer import script
+from stridefuzz.backends.flydsl.reproducer import script, short_script
 from stridefuzz.backends.flydsl.source import FlyKernel, launch_of
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.runtime import function_address
+from stridefuzz.backends.reproducer.short import STOCK_ERROR
 from stridefuzz.backends.toolchain.compiler import support_library
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Setup
@@ -74,6 +75,9 @@ class FlyDSLBackend(Backend[Copy, jit.EntryPoint | Gap]):
 
     def reproducer(self, case: Case[Copy], expectation: Expectation) -> Files:
         return script(case, expectation, ARCH, version("flydsl"))
+
+    def short_reproducer(self, case: Case[Copy], expectation: Expectation, kind: Kind) -> Files:
+        return short_script(case, ARCH) if kind in STOCK_ERROR else {}
 
     def versions(self) -> dict[str, str]:
         return {"flydsl": version("flydsl"), "lowered for": ARCH}

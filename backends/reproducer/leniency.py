@@ -23,13 +23,22 @@ def spans_of(case: Case, image: Image) -> dict[str, list[Span]]:
     return {name: spans for name, spans in both.items() if spans}
 
 
+def nans_that_may_differ(image: Image) -> np.ndarray:
+    """The outputs at which any NaN will do for the expected one."""
+    is_nan = np.isnan(_values(image.dtype, image.dtype.unpack(image.expected)))
+    at = np.unique(image.output_offsets()) if is_nan.any() else np.zeros(0, int)
+    at = at[is_nan[at]]
+    if image.tolerance is not None or not at.size:
+        return at
+    return at[:0] if image.any_nan is None else at[image.any_nan[at]]
+
+
 def _also_right(image: Image) -> list[Span]:
     dtype, tolerance, expected = image.dtype, image.tolerance, image.dtype.unpack(image.expected)
     spans = [] if image.unjudged is None else _anything(dtype, np.flatnonzero(image.unjudged))
     is_output, is_nan = np.zeros(expected.size, bool), np.isnan(_values(dtype, expected))
     is_output[image.output_offsets()] = True
-    if is_nan.any() and (any_nan := image.any_nan if tolerance is None else is_output) is not None:
-        at = np.flatnonzero(is_nan & is_output & any_nan)
+    if (at := nans_that_may_differ(image)).size:
         spans += [span for nans in _nans(dtype) for span in _joined(at, *nans)]
     if tolerance is not None and tolerance != Tolerance():
         want = expected[at := np.flatnonzero(is_output & ~is_nan)]

@@ -56,6 +56,8 @@ class Carried:
             if part == ".."
         )
         self._folders = {_normal(each) for each in (*folders, *passed, *(file.parent for file in self._files))}
+        #: Stands for each folder that a command names and of which nothing is needed.
+        self._unused: list[Path] = []
         # Files that have only `/` in common go apart, or else their whole paths would show.
         trees: dict[tuple[str, ...], list[Path]] = {}
         for folder in sorted(self._folders):
@@ -77,7 +79,7 @@ class Carried:
         def move(found: re.Match[str]) -> str:
             place = self.place(Path(found[1]))
             if place.is_absolute() and not is_systems(place) and os.path.isdir(place) and not word.startswith("-D"):  # noqa: PTH112
-                place = Path(_FOLDER, "unused")
+                self._unused = [place := Path(_FOLDER, "unused")]
             return found[0].removesuffix(found[1]) + str(here / place)
 
         if word.startswith("/") and not (place := self.place(Path(word))).is_absolute():
@@ -93,7 +95,7 @@ class Carried:
     def files(self) -> dict[str, bytes]:
         copies = {self.place(file): file.read_bytes() for file in self._files}
         filled = {folder for place in copies for folder in place.parents}
-        empty = (place for place in map(self.place, sorted(self._folders)) if place not in filled)
+        empty = (place for place in (*map(self.place, sorted(self._folders)), *self._unused) if place not in filled)
         return {str(place): content for place, content in copies.items()} | {f"{each}/.keep": b"" for each in empty}
 
 

@@ -6,7 +6,9 @@ from typing import Any
 from triton.compiler.errors import CompilationError
 from triton.runtime.errors import OutOfResources
 
+from stridefuzz.backends.base import Files
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
+from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.permissions import Permission, permission
 from stridefuzz.backends.triton import kernels
 from stridefuzz.backends.triton.base import LaunchingBackend
@@ -18,7 +20,7 @@ from stridefuzz.backends.triton.launch import DoesNotCompile, TritonLaunch, Trit
 from stridefuzz.backends.triton.tile_source import function_of, source_of
 from stridefuzz.oracles.case.call import Contract
 from stridefuzz.oracles.case.copy import Copy
-from stridefuzz.oracles.case.exchange import Grounds
+from stridefuzz.oracles.case.exchange import Expectation, Grounds, Kind, Setup
 from stridefuzz.oracles.case.layout import Layout, View
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
@@ -37,6 +39,14 @@ class TritonBackend(LaunchingBackend[Copy | Program | Tile]):
     def __init__(self) -> None:
         super().__init__(make_device("auto", self.notice, for_users_kernel=False))
         self._front_end = FrontEnd()
+
+    def short_reproducer(self, case: Case, expectation: Expectation, kind: Kind) -> Files:
+        # Only an export needs it.
+        from stridefuzz.backends.triton.short import short_reproducer
+
+        launch = launch_of(case, GuardedMemory(case, Setup(expectation.initial)))
+        files = short_reproducer(case, expectation, launch, kind, is_compiled=self.device != "interpreter")
+        return {**files, **self._code_of(launch)} if files else {}
 
     def _launch(self, case: Case, memory: PlacedBuffers) -> TritonLaunch:
         return launch_of(case, memory)

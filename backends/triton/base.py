@@ -49,10 +49,12 @@ class LaunchingBackend(Direct[Op]):
         from stridefuzz.backends.triton.reproducer import reproducer
 
         launch = self._launch(case, GuardedMemory(case, Setup(expectation.initial)))
-        files = dict(reproducer(case, expectation, launch, self._permissions(case)))
+        return {**reproducer(case, expectation, launch, self._permissions(case)), **self._code_of(launch)}
+
+    def _code_of(self, launch: TritonLaunch) -> dict[str, str]:
         with suppress(DoesNotCompile):
-            files |= {name: _without_paths(code) for name, code in self._device.code_of(launch).items()}
-        return files
+            return {name: _without_paths(code) for name, code in self._device.code_of(launch).items()}
+        return {}
 
     def versions(self) -> dict[str, str]:
         return self._device.versions()

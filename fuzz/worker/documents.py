@@ -32,7 +32,7 @@ def document(checker: Checker, request: Document) -> Documented:
 
 def _with_earlier_calls(backend: Backend, meaning: Meaning, case: Case, expectation: Expectation) -> Files:
     """A C program has them all. A Python script imports the script of each."""
-    earlier = tuple(each.case and meaning.expect(each.case) for each in case.earlier)
+    earlier = tuple(meaning.expect(each.case) if each.case else None for each in case.earlier)
     files = dict(backend.reproducer(case, replace(expectation, earlier=earlier)))
     for position, (each, its) in enumerate(zip(case.earlier, earlier, strict=True)):
         if each.case and its and "repro.py" in files:

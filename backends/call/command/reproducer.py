@@ -12,7 +12,7 @@ from stridefuzz.backends.call.command.process import Invocation
 from stridefuzz.backends.call.command.request import alignment, arguments, image_blocks
 from stridefuzz.backends.reproducer.modules import needed_by
 from stridefuzz.backends.reproducer.python import python_script
-from stridefuzz.backends.reproducer.sources import Carried, is_installed, is_systems, named_files
+from stridefuzz.backends.reproducer.sources import Carried, is_systems, named_files
 from stridefuzz.backends.toolchain.process import DAMAGE
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Expectation
@@ -100,9 +100,7 @@ if kind:
 
 def command_reproducer(invocation: Invocation, case: Case[Call], expectation: Expectation) -> Files:
     seconds, blocks = invocation.startup + invocation.timeout, image_blocks(case, invocation.red_zone)
-    (program, *words), home = invocation.argv, invocation.home
-    if Path(program).is_absolute() and is_installed(Path(program)):
-        program = "python3" if program == sys.executable else Path(program).name
+    (program, *words), home = map(_by_name, invocation.argv), invocation.home
     # A word may be a whole line for a shell.
     parts = [program, *words, *(part for word in words for part in re.split(r"[\s=;&|]", word))]
     named = [file for file in named_files(parts, home) if not is_systems(file)]
@@ -120,3 +118,10 @@ def command_reproducer(invocation: Invocation, case: Case[Call], expectation: Ex
         wire=wire,
     )
     return python_script(case, expectation, _HEADING, body, blocks=blocks, seconds=2 * seconds) | carried.files()
+
+
+def _by_name(word: str) -> str:
+    """A program of this Python environment is whichever the PATH has."""
+    if word == sys.executable:
+        return "python3"
+    return Path(word).name if os.path.dirname(word) == os.path.dirname(sys.executable) else word  # noqa: PTH120

@@ -10,13 +10,14 @@ from msgspec import Struct
 from stridefuzz.backends.base import Backend, Files, Retry
 from stridefuzz.backends.program.compiling import PLAINEST, require_working
 from stridefuzz.backends.program.iree.apart import apart
+from stridefuzz.backends.program.iree.commands import Commands, Module
 from stridefuzz.backends.program.iree.compiler import CompileFailure, IreeCompiler
 from stridefuzz.backends.program.iree.emit import function_source
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
-from stridefuzz.backends.program.iree.reproducer import Module, reproducer
+from stridefuzz.backends.program.iree.reproducer import reproducer, short_reproducer
 from stridefuzz.backends.program.iree.runtime import IMPORTS_MEMORY, ON_COPIES, Function, Runtime
 from stridefuzz.backends.program.running import Ports, may_scatter_astray
-from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Kind, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
 
@@ -67,9 +68,17 @@ class IreeBackend(Backend[Program, Function]):
         return apart(run) if may_scatter_astray(case.op.graph) else run()
 
     def reproducer(self, case: Case[Program], expectation: Expectation) -> Files:
+        in_place = case.knobs.typed(IreeKnobs).in_place
+        return reproducer(case, expectation, self._module(case), Ports.of(case.op), in_place=in_place)
+
+    def short_reproducer(self, case: Case[Program], expectation: Expectation, kind: Kind) -> Files:
+        in_place = case.knobs.typed(IreeKnobs).in_place
+        commands = Commands(case, expectation, self._module(case), Ports.of(case.op), in_place=in_place)
+        return short_reproducer(case, expectation, commands, kind)
+
+    def _module(self, case: Case[Program]) -> Module:
         knobs = case.knobs.typed(IreeKnobs)
-        source, flags = function_source("main", case.op.graph, knobs), self._compiler.flags(knobs.flags())
-        return reproducer(case, expectation, Module(source, "main", flags), Ports.of(case.op), in_place=knobs.in_place)
+        return Module(function_source("main", case.op.graph, knobs), "main", self._compiler.flags(knobs.flags()))
 
     def versions(self) -> dict[str, str]:
         return self._compiler.versions()

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from stridefuzz.backends import mlir
 from stridefuzz.backends.base import Backend, Files
+from stridefuzz.backends.program.iree.commands import Module
 from stridefuzz.backends.program.iree.compiler import CompileFailure, IreeCompiler
 from stridefuzz.backends.program.iree.emit import port_dtype
 from stridefuzz.backends.program.iree.knobs import IreeKnobs
-from stridefuzz.backends.program.iree.reproducer import Module, reproducer
+from stridefuzz.backends.program.iree.reproducer import reproducer
 from stridefuzz.backends.program.iree.runtime import IMPORTS_MEMORY, ON_COPIES, Function, Runtime
 from stridefuzz.backends.program.running import Port, Ports
 from stridefuzz.oracles.case.arguments import Pointer, Real, Scalar

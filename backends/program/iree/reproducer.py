@@ -1,22 +1,15 @@
 """A case as an MLIR file, and scripts that run it with IREE's stock tools."""
 
-import shlex
-from collections.abc import Sequence
-
-from msgspec import Struct
-
 from stridefuzz.backends.base import Files
-from stridefuzz.backends.mlir import element
+from stridefuzz.backends.program.iree.commands import RUN_HEAD, Commands, Module
 from stridefuzz.backends.program.iree.compiler import LACKS
-from stridefuzz.backends.program.iree.emit import element_code, port_dtype
+from stridefuzz.backends.program.iree.emit import element_code
 from stridefuzz.backends.program.running import Port, Ports
+from stridefuzz.backends.reproducer import short
 from stridefuzz.backends.reproducer.python import python_script
-from stridefuzz.oracles.case.buffer import Buffer
-from stridefuzz.oracles.case.dtypes import DTYPES
-from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.exchange import Expectation, Kind
 from stridefuzz.oracles.case.model import Case
 
-_MOST_SHOWN = 64
 # For each of the two tools.
 _SECONDS = 120
 _SCRIPT = """\
@@ -94,49 +87,33 @@ repro.report(lambda: repro.test(call), seconds={seconds})
 '''
 
 
-class Module(Struct, frozen=True):
-    source: str
-    function: str
-    flags: Sequence[str]
-
-
 def reproducer(case: Case, expectation: Expectation, module: Module, ports: Ports, *, in_place: bool = False) -> Files:
-    options: list[str] = []
+    commands = Commands(case, expectation, module, ports, in_place=in_place)
     arguments: list[tuple[object, tuple | None]] = []
     for port in ports.arguments:
-        if not isinstance(port, Port):
-            options.append(f"--input={port}")
+        if isinstance(port, Port):
+            buffer = case.buffers[port.slot]
+            arguments.append((buffer.name, (port.shape, element_code(buffer.dtype))))
+        else:
             arguments.append((port, None))
-            continue
-        buffer = case.buffers[port.slot]
-        kind = "".join(f"{size}x" for size in port.shape) + element(port_dtype(buffer.dtype))
-        options.append(f"--input={kind}=@{buffer.name}.bin")
-        arguments.append((buffer.name, (port.shape, element_code(buffer.dtype))))
     results = [(case.buffers[port.slot].name, port.shape) for port in ports.results]
-    for name, _ in results if in_place else ():
-        options.append(f"--input=&{case.buffer(name).nbytes}xi8=@{name}.bin")
-        arguments.append((name, None))
-    options = [f"--function={module.function}", *options, *(f"--output=@{name}.actual" for name, _ in results)]
-    values = [
-        f"{each.name}{', expected' * (each.role == 'output')}: {_shown(each, expectation.images[each.name].expected)}"
-        for each in case.buffers
-    ]
-    compile = shlex.join(["iree-compile", "repro.mlir", "-o", "repro.vmfb", *module.flags])
-    run = shlex.join(["iree-run-module", "--device=local-sync", "--module=repro.vmfb", *options])
-    heading = ["`sh repro.sh` writes the inputs, runs these commands and compares the results.", compile, run, *values]
-    comment = "".join(f"// {line}\n" for line in "\n".join(heading).splitlines())
+    names = [name for name, _ in results]
+    arguments += [(name, None) for name in names if in_place]
     body = _BODY.format(
-        compile=compile, run=run, lacks=LACKS.pattern, results=[name for name, _ in results], seconds=_SECONDS
+        compile=module.compile, run=commands.on_files, lacks=LACKS.pattern, results=names, seconds=_SECONDS
     )
     return {
-        "repro.mlir": comment + module.source,
+        "repro.mlir": commands.with_head(compares=short.is_enough(case, expectation, Kind.MISMATCH)),
         "repro.sh": _SCRIPT,
         **python_script(case, expectation, _HEADING, body, seconds=3 * _SECONDS),
         "memory.py": _MEMORY.format(arguments=arguments, results=results, function=module.function, seconds=_SECONDS),
     }
 
 
-def _shown(buffer: Buffer, content: bytes) -> str:
-    dtype = DTYPES[buffer.dtype]
-    values = dtype.unpack(content)[: min(buffer.length, _MOST_SHOWN)].view(dtype.numpy)
-    return " ".join(map(str, values)) + " ..." * (buffer.length > _MOST_SHOWN)
+def short_reproducer(case: Case, expectation: Expectation, commands: Commands, kind: Kind) -> Files:
+    if not (short.is_enough(case, expectation, kind) and commands.stands_alone):
+        return {}
+    return {
+        "repro.mlir": commands.with_head(compares=kind in short.WRONG_RESULT),
+        "repro.sh": short.shell_script(RUN_HEAD, "iree-compile on the PATH", "command -v iree-compile"),
+    }

@@ -17,9 +17,9 @@ from stridefuzz.backends.program.tvm import storage
 from stridefuzz.backends.program.tvm.emit import LACKS, build_script, has_unspecified
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
 from stridefuzz.backends.program.tvm.relax import dtype_name
-from stridefuzz.backends.program.tvm.reproducer import reproducer
+from stridefuzz.backends.program.tvm.reproducer import reproducer, short_reproducer
 from stridefuzz.backends.toolchain.process import lower_limit
-from stridefuzz.oracles.case.exchange import Expectation, Grounds, Outcome, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Grounds, Kind, Outcome, Refusal, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
@@ -69,6 +69,9 @@ class TvmBackend(Backend[Program, Callable[..., Any]]):
 
     def reproducer(self, case: Case[Program], expectation: Expectation) -> Files:
         return reproducer(case, expectation, case.knobs.typed(TvmKnobs))
+
+    def short_reproducer(self, case: Case[Program], expectation: Expectation, kind: Kind) -> Files:
+        return short_reproducer(case, expectation, case.knobs.typed(TvmKnobs), kind)
 
     def versions(self) -> dict[str, str]:
         return {"tvm": tvm.__version__}

@@ -4,8 +4,9 @@ from stridefuzz.backends.base import Files
 from stridefuzz.backends.program.tvm.emit import LACKS, build_script, has_unspecified
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
 from stridefuzz.backends.program.tvm.relax import dtype_name
+from stridefuzz.backends.reproducer import short
 from stridefuzz.backends.reproducer.python import indent, python_script
-from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.exchange import Expectation, Kind
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Program
 
@@ -72,3 +73,26 @@ def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -
     ]
     body = build + _RUN.format(inputs=ports[:count], results=ports[count:])
     return {**python_script(case, expectation, _HEADING, body, seconds=_SECONDS), "memory.py": _MEMORY}
+
+
+def short_reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs, kind: Kind) -> Files:
+    images, count = [expectation.images[buffer.name] for buffer in case.buffers], len(case.op.graph.inputs)
+    if not short.is_enough(case, expectation, kind) or any(image.dtype.bits == 4 for image in images):
+        return {}
+    lines, checks = [build_script(case.op.graph, knobs)], []
+    for slot, (buffer, image, shape) in enumerate(zip(case.buffers, images, case.op.shapes, strict=True)):
+        name, dtype, patterns = buffer.name, image.dtype, image.dtype.unpack(image.expected)
+        if slot < count:
+            as_bits = short.has_exact_nan(image, patterns)
+            given = f'"{dtype.pattern}").view(' if as_bits else ""
+            array = f'np.array({short.listed(image, patterns, as_bits=as_bits)}, {given}"{dtype.numpy.name}")'
+            lines.append(f"{name} = tvm.runtime.tensor({array}.reshape({shape}))")
+        elif kind in short.WRONG_RESULT:
+            checks.append(f"assert tuple({name}.shape) == {shape}, {name}.shape")
+        if kind in short.WRONG_RESULT and (slot < count) == (kind == Kind.CLOBBER):
+            flat = f"{name}.numpy().ravel()"
+            numbers = f"{flat}{'.astype(float)' * dtype.is_float}.tolist()"
+            checks.append(short.assertion(image, patterns, numbers, f'{flat}.view("{dtype.pattern}").tolist()'))
+    names = [buffer.name for buffer in case.buffers]
+    lines.append(f"[{', '.join(names[count:])}] = main({', '.join(names[:count])})")
+    return short.with_script("\n".join([*lines, *checks, ""]), "tvm", "ml_dtypes")

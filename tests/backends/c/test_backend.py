@@ -1,8 +1,8 @@
 import subprocess
-from pathlib import Path
 
 import pytest
 from c_faults import FAULTS
+from folders import write
 from inprocess import drawn_cases
 
 from stridefuzz.oracles.case import file as case_file
@@ -34,7 +34,5 @@ def test_no_fault_gives_no_finding(cli, compiler):
 
 def test_the_reproducer_of_a_right_kernel_passes(tmp_path):
     for case in drawn_cases(TARGET, 4096)[300::1024]:
-        Path(tmp_path, "repro.c").write_text(
-            TARGET.backend(None).reproducer(case, TARGET.meaning.expect(case))["repro.c"]
-        )
+        write(tmp_path, TARGET.backend(None).reproducer(case, TARGET.meaning.expect(case)))
         assert subprocess.check_output("cc repro.c -o repro && ./repro", shell=True, cwd=tmp_path) == b"passed\n"

@@ -1,9 +1,11 @@
 import json
+import runpy
 import subprocess
 import sys
 
 import pytest
 from checkout import ROOT
+from folders import write
 from inprocess import checker, drawn_cases
 
 from stridefuzz.backends.tensix.backend import chip_of
@@ -47,11 +49,11 @@ def test_a_planted_fault_is_one_small_finding(cli, tmp_path, fault):
     assert (done.returncode, done.stdout.split()[-1], "Traceback" in done.stderr) == (1, "FAILED", False)
 
 
-def test_the_reproducer_of_a_right_plan_passes():
+def test_the_reproducer_of_a_right_plan_passes(tmp_path):
     tensix, cases = checker(TARGET), [case for case in drawn_cases(TARGET, 200) if case.nbytes < 600]
     for case in cases:
-        exec(tensix.backend.reproducer(case, tensix.expect(case))["repro.py"], script := {"__name__": __name__})
-        assert script["test"]() == []
+        write(tmp_path, tensix.backend.reproducer(case, tensix.expect(case)))
+        assert runpy.run_path(str(tmp_path / "repro.py"))["test"]() == []
     assert len(cases) > 20
 
 

@@ -1,0 +1,77 @@
+"""What the short reproducers of compilers share: small data as literals, and one assertion for each result."""
+
+import textwrap
+
+import numpy as np
+
+from stridefuzz.backends.reproducer.leniency import nans_that_may_differ
+from stridefuzz.oracles.case.dtypes import DType
+from stridefuzz.oracles.case.exchange import Expectation, Image, Kind
+from stridefuzz.oracles.case.model import Case
+
+#: These show in a result. Most others take red zones.
+WRONG_RESULT = (Kind.MISMATCH, Kind.UNWRITTEN, Kind.UNINITIALISED, Kind.CLOBBER)
+#: These show in what the compiler or its runtime says.
+STOCK_ERROR = (Kind.CRASH, Kind.REFUSED)
+_MOST_ELEMENTS, _WIDTH = 512, 116
+_SCRIPT = """\
+#!/bin/sh
+# Exits 1 on the bug, and 3 if something that it needs is missing.
+cd "$(dirname "$0")" || exit 2
+{has_all} >/dev/null 2>&1 || {{ echo 'this needs {needs}'; exit 3; }}
+{command} || exit 1
+"""
+
+
+def is_enough(case: Case, expectation: Expectation, kind: Kind) -> bool:
+    """Whether literals and plain comparisons can show the bug."""
+    images = expectation.images.values()
+    is_small = all(buffer.length <= _MOST_ELEMENTS for buffer in case.buffers)
+    is_exact = all(each.tolerance is None and (each.unjudged is None or not each.unjudged.any()) for each in images)
+    return is_small and not case.earlier and (kind in STOCK_ERROR or (kind in WRONG_RESULT and is_exact))
+
+
+def shell_script(command: str, needs: str, has_all: str) -> str:
+    return _SCRIPT.format(command=command, needs=needs, has_all=has_all)
+
+
+def with_script(source: str, *packages: str, needs: str = "", test: str = "pass") -> dict[str, str]:
+    """A `repro.py`, and the script that gives it the exit statuses of all reproducers."""
+    has_all = f"python3 -c 'import {', '.join(packages)}; {test}'".replace("; pass", "")
+    return {"repro.py": source, "repro.sh": shell_script("python3 repro.py", needs or " and ".join(packages), has_all)}
+
+
+def has_exact_nan(image: Image, patterns: np.ndarray) -> bool:
+    """Whether some NaN's very bits matter, so that numbers cannot stand for the patterns."""
+    is_nan = np.isnan(values_of(image.dtype, patterns).astype(np.float64))
+    is_nan[nans_that_may_differ(image)] = False
+    return bool(is_nan.any())
+
+
+def values_of(dtype: DType, patterns: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return patterns.view(dtype.numpy).astype(np.float64 if dtype.is_float else f"{'ui'[dtype.is_signed]}8")
+
+
+def listed(image: Image, patterns: np.ndarray, *, as_bits: bool) -> str:
+    """A list in Python."""
+    if as_bits:
+        words = [f"{each:#x}" for each in patterns.tolist()]
+    else:
+        values = values_of(image.dtype, patterns).tolist()
+        if len(values) > 3 and values == list(range(1, len(values) + 1)) and image.is_input:
+            return f"list(range(1, {len(values) + 1}))"
+        words = [repr(each) if np.isfinite(each) else f'float("{each}")' for each in values]
+    if len(line := ", ".join(words)) <= _WIDTH // 2:
+        return f"[{line}]"
+    return "[\n" + textwrap.indent(textwrap.fill(line, _WIDTH, break_on_hyphens=False), "    ") + "\n]"
+
+
+def assertion(image: Image, patterns: np.ndarray, numbers: str, bits: str) -> str:
+    """The two expressions give a result as a flat list. As text, NaN equals NaN and -0.0 differs from 0.0."""
+    as_bits = has_exact_nan(image, patterns)
+    expected = listed(image, patterns, as_bits=as_bits)
+    test = "str(got) == str(expected)" if image.dtype.is_float and not as_bits else "got == expected"
+    if expected.startswith("list") and image.dtype.is_float:
+        test = "got == expected"
+    return f'got, expected = {bits if as_bits else numbers}, {expected}\nassert {test}, f"{{got}} != {{expected}}"'

@@ -1,0 +1,121 @@
+"""Chooses the smallest reproducer of a finding that shows its bug, by running them."""
+
+import os
+import re
+import shutil
+import tempfile
+from enum import Enum, auto
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stridefuzz.backends.reproducer.harness import NOT_RUN
+from stridefuzz.backends.reproducer.short import STOCK_ERROR, shell_script
+from stridefuzz.backends.toolchain.process import ResourceLimits, run
+from stridefuzz.oracles.case.buffer import Buffer
+from stridefuzz.oracles.case.call import Call
+from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.oracles.case.exchange import Kind
+from stridefuzz.store.files import write_together
+from stridefuzz.store.finding import Finding
+from stridefuzz.triage import examine
+from stridefuzz.worker.client import Worker
+from stridefuzz.worker.messages import Check, Document, Documented
+
+# A reproducer has time limits of its own, and the longest is that of a simulated device.
+_SECONDS = 1300
+_MOST_COUNTED = 512
+_OTHER_EXCEPTION = re.compile(r"^(?!AssertionError)[\w.]*Error\b", re.M)
+# Compiled code goes wrong where the interpreter does not.
+_ON_A_GPU = """\
+#!/bin/sh
+# Exits 1 on the bug, and 3 if something that it needs is missing.
+cd "$(dirname "$0")" || exit 2
+python3 -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null && exec python3 repro.py --gpu
+python3 repro.py || exit
+echo 'The bug is in compiled code, and the interpreter does not show it: this needs torch and a GPU.'
+exit 3
+"""
+
+
+class Shown(Enum):
+    BUG = auto()
+    PASS = auto()
+    #: Something that it needs is missing here, such as a GPU.
+    NOTHING = auto()
+
+
+class Standalone(Struct):
+    documents: Documented
+    shown: Shown = Shown.NOTHING
+    output: str = ""
+    is_short: bool = False
+
+
+def smallest(finding: Finding, worker: Worker) -> Standalone:
+    """The finding gets the case that goes with it."""
+    python, short = worker.launch.python, None
+    if not isinstance(finding.drawn.case.op, Call):
+        _count_in_inputs(finding, worker)
+        documents = worker.ask(Document(finding.drawn.case, short_for=finding.verdict.kind))
+        short = replace(tried(documents, python), is_short=True) if documents.files else None
+    if short and _shows(short, finding):
+        return short
+    examine.document(finding, worker)
+    whole = tried(with_script(finding.documents, finding.device), python)
+    return short if short and short.shown is Shown.NOTHING and whole.shown is not Shown.BUG else whole
+
+
+def with_script(documents: Documented, device: str) -> Documented:
+    """So that every reproducer which can run starts in one way."""
+    if "repro.sh" in documents.files or "repro.py" not in documents.files:
+        return documents
+    if device in ("cpu", "gpu") and "--gpu" in documents.files["repro.py"]:
+        script = _ON_A_GPU
+    else:
+        script = shell_script("exec python3 repro.py", "numpy", "python3 -c 'import numpy'").replace(" || exit 1", "")
+    return replace(documents, files=documents.files | {"repro.sh": script})
+
+
+def tried(documents: Documented, python: str) -> Standalone:
+    """Runs it in a folder of its own, with the programs of the target's environment."""
+    if "repro.sh" not in documents.files:
+        return Standalone(documents)
+    path = os.pathsep.join([str(Path(shutil.which(python) or python).absolute().parent), *os.get_exec_path()])
+    with tempfile.TemporaryDirectory() as folder:
+        write_together(Path(folder), documents.contents())
+        command, limits = ["sh", "-c", "exec sh repro.sh 2>&1"], ResourceLimits(wall_seconds=_SECONDS)
+        ending = run(command, limits=limits, folder=Path(folder), environment=os.environ | {"PATH": path})
+    output = ending.output.decode(errors="replace").replace(f"{folder}/", "").strip()
+    shown = Shown.NOTHING if ending.status in (2, NOT_RUN) else Shown.BUG if ending.status else Shown.PASS
+    return Standalone(documents, shown, output)
+
+
+def _shows(short: Standalone, finding: Finding) -> bool:
+    """Only a GPU shows a fault of compiled code, and the interpreter might show one of its own in its place."""
+    if short.shown is Shown.NOTHING:
+        return finding.device in ("cpu", "gpu") and finding.verdict.kind != Kind.REFUSED
+    return short.shown is Shown.BUG and (
+        finding.verdict.kind in STOCK_ERROR or not _OTHER_EXCEPTION.search(short.output)
+    )
+
+
+def _count_in_inputs(finding: Finding, worker: Worker) -> None:
+    """Inputs that hold 1, 2, 3 and so on say where each element of a result came from."""
+    own = finding.drawn.case
+    case = replace(own, buffers=tuple(map(_counting, own.buffers)))
+    if case != own and not own.earlier and finding.verdict.kind != Kind.HANG:
+        checked = worker.check(Check(case))
+        if verdict := finding.shown_in(case, checked.verdict):
+            finding.drawn, finding.verdict, finding.diff = replace(finding.drawn, case=case), verdict, checked.diff
+
+
+def _counting(buffer: Buffer) -> Buffer:
+    if not (buffer.is_free and buffer.domain is None and 0 < buffer.length <= _MOST_COUNTED):
+        return buffer
+    dtype = DTYPES[buffer.dtype]
+    with np.errstate(all="ignore"):
+        patterns = np.arange(1, buffer.length + 1).astype(dtype.numpy).view(dtype.pattern)
+    return replace(buffer, values=tuple((patterns & dtype.pattern.type((1 << dtype.bits) - 1)).tolist()))
