@@ -38,13 +38,14 @@ _ON_AN_NPU = """\
 python3 data.py  # writes the arguments, as in0.npy and so on
 # Run design.mlir on those, and save them afterwards as out0.npy and so on.
 python3 data.py check"""
-_LONGEST_TITLE, _MOST_LINES, _MOST_NAMED = 120, 150, 12
+_LONGEST_TITLE, _MOST_LINES, _MOST_NAMED = 200, 150, 12
 _PATH = re.compile(r"(?<![\w./:])/[^\s\"'`:,()]+/[^\s\"'`:,()]*")
 
 
 def render(finding: Finding, standalone: Standalone, note: str = "", link: str = "") -> str:
     documents, verdict = standalone.documents, finding.verdict
-    title = textwrap.shorten(f"{finding.spec.name}: {verdict.kind}: {finding.summary.splitlines()[0]}", _LONGEST_TITLE)
+    cause = re.split(r"\.(?:\s|$)", note)[0] or f"{verdict.kind}: {finding.summary.splitlines()[0]}"
+    title = textwrap.shorten(f"{finding.spec.name}: {cause}", _LONGEST_TITLE, placeholder=" ...")
     versions = {name: text for name, text in documents.versions.items() if name != "stridefuzz"}
     found = f"Found by fuzzing with stridefuzz {documents.versions.get('stridefuzz', '')}".rstrip()
     planted = f"The fault '{finding.spec.fault}' was planted on purpose." if finding.spec.fault else ""
