@@ -23,6 +23,7 @@ from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.backends.memory.layout import require_dense
+from stridefuzz.backends.reproducer.sources import Carried
 from stridefuzz.oracles.case.arguments import Items, Record
 from stridefuzz.oracles.case.call import Call, Pointer, Scalar
 from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era
@@ -94,7 +95,10 @@ class DesignBackend(Backend[Call, _Bound]):
         text = self._text_of(case)
         if isinstance(design := self._compile(text, case), Refusal):
             return {"design.mlir": text}
-        return {"design.mlir": text, **data_script(design, _buffer_names(design, case), case, expectation)}
+        script = data_script(design, _buffer_names(design, case), case, expectation)
+        for name in self._in_c.keys() & design.called:
+            self._in_c[name].attempt(_defines(case))
+        return {"design.mlir": text, **script, **Carried(self.files).files()}
 
     def versions(self) -> dict[str, str]:
         return {"device": "simulated", **ChainMap(*(each.sources.versions() for each in self._in_c.values()))}

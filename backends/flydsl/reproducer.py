@@ -67,9 +67,5 @@ def script(case: Case[Copy], expectation: Expectation, arch: str, release: str) 
 def short_script(case: Case[Copy], arch: str) -> Files:
     """For a kernel that does not compile."""
     kernel = launch_of(case).kernel
-    return short.with_script(
-        _COMPILING.format(source=kernel.source, signature=kernel.signature, arch=arch),
-        "flydsl.expr",
-        "flydsl.compiler",
-        needs="flydsl and torch",
-    )
+    text = _COMPILING.format(source=kernel.source, signature=kernel.signature, arch=arch)
+    return short.python_files(text, "flydsl", "torch")

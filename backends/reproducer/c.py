@@ -18,7 +18,8 @@ _MOST_SPANS = 16
 
 def comment(text: str) -> str:
     """`text` as C comment lines. Nothing in it can end the comment."""
-    return "/*\n" + textwrap.indent(text.replace("*/", "* /").replace("\\", "/"), " * ", lambda _: True) + "\n */"
+    safe = text.replace("*/", "* /").replace("\\", "/")
+    return "/*\n" + textwrap.indent(safe, " * ", lambda _: True) + "\n */" if "\n" in safe else f"/* {safe} */"
 
 
 class Arrays:

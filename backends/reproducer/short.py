@@ -1,5 +1,6 @@
 """What the short reproducers of compilers share: small data as literals, and one assertion for each result."""
 
+import json
 import textwrap
 
 import numpy as np
@@ -13,13 +14,14 @@ from stridefuzz.oracles.case.model import Case
 WRONG_RESULT = (Kind.MISMATCH, Kind.UNWRITTEN, Kind.UNINITIALISED, Kind.CLOBBER)
 #: These show in what the compiler or its runtime says.
 STOCK_ERROR = (Kind.CRASH, Kind.REFUSED)
+HAS_GPU = "python3 -c 'import torch; assert torch.cuda.is_available()'"
 _MOST_ELEMENTS, _WIDTH = 512, 116
 _SCRIPT = """\
 #!/bin/sh
 # Exits 1 on the bug, and 3 if something that it needs is missing.
 cd "$(dirname "$0")" || exit 2
 {has_all} >/dev/null 2>&1 || {{ echo 'this needs {needs}'; exit 3; }}
-{command} || exit 1
+{command}
 """
 
 
@@ -35,10 +37,12 @@ def shell_script(command: str, needs: str, has_all: str) -> str:
     return _SCRIPT.format(command=command, needs=needs, has_all=has_all)
 
 
-def with_script(source: str, *packages: str, needs: str = "", test: str = "pass") -> dict[str, str]:
+def python_files(source: str, *packages: str) -> dict[str, str]:
     """A `repro.py`, and the script that gives it the exit statuses of all reproducers."""
-    has_all = f"python3 -c 'import {', '.join(packages)}; {test}'".replace("; pass", "")
-    return {"repro.py": source, "repro.sh": shell_script("python3 repro.py", needs or " and ".join(packages), has_all)}
+    has_all = (
+        f"""python3 -c 'from importlib.util import find_spec; assert all(map(find_spec, {json.dumps(packages)}))'"""
+    )
+    return {"repro.py": source, "repro.sh": shell_script("python3 repro.py || exit 1", " and ".join(packages), has_all)}
 
 
 def has_exact_nan(image: Image, patterns: np.ndarray) -> bool:

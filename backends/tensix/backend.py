@@ -63,7 +63,7 @@ class TensixBackend(Direct[Reshard]):
         outcome = self._run(case, Setup(expectation.initial), recording)
         planted = f"\nwith the planted fault '{self._planted}'" if self._planted else ""
         files: dict[str, str | bytes] = {"transfers.txt": reproducer.listing(case.describe() + planted, steps)}
-        if not outcome.stopped and steps and all(step.is_whole for step in steps):
+        if not outcome.stopped and steps:
             if outcome.refusal:
                 ending = reproducer.refusal(outcome.refusal.message, outcome.finished)
             else:

@@ -54,8 +54,9 @@ class Recording(StepMemory):
     def _record(self, verb: str, transfers: np.ndarray, where: str) -> None:
         line, room = " ".join(where.partition(": ")[0].split()), max(_MOST_TRANSFERS + 1 - len(self.listing), 0)
         self.is_whole &= transfers.shape[1] <= room
-        for src, dst, size in transfers.T[:room].tolist():
+        for src, dst, size in transfers.T.tolist():
             self.calls.append(f"chip.{verb}({_place(src)}, {_place(dst)}, {size})  # {line}")
+        for src, dst, size in transfers.T[:room].tolist():
             self.listing.append(f"  {line}: {size} bytes from {self.describe(src)} to {self.describe(dst)}")
 
 

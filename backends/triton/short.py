@@ -31,7 +31,7 @@ def short_reproducer(
         call = _COMPILE.format(
             name=name, signature=source.signature, constants=f"{{{constants}}}", warps=launch.values["num_warps"]
         )
-        return short.with_script(f"{module}\n\n{call}", "triton")
+        return short.python_files(f"{module}\n\n{call}", "triton")
     images = [expectation.images[buffer.name] for buffer in case.buffers]
     if not short.is_enough(case, expectation, kind) or any(image.dtype.bits == 4 for image in images):
         return {}
@@ -45,10 +45,11 @@ def short_reproducer(
     lines.append(f"{name}[{launch.grid}]({', '.join(parameters + options)})")
     text = f"{'' if is_compiled else _INTERPRETED}import torch\n{module}\n\n" + "\n".join([*lines, *checks, ""])
     if is_compiled:
-        return short.with_script(
-            text, "torch", "triton", needs="torch, triton and a GPU", test="assert torch.cuda.is_available()"
-        )
-    return short.with_script(text, "torch", "triton")
+        return {
+            "repro.py": text,
+            "repro.sh": short.shell_script("python3 repro.py || exit 1", "torch and a GPU", short.HAS_GPU),
+        }
+    return short.python_files(text, "torch", "triton")
 
 
 def _tensor(image: Image, length: int) -> str:

@@ -39,7 +39,8 @@ class TtnnBackend(Direct[Reshard]):
         return (_HostRun if _is_on_host(case) else _DeviceRun)(case, setup, self._prelude).run()
 
     def reproducer(self, case: Case[Reshard], expectation: Expectation) -> Files:
-        return script(case, expectation, Mode.HOST if _is_on_host(case) else self._mode)
+        with_device = Mode.CARD if self._mode is Mode.HOST else self._mode
+        return script(case, expectation, Mode.HOST if _is_on_host(case) else with_device)
 
     def versions(self) -> dict[str, str]:
         if self._mode is Mode.HOST:

@@ -1,16 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from stridefuzz.commands.shared import options
 from stridefuzz.report.terminal import echo
-
-if TYPE_CHECKING:
-    from stridefuzz.store.finding import Finding
-    from stridefuzz.triage.replay import Entry
-    from stridefuzz.triage.standalone import Standalone
-    from stridefuzz.worker.client import Worker
 
 
 @click.command("export")
@@ -29,74 +22,30 @@ def command(path: Path, out: Path, python: str, timeout: float | None, target_fi
     from stridefuzz.report import issue
     from stridefuzz.store.corpus import entry_file
     from stridefuzz.store.files import write_together, writing_to
-    from stridefuzz.store.finding import DETAILS, Finding, folder_of
-    from stridefuzz.triage.replay import Entry
-    from stridefuzz.triage.standalone import Shown, Standalone, with_script
-    from stridefuzz.worker.client import Worker
+    from stridefuzz.triage.export import export
+    from stridefuzz.triage.standalone import Shown
 
-    file, has_own = case_file.read(entry_file(path)), (folder_of(path) / DETAILS).exists()
+    file = case_file.read(entry_file(path))
     with writing_to(out):
         if out.exists() and any(out.iterdir()):
             raise BadInput(f"{out} is not empty; give --out a new folder")
-    try:
-        entry = Entry.read(path, None, target_file)
-        with Worker(entry.launch(python, timeout)) as worker:
-            finding, standalone = _run_again(entry, worker)
-        obstacle = "" if finding.recurrences else "the case passes now"
-    except (BadInput, Untested) as error:
-        if not has_own:
-            raise
-        obstacle = str(error)
-    if obstacle and has_own:
-        finding = Finding.load(folder_of(path))
-        standalone = Standalone(with_script(finding.documents, finding.device))
+    made = export(path, target_file, python, timeout)
+    standalone = made.standalone
     if not standalone.documents.files:
         raise Untested("\n".join([f"{path}: no reproducer can be written for it", *standalone.documents.remarks]))
-    text = issue.render(finding, standalone, file.note, file.link)
+    text = issue.render(made.finding, standalone, file.note, file.link)
     with writing_to(out):
         write_together(out, standalone.documents.contents() | {issue.ISSUE: text.encode(errors="replace")})
 
     echo(f"wrote {out / issue.ISSUE} and the reproducer")
-    if copies := sum(
-        name.startswith("sources") and not name.endswith("/.keep") for name in standalone.documents.carried
-    ):
-        echo(f"{out / 'sources'} holds {copies} of your files; look at them before you pass it on")
-    if obstacle:
-        echo(
-            f"{obstacle}; "
-            + (
-                "so this is the finding's own reproducer, not run"
-                if has_own
-                else "the reproducer passes too, and can serve as a test"
-            )
-        )
+    copies = [name for name in standalone.documents.carried if "/" in name and not name.endswith("/.keep")]
+    if copies:
+        echo(f"{out / 'sources'} holds {len(copies)} of your files; look at them before you pass it on")
+    if made.obstacle:
+        echo(f"the reproducer was not run: {made.obstacle}")
     elif standalone.shown is Shown.BUG:
         echo(f"sh {out / 'repro.sh'} shows the bug")
     elif standalone.shown is Shown.NOTHING:
         echo(f"it cannot be run here: {(standalone.output.splitlines() or ['it needs an NPU'])[-1]}")
     else:
         raise Untested(f"the case fails, but {out / 'repro.sh'} does not show that")
-
-
-def _run_again(entry: "Entry", worker: "Worker") -> tuple["Finding", "Standalone"]:
-    """A case that passes gets the bugs that it was stored with."""
-    from stridefuzz.oracles.blame.verdict import Bug, Verdict
-    from stridefuzz.oracles.case.exchange import Kind
-    from stridefuzz.oracles.case.file import Recorded
-    from stridefuzz.oracles.judge.symptom import Symptom
-    from stridefuzz.store.finding import Finding
-    from stridefuzz.triage import examine
-    from stridefuzz.triage.standalone import Standalone, smallest, with_script
-    from stridefuzz.worker.messages import Admit, Check
-
-    drawn, stored = worker.ask(Admit(entry.file.case)), entry.file.bugs
-    checked = worker.check(Check(drawn.case))
-    if verdict := checked.verdict:
-        verdict = verdict.led_by(stored[0].key if stored and stored[0].key in verdict.keys else verdict.key)
-        finding = Finding(entry.spec, drawn, drawn, verdict, checked.diff, runs=1, recurrences=1, device=checked.device)
-        return finding, smallest(finding, worker)
-    stored = stored or (Recorded(Kind.MISMATCH, entry.file.note or "the case has no recorded bug", ""),)
-    verdict = Verdict(tuple(Bug(bug.key, (Symptom(bug.kind, bug.summary),)) for bug in stored))
-    finding = Finding(entry.spec, drawn, drawn, verdict, device=checked.device)
-    examine.document(finding, worker)
-    return finding, Standalone(with_script(finding.documents, finding.device))

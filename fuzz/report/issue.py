@@ -46,11 +46,12 @@ def render(finding: Finding, standalone: Standalone, note: str = "", link: str =
     documents, verdict = standalone.documents, finding.verdict
     cause = re.split(r"\.(?:\s|$)", note)[0] or f"{verdict.kind}: {finding.summary.splitlines()[0]}"
     title = textwrap.shorten(f"{finding.spec.name}: {cause}", _LONGEST_TITLE, placeholder=" ...")
-    versions = {name: text for name, text in documents.versions.items() if name != "stridefuzz"}
+    unneeded = ("stridefuzz", *(() if "repro.py" in documents.files else ("numpy", "ml_dtypes", "python")))
+    versions = {name: text for name, text in documents.versions.items() if name not in unneeded}
     found = f"Found by fuzzing with stridefuzz {documents.versions.get('stridefuzz', '')}".rstrip()
     planted = f"The fault '{finding.spec.fault}' was planted on purpose." if finding.spec.fault else ""
     caveats = [each for each in finding.caveats if each.startswith(("flaky", "it takes"))]
-    passes = "" if finding.recurrences else "With the versions below, this case passes."
+    passes = "With the versions below, this case passes." if finding.runs and not finding.recurrences else ""
     before = [
         f"# {_text(title)}",
         *map(_text, filter(None, [passes, note, planted, *caveats])),

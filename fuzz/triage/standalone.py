@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stridefuzz.backends.reproducer.harness import NOT_RUN
-from stridefuzz.backends.reproducer.short import STOCK_ERROR, shell_script
+from stridefuzz.backends.reproducer.short import HAS_GPU, STOCK_ERROR, shell_script
 from stridefuzz.backends.toolchain.process import ResourceLimits, run
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
@@ -27,13 +27,14 @@ from stridefuzz.worker.messages import Check, Document, Documented
 # A reproducer has time limits of its own, and the longest is that of a simulated device.
 _SECONDS = 1300
 _MOST_COUNTED = 512
+_COMPILED = ("cpu", "gpu")
 _OTHER_EXCEPTION = re.compile(r"^(?!AssertionError)[\w.]*Error\b", re.M)
 # Compiled code goes wrong where the interpreter does not.
-_ON_A_GPU = """\
+_ON_A_GPU = f"""\
 #!/bin/sh
 # Exits 1 on the bug, and 3 if something that it needs is missing.
 cd "$(dirname "$0")" || exit 2
-python3 -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null && exec python3 repro.py --gpu
+{HAS_GPU} 2>/dev/null && exec python3 repro.py --gpu
 python3 repro.py || exit
 echo 'The bug is in compiled code, and the interpreter does not show it: this needs torch and a GPU.'
 exit 3
@@ -64,18 +65,21 @@ def smallest(finding: Finding, worker: Worker) -> Standalone:
     if short and _shows(short, finding):
         return short
     examine.document(finding, worker)
-    whole = tried(with_script(finding.documents, finding.device), python)
+    whole = tried(with_script(finding.documents), python)
+    if (
+        whole.shown is Shown.PASS
+        and finding.device in _COMPILED
+        and "--gpu" in whole.documents.files.get("repro.py", "")
+    ):
+        whole = tried(replace(whole.documents, files=whole.documents.files | {"repro.sh": _ON_A_GPU}), python)
     return short if short and short.shown is Shown.NOTHING and whole.shown is not Shown.BUG else whole
 
 
-def with_script(documents: Documented, device: str) -> Documented:
+def with_script(documents: Documented) -> Documented:
     """So that every reproducer which can run starts in one way."""
     if "repro.sh" in documents.files or "repro.py" not in documents.files:
         return documents
-    if device in ("cpu", "gpu") and "--gpu" in documents.files["repro.py"]:
-        script = _ON_A_GPU
-    else:
-        script = shell_script("exec python3 repro.py", "numpy", "python3 -c 'import numpy'").replace(" || exit 1", "")
+    script = shell_script("exec python3 repro.py", "numpy", "python3 -c 'import numpy'")
     return replace(documents, files=documents.files | {"repro.sh": script})
 
 
@@ -96,7 +100,7 @@ def tried(documents: Documented, python: str) -> Standalone:
 def _shows(short: Standalone, finding: Finding) -> bool:
     """Only a GPU shows a fault of compiled code, and the interpreter might show one of its own in its place."""
     if short.shown is Shown.NOTHING:
-        return finding.device in ("cpu", "gpu") and finding.verdict.kind != Kind.REFUSED
+        return finding.device in _COMPILED and finding.verdict.kind != Kind.REFUSED
     return short.shown is Shown.BUG and (
         finding.verdict.kind in STOCK_ERROR or not _OTHER_EXCEPTION.search(short.output)
     )

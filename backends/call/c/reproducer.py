@@ -18,7 +18,7 @@ from stridefuzz.backends.call.c.signature import FLOAT, SIGNED, STRUCT, CType
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.memory.permissions import permission
-from stridefuzz.backends.reproducer.c import Arrays, c_program, double
+from stridefuzz.backends.reproducer.c import Arrays, c_program, comment, double
 from stridefuzz.backends.reproducer.sources import Carried
 from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.call import Call
@@ -148,6 +148,7 @@ def _call(variant: Variant, case: Case[Call], expectation: Expectation, arrays: 
         "setvbuf(stdout, 0, _IONBF, 0);",
         "fesetenv(FE_DFL_ENV);",
         f"begin_checks({', '.join(areas)});",
+        comment(str(signature)),
         "kernel_function kernel = (kernel_function)sf_guarded(sf_kernel);",
         f"{f'{signature.returns.spelling} returned = ' if expectation.returned else ''}kernel({arguments});",
         "sf_check_convention();",

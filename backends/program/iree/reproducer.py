@@ -115,5 +115,5 @@ def short_reproducer(case: Case, expectation: Expectation, commands: Commands, k
         return {}
     return {
         "repro.mlir": commands.with_head(compares=kind in short.WRONG_RESULT),
-        "repro.sh": short.shell_script(RUN_HEAD, "iree-compile on the PATH", "command -v iree-compile"),
+        "repro.sh": short.shell_script(f"{RUN_HEAD} || exit 1", "iree-compile on the PATH", "command -v iree-compile"),
     }

@@ -95,4 +95,4 @@ def short_reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKn
             checks.append(short.assertion(image, patterns, numbers, f'{flat}.view("{dtype.pattern}").tolist()'))
     names = [buffer.name for buffer in case.buffers]
     lines.append(f"[{', '.join(names[count:])}] = main({', '.join(names[:count])})")
-    return short.with_script("\n".join([*lines, *checks, ""]), "tvm", "ml_dtypes")
+    return short.python_files("\n".join([*lines, *checks, ""]), "tvm", "ml_dtypes")

@@ -242,7 +242,7 @@ def test_a_finding_whose_project_is_gone_exports_its_own_reproducer(night, quick
     for file in (*night.glob("*.py"), *night.glob("*.c")):
         file.unlink()
     done = quick("export", OVERRUN, "--out", "export")
-    assert done.exit_code == 0 and "the finding's own reproducer, not run" in done.output
+    assert done.exit_code == 0 and "this is the finding's own" in done.output
     assert "dst[n] = src[0];" in (night / "export/sources/buggy.c").read_text()
     assert (night / "export/ISSUE.md").read_text().startswith("# two_bugs: overrun: ")
 
