@@ -31,7 +31,7 @@ def pytest_runtest_setup(item):
         for name in marker.args:
             is_backend = name in registry.BUILT_IN
             is_program = shutil.which(name) or (name == "nvcc" and find_spec("nvidia") and find_spec("nvidia.cu13"))
-            is_there = is_program or (name in ("torch", "liger_kernel") and find_spec(name))
+            is_there = is_program or (name in ("torch", "liger_kernel", "playwright") and find_spec(name))
             if not (registry.is_installed(registry.load_backend(name)) if is_backend else is_there):
                 (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 

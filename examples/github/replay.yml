@@ -14,16 +14,23 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       # requirements.txt names stridefuzz, with the extra of each backend that has entries in the corpus.
       - run: python -m pip install -r requirements.txt pytest pytest-xdist
-      - run: pytest corpus/ -n auto -rsx --stridefuzz-strict --junitxml replay.xml
-      - uses: actions/upload-artifact@v4
+      - name: Replay
+        run: |
+          if [[ -d corpus && -n $(find corpus/ -iname '*.json') ]]; then
+            pytest corpus/ -n auto -rsx --stridefuzz-strict --junitxml replay.xml
+          else
+            echo "::notice::corpus/ has no entries yet. 'stridefuzz corpus add' puts a finding there."
+          fi
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: stridefuzz-replay
           path: replay.xml
+          if-no-files-found: ignore
           overwrite: true

@@ -30,6 +30,8 @@ from stridefuzz.worker.slot import Lost, Slot
 
 # How far past the deadline a worker may finish the case that it is on.
 _OVERTIME = 0.25
+# Seconds. A draw function that does not return is for the campaign to report.
+_LONGEST_SAMPLING = 5.0
 # Beyond this many, faults of our own are the rule and the target is given up.
 _MOST_OWN_FAULTS = 20
 # Compilers leak memory and files, so a worker is replaced once it has grown by this many bytes, or is this old.
@@ -57,6 +59,8 @@ class Bounds:
     warm_up: float = 0.0
     #: Inputs from an earlier run. With None, none are kept from this one either.
     kept: list[Case] | None = None
+    #: Seconds for trial draws, by which a report tells what never ran from what cannot be drawn.
+    sampling: float = 0.0
 
 
 class Campaign:
@@ -74,7 +78,7 @@ class Campaign:
         self._launch, self._bounds, self._out, self._announce = launch, bounds, out, announce
         self.tally, self._site, self._entries = tally or Tally(launch.spec), site or Site(), entries
         self._own_faults = 0
-        self._given_up = self._has_run = False
+        self._given_up = self._has_run = self._has_sampled = False
         self._is_brief = bounds.deadline - monotonic() < _BRIEF
 
     def run(self) -> Tally:
@@ -168,6 +172,7 @@ class Campaign:
         while not self._given_up:
             if self._triage.examine_next(slot):
                 continue
+            self._sample(slot.worker)
             started = monotonic()
             if not self._is_running():
                 return
@@ -201,6 +206,16 @@ class Campaign:
             has_died = progress.stalls and not progress.resident
             if is_stuck or is_due or has_died:
                 history.clear()
+
+    def _sample(self, worker: Worker) -> None:
+        """Once, and after the first cases, so that no finding waits for it."""
+        with self.tally.lock:
+            if self._has_sampled or not (self._has_run and self._bounds.sampling > 0):
+                return
+            self._has_sampled = True
+        with contextlib.suppress(Death, Stopped):
+            request = messages.Sample(self._bounds.sampling)
+            self.tally.add_drawable(worker.ask(request, deadline=monotonic() + _LONGEST_SAMPLING).drawable)
 
     def _fuzz(self, worker: Worker, cases: range, patience: float) -> tuple[messages.Progress, list[range]]:
         """Runs some of `cases`, and returns with what came of them those that are still to run."""

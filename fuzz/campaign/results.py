@@ -39,10 +39,15 @@ class Results:
     def seeds(self) -> list[int]:
         return list(dict.fromkeys(run.settings.seed for run in self.runs))
 
+    def name(self, spec: TargetSpec) -> str:
+        """With its file, if a target from another file has the same name."""
+        is_shared = any(tally.spec.name == spec.name and tally.spec.file != spec.file for tally in self.tallies)
+        return spec.typed if is_shared else spec.name
+
     def all_errors(self) -> list[tuple[str, StridefuzzError]]:
         """Each with the text to show."""
         of_targets = [
-            (_naming(tally.spec.name, str(error)), error) for tally in self.tallies for error in tally.all_errors
+            (_naming(self.name(tally.spec), str(error)), error) for tally in self.tallies for error in tally.all_errors
         ]
         return [(str(error), error) for error in self.errors] + of_targets
 

@@ -36,6 +36,8 @@ from stridefuzz.worker.client import Launch, expand
 _RECORD_EVERY, _SHARE_OF_RECORDING = 1.0, 0.02
 # Seconds that a target may take from the later ones, to get as far as its first cases.
 _LONGEST_WARM_UP = 10.0
+# Trial draws take at most this many seconds, and this share of a target's time.
+_SAMPLING, _SHARE_OF_SAMPLING = 0.25, 0.125
 # Inputs, for one target.
 _MOST_KEPT = 4096
 
@@ -116,7 +118,8 @@ class Session:
     def _fuzz(self, launch: Launch, bounds: Bounds, tally: Tally, site: Site) -> None:
         if not self._interrupted.is_set():
             entries = [entry for entry in self._entries if is_for(entry, launch.spec)]
-            bounds = replace(bounds, kept=self._kept.get(launch.spec))
+            sampling = min((bounds.deadline - monotonic()) * _SHARE_OF_SAMPLING, _SAMPLING)
+            bounds = replace(bounds, kept=self._kept.get(launch.spec), sampling=sampling)
             with self._display.showing_progress(tally):
                 Campaign(launch, bounds, self._run.out, self._display.announce, tally, site, entries).run()
             self._keep(tally, bounds.kept or [])

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from stridefuzz.campaign.cases import Cases
+from stridefuzz.draw.generator import ROW_LENGTH, TRIP_COUNT
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested
 from stridefuzz.oracles.case.probe import Point
 from stridefuzz.oracles.judge.elements import count
+from stridefuzz.oracles.judge.symptom import without_numbers
 from stridefuzz.store.finding import Finding
 from stridefuzz.store.record import ErrorRecord, KnownRecord, TargetRecord
 from stridefuzz.triage.ledger import Ledger
 from stridefuzz.worker.client import OwnFault
-from stridefuzz.worker.coverage import Cell
+from stridefuzz.worker.coverage import Cell, Drawable
 from stridefuzz.worker.inputs import Inputs
 from stridefuzz.worker.messages import Kept, Progress
 
@@ -30,6 +32,8 @@ class Tally(Ledger):
     #: Their distinct sets of arguments and data.
     distinct: Inputs = field(default_factory=Inputs)
     cells: Counter[Cell] = field(default_factory=Counter)
+    drawable: Drawable = field(default_factory=Drawable)
+    #: By one message of those that differ only in their numbers.
     refusals: Counter[str] = field(default_factory=Counter)
     #: Cases in which no result was compared, by the reason.
     uncompared: Counter[str] = field(default_factory=Counter)
@@ -47,6 +51,10 @@ class Tally(Ledger):
     @property
     def inputs(self) -> int:
         return min(self.distinct.count, self.cases)
+
+    @property
+    def trips_title(self) -> str:
+        return self.drawable.trips_title or (ROW_LENGTH if self.spec.file else TRIP_COUNT)
 
     @property
     def all_errors(self) -> list[StridefuzzError]:
@@ -87,6 +95,7 @@ class Tally(Ledger):
                 seconds=round(self.seconds, 3),
                 left=self.todo.left() if self.todo else None,
                 cells=list(self.cells.items()),
+                drawable=self.drawable,
                 inputs=self.distinct.sample,
                 refusals=dict(self.refusals),
                 did_not_recur=dict(self.did_not_recur),
@@ -111,6 +120,7 @@ class Tally(Ledger):
         """Adds a run's counts. Its findings come first, through `add_findings`."""
         self.description = record.description or self.description
         self._seconds += record.seconds
+        self.add_drawable(record.drawable)
         self._add_counts(record)
         _add_bounded(self.did_not_recur, record.did_not_recur)
         self.failures += record.failures
@@ -124,6 +134,11 @@ class Tally(Ledger):
             error = kind(stored.text)
             error.args = (stored.text,)
             self.note(error)
+
+    def add_drawable(self, more: Drawable) -> None:
+        with self.lock:
+            cells = dict.fromkeys(self.drawable.cells + more.cells)
+            self.drawable = Drawable(list(cells), more.trips_title or self.drawable.trips_title)
 
     def _add_known(self, record: KnownRecord) -> None:
         """It explains nothing until its entry has been replayed."""
@@ -140,7 +155,9 @@ class Tally(Ledger):
         for point, has_run in counts.reach:
             self.reach[point] = has_run or self.reach.get(point, False)
         self.distinct.join(counts.inputs)
-        _add_bounded(self.refusals, counts.refusals)
+        examples = {without_numbers(message): message for message in self.refusals} if counts.refusals else {}
+        for message, times in counts.refusals.items():
+            _add_bounded(self.refusals, {examples.setdefault(without_numbers(message), message): times})
         self.uncompared.update(counts.uncompared)
         self.skipped += counts.skipped
         self.sources |= counts.sources

@@ -19,6 +19,7 @@ _DEFAULT_SECONDS = 30.0
 @options.jobs
 @click.option("--out", type=click.Path(path_type=Path), default="stridefuzz-out", metavar="DIR", show_default=True)
 @options.as_json
+@options.verbose
 @options.python
 @options.timeout
 @click.option("--corpus", type=click.Path(exists=True), metavar="DIR", help="Count its open entries as known bugs.")
@@ -41,6 +42,7 @@ def command(
     jobs: int | None,
     out: Path,
     as_json: bool,
+    verbose: bool,
     python: str,
     timeout: float | None,
     corpus: str | None,
@@ -84,7 +86,7 @@ def command(
         targets, resumed = targets or resumed_targets(resumed), None if why else resumed
     if not (settings.seconds or settings.cases):
         settings.seconds = _DEFAULT_SECONDS
-    output = Output(files, as_json)
+    output = Output(files, as_json=as_json, verbose=verbose)
     launches = choose_targets(targets, settings.fault, python, settings.timeout)
     with open_site(cluster) as site:
         session = Session(launches, settings, out, resumed, progress)

@@ -10,6 +10,9 @@ from stridefuzz.oracles.case.model import Case
 
 K = TypeVar("K")
 
+#: The titles of `Traits.trips` for most backends, and for a user's kernel: the last axis of its first buffer.
+TRIP_COUNT, ROW_LENGTH = "trip count", "row length"
+
 
 class Traits(Struct, frozen=True, array_like=True):
     """A case in a few words, for the summary of what a campaign covered."""
@@ -53,6 +56,8 @@ class Generator(ABC, Generic[K]):
     specialised_to = 0
     #: Its inputs may hold data with structure.
     has_structure = False
+    #: What reports call `Traits.trips`.
+    trips_title = TRIP_COUNT
 
     @property
     def depth(self) -> Depth:

@@ -14,7 +14,7 @@ _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 def render(results: Results) -> str:
     root = Element("testsuites", name="stridefuzz")
     for tally in results.tallies:
-        _add_target(root, tally)
+        _add_target(root, tally, results.name(tally.spec))
     if results.errors:
         _add_errors(SubElement(root, "testsuite", name="stridefuzz"), results.errors)
     for element in (root, *root):
@@ -23,13 +23,13 @@ def render(results: Results) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _add_target(root: Element, tally: Tally) -> None:
+def _add_target(root: Element, tally: Tally, name: str) -> None:
     seconds = f"{tally.seconds:.3f}"
-    suite = SubElement(root, "testsuite", name=tally.spec.name, time=seconds)
+    suite = SubElement(root, "testsuite", name=name, time=seconds)
     if tally.cases:
         campaign = _add_test(suite, "campaign")
         campaign.set("time", seconds)
-        SubElement(campaign, "system-out").text = "\n".join([progress_line(tally), *remarks(tally)])
+        SubElement(campaign, "system-out").text = "\n".join([progress_line(tally, name), *remarks(tally)])
     for finding in tally.findings:
         test = _add_test(suite, _name(finding))
         failure = SubElement(test, "failure", message=finding.summary, type=finding.verdict.kind.value)

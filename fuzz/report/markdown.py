@@ -5,6 +5,7 @@ import re
 
 from stridefuzz.campaign.results import Results
 from stridefuzz.oracles.judge.elements import count
+from stridefuzz.report.severity import worst_first
 from stridefuzz.report.summary import closing, headline, remarks
 from stridefuzz.store.finding import Finding
 
@@ -18,30 +19,32 @@ def render(results: Results) -> str:
     parts = [f"## stridefuzz: {closing(results)}"]
     for text, _ in results.all_errors()[:_MOST_SHOWN]:
         parts += ["**Error:**", _block(text)]
-    findings = results.findings
+    findings = worst_first(results.findings)
     for finding in findings[:_MOST_SHOWN]:
-        parts += _finding(finding)
+        parts += _finding(finding, results.name(finding.spec))
     if len(findings) > _MOST_SHOWN:
         parts.append(f"And {count(len(findings) - _MOST_SHOWN, 'more finding')}.")
-    if known := results.known:
-        parts += ["### Known bugs", _table(["Bug", "Seen", "Entry", "Note"], list(map(_known, known)))]
+    if known := [_known(bug, results.name(bug.spec)) for bug in worst_first(results.known)]:
+        parts += ["### Known bugs", _table(["Bug", "Seen", "Entry", "Note"], known)]
     rows = [
         [
-            _text(tally.spec.name),
+            _text(results.name(tally.spec)),
             f"{tally.seconds:,.0f} s",
             *(f"{number:,}" for number in (tally.cases, tally.refusals.total(), tally.failures)),
         ]
         for tally in results.tallies
     ]
     parts += ["### Targets", _table(["Target", "Time", "Cases", "Refused", "Failed"], rows)]
-    notes = [f"- {_text(f'{tally.spec.name}: {line}')}" for tally in results.tallies for line in remarks(tally)]
+    notes = [
+        f"- {_text(f'{results.name(tally.spec)}: {line}')}" for tally in results.tallies for line in remarks(tally)
+    ]
     return "\n\n".join(filter(None, [*parts, "\n".join(notes)])) + "\n"
 
 
-def _finding(finding: Finding) -> list[str]:
+def _finding(finding: Finding, name: str) -> list[str]:
     place = f", in {finding.path}" if finding.path else ""
     return [
-        f"### {'Flaky' if finding.is_flaky else 'New'}: {_text(headline(finding))}",
+        f"### {'Flaky' if finding.is_flaky else 'New'}: {_text(headline(finding, name))}",
         _text("; ".join([f"Seen {count(finding.count, 'time')}{place}", *finding.caveats])),
         "<details><summary>Report and seed</summary>",
         _block(finding.report()),
@@ -49,11 +52,11 @@ def _finding(finding: Finding) -> list[str]:
     ]
 
 
-def _known(bug: Finding) -> list[str]:
+def _known(bug: Finding, name: str) -> list[str]:
     assert bug.entry
     file = bug.entry.file
     link = f"[link]({file.link})" if WEB_LINK.fullmatch(file.link) else _text(file.link)
-    return [_text(headline(bug)), f"{bug.count:,}", _text(bug.entry.path), f"{_text(file.note)} {link}".strip()]
+    return [_text(headline(bug, name)), f"{bug.count:,}", _text(bug.entry.path), f"{_text(file.note)} {link}".strip()]
 
 
 def _table(titles: list[str], rows: list[list[str]]) -> str:

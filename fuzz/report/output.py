@@ -25,8 +25,8 @@ def write_reports(results: Results, files: Mapping[str, Path | None]) -> None:
 
 
 class Output:
-    def __init__(self, files: Mapping[str, Path | None], as_json: bool) -> None:
-        self._files, self._as_json = files, as_json
+    def __init__(self, files: Mapping[str, Path | None], *, as_json: bool, verbose: bool) -> None:
+        self._files, self._as_json, self._verbose = files, as_json, verbose
         # Better now than after a night's run.
         for path in files.values():
             if path and not path.exists():
@@ -42,7 +42,7 @@ class Output:
             except BadInput as error:
                 results.errors.append(error)
         if results.cases:
-            echo("\n" + summary.summarise(results), err=self._as_json)
+            echo("\n" + summary.summarise(results, verbose=self._verbose), err=self._as_json)
         errors = results.all_errors()
         for text, _ in errors:
             echo(f"error: {text}", err=True)

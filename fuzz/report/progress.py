@@ -15,7 +15,7 @@ _FIRST_LINE, _RAREST_LINE = 1.0, 60.0
 
 
 def announce(finding: Finding) -> None:
-    say(f"found {headline(finding)}")
+    say(f"found {headline(finding, finding.spec.name)}")
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def showing_progress(tally: Tally) -> Iterator[None]:
         fresh, told = tally.notices[told:], len(tally.notices)
         for notice in fresh:
             say(f"note: {tally.spec.name}: {notice}")
-        return progress_line(tally)
+        return progress_line(tally, tally.spec.name)
 
     with _live(line) if sys.stderr.isatty() else _logged(line):
         yield

@@ -36,16 +36,24 @@ class Reach:
             **self.counts()
         )
 
+    def in_brief(self) -> str:
+        ran = f"{sum(self.lines.values()):,} of {len(self.lines):,} lines ran"
+        return f"{ran}; never ran: {self._places(self.never_ran)}" if self.never_ran else ran
+
     def gaps(self) -> Iterator[tuple[str, str]]:
         """A title and a few places for each sort."""
         for title, lines in (("never ran", self.never_ran), ("one way only", self.one_way)):
-            if places := list(self._stretches(lines)):
-                more = f" and {len(places) - _MOST_SHOWN:,} more" if places[_MOST_SHOWN:] else ""
-                yield title, ", ".join(places[:_MOST_SHOWN]) + more
+            if lines:
+                yield title, self._places(lines)
 
     def as_json(self) -> dict[str, object]:
         gaps = {"never_ran": self.never_ran, "one_way_only": self.one_way}
         return {**self.counts(), **{name: [f"{file}:{line}" for file, line in lines] for name, lines in gaps.items()}}
+
+    def _places(self, lines: list[tuple[str, int]]) -> str:
+        places = list(self._stretches(lines))
+        more = f" and {len(places) - _MOST_SHOWN:,} more" if places[_MOST_SHOWN:] else ""
+        return ", ".join(places[:_MOST_SHOWN]) + more
 
     def _stretches(self, lines: list[tuple[str, int]]) -> Iterator[str]:
         """Lines with no other code between them are told of together."""

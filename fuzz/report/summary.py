@@ -8,6 +8,7 @@ from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.oracles.judge.elements import count
 from stridefuzz.report.reach import Reach
+from stridefuzz.report.severity import worst_first
 from stridefuzz.store.finding import Finding, section
 from stridefuzz.worker.coverage import by_axis
 
@@ -19,28 +20,37 @@ def exit_status(errors: Iterable[StridefuzzError], *, failed: bool) -> int:
     return BadInput.exit_status if BadInput.exit_status in statuses else 1 if failed else max(statuses, default=0)
 
 
-def summarise(results: Results) -> str:
-    targets = [_target(tally) for tally in results.tallies if tally.cases]
-    return "\n\n".join([*targets, *map(_known, results.known), *map(_finding, results.findings), closing(results)])
+def summarise(results: Results, *, verbose: bool = False) -> str:
+    bugs = worst_first(results.findings + results.known)
+    parts = [(_known if bug.entry else _finding)(bug, results.name(bug.spec)) for bug in bugs]
+    ran = [tally for tally in results.tallies if tally.cases]
+    targets = [(_in_detail if verbose else _in_brief)(tally, results.name(tally.spec)) for tally in ran]
+    return "\n\n".join([*parts, ("\n\n" if verbose else "\n").join(targets), closing(results)])
 
 
 def closing(results: Results) -> str:
     known = f" and {count(len(results.known), 'known bug')}" if results.known else ""
     found = count(len(results.findings), "new finding" if known else "finding")
-    return f"{found}{known} in {count(results.cases, 'case')}, from --seed {', '.join(map(str, results.seeds))}"
+    has_run = results.cases or results.findings or results.known
+    outcome = f"{found}{known} in {count(results.cases, 'case')}" if has_run else "no case ran"
+    return f"{outcome}, from --seed {', '.join(map(str, results.seeds))}"
 
 
-def progress_line(tally: Tally) -> str:
+def progress_line(tally: Tally, name: str) -> str:
     seconds = tally.seconds
     rate = tally.cases / max(seconds, 1e-3)
     others = f"{tally.refusals.total():,} refused, {tally.failures:,} failed"
-    return f"{tally.spec.name}: {seconds:.0f}s, {count(tally.cases, 'case')} ({rate:,.0f}/s), {others}"
+    return f"{name}: {seconds:.0f}s, {count(tally.cases, 'case')} ({rate:,.0f}/s), {others}"
 
 
 def remarks(tally: Tally) -> list[str]:
     """All that happened on a target besides passes and findings."""
+    reasons = tally.refusals.most_common(_MOST_REASONS)
+    return _caveats(tally) + [f"refused {count(times, 'time')}, as in: {why}" for why, times in reasons]
+
+
+def _caveats(tally: Tally) -> list[str]:
     lines = [f"note: {notice}" for notice in tally.notices]
-    lines += [f"refused {count(times, 'time')}: {why}" for why, times in tally.refusals.most_common(_MOST_REASONS)]
     lines += [f"did not recur, {count(times, 'time')}: {text}" for text, times in tally.did_not_recur.items()]
     if (uncompared := tally.uncompared.total() - tally.refusals.total()) > tally.cases / 2:
         lines.append(
@@ -53,31 +63,41 @@ def remarks(tally: Tally) -> list[str]:
     return lines
 
 
-def headline(finding: Finding) -> str:
-    return f"{finding.spec.name}: {finding.verdict.kind}: {finding.summary}"
+def headline(finding: Finding, name: str) -> str:
+    return f"{name}: {finding.verdict.kind}: {finding.summary}"
 
 
-def _target(tally: Tally) -> str:
-    rows = [(title, ", ".join(values)) for title, values in by_axis(tally.cells).items() if values]
+def _in_brief(tally: Tally, name: str) -> str:
+    # A backend's description says what is real and what is a model.
+    covered = [] if tally.spec.file else [tally.description]
+    covered.append(f"dtypes {', '.join(by_axis(tally.cells)['dtypes'])}")
+    if (reach := Reach(tally.reach)).lines:
+        covered.append(reach.in_brief())
+    return section(progress_line(tally, name), "\n".join(["; ".join(covered), *_caveats(tally)]))
+
+
+def _in_detail(tally: Tally, name: str) -> str:
+    titles = {"trip counts": tally.trips_title}
+    rows = [(titles.get(axis, axis), ", ".join(values)) for axis, values in by_axis(tally.cells).items() if values]
     if tally.inputs:
         rows.append(("inputs", f"{tally.inputs:,} distinct sets of arguments and data"))
     if (reach := Reach(tally.reach)).lines:
         rows += [("kernel", reach.headline()), *reach.gaps()]
     lines = [textwrap.fill(text, 100, initial_indent=f"{title:13}", subsequent_indent=" " * 13) for title, text in rows]
-    return section(progress_line(tally), "\n".join([tally.description, *lines, *remarks(tally)]))
+    return section(progress_line(tally, name), "\n".join([tally.description, *lines, *remarks(tally)]))
 
 
-def _finding(finding: Finding) -> str:
+def _finding(finding: Finding, name: str) -> str:
     place = f"the report and reproducer are in {finding.path}" if finding.path else "it could not be saved"
     others = [f"also {bug.kind}: {bug.summary}" for bug in finding.verdict.bugs[1:]]
     lines = [*others, *finding.caveats, f"seen {count(finding.count, 'time')}; {place}", finding.command]
-    return section(headline(finding), "\n".join(lines))
+    return section(headline(finding, name), "\n".join(lines))
 
 
-def _known(bug: Finding) -> str:
+def _known(bug: Finding, name: str) -> str:
     assert bug.entry
     lines = [f"seen {count(bug.count, 'time')}; open in {bug.entry.path}", bug.entry.file.link]
-    return section(f"known: {headline(bug)}", "\n".join(filter(None, lines)))
+    return section(f"known: {headline(bug, name)}", "\n".join(filter(None, lines)))
 
 
 def as_json(results: Results, seconds: float) -> dict[str, object]:

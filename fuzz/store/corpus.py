@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.oracles.case.file import FORMAT, CaseFile
-from stridefuzz.store.files import file_name, write_atomically, writing_to
+from stridefuzz.store.files import file_name, is_former_name, write_atomically, writing_to
 from stridefuzz.store.finding import CASE, CHOICES, DETAILS, ORIGINAL, VERSIONS, OpenEntry
 from stridefuzz.targets.names import TargetSpec
 
@@ -28,7 +28,9 @@ def find_entries(path: Path) -> Iterator[Path]:
     if children is None:
         yield path
     for child in children or ():
-        if not child.name.startswith(".") and (child.is_dir() or child.suffix.lower() == ".json"):
+        if child.name.startswith(".") or is_former_name(child):
+            continue
+        if child.is_dir() or child.suffix.lower() == ".json":
             yield from find_entries(child)
 
 

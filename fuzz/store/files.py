@@ -71,18 +71,28 @@ def add_folder(parent: Path, stem: str, files: Mapping[str, bytes]) -> Path:
     staged.mkdir(parents=True)
     try:
         write_together(staged, files)
-        numbers = itertools.count(1)
-        while True:
-            folder = parent / f"{file_name(stem)}-{next(numbers)}"
-            try:
-                if not os.path.lexists(folder):
-                    return staged.rename(folder)
-            except OSError:
-                # Another run may have taken the name just now.
-                if not os.path.lexists(folder):
-                    raise
+        return rename_folder(staged, stem)
     finally:
         shutil.rmtree(staged, ignore_errors=True)
+
+
+def rename_folder(old: Path, stem: str) -> Path:
+    """To `stem-N` beside it, with the first N that is free."""
+    numbers = itertools.count(1)
+    while True:
+        folder = old.with_name(f"{file_name(stem)}-{next(numbers)}")
+        try:
+            if not os.path.lexists(folder):
+                return old.rename(folder)
+        except OSError:
+            # Another run may have taken the name just now.
+            if not os.path.lexists(folder):
+                raise
+
+
+def is_former_name(path: Path) -> bool:
+    """Whether it is a link to a folder beside it, as a finding leaves when it is renamed."""
+    return path.is_symlink() and path.is_dir() and path.resolve().parent == path.parent.resolve()
 
 
 def remove_folder(folder: Path) -> None:

@@ -2,13 +2,13 @@
 
 import sys
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.probe import Point
 from stridefuzz.oracles.judge.memory_map import RegionMap
 from stridefuzz.store.finding import OpenEntry
-from stridefuzz.worker.coverage import TRIP_CLASSES, Cell
+from stridefuzz.worker.coverage import TRIP_CLASSES, Cell, Drawable
 from stridefuzz.worker.messages import Documented, Drawn, Failure
 
 MOST_SHARDS = 100_000
@@ -49,6 +49,7 @@ class TargetRecord(Struct, kw_only=True):
     #: The cases that have not run, as (start, stop), whatever `--cases` is.
     left: list[tuple[int, int]] | None
     cells: list[tuple[Cell, int]]
+    drawable: Drawable = field(default_factory=Drawable)
     #: A sample of the hashes of the inputs, in words of 8 bytes.
     inputs: bytes = b""
     refusals: dict[str, int]
@@ -71,6 +72,7 @@ class TargetRecord(Struct, kw_only=True):
         failures = [failure for group in self.groups for failure in group.waiting]
         entries = [known.entry.file for known in self.known]
         has_counts = all(cell.trips in TRIP_CLASSES and cases > 0 for cell, cases in self.cells)
+        has_counts &= all(cell.trips in TRIP_CLASSES for cell in self.drawable.cells)
         has_counts &= len(self.inputs) % 8 == 0
         has_bugs = all(each.verdict.bugs and each.verdict.bug.symptoms for each in failures) and all(
             entry.bug for entry in entries

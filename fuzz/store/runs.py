@@ -11,7 +11,7 @@ import msgspec
 from stridefuzz.backends.toolchain.lock import lock
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.store import migrations
-from stridefuzz.store.files import read_stored, write_atomically, writing_to
+from stridefuzz.store.files import is_former_name, read_stored, write_atomically, writing_to
 from stridefuzz.store.finding import DETAILS, Finding
 from stridefuzz.store.record import Record
 
@@ -73,7 +73,8 @@ def read_findings(out: Path, errors: list[StridefuzzError]) -> list[Finding]:
     findings = []
     for details in sorted(out.glob(f"[!.]*/{DETAILS}")):
         try:
-            findings.append(Finding.load(details.parent))
+            if not is_former_name(details.parent):
+                findings.append(Finding.load(details.parent))
         except BadInput as error:
             errors.append(error)
     return sorted(findings, key=lambda finding: finding.found_after)

@@ -1,11 +1,18 @@
 """What a campaign covered, as counts of cases by dtype, rank, layout, trip count and alignment."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable
+from time import thread_time
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
+from stridefuzz.draw.generator import Generator, Traits
+from stridefuzz.draw.sources import RandomDraw, Swarm
+from stridefuzz.oracles.case.data import mix
+from stridefuzz.oracles.case.errors import StridefuzzError
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.rows import END
 
@@ -13,6 +20,8 @@ ALIGNMENTS = (1, 2, 4, 8, 16, 32, 64, 128)
 _MOST_ALIGNED = ALIGNMENTS[-1]
 #: The lower ends of the classes of trip count.
 TRIP_CLASSES = (0, 1, 2, 3, 4, 8, 16, 64, 256, 1024)
+# Trial draws end once there have been this many for each cell that they found.
+_DRAWS_PER_CELL = 32
 
 
 class Cell(NamedTuple):
@@ -28,6 +37,32 @@ class Cell(NamedTuple):
     @property
     def dtypes(self) -> list[str]:
         return self.dtype.split("+")
+
+
+class Drawable(Struct):
+    """What a generator gave in trial draws, which are the same for every campaign."""
+
+    #: Each with the least alignment that its buffers allow. They may lie at any greater one too.
+    cells: list[Cell] = []
+    #: What `Cell.trips` counts.
+    trips_title: str = ""
+
+
+def sample(generator: Generator, seconds: float) -> Drawable:
+    cells: dict[Cell, None] = {}
+    deadline, number = thread_time() + seconds, 0
+    while number < _DRAWS_PER_CELL * (len(cells) + 1) and thread_time() < deadline:
+        draw, number = RandomDraw(mix(number, 7), Swarm(number)), number + 1
+        # A draw function that fails is for the campaign to report, with a case of its own.
+        with contextlib.suppress(StridefuzzError):
+            case = generator.case(draw, generator.kernel(draw))
+            align = min([_MOST_ALIGNED, *(buffer.align for buffer in case.buffers)])
+            cells[cell_of(generator.traits(case), align if generator.placements and case.buffers else 0)] = None
+    return Drawable(list(cells), generator.trips_title)
+
+
+def cell_of(traits: Traits, align: int) -> Cell:
+    return Cell(traits.dtype, traits.rank, traits.layout, trip_class(traits.trips), align)
 
 
 def trip_class(trips: int) -> int:

@@ -10,13 +10,15 @@ from stridefuzz.draw.generator import Generator, Traits
 from stridefuzz.oracles.blame.extent import Extent, Features, features_of
 from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.worker.coverage import Cell, trip_class
+from stridefuzz.oracles.judge.symptom import without_numbers
+from stridefuzz.worker.coverage import Cell, cell_of, trip_class
 from stridefuzz.worker.inputs import Inputs
 from stridefuzz.worker.messages import Drawn, Failure, Progress, Stall, StallClass
 from stridefuzz.worker.sources import ReadFiles
 
 # Bounds the memory of a campaign whose failures have ever new features.
 _MOST_REMEMBERED = 4096
+_LONGEST_MESSAGE = 500
 REFUSED, CUT_SHORT = "the case is refused", "a bug ends the case early"
 
 
@@ -34,6 +36,8 @@ class Reporter:
         #: Cases by their traits, and then by the alignment of their least aligned buffer.
         self.cells: defaultdict[Traits, Counter[int]] = defaultdict(Counter)
         self._failures: Counter[tuple[str, Features]] = Counter()
+        #: The first message of those that differ only in their numbers.
+        self._refusals: dict[str, str] = {}
         return self.progress
 
     def add_backends(self, backends: Sequence[Backend]) -> None:
@@ -51,7 +55,7 @@ class Reporter:
         cells: Counter[Cell] = Counter()
         for traits, alignments in self.cells.items():
             for align, cases in alignments.items():
-                cells[Cell(traits.dtype, traits.rank, traits.layout, trip_class(traits.trips), align)] += cases
+                cells[cell_of(traits, align)] += cases
         self.progress.cells, self.progress.inputs = list(cells.items()), self.inputs.take_new()
         self.progress.failures = [(*bug, cases) for bug, cases in self._failures.items()]
         return self.progress
@@ -61,7 +65,9 @@ class Reporter:
             self.progress.uncompared[why] = self.progress.uncompared.get(why, 0) + cases
 
     def refused(self, message: str) -> None:
-        self.progress.refusals[message] = self.progress.refusals.get(message, 0) + 1
+        line = message.strip().partition("\n")[0][:_LONGEST_MESSAGE]
+        example = self._refusals.setdefault(without_numbers(line), line)
+        self.progress.refusals[example] = self.progress.refusals.get(example, 0) + 1
 
     def failed(self, index: int, case: Case, choices: list[int], verdict: Verdict, stalled_seconds: float) -> None:
         """Counts each bug of a failure, and keeps it as a sample where it is the first or by far the smallest."""

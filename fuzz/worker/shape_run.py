@@ -17,7 +17,6 @@ from stridefuzz.oracles.case.exchange import Expectation, Kind, Outcome, Region,
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.judge import is_plainly_right
 from stridefuzz.oracles.judge.substance import why_nothing_is_compared
-from stridefuzz.oracles.judge.symptom import without_numbers
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.coverage import least_alignment, least_alignments
 from stridefuzz.worker.inputs import hash_of_arguments
@@ -116,7 +115,7 @@ class ShapeRun:
                 index, case, choices, verdict, monotonic() - started if verdict.kind == Kind.HANG else 0
             )
         elif outcome.refusal:
-            self._reporter.refused(without_numbers(outcome.refusal.message))
+            self._reporter.refused(outcome.refusal.message)
 
     def _with_plain_data(self, case: Case, choices: list[int], verdict: Verdict) -> tuple[Case, Verdict]:
         """Among equal values, one bug has many looks. So a case that fails alike on distinct ones stands for it."""

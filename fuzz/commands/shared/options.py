@@ -85,4 +85,5 @@ target = click.option(
     help="Run stored cases on the kernels in this file. Without it, their file must be in the current project.",
 )
 fault = click.option("--fault", metavar="NAME", help="Plant this fault in an embedded backend.")
+verbose = click.option("-v", "--verbose", is_flag=True, help="List all that each target covered, and why it refused.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object to the standard output.")

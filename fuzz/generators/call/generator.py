@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from stridefuzz.backends.user_code import users_error
-from stridefuzz.draw.generator import Depth, Generator, Redrawn, Traits
+from stridefuzz.draw.generator import ROW_LENGTH, Depth, Generator, Redrawn, Traits
 from stridefuzz.draw.sources import RandomDraw, Swarm
 from stridefuzz.generators.call.arguments import argument, buffer_names
 from stridefuzz.generators.call.draw import KernelDraw, SharingDraw
@@ -29,6 +29,8 @@ _MANY_VARIANTS = 24
 
 class CallGenerator(Generator[None]):
     has_structure = True
+    # How many trips a user's loop makes over a row is not known.
+    trips_title = ROW_LENGTH
 
     def __init__(
         self,

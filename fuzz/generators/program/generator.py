@@ -31,6 +31,8 @@ class _Kernel(Struct):
 
 
 class ProgramGenerator(Generator[_Kernel]):
+    trips_title = "operations"
+
     @abstractmethod
     def knobs(self, draw: Draw) -> Knobs:
         """Draws how the program is built. Defaults are left out."""

@@ -185,6 +185,7 @@ def reshard_traits(case: Case[Reshard]) -> Traits:
 
 
 class TensixGenerator(Generator[None]):
+    trips_title = "rows"
     shapes = 8
 
     def __init__(self, domain: ReshardDomain) -> None:

@@ -24,6 +24,7 @@ _ORDINARY_BF16 = tuple(0x3F80 + 3 * number + (number % 2 << 15) for number in ra
 
 
 class HostGenerator(Generator[None]):
+    trips_title = "rows"
     shapes = 64
 
     def kernel(self, draw: Draw) -> None:

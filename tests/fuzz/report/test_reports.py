@@ -2,8 +2,8 @@ import contextlib
 import json
 import random
 import re
+import shutil
 import subprocess
-from collections import Counter
 from functools import reduce
 from html.parser import HTMLParser
 from operator import getitem
@@ -11,14 +11,13 @@ from xml.etree import ElementTree
 
 import pytest
 from checkout import ROOT
-from nights import KINDS
+from nights import KINDS, TARGET
 
 from stridefuzz.campaign.results import read_results
 from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.report import junit, markdown
-from stridefuzz.report.heat import Heat
+from stridefuzz.report import html, junit, markdown
+from stridefuzz.report.cards import cards
 from stridefuzz.report.summary import summarise
-from stridefuzz.worker.coverage import Cell
 
 HOSTILE = '</pre></style>]]><script>alert("x")</script> \x1b[31m\x00 ``` | [a](https://example.org) &amp;'
 
@@ -57,13 +56,12 @@ def test_the_map_says_where_wrong_and_stray_elements_came_from(night, quick):
     assert re.fullmatch(r"dst element 5: wrong\n.*\nfrom src element 7\nexpected .*from src element 5", wrong)
     assert re.fullmatch(r"dst element 3, past its end: stray\n.*\nfrom src element 0", stray)
     assert len(page.tips("right")) == 3 + 41
-    assert "Reproducer" in page.text
 
 
 def test_the_page_loads_nothing(first_night):
     text = (first_night.folder / "page.html").read_text()
     links = [value for _, tag in Page(text).tags for name, value in tag.items() if name in ("src", "href")]
-    assert links and all(link.startswith("#") for link in links) and "url(" not in text
+    assert links and all(link.startswith(("#", "data:")) for link in links) and "url(" not in text
 
 
 def test_compiler_output_and_names_stay_text(night, quick):
@@ -82,12 +80,22 @@ def test_compiler_output_and_names_stay_text(night, quick):
     assert "[a](" not in re.sub(r"<pre>.*?</pre>", "", markdown, flags=re.S)
 
 
-def test_coverage_tells_never_from_impossible():
-    heat = Heat(Counter({Cell("f32", 1, "contiguous", 4, 8): 1500}))
-    alignments = heat.pairs()[0].blocks[1]
-    shades = dict(zip(alignments.labels, (square.shade for square in alignments.rows[0]), strict=True))
-    assert shades == {"1": None, "2": None, "4": 0, "8": 4, "16": 0, "32": 0, "64": 0, "128+": 0}
-    assert "bf16" in heat.absent_dtypes
+def test_a_night_with_no_cases_claims_no_result(project, quick):
+    (project / "buggy.c").write_text("no C")
+    assert quick("run", TARGET, "--cases", 1, "--html", "page.html", "--markdown", "m.md").exit_code in (2, 3)
+    for text in (Page((project / "page.html").read_text()).text, (project / "m.md").read_text()):
+        assert "no case ran" in text and not re.search("0 findings|0new|No case failed", text)
+
+
+def test_a_link_names_the_same_bug_after_another_is_found(night):
+    def links():
+        results, _ = read_results([night / "out"])
+        return {card.finding.verdict.kind: (card.number, card.anchor) for card in cards(results)}
+
+    both = links()
+    shutil.rmtree(night / "out/two_bugs-overrun-1")
+    assert (both["mismatch"][0], links()) == (2, {"mismatch": (1, both["mismatch"][1])})
+    assert both["overrun"][1] != both["mismatch"][1]
 
 
 def test_a_folder_that_is_no_campaign_is_bad_input(quick):
@@ -101,6 +109,19 @@ def test_the_workflows_pass_actionlint():
     workflows = list(ROOT.glob("examples/github/*.yml"))
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
     assert (len(workflows), done.returncode) == (2, 0), done.stdout
+
+
+def test_the_replay_workflow_passes_until_there_is_an_entry(night):
+    script = re.search(r"name: Replay\n +run: \|\n(.*?)\n +- ", (ROOT / "examples/github/replay.yml").read_text(), re.S)
+
+    def status():
+        return subprocess.run(["bash", "-ec", f"pytest() {{ return 7; }}\n{script[1]}"], cwd=night).returncode
+
+    assert status() == 0
+    (night / "corpus").mkdir()
+    assert status() == 0
+    (night / "corpus/entry.json").touch()
+    assert status() == 7
 
 
 def leaves(value, path=()):
@@ -122,3 +143,4 @@ def test_a_damaged_field_is_never_a_fault_of_ours(night, name):
         with contextlib.suppress(BadInput):
             results, _ = read_results([night / "out"])
             assert "--seed" in summarise(results) and junit.render(results) and markdown.render(results)
+            assert "drawable" not in parents or html.render(results)

@@ -121,7 +121,7 @@ def test_the_lines_and_branches_that_never_ran_are_named(source):
 def test_a_run_reports_coverage_and_keeps_what_reached_new_code(cli, tmp_path):
     (tmp_path / "k.c").write_text(SOURCE)
     (tmp_path / "t.py").write_text(TARGETS)
-    reports = "--lcov", "k.info", "--html", "page.html", "--json", "--keep", "kept"
+    reports = "--lcov", "k.info", "--html", "page.html", "--json", "--keep", "kept", "-v"
     first = cli("run", "t.py::right", "--cases", 1500, "--seed", 1, *reports)
     assert first.returncode == 0
     assert "k.c:15" in first.json["targets"][0]["kernel_coverage"]["never_ran"]

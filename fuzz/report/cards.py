@@ -1,0 +1,68 @@
+"""The findings of the page, each with a link that lasts and its reproducer as one file."""
+
+import base64
+import hashlib
+import io
+import zipfile
+from dataclasses import dataclass
+
+from stridefuzz.campaign.results import Results
+from stridefuzz.report.severity import HARMS, worst_first
+from stridefuzz.store.files import file_name
+from stridefuzz.store.finding import REPORT, Finding
+
+
+@dataclass
+class Card:
+    finding: Finding
+    #: Of its target.
+    name: str
+    number: int
+    anchor: str
+
+    @property
+    def standing(self) -> str:
+        finding = self.finding
+        return "planted" if finding.spec.fault else "known" if finding.entry else "flaky" if finding.is_flaky else "new"
+
+    @property
+    def harm(self) -> str:
+        return HARMS[self.finding.verdict.kind]
+
+    @property
+    def archive_name(self) -> str:
+        return file_name(f"{self.finding.spec.name}-{self.finding.verdict.kind}") + self.anchor.removeprefix("bug")
+
+    def archive(self) -> str:
+        """The reproducer and the report, as a zip file in base64."""
+        files = self.finding.documents.contents() | {REPORT: self.finding.report().encode()}
+        stream = io.BytesIO()
+        with zipfile.ZipFile(stream, "w") as archive:
+            for name, content in files.items():
+                member = zipfile.ZipInfo(f"{self.archive_name}/{name}")
+                member.external_attr = (0o100755 if name.endswith(".sh") else 0o100644) << 16
+                archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+        return base64.b64encode(stream.getvalue()).decode()
+
+
+def cards(results: Results) -> list[Card]:
+    findings, started = results.findings + results.known, {run.id: run.started for run in results.runs}
+    anchors: dict[Finding, str] = {}
+    # Where two bugs have one key, the older keeps its link.
+    for finding in sorted(findings, key=lambda each: (started.get(each.run, ""), each.found_after)):
+        bug = [
+            finding.target or finding.spec.stored,
+            finding.spec.fault,
+            finding.verdict.key,
+            sorted(finding.signature),
+        ]
+        anchor = _anchor(bug)
+        anchors[finding] = _anchor([bug, finding.seed]) if anchor in anchors.values() else anchor
+    return [
+        Card(finding, results.name(finding.spec), number, anchors[finding])
+        for number, finding in enumerate(worst_first(findings), 1)
+    ]
+
+
+def _anchor(bug: object) -> str:
+    return f"bug-{hashlib.sha256(repr(bug).encode()).hexdigest()[:10]}"
