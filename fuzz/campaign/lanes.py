@@ -28,10 +28,8 @@ from stridefuzz.worker.client import IMPATIENCE, PATIENCE, Launch, OwnFault, Wor
 from stridefuzz.worker.process import Death, Stopped
 from stridefuzz.worker.slot import Lost, Slot
 
-# How far past the deadline a worker may finish the case that it is on.
-_OVERTIME = 0.25
-# Seconds. A draw function that does not return is for the campaign to report.
-_LONGEST_SAMPLING = 5.0
+# How far past the deadline a worker may finish the case that it is on, and its trial draws.
+_OVERTIME, _SAMPLING_OVERTIME = 0.25, 1.0
 # Beyond this many, faults of our own are the rule and the target is given up.
 _MOST_OWN_FAULTS = 20
 # Compilers leak memory and files, so a worker is replaced once it has grown by this many bytes, or is this old.
@@ -214,8 +212,8 @@ class Campaign:
                 return
             self._has_sampled = True
         with contextlib.suppress(Death, Stopped):
-            request = messages.Sample(self._bounds.sampling)
-            self.tally.add_drawable(worker.ask(request, deadline=monotonic() + _LONGEST_SAMPLING).drawable)
+            deadline = max(self._deadline, monotonic()) + _SAMPLING_OVERTIME
+            self.tally.add_drawable(worker.ask(messages.Sample(self._bounds.sampling), deadline=deadline).drawable)
 
     def _fuzz(self, worker: Worker, cases: range, patience: float) -> tuple[messages.Progress, list[range]]:
         """Runs some of `cases`, and returns with what came of them those that are still to run."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from stridefuzz.campaign.results import Results
 from stridefuzz.report.severity import HARMS, worst_first
-from stridefuzz.store.files import file_name
 from stridefuzz.store.finding import REPORT, Finding
+from stridefuzz.store.naming import folder_stem
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Card:
 
     @property
     def archive_name(self) -> str:
-        return file_name(f"{self.finding.spec.name}-{self.finding.verdict.kind}") + self.anchor.removeprefix("bug")
+        return folder_stem(self.finding.spec.name, self.finding.verdict.kind) + self.anchor.removeprefix("bug")
 
     def archive(self) -> str:
         """The reproducer and the report, as a zip file in base64."""
@@ -50,12 +50,8 @@ def cards(results: Results) -> list[Card]:
     anchors: dict[Finding, str] = {}
     # Where two bugs have one key, the older keeps its link.
     for finding in sorted(findings, key=lambda each: (started.get(each.run, ""), each.found_after)):
-        bug = [
-            finding.target or finding.spec.stored,
-            finding.spec.fault,
-            finding.verdict.key,
-            sorted(finding.signature),
-        ]
+        target = finding.target or finding.spec.stored
+        bug = [target, finding.spec.fault, finding.verdict.key, sorted(finding.signature)]
         anchor = _anchor(bug)
         anchors[finding] = _anchor([bug, finding.seed]) if anchor in anchors.values() else anchor
     return [

@@ -38,8 +38,8 @@ def report(first_night, tmp_path_factory):
     folder = shutil.copytree(first_night.folder, tmp_path_factory.mktemp("page"), dirs_exist_ok=True)
     (folder / "far.c").write_text(SOURCE)
     (folder / "far.py").write_text(TARGET)
-    for target in (["c", "--fault", "width"], ["far.py"]):
-        run = nights.start(folder, "run", *target, "--cases", 40, "--seed", 1, "-j", 1, "--out", "out")
+    for target in (["c", "--fault", "stride", "--cases", 600], ["far.py", "--cases", 4]):
+        run = nights.start(folder, "run", *target, "--seed", 2, "-j", 1, "--out", "out")
         log = run.communicate(timeout=600)
         assert run.returncode == 1, log
     nights.start(folder, "report", "out").communicate(timeout=600)
