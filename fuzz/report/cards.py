@@ -11,6 +11,9 @@ from stridefuzz.report.severity import HARMS, worst_first
 from stridefuzz.store.finding import REPORT, Finding
 from stridefuzz.store.naming import folder_stem
 
+# A reproducer carries the user's libraries, and a page with several large ones would not open.
+_LARGEST_DOWNLOAD = 16 << 20
+
 
 @dataclass
 class Card:
@@ -32,6 +35,10 @@ class Card:
     @property
     def archive_name(self) -> str:
         return folder_stem(self.finding.spec.name, self.finding.verdict.kind) + self.anchor.removeprefix("bug")
+
+    @property
+    def is_too_large(self) -> bool:
+        return sum(map(len, self.finding.documents.contents().values())) > _LARGEST_DOWNLOAD
 
     def archive(self) -> str:
         """The reproducer and the report, as a zip file in base64."""

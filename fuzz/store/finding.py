@@ -22,6 +22,7 @@ from stridefuzz.oracles.judge.memory_map import RegionMap
 from stridefuzz.oracles.judge.symptom import Symptom, without_numbers
 from stridefuzz.store import migrations
 from stridefuzz.store.files import FOLDER_FORMAT, add_folder, read_stored, write_together, writing_to
+from stridefuzz.store.naming import folder_stem, name_by_kind
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker.messages import Documented, Drawn, Failure
 
@@ -108,6 +109,8 @@ class Finding:
     outside: Sequence[Extent] = ()
     #: That has confirmed it.
     device: DeviceName = ""
+    #: Then an earlier command may have printed its path.
+    was_loaded: bool = False
     #: The files of the reproducer that its folder holds.
     written: set[str] = field(default_factory=set)
 
@@ -142,6 +145,7 @@ class Finding:
             details.recurrences,
             details.unshrunk,
             path=folder,
+            was_loaded=True,
             memory=details.memory,
             run=details.run,
             found_after=details.found_after,
@@ -238,10 +242,11 @@ class Finding:
         with writing_to(out):
             if self.path:
                 write_together(self.path, files)
+                self.path = name_by_kind(self.path, self.spec.name, self.verdict.kind, keeps_old_name=self.was_loaded)
                 for name in self.written - set(files):
                     (self.path / name).unlink(missing_ok=True)
             else:
-                self.path = add_folder(out, f"{self.spec.name}-{self.verdict.kind}", files)
+                self.path = add_folder(out, folder_stem(self.spec.name, self.verdict.kind), files)
         self.written = set(reproducer)
 
     def _file(self, case: Case, bug: Recorded | None = None, *also: Recorded) -> CaseFile:

@@ -15,7 +15,7 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.probe import Point
 from stridefuzz.oracles.judge.memory_map import RegionMap
 from stridefuzz.targets.names import TargetSpec
-from stridefuzz.worker.coverage import Cell
+from stridefuzz.worker.coverage import Cell, Drawable
 
 #: The layout and the class of trip count, by which cases that hang or kill their worker are told from the rest.
 StallClass = tuple[str, int]
@@ -116,7 +116,7 @@ class Progress(Message):
     cells: list[tuple[Cell, int]] = []
     #: A sample of the hashes of their inputs.
     inputs: bytes = b""
-    #: Clean refusals, by their message without its numbers.
+    #: Clean refusals, by one message of those that differ only in their numbers.
     refusals: dict[str, int] = {}
     #: Cases in which no result was compared, by the reason.
     uncompared: dict[str, int] = {}
@@ -211,6 +211,16 @@ class Draws(Message):
     cases: list[tuple[Drawn, int]]
 
 
+class Sample(Message):
+    """Asks what the generator can draw, as far as it shows in this many seconds of CPU time. No case is run."""
+
+    seconds: float
+
+
+class Sampled(Message):
+    drawable: Drawable
+
+
 class Document(Message):
     case: Case
     #: Asks for the short reproducer of a bug of this kind.
@@ -254,7 +264,7 @@ class Failed(Message):
 
 _decoder = msgspec.msgpack.Decoder(
     Open | Opened | Fuzz | Drawn | Progress | Redraw | Prepare | Done | Check | Checked | Document | Documented
-    | Admit | Candidate | Recall | Vary | Draws | Map | Mapped | Shrink | Kept | Failed,
+    | Admit | Candidate | Recall | Vary | Draws | Map | Mapped | Shrink | Kept | Sample | Sampled | Failed,
     dec_hook=decode_knobs,
 )  # fmt: skip
 

@@ -25,6 +25,7 @@ from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker import heap
 from stridefuzz.worker import messages as m
 from stridefuzz.worker.checker import Checker
+from stridefuzz.worker.coverage import sample
 from stridefuzz.worker.documents import document
 from stridefuzz.worker.fuzzer import Fuzzer
 
@@ -89,6 +90,8 @@ class _Server:
                 return self._vary(request)
             case m.Document():
                 return document(self._checker, request)
+            case m.Sample(seconds):
+                return m.Sampled(sample(self._checker.target.generator, seconds))
             case m.Map(case):
                 return m.Mapped(self._checker.map(case))
             case m.Shrink(case, choices):

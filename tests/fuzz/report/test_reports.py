@@ -1,4 +1,6 @@
+import base64
 import contextlib
+import io
 import json
 import random
 import re
@@ -8,6 +10,7 @@ from functools import reduce
 from html.parser import HTMLParser
 from operator import getitem
 from xml.etree import ElementTree
+from zipfile import ZipFile
 
 import pytest
 from checkout import ROOT
@@ -85,6 +88,19 @@ def test_a_night_with_no_cases_claims_no_result(project, quick):
     assert quick("run", TARGET, "--cases", 1, "--html", "page.html", "--markdown", "m.md").exit_code in (2, 3)
     for text in (Page((project / "page.html").read_text()).text, (project / "m.md").read_text()):
         assert "no case ran" in text and not re.search("0 findings|0new|No case failed", text)
+
+
+def test_a_long_reproducer_is_whole_in_the_download_or_is_said_to_be_missing(night):
+    results, _ = read_results([night / "out"])
+    documents = results.findings[0].documents
+    documents.files["repro.c"] = text = "/* long */\n" * 30_000
+    page = Page(html.render(results))
+    links = [tag["href"].partition(",")[2] for _, tag in page.tags if "download" in tag]
+    archives = [ZipFile(io.BytesIO(base64.b64decode(link))) for link in links]
+    assert text.encode() in [archive.read(name) for archive in archives for name in archive.namelist()]
+    assert "310,000 more characters" in page.text
+    documents.carried["sources/libk.a"] = bytes(17 << 20)
+    assert "too large for this page" in html.render(results)
 
 
 def test_a_link_names_the_same_bug_after_another_is_found(night):
