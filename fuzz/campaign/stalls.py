@@ -30,7 +30,7 @@ class Stalls:
                 if bug is None:
                     # It may have long to wait for its shrink, while each other case of its kernel fails alike.
                     self._thinning = replace(self._thinning, signatures=self._thinning.signatures | {stall.features})
-                elif extents := {extent for extent in groups.extents if extent.feature in needed and extent.has_trigger}:
+                elif extents := {each for each in groups.extents if each.feature in needed and each.has_trigger}:
                     self._thinning = replace(self._thinning, extents=self._thinning.extents | extents)
                 elif bug.signature:
                     self._thinning = replace(self._thinning, signatures=self._thinning.signatures | {bug.signature})
