@@ -63,8 +63,8 @@ def listed(image: Image, patterns: np.ndarray, *, as_bits: bool) -> str:
         words = [f"{each:#x}" for each in patterns.tolist()]
     else:
         values = values_of(image.dtype, patterns).tolist()
-        if len(values) > 3 and values == list(range(1, len(values) + 1)) and image.is_input:
-            return f"list(range(1, {len(values) + 1}))"
+        if image.is_input and len(values) > 3 and (np.diff(values) == 1).all() and values[0] == int(values[0]):
+            return f"list(range({int(values[0])}, {int(values[-1]) + 1}))"
         words = [repr(each) if np.isfinite(each) else f'float("{each}")' for each in values]
     if len(line := ", ".join(words)) <= _WIDTH // 2:
         return f"[{line}]"

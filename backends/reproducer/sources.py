@@ -14,7 +14,10 @@ _SYSTEM = re.compile(
 _OURS = str(Path(__file__).parents[1]) + "/"
 # What may be a path in a flag, as after -I, -Wl,-rpath, or --sysroot=.
 _ABSOLUTE = re.compile(r"(?:^|(?<=[,=@:])|^-[A-Za-z]+)(/[^,=:]*)")
-_QUOTED = re.compile(r"""["']([\w./+ -]{1,200})["']""")
+# Code and arrays alone, since a file of settings may hold a secret.
+_QUOTED = re.compile(
+    r"""["']([\w.][\w./+ -]{0,200}\.(?:so[.\d]*|py|c|cc|cpp|h|hpp|cu|cuh|ptx|cubin|mlir|np[yz]|bin))["']"""
+)
 _MOST_NAMED = 64 << 20
 
 
@@ -39,7 +42,7 @@ def named_files(words: Iterable[str], folder: Path) -> Iterator[Path]:
 
 def quoted_in(text: str) -> list[str]:
     """The strings in a source that could be relative paths."""
-    return [word for word in _QUOTED.findall(text) if not word.startswith("/")]
+    return _QUOTED.findall(text)
 
 
 class Carried:

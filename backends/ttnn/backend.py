@@ -15,7 +15,7 @@ from stridefuzz.backends.ttnn.calls import calls, memory_config
 from stridefuzz.backends.ttnn.device import device
 from stridefuzz.backends.ttnn.guards import Guards
 from stridefuzz.backends.ttnn.mode import Mode
-from stridefuzz.backends.ttnn.reproducer import script
+from stridefuzz.backends.ttnn.reproducer import script, short_script
 from stridefuzz.oracles.case.chips import TILE
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Kind, Outcome, Refusal, Region, Setup
@@ -39,8 +39,15 @@ class TtnnBackend(Direct[Reshard]):
         return (_HostRun if _is_on_host(case) else _DeviceRun)(case, setup, self._prelude).run()
 
     def reproducer(self, case: Case[Reshard], expectation: Expectation) -> Files:
+        return script(case, expectation, self._mode_for(case))
+
+    def short_reproducer(self, case: Case[Reshard], expectation: Expectation, kind: Kind) -> Files:
+        return short_script(case, expectation, self._mode_for(case), kind)
+
+    def _mode_for(self, case: Case[Reshard]) -> Mode:
+        """A reproducer may be written where there is no device."""
         with_device = Mode.CARD if self._mode is Mode.HOST else self._mode
-        return script(case, expectation, Mode.HOST if _is_on_host(case) else with_device)
+        return Mode.HOST if _is_on_host(case) else with_device
 
     def versions(self) -> dict[str, str]:
         if self._mode is Mode.HOST:

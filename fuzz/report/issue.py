@@ -54,7 +54,7 @@ def render(finding: Finding, standalone: Standalone, note: str = "", link: str =
     passes = "With the versions below, this case passes." if finding.runs and not finding.recurrences else ""
     before = [
         f"# {_text(title)}",
-        *map(_text, filter(None, [passes, note, planted, *caveats])),
+        *map(_text, filter(None, [passes, "" if title.endswith(note.removesuffix(".")) else note, planted, *caveats])),
         link and f"See also: <{link}>" if re.fullmatch(r"https?://[^\s<>]+", link) else _text(link),
         "## Versions",
         "\n".join(f"- {_text(name)}: {_text(text)}" for name, text in versions.items()),

@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from enum import Enum, auto
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -109,17 +110,18 @@ def _shows(short: Standalone, finding: Finding) -> bool:
 def _count_in_inputs(finding: Finding, worker: Worker) -> None:
     """Inputs that hold 1, 2, 3 and so on say where each element of a result came from."""
     own = finding.drawn.case
-    case = replace(own, buffers=tuple(map(_counting, own.buffers)))
+    firsts = accumulate((buffer.length for buffer in own.buffers), initial=1)
+    case = replace(own, buffers=tuple(map(_counting, own.buffers, firsts)))
     if case != own and not own.earlier and finding.verdict.kind != Kind.HANG:
         checked = worker.check(Check(case))
         if verdict := finding.shown_in(case, checked.verdict):
             finding.drawn, finding.verdict, finding.diff = replace(finding.drawn, case=case), verdict, checked.diff
 
 
-def _counting(buffer: Buffer) -> Buffer:
+def _counting(buffer: Buffer, first: int) -> Buffer:
     if not (buffer.is_free and buffer.domain is None and 0 < buffer.length <= _MOST_COUNTED):
         return buffer
     dtype = DTYPES[buffer.dtype]
     with np.errstate(all="ignore"):
-        patterns = np.arange(1, buffer.length + 1).astype(dtype.numpy).view(dtype.pattern)
+        patterns = np.arange(first, first + buffer.length).astype(dtype.numpy).view(dtype.pattern)
     return replace(buffer, values=tuple((patterns & dtype.pattern.type((1 << dtype.bits) - 1)).tolist()))

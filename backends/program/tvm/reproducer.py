@@ -14,6 +14,11 @@ _SECONDS = 120
 _HEADING = """\
 Builds a program with TVM, runs it on inputs between guard pages, and exits with status 1 on the bug.
 memory.py does the same with red zones round each tensor that TVM allocates."""
+_SCRIPT = """\
+#!/bin/sh
+# Exits 1 on the bug.
+cd "$(dirname "$0")" && python3 repro.py && python3 memory.py
+"""
 _REFUSABLE = """\
 try:
 {build}
@@ -72,7 +77,11 @@ def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -
         (each.name, shape, dtype_name(each.dtype)) for each, shape in zip(case.buffers, case.op.shapes, strict=True)
     ]
     body = build + _RUN.format(inputs=ports[:count], results=ports[count:])
-    return {**python_script(case, expectation, _HEADING, body, seconds=_SECONDS), "memory.py": _MEMORY}
+    return {
+        **python_script(case, expectation, _HEADING, body, seconds=_SECONDS),
+        "memory.py": _MEMORY,
+        "repro.sh": _SCRIPT,
+    }
 
 
 def short_reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs, kind: Kind) -> Files:
