@@ -68,9 +68,7 @@ def headline(finding: Finding, name: str) -> str:
 
 
 def _in_brief(tally: Tally, name: str) -> str:
-    # A backend's description says what is real and what is a model.
-    covered = [] if tally.spec.file else [tally.description]
-    covered.append(f"dtypes {', '.join(by_axis(tally.cells)['dtypes'])}")
+    covered = [tally.description, f"dtypes {', '.join(by_axis(tally.cells)['dtypes'])}"]
     if (reach := Reach(tally.reach)).lines:
         covered.append(reach.in_brief())
     return section(progress_line(tally, name), "\n".join(["; ".join(covered), *_caveats(tally)]))

@@ -42,7 +42,7 @@ def test_clean_targets_take_two_lines_each_and_are_told_apart(quick, tmp_path):
     for name in ("a.py", "b.py"):
         (tmp_path / name).write_text(PICKY)
     done = quick("run", "a.py", "b.py", "--cases", 60, "--seed", 1, "-j", 1, "--out", "out")
-    assert re.fullmatch(r"(\n[ab]\.py::copy: .*\n  dtypes i32, i8){2}\n\n0 findings in 120 cases.*\n", done.stdout)
+    assert re.fullmatch(r"(\n[ab]\.py::copy: .*\n  .*; dtypes i32, i8){2}\n\n0 findings in 120 cases.*\n", done.stdout)
     results, _ = read_results([tmp_path / "out"])
     for form in (html, junit, markdown):
         assert "a.py::copy" in form.render(results) and "b.py::copy" in form.render(results)
