@@ -15,7 +15,9 @@ WRONG_RESULT = (Kind.MISMATCH, Kind.UNWRITTEN, Kind.UNINITIALISED, Kind.CLOBBER)
 #: These show in what the compiler or its runtime says.
 STOCK_ERROR = (Kind.CRASH, Kind.REFUSED)
 HAS_GPU = "python3 -c 'import torch; assert torch.cuda.is_available()'"
-_MOST_ELEMENTS, _WIDTH = 512, 116
+#: In one buffer.
+MOST_ELEMENTS = 512
+_WIDTH = 116
 _SCRIPT = """\
 #!/bin/sh
 # Exits 1 on the bug, and 3 if something that it needs is missing.
@@ -28,7 +30,7 @@ cd "$(dirname "$0")" || exit 2
 def is_enough(case: Case, expectation: Expectation, kind: Kind) -> bool:
     """Whether literals and plain comparisons can show the bug."""
     images = expectation.images.values()
-    is_small = all(buffer.length <= _MOST_ELEMENTS for buffer in case.buffers)
+    is_small = all(buffer.length <= MOST_ELEMENTS for buffer in case.buffers)
     is_exact = all(each.tolerance is None and (each.unjudged is None or not each.unjudged.any()) for each in images)
     return is_small and not case.earlier and (kind in STOCK_ERROR or (kind in WRONG_RESULT and is_exact))
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from math import prod
 from pathlib import Path
 
 from stridefuzz.backends.base import Files
@@ -52,34 +53,31 @@ def script(case: Case[Reshard], expectation: Expectation, mode: Mode) -> Files:
 
 
 def short_script(case: Case[Reshard], expectation: Expectation, mode: Mode, kind: Kind) -> Files:
+    """Of a long result it checks the shape alone."""
     stages = case.op.stages()
-    elements = _elements_alone(expectation, [stage.name for stage in stages])
-    if not short.is_enough(case, elements, kind):
+    images = _elements_alone(expectation, [stages[-1].name]).images
+    src, last, name = images["src"], images[stages[-1].name], stages[-1].name
+    if case.buffers[0].length > short.MOST_ELEMENTS or kind not in (*short.WRONG_RESULT, *short.STOCK_ERROR):
         return {}
-    (settings, files), src = _settings(mode), elements.images["src"]
-    bits, given = src.dtype.pattern, src.dtype.pattern if src.dtype.name == "bf16" else src.dtype.numpy
-
-    def listed(image: Image) -> str:
-        return short.listed(image, image.dtype.unpack(image.expected), as_bits=image.dtype.is_float)
-
     lines = ["device = ttnn.open_device(device_id=0)"] * (mode is not Mode.HOST)
-    array = f"np.array({listed(src)}, np.{bits if src.dtype.is_float else given})" + f".view(np.{given})" * (
-        src.dtype.name == "f32"
-    )
-    lines.append(f"src = {array}.reshape({case.op.shape})")
+    lines.append(f"src = {_array(src)}.reshape({case.op.shape})")
     lines += [f"{stage.name} = {call}" for stage, call in zip(stages, calls(case), strict=True)]
     if kind in short.WRONG_RESULT:
-        last, image = stages[-1], elements.images[stages[-1].name]
-        expected = (
-            "src.ravel()"
-            if image.expected == src.expected
-            else f"np.array({listed(image)}, np.{bits if src.dtype.is_float else given})"
-        )
-        lines.append(f"assert tuple({last.name}.shape) == {last.shape}, {last.name}.shape")
-        lines.append(f"np.testing.assert_array_equal(read_back({last.name}).ravel(), {expected}.view(np.{bits}))")
-    body = "\n".join(lines)
+        lines.append(f"assert tuple({name}.shape) == {stages[-1].shape}, {name}.shape")
+        got = f"read_back({name})" if src.dtype.name == "bf16" else f"{name}.cpu().to_numpy()"
+        if prod(stages[-1].shape) <= short.MOST_ELEMENTS:
+            expected = "src.ravel()" if last.expected == src.expected else _array(last)
+            lines.append(f"np.testing.assert_array_equal({got}.ravel(), {expected})")
+    (settings, files), body = _settings(mode), "\n".join(lines)
     head = "\n".join(["import os", "import sys", "", *settings])
     return short.python_files(f"{head}\n\n{_needed_of_prelude(body)}\n\n\n{body}\n", "ttnn") | files
+
+
+def _array(image: Image) -> str:
+    """numpy has no bfloat16, so that goes as its bits."""
+    dtype, as_bits = image.dtype, image.dtype.name == "bf16"
+    elements = short.listed(image, dtype.unpack(image.expected), as_bits=as_bits)
+    return f"np.array({elements}, np.{dtype.pattern if as_bits else dtype.numpy})"
 
 
 def _settings(mode: Mode) -> tuple[list[str], dict[str, str]]:
@@ -97,19 +95,16 @@ def _settings(mode: Mode) -> tuple[list[str], dict[str, str]]:
 
 
 def _needed_of_prelude(body: str) -> str:
-    """Its imports, and the definitions that `body` leads to."""
+    """The imports and definitions that `body` leads to."""
     source, kept = _PRELUDE.read_text(), list[str]()
     for node in reversed(ast.parse(source).body[1:]):
         text = ast.get_source_segment(source, node) or ""
-        names = (
-            [node.name]
-            if isinstance(node, ast.FunctionDef | ast.ClassDef)
-            else re.findall(r"\w+", text.partition("=")[0])
-        )
-        if isinstance(node, ast.Import | ast.ImportFrom) or any(
-            re.search(rf"\b{name}\b", "\n".join([body, *kept])) for name in names
-        ):
-            kept.insert(0, f"\n\n{text}" if isinstance(node, ast.FunctionDef | ast.ClassDef) else text)
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            names, text = [node.name], f"\n\n{text}"
+        else:
+            names = re.findall(r"\w+", text.partition("=")[0]) if isinstance(node, ast.Assign) else text.split()[-1:]
+        if re.search(rf"\b({'|'.join(names)})\b", "\n".join([body, *kept])):
+            kept.insert(0, text)
     return "\n".join(kept)
 
 

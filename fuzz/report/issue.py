@@ -39,12 +39,17 @@ python3 data.py  # writes the arguments, as in0.npy and so on
 # Run design.mlir on those, and save them afterwards as out0.npy and so on.
 python3 data.py check"""
 _LONGEST_TITLE, _MOST_LINES, _MOST_NAMED = 200, 150, 12
+# GitHub takes 65,536 characters.
+_MOST_FOLDED = 40_000
+# A shorter sentence of a note names a release, and no bug.
+_LEAST_WORDS = 4
 _PATH = re.compile(r"(?<![\w./:])/[^\s\"'`:,()]+/[^\s\"'`:,()]*")
 
 
 def render(finding: Finding, standalone: Standalone, note: str = "", link: str = "") -> str:
     documents, verdict = standalone.documents, finding.verdict
-    cause = re.split(r"\.(?:\s|$)", note)[0] or f"{verdict.kind}: {finding.summary.splitlines()[0]}"
+    sentences = (each for each in re.split(r"\.(?:\s|$)", note) if len(each.split()) >= _LEAST_WORDS)
+    cause = next(sentences, f"{verdict.kind}: {finding.summary.splitlines()[0]}")
     title = textwrap.shorten(f"{finding.spec.name}: {cause}", _LONGEST_TITLE, placeholder=" ...")
     unneeded = ("stridefuzz", *(() if "repro.py" in documents.files else ("numpy", "ml_dtypes", "python")))
     versions = {name: text for name, text in documents.versions.items() if name not in unneeded}
@@ -85,9 +90,9 @@ def _how_to_run(standalone: Standalone) -> list[str]:
             _block("\n".join(lines[:_MOST_LINES]), _PROGRAMS[name][0]),
         ]
     if standalone.is_short:
-        if name == "repro.mlir":
-            return [*parts, "Run the commands at its head."]
-        return [*parts, _block("python3 repro.py", "sh")]
+        for other in files.keys() - {name, "repro.sh"}:
+            parts.append(f"<details><summary>{other}</summary>\n\n{_block(files[other][:_MOST_FOLDED])}\n\n</details>")
+        return [*parts, "Run the commands at its head." if name == "repro.mlir" else _block("python3 repro.py", "sh")]
     tops = dict.fromkeys(Path(each).parts[0] + "/" * ("/" in each) for each in standalone.documents.contents())
     named = ", ".join(f"`{each}`" for each in list(tops)[:_MOST_NAMED]) + " and more" * (len(tops) > _MOST_NAMED)
     if "repro.sh" in files:

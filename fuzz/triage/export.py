@@ -57,5 +57,7 @@ def _run_again(entry: Entry, worker: Worker) -> Export:
             finding.verdict = now.led_by(verdict.key) if verdict.key in now.keys else now
             finding.recurrences, finding.diff = 1, checked.diff
             return Export(finding, smallest(finding, worker))
+    if not finding.runs and (short := worker.ask(Document(drawn.case, short_for=verdict.kind))).files:
+        return Export(finding, Standalone(short, is_short=True), obstacle)
     finding.documents = worker.ask(Document(drawn.case))
     return Export(finding, Standalone(with_script(finding.documents)), obstacle)

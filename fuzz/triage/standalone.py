@@ -7,13 +7,14 @@ import tempfile
 from enum import Enum, auto
 from itertools import accumulate
 from pathlib import Path
+from time import monotonic
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from stridefuzz.backends.reproducer.harness import NOT_RUN
-from stridefuzz.backends.reproducer.short import HAS_GPU, STOCK_ERROR, shell_script
+from stridefuzz.backends.reproducer.short import HAS_GPU, MOST_ELEMENTS, STOCK_ERROR, shell_script
 from stridefuzz.backends.toolchain.process import ResourceLimits, run
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
@@ -27,7 +28,7 @@ from stridefuzz.worker.messages import Check, Document, Documented
 
 # A reproducer has time limits of its own, and the longest is that of a simulated device.
 _SECONDS = 1300
-_MOST_COUNTED = 512
+_SHRINK_SECONDS = 20
 _COMPILED = ("cpu", "gpu")
 _OTHER_EXCEPTION = re.compile(r"^(?!AssertionError)[\w.]*Error\b", re.M)
 # Compiled code goes wrong where the interpreter does not.
@@ -60,6 +61,9 @@ def smallest(finding: Finding, worker: Worker) -> Standalone:
     """The finding gets the case that goes with it."""
     python, short = worker.launch.python, None
     if not isinstance(finding.drawn.case.op, Call):
+        if any(buffer.length > MOST_ELEMENTS for buffer in finding.drawn.case.buffers):
+            with Worker(worker.launch) as driver:
+                examine.shrink(finding, driver, worker, monotonic() + _SHRINK_SECONDS)
         _count_in_inputs(finding, worker)
         documents = worker.ask(Document(finding.drawn.case, short_for=finding.verdict.kind))
         short = replace(tried(documents, python), is_short=True) if documents.files else None
@@ -119,7 +123,7 @@ def _count_in_inputs(finding: Finding, worker: Worker) -> None:
 
 
 def _counting(buffer: Buffer, first: int) -> Buffer:
-    if not (buffer.is_free and buffer.domain is None and 0 < buffer.length <= _MOST_COUNTED):
+    if not (buffer.is_free and buffer.domain is None and 0 < buffer.length <= MOST_ELEMENTS):
         return buffer
     dtype = DTYPES[buffer.dtype]
     with np.errstate(all="ignore"):

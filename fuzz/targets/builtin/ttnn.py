@@ -3,6 +3,7 @@ from stridefuzz.backends.ttnn.device import device
 from stridefuzz.backends.ttnn.mode import Mode
 from stridefuzz.generators.reshard.ttnn import DeviceGenerator, HostGenerator
 from stridefuzz.oracles.blame.reshard import ReshardBlame
+from stridefuzz.oracles.case.chips import CHIPS
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.reshard import Reshard
 from stridefuzz.oracles.meaning.reshard.meaning import WholeShardMeaning
@@ -10,7 +11,8 @@ from stridefuzz.targets.target import Target
 
 _MODE = Mode.current()
 
-_MEANING = WholeShardMeaning(lambda case: device().chip)
+# With no device such a case cannot run, but it can be exported: its reproducer compares only what reads back.
+_MEANING = WholeShardMeaning(lambda case: CHIPS["wormhole"] if _MODE is Mode.HOST else device().chip)
 
 TARGET = Target(
     description=_MODE.value,

@@ -60,10 +60,9 @@ PROJECTS = {
     ),
     "c: the thousandth call": (in_c("dst[0] = ++calls % 1000 ? dst[0] : 7", before="int calls;"), "element 0 is"),
     "c: a call after a longer one": (in_c("if (n + 20 < last) dst[0] = 7; last = n", before="int last;"), "element 0"),
-    "c: an abort of the allocator where a refusal is allowed": (
-        in_c('if (n > 3) fputs("free(): invalid pointer\\n", stderr), abort()', REFUSABLE, "#include <stdio.h>")
-        | {"t.py": f'{LINE}\nk = sf.kernel(sf.C("k.c", "k", checks=False), {REFUSABLE}, reference=copy)'},
-        "invalid pointer",
+    "c: an abort of one build alone, where a refusal is allowed": (
+        in_c("\n#ifdef __OPTIMIZE__\nif (n > 3) abort();\n#endif\n", REFUSABLE),
+        "only the first build aborts",
     ),
     "c: an exit": (in_c("if (n > 3) exit(0)"), ""),
     "c: 20 MB": (in_c("dst[n - 2] = src[n - 1]", LARGE), "element 2499998 is"),
@@ -189,7 +188,7 @@ def test_a_function_that_returns_its_result(runner, files, reference, found_and_
     write(tmp_path, files | {"t.py": target})
     found_and_exported("t.py")
     _, status, output = elsewhere()
-    assert status == 1 and "element 0 of" in output, output
+    assert status == 1 and re.search(r"element \d of \w+ is", output), output
 
 
 @slow
