@@ -5,10 +5,12 @@ import signal
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 from types import SimpleNamespace
 
 import nights
 import pytest
+from checkout import ROOT
 from click.testing import CliRunner
 from hypothesis import settings
 
@@ -110,3 +112,12 @@ def quick(tmp_path, monkeypatch):
     monkeypatch.setattr("stridefuzz.triage.survey._CASES", 500)
     monkeypatch.setattr("stridefuzz.triage.survey.SECONDS", 600)
     return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)))
+
+
+@pytest.fixture(scope="session")
+def ttnn_python():
+    """The interpreter of the environment that .ci/install/ttnn.sh makes."""
+    python = Path(os.environ.get("TTNN_PYTHON") or ROOT / ".venv-ttnn/bin/python")
+    if not python.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no .venv-ttnn")
+    return python

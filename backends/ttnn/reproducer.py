@@ -17,6 +17,7 @@ from stridefuzz.oracles.case.reshard import Reshard
 
 # A device compiles for each new shape.
 _SECONDS = 1200
+_HAS_DEVICE = f'{{ [ "${SIMULATOR}" ] || [ -d /dev/tenstorrent ]; }}'
 _PRELUDE = Path(__file__).with_name("prelude.py")
 _HEADING = """\
 Run: python repro.py{how}
@@ -81,11 +82,11 @@ def _array(image: Image) -> str:
 
 
 def _settings(mode: Mode) -> tuple[list[str], dict[str, str]]:
-    """The statements that must come before ttnn is imported, and the files that they name."""
+    """The statements that must come before ttnn is imported, and the files that go with them."""
     settings = library.NO_PORTS | (library.FOR_SIMULATOR if mode is Mode.SIMULATED else {})
     lines = [f'os.environ["{name}"] = "{value}"' for name, value in settings.items()]
     if mode is not Mode.HOST:
-        return lines, {}
+        return lines, {"repro.sh": short.shell_script("python3 repro.py || exit 1", "a card or ttsim", _HAS_DEVICE)}
     cluster = library.MOCK_CLUSTER
     lines += [
         f'os.environ["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = os.path.join(sys.path[0], "{cluster.name}")',

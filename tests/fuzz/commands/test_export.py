@@ -258,3 +258,20 @@ def test_a_note_stays_text(quick, tmp_path):
     assert quick("export", "entry.json", "--out", "export").exit_code == 0
     issue = (tmp_path / "export/ISSUE.md").read_text()
     assert issue.startswith("# tensix: \\<img src=x\\> \\`\\`\\` \\@you \\# more\n") and "this case passes" in issue
+
+
+@slow
+def test_an_entry_of_ttnn(ttnn_python, cli, elsewhere):
+    entry = ROOT / "corpus/ttnn/host/pad-keeps-shard-padding.json"
+    assert cli("export", entry, "--out", "export", "--python", ttnn_python).returncode == 0
+    _, status, output = elsewhere(str(ttnn_python))
+    assert status == 1 and "Mismatched elements: 1 / 2" in output, output
+
+
+@slow
+def test_a_design_comes_with_its_kernel_and_its_data(cli, bare, tmp_path):
+    shutil.copytree(ROOT / "examples/aie_mem_copy", tmp_path / "examples/aie_mem_copy")
+    assert cli("export", ROOT / "corpus/aie/mem-copy-width-in-a-design.json", "--out", "export").returncode == 0
+    shutil.rmtree(tmp_path / "examples")
+    subprocess.run(["python3", "data.py"], cwd=tmp_path / "export", env=bare(), check=True)
+    assert {"design.mlir", "in0.npy", "pass_through.c"} <= {file.name for file in (tmp_path / "export").rglob("*")}
