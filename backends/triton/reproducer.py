@@ -9,6 +9,7 @@ import triton
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from stridefuzz.backends.base import Files
+from stridefuzz.backends.call.python.reproducer import Loading, load_from_file, load_from_module
 from stridefuzz.backends.memory.device import device_blocks
 from stridefuzz.backends.memory.permissions import READ, Permission
 from stridefuzz.backends.reproducer.leniency import runs
@@ -21,13 +22,12 @@ from stridefuzz.oracles.case.holes import spread
 from stridefuzz.oracles.case.model import Case
 
 _HEADING = """\
-Launches {name} of kernel.py with Triton {release}, and exits with status 1 on the bug.
+Launches {name} with Triton {release}, and exits with status 1 on the bug.
 It runs on Triton's interpreter, which gets bf16 and 8-bit floats wrong by itself and lacks libdevice.
 With --gpu, which needs torch, it runs compiled. Only that can show a race or a fault of the compiler."""
 _BODY = """\
 os.environ["TRITON_INTERPRET"] = "0" if "--gpu" in sys.argv else "1"
-import kernel
-import launcher
+{load}import launcher
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
@@ -44,6 +44,14 @@ except Exception as error:
     if launcher.is_assertion(error):
         raise Refused(error)
     raise
+"""
+_UNWRAP = """\
+import types
+
+# The launch below has what its autotuner and heuristics chose.
+while not isinstance(kernel.fn, types.FunctionType):
+    kernel = kernel.fn
+kernel = types.SimpleNamespace({name}=kernel)
 """
 
 
@@ -66,11 +74,19 @@ def reproducer(case: Case, expectation: Expectation, launch: TritonLaunch, permi
         return expression(value)
 
     try:
-        module.define(name, launch.kernel)
         arguments = "".join(f"        {keyword}={argument(value)},\n" for keyword, value in launch.values.items())
     except Unquotable:
         return {}
+    try:
+        module.define(name, launch.kernel)
+        load, files = "import kernel\n", dict[str, str | bytes]({"kernel.py": str(module)})
+    except Unquotable:
+        if "__file__" not in launch.kernel.fn.__globals__ or launch.kernel.fn.__qualname__ != name:
+            return {}
+        loading = _loading(launch.kernel.fn)
+        load, files = loading.statements + _UNWRAP.format(name=name), dict(loading.files)
     body = _BODY.format(
+        load=load,
         name=name,
         grid=launch.grid,
         arguments=arguments,
@@ -80,9 +96,16 @@ def reproducer(case: Case, expectation: Expectation, launch: TritonLaunch, permi
     heading = _HEADING.format(name=name, release=triton.__version__)
     return {
         **python_script(case, expectation, heading, body, blocks=device_blocks(case)),
-        "kernel.py": str(module),
+        **files,
         "launcher.py": copy_of(Path(__file__).with_name("launcher.py")),
     }
+
+
+def _loading(function: Any) -> Loading:
+    """For a kernel that cannot be taken out of its module."""
+    if "." in function.__module__ and function.__globals__.get("__package__"):
+        return load_from_module(function.__module__, function.__name__)
+    return load_from_file(Path(function.__globals__["__file__"]), function.__name__)
 
 
 def _readable(permission: Permission) -> list[tuple[int, int]]:

@@ -31,7 +31,7 @@ def command(path: Path, out: Path, python: str, timeout: float | None, target_fi
             raise BadInput(f"{out} is not empty; give --out a new folder")
     made = export(path, target_file, python, timeout)
     standalone = made.standalone
-    if not standalone.documents.files:
+    if not standalone.documents.files.keys() & {"repro.sh", "design.mlir"}:
         raise Untested("\n".join([f"{path}: no reproducer can be written for it", *standalone.documents.remarks]))
     text = issue.render(made.finding, standalone, file.note, file.link)
     with writing_to(out):

@@ -38,7 +38,7 @@ def export(path: Path, target_file: Path | None, python: str, timeout: float | N
             raise
         obstacle = str(error)
     finding = Finding.load(folder_of(path))
-    return Export(finding, Standalone(with_script(finding.documents)), f"{obstacle}; this is the finding's own")
+    return Export(finding, Standalone(with_script(finding.documents)), f"{obstacle}\nso this is the finding's own")
 
 
 def _run_again(entry: Entry, worker: Worker) -> Export:

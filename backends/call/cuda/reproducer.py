@@ -23,6 +23,8 @@ _SCRIPT = """\
 # Builds the kernel with nvcc and runs one call on a GPU. Exits 1 on the bug, and 3 if there is no GPU.
 # A card shows a race or a stray load only if it changes a result, so NVIDIA's checker runs too where it is installed.
 {start}
+# nvcc loses its way in a path with a quote.
+here={back}
 command -v nvcc >/dev/null || {{ echo 'there is no nvcc' >&2; exit 3; }}
 cc -w -c "$here/repro.c" -o "$out/repro.o" || exit 2
 {nvcc} "$here/launch.cu" "$out/repro.o" -o "$out/repro" || exit {unbuilt}
@@ -61,6 +63,7 @@ def cuda_reproducer(
     script = _SCRIPT.format(
         start=START.format(home=shell_line(carried, sources.home, sources.home)),
         nvcc=shell_line(carried, sources.home, "nvcc", *flags),
+        back=os.path.relpath(".", carried.place(sources.home)),
         unbuilt=2 if built else 1,
     )
     if built is None:

@@ -275,3 +275,30 @@ def test_a_design_comes_with_its_kernel_and_its_data(cli, bare, tmp_path):
     shutil.rmtree(tmp_path / "examples")
     subprocess.run(["python3", "data.py"], cwd=tmp_path / "export", env=bare(), check=True)
     assert {"design.mlir", "in0.npy", "pass_through.c"} <= {file.name for file in (tmp_path / "export").rglob("*")}
+
+
+UNQUOTABLE = """
+import enum, triton, triton.language as tl
+
+class Way(enum.Enum):
+    AHEAD = 1
+
+WAY = tl.constexpr(Way.AHEAD)
+
+@triton.heuristics({"BLOCK": lambda arguments: 64})
+@triton.jit
+def run(src, dst, n, BLOCK: tl.constexpr):
+    at = tl.arange(0, BLOCK)
+    if WAY == WAY:
+        tl.store(dst + at, tl.load(src + at, at < n, 0), at <= n)
+"""
+
+
+@slow
+@needs("triton")
+def test_a_triton_kernel_that_needs_its_module_takes_that_along(found_and_exported, elsewhere, tmp_path):
+    target = f"{LINE}\nfrom moves import run\nk = sf.kernel(sf.Triton(run, (1,), device='interpreter'), line, reference=copy)"
+    write(tmp_path, {"moves.py": UNQUOTABLE, "t.py": target})
+    found_and_exported("t.py")
+    folder, status, output = elsewhere()
+    assert status == 1 and "changed outside dst" in output and (folder / "sources/moves.py").exists(), output
