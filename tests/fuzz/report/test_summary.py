@@ -38,6 +38,15 @@ def test_findings_come_first_and_the_worst_of_them_first(first_night):
     assert order() == ["mismatch", "overrun", ""]
 
 
+def test_the_brief_summary_names_the_lines_that_never_ran(first_night):
+    results, _ = read_results([first_night.folder / "out"])
+    (tally,) = results.tallies
+    assert "never ran" not in summarise(results)
+    point = next(point for point in tally.reach if not point.way)
+    tally.reach[point] = False
+    assert f"lines ran; never ran: buggy.c:{point.line}\n" in summarise(results)
+
+
 def test_clean_targets_take_two_lines_each_and_are_told_apart(quick, tmp_path):
     for name in ("a.py", "b.py"):
         (tmp_path / name).write_text(PICKY)
