@@ -34,6 +34,21 @@ def needed_by(files: Iterable[Path], packages: Iterable[str] = ()) -> tuple[list
     return list(found), list(roots)
 
 
+def versions_imported_by(sources: Iterable[str]) -> dict[str, str]:
+    """Of the packages that pip has installed and this process has loaded."""
+    versions = {}
+    for name in sorted({name for text in sources for name in _imported_by(text)}):
+        for folder in list(getattr(sys.modules.get(name), "__path__", ()))[:1]:
+            for record in _records_of(Path(folder))[:1]:
+                package, _, versions[package] = record.stem.partition("-")
+    return versions
+
+
+def _records_of(place: Path) -> list[Path]:
+    """What pip wrote for a package. Its name there may go on, as `fla_core` does for `fla`."""
+    return sorted(place.parent.glob(f"{place.stem}[-_]*.dist-info"))
+
+
 def _imported_by(text: str) -> Iterator[str]:
     for package, listed in _IMPORT.findall(text):
         yield from [package] if package else re.findall(r"(?:^|,)\s*(\w+)", listed)
@@ -43,8 +58,7 @@ def _places_of(name: str, search: list[str]) -> Iterator[Path]:
     """A top-level module's file, or a package's folders."""
     if spec := getattr(sys.modules.get(name), "__spec__", None) or PathFinder.find_spec(name, search):
         for place in map(Path, spec.submodule_search_locations or filter(None, [spec.origin])):
-            has_record = any(place.parent.glob(f"{name}*.dist-info"))
-            if place.exists() and not is_installed(place) and not has_record:
+            if place.exists() and not is_installed(place) and not _records_of(place):
                 yield place.absolute()
 
 

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from msgspec.structs import replace
 
 from stridefuzz.backends.base import Backend, Files
+from stridefuzz.backends.reproducer.modules import versions_imported_by
 from stridefuzz.backends.reproducer.python import earlier_script
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
@@ -21,10 +22,17 @@ def document(checker: Checker, request: Document) -> Documented:
         files = backend.short_reproducer(case, expectation, request.short_for)
     else:
         files = _with_earlier_calls(backend, checker.target.meaning, case, expectation)
-    ours = {name: version(name) for name in ("stridefuzz", "numpy", "ml_dtypes")}
+    scripts = (
+        content if isinstance(content, str) else content.decode(errors="replace")
+        for name, content in files.items()
+        if name == "repro.py" or (name.endswith(".py") and isinstance(content, bytes))
+    )
+    versions = backend.versions()
+    versions |= {name: text for name, text in versions_imported_by(scripts).items() if name not in versions}
+    versions |= {name: version(name) for name in ("stridefuzz", "numpy", "ml_dtypes")}
     return Documented(
         {name: content for name, content in files.items() if isinstance(content, str)},
-        backend.versions() | ours | {"python": platform.python_version(), "machine": platform.machine()},
+        versions | {"python": platform.python_version(), "machine": platform.machine()},
         backend.remarks(case),
         {name: content for name, content in files.items() if isinstance(content, bytes)},
     )

@@ -297,7 +297,8 @@ def run(src, dst, n, BLOCK: tl.constexpr):
 @slow
 @needs("triton")
 def test_a_triton_kernel_that_needs_its_module_takes_that_along(found_and_exported, elsewhere, tmp_path):
-    target = f"{LINE}\nfrom moves import run\nk = sf.kernel(sf.Triton(run, (1,), device='interpreter'), line, reference=copy)"
+    runner = "sf.Triton(run, (1,), device='interpreter')"
+    target = f"{LINE}\nfrom moves import run\nk = sf.kernel({runner}, line, reference=copy)"
     write(tmp_path, {"moves.py": UNQUOTABLE, "t.py": target})
     found_and_exported("t.py")
     folder, status, output = elsewhere()
