@@ -81,9 +81,16 @@ class RunnerMeaning(CallMeaning):
         with watchdog.during(watchdog.REFERENCE):
             repeated = repeat(rows, watchdog.address_of(INDEX))
         watchdog.status[INDEX] = index
+        count = repeated.count
         for name, left in repeated.left[-1].items():
-            arrays[name] = arrays[name][0], as_patterns(arrays[name][0], left.rows)
-        return list(repeated.returned[-1][: repeated.count]) if repeated.returned else [None] * repeated.count
+            dtype, before = arrays[name]
+            arrays[name] = dtype, (after := as_patterns(dtype, left.rows))
+            # The loop watches what lies round a buffer, but not the gaps in it.
+            own = self._bounds[1].images[name].unjudged
+            if own is not None and not own.all():
+                strayed = ((after[:count] != before[:count]) & ~own).any(axis=1)
+                count = int(strayed.argmax()) if strayed.any() else count
+        return list(repeated.returned[-1][:count]) if repeated.returned else [None] * count
 
     def run(self, case: Case[Call], setup: Setup) -> Outcome:
         """Whatever the kernel's placements are, its buffers end at guard pages, which catch what has no checks."""

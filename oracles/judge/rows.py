@@ -22,6 +22,9 @@ def suspect_rows(expected: ExpectedRows, repeated: Repeated) -> set[int]:
         for returned in repeated.returned or [[None] * repeated.count]:
             plain = returned.tolist() if isinstance(returned, np.ndarray) else returned
             for row, (wanted, actual) in enumerate(zip(expected.returned[: repeated.count], plain, strict=False)):
-                if wanted and wanted.value != actual and (actual is None or not is_right_return(returned[row], wanted)):
+                # Zeros of both signs are equal as numbers, but not as values of a dtype.
+                if not wanted or (wanted.value == actual and (actual or not wanted.dtype)):
+                    continue
+                if actual is None or not is_right_return(returned[row], wanted):
                     suspects.add(row)
     return suspects

@@ -84,7 +84,7 @@ class OtherData:
                 if prefill is not None:
                     initial[name] = as_bytes(dtype, prefill)
         # With no rows at all, the runs would be held against the first.
-        initial = initial or {name: as_bytes(*array) for name, array in arrays.items()}
+        initial = initial or {name: as_bytes(*array) for name, array in self._arrays({}, count, FILLS[0]).items()}
         return ExpectedRows(
             initial, final, leniency, [each if each is None else returned_by(self._case.op, each) for each in returned]
         )

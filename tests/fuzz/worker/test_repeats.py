@@ -107,6 +107,50 @@ def test_a_fault_on_the_data_of_one_case_among_many_is_charged_to_that_case(name
     assert checker(target).probe(failure.drawn.case).verdict
 
 
+def assert_fails_as_it_does_case_by_case(target, stop=STOP):
+    fuzzer, start, failed = Fuzzer(checker(target)), START, 0
+    while start < stop:
+        progress = fuzzer.fuzz(Fuzz(1, start, stop, inf, inf))
+        start, failed = progress.stop, failed + progress.failed
+    alone, shapes = checker(target), Sequence(target.generator, 1).shapes(START, stop)
+    assert failed == sum(bool(alone.probe(case).verdict) for shape in shapes for case in shape.cases[:]) > 1
+
+
+def test_an_array_of_the_draw_function_that_is_changed_in_place_starts_anew_each_time():
+    def shuffled(draw):
+        n = draw.size(9, 40)
+        return draw.inout("u8", n, values=(lambda dice: dice.permutation(n)) if n % 4 else None)
+
+    def kernel(x):
+        if x.ctypes.data % 4 != 3:
+            x.sort()
+
+    assert_fails_as_it_does_case_by_case(sf.kernel(sf.Python(kernel), shuffled)(lambda x: x.sort()))
+
+
+def test_the_sign_of_a_returned_zero_counts():
+    def floats(draw):
+        draw.returns("f32")
+        return draw.input("u8", 9)
+
+    target = sf.kernel(sf.Python(lambda x: 0.0 if x[0] % 4 == 1 else 1.0), floats)
+    assert_fails_as_it_does_case_by_case(target(lambda x: -0.0 if x[0] % 4 == 1 else 1.0))
+
+
+@pytest.mark.slow
+def test_a_native_reference_that_writes_into_a_gap_on_some_data_is_found(tmp_path):
+    (source := tmp_path / "k.c").write_text(
+        "void right(const char *src, char *dst) { dst[0] = src[0], dst[2] = src[1]; }\n"
+        "void wrong(const char *src, char *dst) { right(src, dst); if (src[0] % 16 == 5) dst[1] = 0; }\n"
+    )
+
+    def spread(draw):
+        return draw.input("u8", 2), draw.output("u8", 2, 2)
+
+    target = sf.kernel(sf.C(source, "right"), spread, reference=sf.C(source, "wrong"))
+    assert_fails_as_it_does_case_by_case(target, START + 512)
+
+
 def test_a_failure_that_does_not_come_again_counts():
     calls = []
 
