@@ -23,7 +23,7 @@ _LABEL = re.compile(r"([\w.$]+):")
 _JUMP_TARGET = re.compile(r"\.L(?:BB\d+_)?\d+")
 # A branch on parity follows a comparison of floats, and is for NaNs.
 _BRANCH = re.compile(r"j(n?)([abgl]e?|[ecsoz])\s+(\.L\w+)")
-_SYMBOL = re.compile(r"(?<![\w.%])[A-Za-z_][\w.$]*")
+_SYMBOL = re.compile(r"(?<![\w.%])(?:\.L|[A-Za-z_])[\w.$]*")
 _REFERS = re.compile(r"call|jmp|\.quad|\.set|.*\(%rip\)")
 _USERS_OWN = re.compile(r"#\s*(APP|Start of file scope)|#\s*(NO_APP|End of file scope)")
 # Of the branches that a compiler makes at one column.
@@ -60,6 +60,7 @@ def add_marks(assembly: str) -> str:
     legend, lines, symbol = _Legend({}, {}), [], _Symbol()
     file = line = column = count = 0
     starts_block = is_users_own = False
+    latest_label = ""
     branches: defaultdict[tuple[int, int, int], int] = defaultdict(int)
     for text in assembly.split("\n"):
         statement = text.strip()
@@ -72,6 +73,7 @@ def add_marks(assembly: str) -> str:
         elif is_users_own and not (switch and line):
             pass
         elif label := _LABEL.match(text):
+            latest_label = label[1]
             if not label[1].startswith(".L"):
                 symbol, line = legend.symbols.setdefault(label[1], _Symbol()), 0
                 branches.clear()
@@ -92,10 +94,10 @@ def add_marks(assembly: str) -> str:
                 starts_block = True
         if _REFERS.match(statement) and not is_users_own:
             names = _SYMBOL.findall(statement.partition("#")[0])
-            owner = (
-                legend.symbols.setdefault(names.pop(0), _Symbol()) if statement.startswith(".set") and names else symbol
-            )
-            owner.refers_to.update(names)
+            # Debugging data and the checks list every variable, under labels that no code of the user's refers to.
+            owner = latest_label if statement.startswith(".quad") else ""
+            owner = names.pop(0) if statement.startswith(".set") and names else owner
+            (legend.symbols.setdefault(owner, _Symbol()) if owner else symbol).refers_to.update(names)
         lines.append(text)
     packed = zlib.compress(msgspec.msgpack.encode(legend))
     return "\n".join(lines) + _TRAILER.format(count=count, length=len(packed), legend=",".join(map(str, packed)))
@@ -141,7 +143,7 @@ def _reachable(objects: list[tuple[int, _Legend]]) -> Iterator[tuple[tuple[int, 
         yield objects[number], symbol
         for other in symbol.refers_to:
             # A static function stays in its file. Of an inline one, the linker may have taken any file's copy.
-            is_own = number in homes[other] and not other.startswith("_Z")
-            new = {(home, other) for home in ([number] if is_own else homes[other])} - seen
+            is_own = other.startswith(".L") or (number in homes[other] and not other.startswith("_Z"))
+            new = {(home, other) for home in homes[other] if home == number or not is_own} - seen
             seen |= new
             waiting += new
