@@ -27,12 +27,41 @@ _NO_ROOM = (
     "cannot map a sparse buffer: {}. It takes much address space, though no memory: "
     "lift `ulimit -v` and `-d` or raise vm.max_map_count, or bound the strides with max_span="
 )
+# Linux, the access checks and the window that is shared with qemu leave the addresses from here on alone.
+_FIRST_ADDRESS = 0x3000_0000_0000
+#: With 0, the system chooses.
+_next_address = 0
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 libc.memcmp.argtypes = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
 libc.mmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long)
 libc.mmap.restype = ctypes.c_ssize_t
+
+
+def use_fixed_addresses() -> None:
+    """In a child process: new arenas are its own, and lie where they would in any other process."""
+    global _next_address
+    _next_address, shared.window = _FIRST_ADDRESS, None
+    _window.cache_clear()
+
+
+def _reserve(size: int) -> int:
+    global _next_address
+    address = _map(_next_address, size, _UNMAPPED)
+    _next_address += size if _next_address else 0
+    return address
+
+
+def _pages(size: int) -> Any:
+    """With room for a guard on each side."""
+    if shared.window:
+        return shared.window.pages(size, GUARD)
+    if not _next_address:
+        return mmap.mmap(-1, size + 2 * GUARD, flags=mmap.MAP_PRIVATE)
+    address = _reserve(size + 2 * GUARD)
+    libc.mprotect(address + GUARD, size, mmap.PROT_READ | mmap.PROT_WRITE)
+    return shared.Pages.from_address(address)
 
 
 class Arena:
@@ -44,8 +73,7 @@ class Arena:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        window = shared.window
-        self.map: Any = window.pages(size, GUARD) if window else mmap.mmap(-1, size + 2 * GUARD, flags=mmap.MAP_PRIVATE)
+        self.map: Any = _pages(size)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.map)) + GUARD
         self.pages = slice(GUARD, GUARD + size)
         #: Where a kernel's faults are charged to it.
@@ -143,7 +171,7 @@ def _store(slot: int) -> tuple[int, Arena]:
 def _window(slot: int, bits: int) -> np.ndarray:
     """Address space for a span below 2**bits, between its guards."""
     size = (1 << bits) + 2 * WRAP_GUARD
-    return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(_map(0, size, _UNMAPPED)))
+    return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(_reserve(size)))
 
 
 def _map(address: int, length: int, flags: int, file: int = -1, offset: int = 0) -> int:

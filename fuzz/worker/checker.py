@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from stridefuzz.backends import watchdog
 from stridefuzz.backends.base import Backend
 from stridefuzz.backends.builds import Builds
+from stridefuzz.backends.memory.arenas import use_fixed_addresses
+from stridefuzz.backends.memory.host import forget_arenas
 from stridefuzz.backends.watchdog import BUILD, BYTES, FILES_CLOSED, INDEX, OURS, RUN, RUNS
 from stridefuzz.draw.neighbours import last_choices
 from stridefuzz.oracles.blame.base import verdict_on
@@ -101,6 +103,9 @@ class Checker:
     def detach(self) -> None:
         """In a child of the worker: lets go of all through which the worker's parent hears of the worker."""
         watchdog.detach()
+        # A kernel may compare the addresses of two buffers, and a search must not depend on the worker's earlier cases.
+        use_fixed_addresses()
+        forget_arenas()
         nowhere = os.open(os.devnull, os.O_RDWR)
         for descriptor in (1, 2, *self._descriptors):
             os.dup2(nowhere, descriptor)

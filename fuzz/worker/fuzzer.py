@@ -43,7 +43,7 @@ class Fuzzer:
         progress = self._reporter.begin(request.start, request.extents)
         heap.keep_all_blocks()
         while progress.stop < request.stop:
-            found = self._stretch_at(progress.stop, sequence, request)
+            found = self._stretch_in(range(progress.stop, progress.stop + 1), sequence, request)
             if found and found[1].start == progress.stop > request.start and request.deadline < inf:
                 # Time may run out while the search is built, and the cases so far must not be lost with it.
                 break
@@ -57,6 +57,9 @@ class Fuzzer:
                         break
                     continue
             batch_stop = min(sequence.batch(progress.stop).stop, request.stop)
+            if not found and (ahead := self._stretch_in(range(progress.stop, batch_stop), sequence, request)):
+                # Where a batch holds the start of a stretch, its cases must not take the place of the guided ones.
+                batch_stop = ahead[1].start
             self._prepare(sequence, request.seed, range(progress.stop, batch_stop), request.thinning)
             deadline = min(deadline, monotonic() + request.seconds)
             if not self._run(self._shapes, batch_stop, deadline, request.thinning):
@@ -76,13 +79,13 @@ class Fuzzer:
         reporter.uncompared(CUT_SHORT)
         return reporter.end()
 
-    def _stretch_at(self, index: int, sequence: Sequence, request: Fuzz | Redraw) -> tuple[Stretch, range] | None:
+    def _stretch_in(self, cases: range, sequence: Sequence, request: Fuzz | Redraw) -> tuple[Stretch, range] | None:
         is_guided = self._is_guided and request.guidance.is_on
-        return guided(range(index, index + 1), sequence.per_batch) if is_guided else None
+        return guided(cases, sequence.per_batch) if is_guided else None
 
     def _scout_at(self, index: int, sequence: Sequence, request: Fuzz | Redraw) -> Scout | None:
         """That of the stretch, if this case may be a guided one."""
-        if not (found := self._stretch_at(index, sequence, request)):
+        if not (found := self._stretch_in(range(index, index + 1), sequence, request)):
             return None
         stretch, room = found
         if self._scouted != (request.seed, room):

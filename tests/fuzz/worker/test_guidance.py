@@ -6,6 +6,7 @@ import pytest
 from inprocess import checker, fuzzed
 
 import stridefuzz as sf
+from stridefuzz.backends.memory import host
 from stridefuzz.draw.shrink import Shrinker
 from stridefuzz.report.reach import Reach
 from stridefuzz.worker.fuzzer import Fuzzer
@@ -90,7 +91,8 @@ def test_guidance_keeps_to_the_values_that_the_draw_function_allows(source):
     assert not failures(target, 1280)
 
 
-def test_the_same_cases_run_however_they_are_split_among_workers(source):
+@pytest.mark.parametrize("shapes", [8, 1], ids=["few variants", "many variants"])
+def test_the_same_cases_run_however_they_are_split_among_workers(source, shapes):
     def cases_of(*parts):
         seen = set()
 
@@ -99,6 +101,7 @@ def test_the_same_cases_run_however_they_are_split_among_workers(source):
             marked(src, dst, n)
 
         target = sf.kernel(sf.C(source, "magic"), line)(reference)
+        target.generator.shapes = shapes
         for start, stop in parts:
             assert Fuzzer(checker(target)).fuzz(Fuzz(5, start, stop, inf, inf)).stop == stop
         return seen
@@ -108,6 +111,33 @@ def test_the_same_cases_run_however_they_are_split_among_workers(source):
     assert any(np.array([123456, -654321], "i4").tobytes() in each for each in whole)
 
 
+@pytest.mark.slow
+def test_a_search_does_not_depend_on_where_the_worker_has_put_its_buffers(tmp_path, monkeypatch):
+    (file := tmp_path / "k.c").write_text(
+        "void move(const int *src, int *dst, int n) {\n"
+        "    int magic = (long)dst < (long)src ? 77777 : 88888;\n"
+        "    for (int i = 0; i < n; i++) if (src[i] == magic) dst[i] = magic; else dst[i] = src[i];\n"
+        "}\n"
+    )
+
+    arenas = [host.Arena(8192), host.Arena(8192)]
+
+    def cases_after(slots):
+        host.forget_arenas()
+        with monkeypatch.context() as patch:
+            for slot, arena in zip(slots, arenas, strict=True):
+                patch.setattr(host, "Arena", lambda size, arena=arena: arena)
+                host._small_arena(slot, arena.size)
+        seen = []
+        target = sf.kernel(sf.C(file, "move"), line)(
+            lambda src, dst, n: seen.append(src.tobytes()) or copy(src, dst, n)
+        )
+        Fuzzer(checker(target)).fuzz(Fuzz(5, 32, 64, inf, inf))
+        return seen
+
+    assert cases_after((0, 1)) == cases_after((1, 0))
+
+
 def test_the_lines_and_branches_that_never_ran_are_named(source):
     reach = Reach(
         dict(pair for report in fuzzed(sf.kernel(sf.C(source, "magic"), line)(marked), 256) for pair in report.reach)
@@ -115,6 +145,25 @@ def test_the_lines_and_branches_that_never_ran_are_named(source):
     assert {number for _, number in reach.never_ran} - {4, 5} == {6, 15}
     assert [number for _, number in reach.one_way] == [14]
     assert {number for _, number in reach.lines} - {4, 5, 8, 9} == {6, 10, 11, 12, 13, 14, 15}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.needs("clang"))])
+def test_a_function_in_a_table_counts_only_for_kernels_that_use_the_table(tmp_path, compiler, monkeypatch):
+    monkeypatch.setenv("CC", compiler)
+    (file := tmp_path / "k.c").write_text(
+        "static int one(int x) { return x; }\n"
+        "static int two(int x) { return 2 * x; }\n"
+        "static int three(int x) { return 3 * x; }\n"
+        "int (*others[])(int) = {three};\n"
+        "void k(const int *src, int *dst, int n) {\n"
+        "    int (*const own[])(int) = {one, two, two, two};\n"
+        "    for (int i = 0; i < n; i++) dst[i] = own[n / 999](src[i]);\n"
+        "}\n"
+    )
+    reports = fuzzed(sf.kernel(sf.C(file, "k"), line)(copy), 16)
+    reach = Reach(dict(pair for report in reports for pair in report.reach))
+    assert {number: has_run for (_, number), has_run in reach.lines.items() if number < 4} == {1: True, 2: False}
 
 
 @pytest.mark.slow
@@ -133,10 +182,12 @@ def test_a_run_reports_coverage_and_keeps_what_reached_new_code(cli, tmp_path):
     kept.write_text("\ufeff" + kept.read_text().replace("\n", "\r\n"))
     # A search that has no time gets to the magic words only from what was kept.
     (tmp_path / "sitecustomize.py").write_text(
-        "import stridefuzz.draw.stretches as s\ns._STRETCHES = (s.Stretch(32, 0, 0.001, 1),)\n"
+        "import stridefuzz.draw.stretches as s\ns._STRETCHES = (s.Stretch(32, 0, 0, 1),)\n"
     )
     for keep, has_run in ((["--keep", "kept"], True), ([], False)):
-        again = cli("run", "t.py::right", "--cases", 100, "--json", *keep, env={"PYTHONPATH": str(tmp_path)})
+        again = cli(
+            "run", "t.py::right", "--cases", 100, "--seed", 2, "--json", *keep, env={"PYTHONPATH": str(tmp_path)}
+        )
         assert ("k.c:13" not in again.json["targets"][0]["kernel_coverage"]["never_ran"]) == has_run
     kept.write_text("sf2_cut\n")
     refused = cli("run", "t.py::right", "--keep", "kept")
