@@ -9,6 +9,7 @@ from stridefuzz.oracles.judge.elements import output_mask
 from stridefuzz.oracles.meaning.numbers import is_nan
 
 _NOTHING_WRITTEN = "the reference writes no output and returns nothing; write into the outputs, as in `dst[:] = src`"
+_EMPTY = "the outputs have no elements"
 _UNSPECIFIED = "every output is unspecified"
 _ALL_NAN = "every expected result is NaN, which a wrong kernel gives too; narrow the inputs with values="
 
@@ -33,7 +34,18 @@ def why_nothing_is_compared(expectation: Expectation) -> str:
             return ""
         else:
             why = _ALL_NAN
-    return _ALL_NAN if returned else why
+    if returned:
+        return _ALL_NAN
+    outputs = [image for image in expectation.images.values() if image.outputs is not None]
+    return _EMPTY if outputs and not any(map(_has_elements, outputs)) else why
+
+
+def _has_elements(image: Image) -> bool:
+    """Also if the reference writes none of them."""
+    elements = image.outputs if image.elements is None else image.elements
+    if isinstance(elements, np.ndarray):
+        return elements.size > 0
+    return bool(range(len(image.expected) * 8 // image.dtype.bits)[elements or slice(0)])
 
 
 def _starts_with_nan(image: Image) -> bool:

@@ -74,6 +74,7 @@ def refusable(draw):
     [
         (nothing, nothing, terms, "the reference writes no output"),
         (nothing, lambda x: x.copy().fill(0), lambda draw: draw.inout("u8", 9), "the reference writes no output"),
+        (nothing, nothing, lambda draw: draw.output("u8", 0), "the outputs have no elements"),
         (nan, nan, terms, "every expected result is NaN"),
         (nothing, unspecified, terms, "every output is unspecified"),
         (refuses, total, refusable, "every case was refused"),

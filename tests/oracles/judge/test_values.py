@@ -105,7 +105,10 @@ def test_a_case_compares_something_if_one_result_could_be_wrong():
 
 def test_a_case_that_compares_nothing_says_why():
     first = np.array([True, False])
-    for why in (lack(), lack(1, start=floats(1)), lack(1, outputs=None)):
+    for why in (lack(), lack(1, outputs=np.array([], int), start=floats(1))):
+        assert "no elements" in why
+    unwritten = lack(1, outputs=slice(0), elements=slice(None), start=floats(1))
+    for why in (unwritten, lack(1, start=floats(1)), lack(1, outputs=None)):
         assert "writes no output" in why
     for why in (lack(1, 2, unjudged=first | True), lack(1, 2, unjudged=first, outputs=slice(1))):
         assert "unspecified" in why
