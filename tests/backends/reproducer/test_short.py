@@ -18,7 +18,6 @@ from stridefuzz.targets.registry import load_backend
 
 pytestmark = pytest.mark.slow
 needs = pytest.mark.needs
-MANY = int(os.environ.get("MANY", 1))
 
 
 def run(folder, files, command="sh repro.sh"):
@@ -51,9 +50,9 @@ def test_it_passes_where_the_compiler_is_right(name, count, tmp_path, monkeypatc
     scripts = filter(None, (check.backend.short_reproducer(*each, Kind.MISMATCH) for each in passing(check, 300)))
     statuses = [
         (done := run(tmp_path, files)).returncode and (files, done.stdout, done.stderr)
-        for files in islice(scripts, count * MANY)
+        for files in islice(scripts, count)
     ]
-    assert statuses == [0] * count * MANY
+    assert statuses == [0] * count
 
 
 @needs("iree")
