@@ -30,6 +30,10 @@ int sf_call(void (*entry)(void *), void *arguments);
 
 static struct search *search;
 
+/* In seconds. A call that blocks, or loops in code that is not traced, takes no steps, so only the clock can end it. */
+enum { BLOCKED = 3 };
+static volatile time_t call_started;
+
 static u64 below(u64 bound)
 {
     u64 x = search->dice += 0x9e3779b97f4a7c15;
@@ -168,6 +172,7 @@ static u32 run(int is_changed)
         memcpy(input->address, input->data, input->count * (input->width ?: 1));
     begin_trace(below(3) ? below(2) ? below(4) : any_length(1 << 12) : ~0u);
     sf_trace.most_steps = sf_trace.steps + search->most_steps;
+    call_started = time(0);
     int logged = sf_call(search->entry, search->arguments);
     sf_trace.most_steps = -1;
     if (!is_changed) {
@@ -184,15 +189,28 @@ static u32 run(int is_changed)
 u64 sf_search(struct search *given, u32 first, u32 stop)
 {
     u64 found = 0;
+    call_started = time(0), alarm(BLOCKED + 1);
     for (search = given; first < stop && !found; first++)
         found = run(first % 16);
+    alarm(0);
     return found << 32 | (first - 1);
 }
 
 /* A kernel that ends the process has failed too. */
 static void on_exit_of_kernel(void) { news |= FAILURE, sf_leave(); }
 
-void sf_begin_search(void) { atexit(on_exit_of_kernel); }
+static void on_alarm(int number)
+{
+    if (time(0) - call_started >= BLOCKED)
+        news |= ENDLESS, sf_leave();
+    alarm(BLOCKED);
+}
+
+void sf_begin_search(void)
+{
+    atexit(on_exit_of_kernel);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_NODEFER | SA_RESTART}, 0);
+}
 
 /* The constructors of a traced library run outside any search. */
 static __attribute__((constructor)) void allow_all_steps(void) { sf_trace.most_steps = -1; }

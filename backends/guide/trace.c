@@ -4,9 +4,12 @@
  * gcc and clang call the hooks at the end of this file, given -fsanitize-coverage=trace-pc,trace-cmp, and the PTX
  * engine calls the two functions behind them. The library is this file and then mutate.c.
  */
+#include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 typedef uint8_t u8;
 typedef uint32_t u32;

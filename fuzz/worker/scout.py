@@ -121,6 +121,7 @@ def _search(
     """What is found early must not take all the room, so some of it waits for the end."""
     guide = Guide(checker.target.generator, seed, stretch, checker.traced)
     starts, waiting, reaching, sent = [first, *_admitted(checker, kept or [], first[0])], list[Lead](), list[Lead](), 0
+    has_hung = False
     for lead, news in guide.search(starts):
         share = log(2 + guide.seconds / _MOMENT) / log(2 + stretch.most / _MOMENT)
         if news & (News.EDGE | News.EQUAL):
@@ -132,13 +133,13 @@ def _search(
             sent += 1
         elif news & ~News.CLOSER:
             waiting.insert(len(waiting) if news & (News.EDGE | News.EQUAL) else 0, lead)
-        if sent == room - 1 or news & News.ENDLESS:
+        if (has_hung := bool(news & News.ENDLESS)) or sent == room - 1:
             break
     # With a place to spare, the worker always comes to the end.
     others = [lead for lead in reversed(waiting) if lead.is_changed or lead.is_steered]
-    for lead, _ in zip(
-        [*others, *guide.variations(room - 1 - sent - len(others))], range(room - 1 - sent), strict=False
-    ):
+    # A call that was cut short may still hold a lock.
+    variations = () if has_hung else guide.variations(room - 1 - sent - len(others))
+    for lead in [*others, *variations][: room - 1 - sent]:
         yield _drawn(lead)
     if kept is not None:
         yield Kept(guide.tracer.edges, [lead.written_out() for lead in reaching[-_MOST_KEPT:]])

@@ -204,6 +204,15 @@ def test_a_guided_case_that_ends_the_worker_is_one_shrunk_finding(cli, tmp_path)
     assert cli("repro", "t.py::leaves", finding["seed"]).returncode == 1
 
 
+@pytest.mark.slow
+def test_data_on_which_a_kernel_blocks_in_the_search_is_a_finding(cli, tmp_path):
+    blocking = SOURCE.replace("exit(0)", "for (;;) pause()").replace("stdlib.h", "unistd.h")
+    (tmp_path / "k.c").write_text(blocking)
+    (tmp_path / "t.py").write_text(TARGETS)
+    run = cli("run", "t.py::leaves", "--cases", 48, "--seed", 1, "-j", 1, "--timeout", "0.1s", "--json")
+    assert [finding["kind"] for finding in run.json["findings"]] == ["hang"]
+
+
 CUDA = """
 __global__ void magic(const int *src, int *dst, int n)
 {
