@@ -1,4 +1,7 @@
-"""pip install 'numba-cuda[cu13]' && stridefuzz run examples/numba_ptx/target.py"""
+"""pip install 'numba-cuda[cu13]' 'numpy<2.5' && stridefuzz run examples/numba_ptx/target.py
+
+numba-cuda 0.30 uses `numpy.row_stack`, which numpy 2.5 lacks.
+"""
 
 import os
 from pathlib import Path
