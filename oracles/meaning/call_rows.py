@@ -124,7 +124,10 @@ class _Output:
     ) -> tuple[np.ndarray | None, np.ndarray, Leniency]:
         """What it starts with, unless that is known, and must end as; given what two runs of the reference left."""
         dtype, tolerance, written, prefill = self.dtype, self._image.tolerance, self._declared, None
-        if self._role == "output":
+        if self._role == "inout":
+            written = np.zeros_like(written)
+            written[self._image.outputs] = True
+        elif self._role == "output":
             if not self.is_whole:
                 written = written & (left == again)
                 left = np.where(written, left, self._start)

@@ -128,6 +128,17 @@ def test_an_array_of_the_draw_function_that_is_changed_in_place_starts_anew_each
     assert_fails_as_it_does_case_by_case(sf.kernel(sf.Python(kernel), shuffled)(lambda x: x.sort()))
 
 
+def test_a_tolerance_holds_only_for_the_part_of_a_buffer_that_is_passed():
+    def first_half(draw):
+        return draw.input("u8", 1), draw.inout("f32", 8, values=(1, 2), ulps=2)[:4]
+
+    def kernel(key, x):
+        if key[0] % 4 == 1:
+            np.lib.stride_tricks.as_strided(x, (5,)).view("u4")[4] ^= 1
+
+    assert_fails_as_it_does_case_by_case(sf.kernel(sf.Python(kernel), first_half)(lambda key, x: None))
+
+
 def test_the_sign_of_a_returned_zero_counts():
     def floats(draw):
         draw.returns("f32")
