@@ -10,6 +10,7 @@ int (*sf_grant_overtime)(void);
 const struct sf_rules *sf_running;
 
 static int64_t checked_call;
+static int delays;
 
 static void announce(const struct sf_stray *stray) {}
 static int is_checking(void) { return checked_call == sf_calls; }
@@ -17,7 +18,6 @@ static int is_checking(void) { return checked_call == sf_calls; }
 static int on_timeout(uintptr_t pc)
 {
     /* Python must not run in the middle of malloc. A call that stays out of its own code so long is waiting. */
-    static int delays;
     if (!is_in_image(pc) && delays++ < 30) {
         sf_alarm(500);
         return 1;
@@ -37,4 +37,7 @@ void sf_checked_call(struct sf_rules *given)
     is_unfinished = 1, checked_call = sf_calls, thrown_from = sf_last_frames, sf_on_timeout = on_timeout;
     given->invoke(given->areas + given->count);
     is_unfinished = checked_call = 0, sf_on_timeout = 0;
+    /* The alarm would wake the next call from a sleep that is a hang. */
+    if (delays)
+        delays = 0, sf_alarm(0);
 }

@@ -17,6 +17,10 @@ def test_a_kernel_hangs_if_the_users_own_build_does_too(scenarios):
     assert kernel.verdict("hangs", by=0) is None
 
 
+def test_asking_for_overtime_wakes_no_later_call_from_its_sleep(scenarios):
+    assert scenarios("slow.c").verdict("sleeps").kind == "hang"
+
+
 def test_checks_that_never_finish_are_neither_a_hang_nor_a_pass(scenarios):
     with pytest.raises(Untested, match="returns in time when built with your flags"):
         scenarios("slow.c").verdict("endless_unoptimised")

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "cases.h"
 
@@ -41,6 +42,7 @@ void f(const char *src, char *dst, int which, int by)
     default:
     CASE(slow) be_slow(); put(stage + 31 + by, src[31]);
     CASE(hangs) if (by) time_out();
+    CASE(sleeps) if (UNOPTIMISED) raise(SIGALRM); else if (!usleep(20000)) time_out();
     CASE(endless_unoptimised) be_slow(); if (UNOPTIMISED) { for (clock_t end = clock() + 20000; clock() < end;); time_out(); }
     }
     memcpy(dst, stage, 32);
