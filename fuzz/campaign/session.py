@@ -23,7 +23,7 @@ from stridefuzz.campaign.tally import Tally
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError, Untested, unknown
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.store.corpus import is_for, open_entries
-from stridefuzz.store.files import FOLDER_FORMAT
+from stridefuzz.store.files import FOLDER_FORMAT, require_writable
 from stridefuzz.store.finding import Finding
 from stridefuzz.store.kept import read_kept, write_kept
 from stridefuzz.store.record import Record, Settings
@@ -80,10 +80,11 @@ class Session:
         self.signal: int | None = None
         self._errors: list[StridefuzzError] = []
         self._entries = open_entries(Path(settings.corpus), self._errors) if settings.corpus else []
+        if folder := Path(settings.keep) if settings.keep else None:
+            require_writable(folder, folder)
+        self._kept = {launch.spec: read_kept(folder, launch.spec.stored) for launch in launches} if folder else {}
         self._run = resumed or Run.create(out, _new_record(settings))
         self._tallies = [Tally(launch.spec, self._run.record.id) for launch in launches]
-        folder = Path(settings.keep) if settings.keep else None
-        self._kept = {launch.spec: read_kept(folder, launch.spec.stored) for launch in launches} if folder else {}
         if resumed:
             restore(resumed, self._tallies, self._errors)
 

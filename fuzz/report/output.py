@@ -1,7 +1,6 @@
 """Delivers results in every form that was asked for."""
 
 import importlib
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.file import encode
 from stridefuzz.report import summary
 from stridefuzz.report.terminal import echo, printable
-from stridefuzz.store.files import write_atomically, writing_to
+from stridefuzz.store.files import require_writable, write_atomically, writing_to
 
 
 def write_reports(results: Results, files: Mapping[str, Path | None]) -> None:
@@ -27,12 +26,9 @@ def write_reports(results: Results, files: Mapping[str, Path | None]) -> None:
 class Output:
     def __init__(self, files: Mapping[str, Path | None], *, as_json: bool, verbose: bool) -> None:
         self._files, self._as_json, self._verbose = files, as_json, verbose
-        # Better now than after a night's run.
         for path in files.values():
             if path and not path.exists():
-                with writing_to(path):
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    tempfile.TemporaryFile(dir=path.parent).close()
+                require_writable(path.parent, path)
 
     def deliver(self, results: Results, seconds: float) -> int:
         """Returns the exit status."""

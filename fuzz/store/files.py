@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -34,6 +35,13 @@ def writing_to(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise BadInput(f"cannot write to {folder}: {error.strerror or error}") from None
+
+
+def require_writable(folder: Path, named: Path) -> None:
+    """Better now than after a night's run. An error says `named`."""
+    with writing_to(named):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
 
 
 def write_together(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -194,6 +194,13 @@ def test_a_run_reports_coverage_and_keeps_what_reached_new_code(cli, tmp_path):
     assert refused.returncode == 2 and f"{kept.name}:1" in refused.stderr
 
 
+def test_a_folder_that_cannot_keep_inputs_is_refused_before_the_run(cli, tmp_path):
+    (tmp_path / "file").touch()
+    refused = cli("run", "c", "--cases", 1, "--keep", "file/kept")
+    assert refused.returncode == 2 and "cannot write to file/kept" in refused.stderr
+    assert "fuzzing" not in refused.stderr
+
+
 @pytest.mark.slow
 def test_a_guided_case_that_ends_the_worker_is_one_shrunk_finding(cli, tmp_path):
     (tmp_path / "k.c").write_text(SOURCE)
