@@ -13,7 +13,7 @@ from stridefuzz.oracles.case.exchange import Expectation, Returned
 from stridefuzz.oracles.case.holes import pieces
 from stridefuzz.oracles.case.model import Case
 
-_MOST_SPANS = 16
+_MOST_SPANS, _SECONDS = 16, 60
 
 
 def comment(text: str) -> str:
@@ -105,7 +105,7 @@ def _placed_call(case: Case, expectation: Expectation, call: str, arrays: Arrays
         *(_buffer(case, expectation, *placed, arrays) + "\n" for placed in case.placed()),
         *(f"unsigned char *{buffer.name}_at = place(&{buffer.name}_buffer);" for buffer in case.buffers),
         *pointing(case, "{}_at"),
-        "watch_signals();",
+        f"watch_signals({expectation.limits[1] if expectation.limits else _SECONDS});",
         call,
     ]
 

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { GUARD = 16 << 20, SECONDS = 60 };
+enum { GUARD = 16 << 20 };
 
 /* The elements from `start` up to `stop` may hold any bit pattern from `low` to `high`. A list ends with {0}. */
 struct span {
@@ -83,12 +83,12 @@ static void on_signal(int number)
     _exit(1);
 }
 
-static void watch_signals(void)
+static void watch_signals(int seconds)
 {
     static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGILL, SIGTRAP, SIGALRM};
     for (unsigned i = 0; i < sizeof numbers / sizeof *numbers; i++)
         signal(numbers[i], on_signal);
-    alarm(SECONDS);
+    alarm(seconds);
 }
 
 static unsigned char poison(const struct buffer *buffer, long at) { return 1 + (at * 37 + buffer->slot * 101) % 251; }

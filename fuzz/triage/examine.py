@@ -1,7 +1,7 @@
 """Confirms, shrinks and documents one finding. Past its deadline, each raises `Stopped`."""
 
 import contextlib
-from math import inf
+from math import ceil, inf
 from time import monotonic
 
 from msgspec.structs import replace
@@ -69,7 +69,8 @@ def document(finding: Finding, worker: Worker, deadline: float = inf) -> None:
     is_huge = case.nbytes > _HUGE_DATA
     try:
         if not (is_huge and _shorten_data(finding, worker, deadline)):
-            finding.documents = worker.ask(messages.Document(case), deadline=deadline)
+            limits = _limits(case, worker) if finding.verdict.kind == Kind.HANG else None
+            finding.documents = worker.ask(messages.Document(case, limits=limits), deadline=deadline)
     except Death as death:
         remark = f"there is no standalone reproducer, since writing it ended the worker:\n{death.ending.log}"
         finding.documents = messages.Documented(remarks=[remark])
@@ -82,6 +83,12 @@ def document(finding: Finding, worker: Worker, deadline: float = inf) -> None:
     if finding.entry and sum(map(len, finding.documents.carried.values())) > _MOST_IN_A_RECORD:
         remarks = [*finding.documents.remarks, f"for its reproducer, run: stridefuzz export {finding.entry.path}"]
         finding.documents = messages.Documented(versions=finding.documents.versions, remarks=remarks)
+
+
+def _limits(case: Case, worker: Worker) -> tuple[int, int]:
+    """The seconds that a replay gives a build and a run."""
+    run = (worker.launch.timeout or worker.opened.timeout) * (1 + (case.nbytes >> 20))
+    return ceil(PATIENCE * worker.opened.build_timeout), ceil(PATIENCE * run)
 
 
 def _shorten_data(finding: Finding, worker: Worker, deadline: float) -> bool:

@@ -16,7 +16,7 @@ from stridefuzz.worker.messages import Document, Documented
 
 
 def document(checker: Checker, request: Document) -> Documented:
-    case, expectation = request.case, checker.expect(request.case)
+    case, expectation = request.case, replace(checker.expect(request.case), limits=request.limits)
     backend = checker.backends[expectation.is_of_reference]
     if request.short_for:
         files = backend.short_reproducer(case, expectation, request.short_for)

@@ -225,6 +225,8 @@ class Document(Message):
     case: Case
     #: Asks for the short reproducer of a bug of this kind.
     short_for: Kind | None = None
+    #: As in an `Expectation`.
+    limits: tuple[int, int] | None = None
 
 
 class Documented(Message):

@@ -110,6 +110,8 @@ class Expectation(Struct):
     is_of_reference: bool = False
     #: Only for a reproducer: those of `Case.earlier`, in order, with None for the case itself.
     earlier: tuple["Expectation | None", ...] = ()
+    #: Only for the reproducer of a hang, which may be mere slowness: the seconds that a build and a run may take.
+    limits: tuple[int, int] | None = None
 
     def setup(self, poison: int = 0, *, wide: bool = False) -> "Setup":
         return Setup(self.initial, poison, wide, self.is_of_reference)

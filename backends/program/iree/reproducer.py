@@ -100,7 +100,11 @@ def reproducer(case: Case, expectation: Expectation, module: Module, ports: Port
     names = [name for name, _ in results]
     arguments += [(name, None) for name in names if in_place]
     body = _BODY.format(
-        compile=module.compile, run=commands.on_files, lacks=LACKS.pattern, results=names, seconds=_SECONDS
+        compile=module.compile,
+        run=commands.on_files,
+        lacks=LACKS.pattern,
+        results=names,
+        seconds=min(_SECONDS, max(expectation.limits or [_SECONDS])),
     )
     return {
         "repro.mlir": commands.with_head(compares=short.is_enough(case, expectation, Kind.MISMATCH)),

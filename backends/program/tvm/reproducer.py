@@ -78,7 +78,7 @@ def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -
     ]
     body = build + _RUN.format(inputs=ports[:count], results=ports[count:])
     return {
-        **python_script(case, expectation, _HEADING, body, seconds=_SECONDS),
+        **python_script(case, expectation, _HEADING, body, seconds=max(expectation.limits or [_SECONDS])),
         "memory.py": _MEMORY,
         "repro.sh": _SCRIPT,
     }

@@ -236,6 +236,17 @@ def test_an_entry_of_the_corpus(entry, words, most_lines, cli, elsewhere):
         assert len(program.splitlines()) <= most_lines and program in issue
 
 
+@slow
+@needs("cc")
+def test_a_slow_kernel_gets_the_time_that_a_replay_gives_it(first_finding, cli, elsewhere, tmp_path):
+    write(tmp_path, in_c("sleep(20)", "lambda draw: line(draw, 1, 1, align=4096)", "#include <unistd.h>"))
+    (tmp_path / "pyproject.toml").touch()
+    path = first_finding("t.py", "--timeout", "0.1")["path"]
+    assert cli("export", path, "--out", "export", "--timeout", "0.1").returncode == 0
+    _, status, output = elsewhere()
+    assert status == 1 and "the kernel did not return" in output, output
+
+
 @needs("cc")
 def test_a_finding_whose_project_is_gone_exports_its_own_reproducer(night, quick):
     for file in (*night.glob("*.py"), *night.glob("*.c")):
