@@ -3,7 +3,7 @@
 import re
 import subprocess
 import tempfile
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -16,6 +16,9 @@ from stridefuzz.oracles.case.errors import Untested
 _JUMP = re.compile(r"(?:j(?!al)\w*|b|b\.\w+|[ct]bn?z|b(?:eq|ne|[lg][te])[uz]?)\s+(?:[^\s,]+, ?)*([0-9a-f]+) <")
 _COMPUTED_JUMP = re.compile(r"(?:notrack )?jmpq?\s+\*|[bj]r\s")
 _ENDS_FLOW = re.compile(r"(?:notrack )?(?:jmpq?|[bj]r?|retq?|ud2)\b(?!\.)")
+# What marks.py adds is left out, so that it makes no block of its own. It turns a branch into one over a jump.
+_MARK = re.compile(r"^ *[0-9a-f]+:\tmovb +\$0x1,0x[0-9a-f]+\(%rip\).*\n", re.M)
+_MARKED_BRANCH = re.compile(rf"(:\tj(?!mp)\w+ +).*\n{_MARK.pattern}.*:\tjmpq? +(.*\n)(?={_MARK.pattern})", re.M)
 _MACHINES = {"x86_64": "i386:x86-64", "aarch64": "aarch64", "riscv64": "riscv:rv64"}
 
 
@@ -64,11 +67,11 @@ class Disassembly:
     def __init__(self, library: Path, start: int, stop: int) -> None:
         bounds = f"--start-address={start}", f"--stop-address={stop}"
         listing = _binutils("objdump", library, "-d", "--no-show-raw-insn", *bounds)
-        found = re.findall(r"^ *([0-9a-f]+):\t(.*)", listing, re.M)
+        found = re.findall(r"^ *([0-9a-f]+):\t(.*)", _MARK.sub("", _MARKED_BRANCH.sub(r"\1\2", listing)), re.M)
         self._offsets, self._texts = [int(offset, 16) for offset, _ in found], [text for _, text in found]
         self.lines = lines_at(library, self._offsets)
         targets = ((at, int(jump[1], 16)) for at, text in enumerate(self._texts) if (jump := _JUMP.match(text)))
-        self._jumps = {at: self.position(target) for at, target in targets if start <= target < stop}
+        self._jumps = {at: bisect_left(self._offsets, target) for at, target in targets if start <= target < stop}
 
     def position(self, offset: int) -> int:
         return bisect_right(self._offsets, offset) - 1
@@ -90,8 +93,7 @@ class Disassembly:
     def _branches(self) -> dict[int, int]:
         """The jumps, less those that skip a check: clang's for a lane that is masked off, and call_checks.py's."""
         lanes = {at for at, target in self._jumps.items() if "<__asan_" in self._texts[target - 1]}
-        # The branch that leads to such a jump comes just before it, with the marks of both its ways between.
-        lanes |= {each for at in lanes for each in range(at - 4, at) if each < self._jumps.get(each, 0) <= at + 1}
+        lanes |= {at - 1 for at in lanes if self._jumps.get(at - 1) == at + 1}
         return {at: target for at, target in self._jumps.items() if at not in lanes}
 
     def _leads_to(self, start: int, end: int) -> bool:
