@@ -7,6 +7,7 @@ import pytest
 from inprocess import checker, drawn_cases
 from msgspec.structs import replace
 
+from stridefuzz.draw.sequence import Sequence
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.knobs import Knobs
@@ -26,8 +27,14 @@ def work(case):
 
 @pytest.fixture(scope="module")
 def cases():
-    """Two of each of some 80 kernels that are not tiles."""
+    """A few of each kernel that is not a tile, among a campaign's first."""
     return [case for case in drawn_cases(TARGET, 6400)[::8] if not isinstance(case.op, Tile)]
+
+
+def campaign():
+    """The first case of each shape, drawn as they are needed."""
+    firsts = (shape.cases[0] for shape in Sequence(TARGET.generator, 0).shapes(0, 200_000))
+    return (case for case in firsts if not isinstance(case.op, Tile))
 
 
 def program_case(dtype, shape, step, values=(), **knobs):
@@ -55,9 +62,9 @@ def test_drawn_casts_are_right_as_compiled(cases):
     assert len(casts) > 10 and [case.describe() for case in casts if runner.check(case).verdict] == []
 
 
-def test_drawn_casts_find_the_interpreters_wrong_fp8_cast(cases, with_stock_triton, on_interpreter):
+def test_drawn_casts_find_the_interpreters_wrong_fp8_cast(with_stock_triton, on_interpreter):
     runner = checker(TARGET)
-    casts = (case for case in cases if work(case) == "cast" and case.buffers[1].dtype.startswith("f8"))
+    casts = (case for case in campaign() if work(case) == "cast" and case.buffers[1].dtype.startswith("f8"))
     case, verdict = next((case, verdict) for case in casts if (verdict := runner.check(case).verdict))
     assert "cast to 8-bit floats" in verdict.key
     done = with_stock_triton(TARGET, case)
@@ -80,8 +87,8 @@ def test_fill_with_nan(dtype, nan, key, on_interpreter):
 
 
 @pytest.mark.parametrize("knobs", [{"style": "descriptor"}, {"columns": 3}, {"unroll": 2}])
-def test_a_stored_case_that_no_kernel_fits_is_bad_input(cases, knobs):
-    case = next(case for case in cases if work(case) == "flat" and case.op.predicate)
+def test_a_stored_case_that_no_kernel_fits_is_bad_input(knobs):
+    case = next(case for case in campaign() if work(case) == "flat" and case.op.predicate)
     with pytest.raises(BadInput):
         checker(TARGET).check(replace(case, knobs=Knobs(knobs)))
 

@@ -17,6 +17,7 @@ from stridefuzz.store.finding import Finding
 from stridefuzz.targets.builtin.c import TARGET
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.triage.groups import Groups
+from stridefuzz.triage.schedule import Schedule
 from stridefuzz.worker.fuzzer import Fuzzer
 from stridefuzz.worker.messages import Drawn, Fuzz, Stall, Thinning
 
@@ -56,12 +57,12 @@ def test_ever_new_failures_are_counted_in_bounded_memory():
     assert sum(len(group.counts) for group in groups.by_key.values()) < 2000
 
 
-def test_only_stalls_of_an_old_bug_thin_a_class():
+def test_an_old_bugs_stalls_thin_its_class_and_a_new_ones_only_cases_just_like_it():
     tally = Tally(TargetSpec("c"))
     tally.add_findings([finding("old"), finding("made of", "slice")])
-    stalls = Stalls(tally, jobs=1)
+    stalls = Stalls(tally, 1, Schedule(tally, inf, 1))
     stalls.record([Stall(key, frozenset({"slice", "pad"}), (key, 4), 5.0) for key in ("old", "made of", "new")])
-    assert stalls.thinning() == Thinning({("old", 4)}, {frozenset({"slice"})})
+    assert stalls.thinning() == Thinning({("old", 4)}, {frozenset({"slice"}), frozenset({"slice", "pad"})})
 
 
 def fuzz(fault, cases, thinned=frozenset()):
