@@ -57,6 +57,7 @@ def render(finding: Finding, standalone: Standalone, note: str = "", link: str =
     planted = f"The fault '{finding.spec.fault}' was planted on purpose." if finding.spec.fault else ""
     caveats = [each for each in finding.caveats if each.startswith(("flaky", "it takes"))]
     passes = "With the versions below, this case passes." if finding.runs and not finding.recurrences else ""
+    said = _block("\n".join(excerpt(standalone.output))) or "It fails with no message."
     before = [
         f"# {_text(title)}",
         *map(_text, filter(None, [passes, "" if title.endswith(note.removesuffix(".")) else note, planted, *caveats])),
@@ -70,7 +71,7 @@ def render(finding: Finding, standalone: Standalone, note: str = "", link: str =
         _EXPECTED[verdict.kind],
         *([] if standalone.is_short else [_block(finding.drawn.case.describe())]),
         "## Got",
-        _block("\n".join(excerpt(standalone.output))) if standalone.shown is Shown.BUG else "",
+        said if standalone.shown is Shown.BUG else "",
         f"{found}, which says:",
         _block("\n".join([*map(str, verdict.symptoms), "", finding.diff])),
         *map(_text, documents.remarks),
