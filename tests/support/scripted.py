@@ -60,7 +60,7 @@ class Workers(Slot):
 
 class _Worker:
     launch = Launch(SPEC)
-    opened = SimpleNamespace(exclusive=False, timeout=1.0, cases_per_batch=1, cases_per_kernel=1)
+    opened = SimpleNamespace(build_timeout=120, exclusive=False, timeout=1.0, cases_per_batch=1, cases_per_kernel=1)
 
     def __init__(self, workers):
         self._workers, self._calls = workers, []
