@@ -25,7 +25,7 @@ def spans_of(case: Case, image: Image) -> dict[str, list[Span]]:
 
 def nans_that_may_differ(image: Image) -> np.ndarray:
     """The outputs at which any NaN will do for the expected one."""
-    is_nan = np.isnan(_values(image.dtype, image.dtype.unpack(image.expected)))
+    is_nan = _are_nans(image.dtype, image.dtype.unpack(image.expected))
     at = np.unique(image.output_offsets()) if is_nan.any() else np.zeros(0, int)
     at = at[is_nan[at]]
     if image.tolerance is not None or not at.size:
@@ -36,12 +36,12 @@ def nans_that_may_differ(image: Image) -> np.ndarray:
 def _also_right(image: Image) -> list[Span]:
     dtype, tolerance, expected = image.dtype, image.tolerance, image.dtype.unpack(image.expected)
     spans = [] if image.unjudged is None else _anything(dtype, np.flatnonzero(image.unjudged))
-    is_output, is_nan = np.zeros(expected.size, bool), np.isnan(_values(dtype, expected))
-    is_output[image.output_offsets()] = True
     if (at := nans_that_may_differ(image)).size:
         spans += [span for nans in _nans(dtype) for span in _joined(at, *nans)]
     if tolerance is not None and tolerance != Tolerance():
-        want = expected[at := np.flatnonzero(is_output & ~is_nan)]
+        is_output = np.zeros(expected.size, bool)
+        is_output[image.output_offsets()] = True
+        want = expected[at := np.flatnonzero(is_output & ~_are_nans(dtype, expected))]
         for found, low, high in _near(dtype, want, lambda got: _is_close(dtype, got, want, tolerance)):
             spans += _joined(at[found], low[found], high[found])
     return sorted(spans)
@@ -86,6 +86,12 @@ def _joined(elements: np.ndarray, low: np.ndarray | int, high: np.ndarray | int)
 def _values(dtype: DType, patterns: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return patterns.view(dtype.numpy).astype(np.float64)
+
+
+def _are_nans(dtype: DType, patterns: np.ndarray) -> np.ndarray:
+    """In their own type, since doubles would take eight bytes for each element of a large buffer."""
+    with np.errstate(invalid="ignore"):
+        return np.isnan(patterns.view(dtype.numpy)) if dtype.is_float else np.zeros(patterns.shape, bool)
 
 
 @cache
