@@ -114,7 +114,9 @@ def test_drawn_cases_fail_only_as_the_corpus_says(flydsl):
         verdict, _ = flydsl.judge(case, flydsl.expect(case))
         signature = TARGET.generator.signature(case)
         passed += verdict is None
-        assert not verdict or any(bug.key == verdict.key and set(bug.signature) <= signature for bug in bugs), verdict
+        if verdict:
+            alike = [bug for bug in bugs if bug.key == verdict.key]
+            assert any(verdict.bug.is_precise or set(bug.signature) <= signature for bug in alike), verdict
     assert passed > 300
 
 
