@@ -292,6 +292,7 @@ def run_reproducer(files, folder):
 
 @pytest.mark.parametrize("wrong", [False, True])
 @pytest.mark.parametrize("target", [pytest.param("iree", marks=iree), pytest.param("tvm", marks=tvm)])
+@pytest.mark.slow
 def test_a_reproducer_fails_only_where_the_result_differs(target, wrong, tmp_path):
     done = reproduce(target, reverse(5, **({"in_place": True} if target == "iree" else {})), tmp_path, wrong)
     assert (done.returncode, "of out0 is" in done.stdout) == (wrong, wrong), done.stderr
@@ -299,6 +300,7 @@ def test_a_reproducer_fails_only_where_the_result_differs(target, wrong, tmp_pat
 
 @pytest.mark.parametrize(("given", "status"), [(0x7FC00001, 0), (0x7F800000, 1)])
 @pytest.mark.parametrize("target", [pytest.param("iree", marks=iree), pytest.param("tvm", marks=tvm)])
+@pytest.mark.slow
 def test_a_reproducer_takes_any_nan_for_a_nan_but_no_infinity(target, given, status, tmp_path):
     case = case_of(Graph((Input("f32", (2,)),), (steps.Cast((0,), "f64"),), (1,)), values=[(0, 0xFFC00000)])
     check = checker(registry.load_backend(target))

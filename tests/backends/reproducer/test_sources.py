@@ -29,8 +29,8 @@ def test_a_path_through_a_folder_that_has_no_copies_still_leads_to_its_file(tmp_
 
 
 def test_a_python_file_takes_its_modules_and_libraries_but_no_settings(tmp_path):
-    main = "import numpy, near\ndef f():\n    from deep.er import g\n    return 'lib/k.so', 'token.json', '.env'\n"
-    taken = {"t.py": main, "near.py": "import os; import far", "far.py": "", "deep/er.py": "", "lib/k.so": ""}
+    main = "import numpy, near\ndef f():\n    from inner.er import g\n    return 'lib/k.so', 'token.json', '.env'\n"
+    taken = {"t.py": main, "near.py": "import os; import far", "far.py": "", "inner/er.py": "", "lib/k.so": ""}
     write(tmp_path, taken | {"token.json": "", ".env": "", "unused.py": ""})
     files, roots = needed_by([tmp_path / "t.py"])
     assert ({str(file.relative_to(tmp_path)) for file in files}, roots) == (set(taken), [tmp_path])

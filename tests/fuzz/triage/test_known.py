@@ -98,6 +98,7 @@ def test_a_corpus_follows_a_changed_draw_function_and_a_moved_file(opened, quick
     assert state(quick) == (0, "still_open")
 
 
+@pytest.mark.slow
 def test_symptoms_that_always_come_together_are_one_finding_and_one_entry(opened, campaign, quick):
     bugs = ("d[n] = 0;", PREFETCH)
     entry = opened("words", *bugs)

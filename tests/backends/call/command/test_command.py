@@ -160,6 +160,7 @@ def test_an_answer_that_stops_halfway_is_an_error_and_no_hang(moody):
         sf.check(moody("stalls", timeout=0.5), cases=4, seed=0)
 
 
+@pytest.mark.slow
 def test_a_hang_is_a_finding_and_frees_the_board_for_its_confirmation(moody):
     def one_size(draw):
         return draw.input("u8", 3, align=4096), draw.output("u8", 3, align=4096), 3
