@@ -39,9 +39,7 @@ def _also_right(image: Image) -> list[Span]:
     if (at := nans_that_may_differ(image)).size:
         spans += [span for nans in _nans(dtype) for span in _joined(at, *nans)]
     if tolerance is not None and tolerance != Tolerance():
-        is_output = np.zeros(expected.size, bool)
-        is_output[image.output_offsets()] = True
-        want = expected[at := np.flatnonzero(is_output & ~_are_nans(dtype, expected))]
+        want = expected[at := np.flatnonzero(image.output_mask(expected.size) & ~_are_nans(dtype, expected))]
         for found, low, high in _near(dtype, want, lambda got: _is_close(dtype, got, want, tolerance)):
             spans += _joined(at[found], low[found], high[found])
     return sorted(spans)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.exchange import Kind, Region
-from stridefuzz.oracles.judge.elements import first_true, held, output_mask, wrong_mask
+from stridefuzz.oracles.judge.elements import first_true, held, wrong_mask
 from stridefuzz.oracles.judge.judge import judge
 from stridefuzz.oracles.judge.strays import stray_bytes
 from stridefuzz.oracles.judge.symptom import Measure, Symptom
@@ -122,7 +122,7 @@ def _went_elsewhere(trial: Trial, region: Region, kind: Kind) -> bool:
         return False
     dtype, width = image.dtype, image.dtype.pattern.itemsize
     wrong, actual = wrong_mask(image, region), held(image, region, region.after)
-    is_output = output_mask(image, wrong.size)
+    is_output = image.output_mask(wrong.size)
     outputs, gaps = first_true(wrong & is_output, _MOST_COMPARED), first_true(wrong > is_output, _MOST_COMPARED)
     if kind == Kind.MISMATCH:
         written = actual[outputs][actual[outputs] != held(image, region, region.before)[outputs]]

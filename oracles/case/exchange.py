@@ -76,6 +76,12 @@ class Image(Struct, dict=True):
     def any_nan(self) -> np.ndarray | None:
         return self.find_any_nan() if self.find_any_nan else None
 
+    def output_mask(self, count: int) -> np.ndarray:
+        mask = np.zeros(count, bool)
+        if self.outputs is not None:
+            mask[self.outputs] = True
+        return mask
+
     def output_offsets(self) -> np.ndarray:
         if isinstance(self.outputs, np.ndarray):
             return self.outputs

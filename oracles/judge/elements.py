@@ -15,13 +15,6 @@ def held(image: Image, region: Region, memory: bytes) -> np.ndarray:
     return image.dtype.unpack(memoryview(memory)[region.start : region.start + len(image.expected)])
 
 
-def output_mask(image: Image, count: int) -> np.ndarray:
-    mask = np.zeros(count, bool)
-    if image.outputs is not None:
-        mask[image.outputs] = True
-    return mask
-
-
 def wrong_mask(image: Image, region: Region) -> np.ndarray:
     """Which elements of the image, outputs or not, hold what they must not."""
     actual, expected = held(image, region, region.after), image.dtype.unpack(image.expected)
@@ -29,7 +22,7 @@ def wrong_mask(image: Image, region: Region) -> np.ndarray:
     if image.unjudged is not None:
         wrong &= ~image.unjudged
     if (image.tolerance is not None or image.find_any_nan) and wrong.any():
-        outputs = output_mask(image, wrong.size)
+        outputs = image.output_mask(wrong.size)
         # Values and ranks take eight bytes each.
         for start in range(0, wrong.size, _CHUNK):
             at = start + np.flatnonzero(wrong[start : start + _CHUNK] & outputs[start : start + _CHUNK])

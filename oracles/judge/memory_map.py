@@ -10,7 +10,7 @@ from msgspec import Struct
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Access, Incident, Outcome, Region
 from stridefuzz.oracles.case.holes import packed
-from stridefuzz.oracles.judge.elements import output_mask, wrong_mask
+from stridefuzz.oracles.judge.elements import wrong_mask
 from stridefuzz.oracles.judge.strays import stray_bytes
 from stridefuzz.oracles.judge.trial import Trial
 
@@ -130,7 +130,7 @@ def _states(trial: Trial, grid: _Grid, accesses: Sequence[Access]) -> np.ndarray
             states[max(first, 0) : max(first + 1, last + 1, 0)] = _STATES.index(state)
     states[stray] = _STATES.index(ByteState.STRAY)
     if image:
-        wrong, outputs = wrong_mask(image, region), output_mask(image, grid.length)
+        wrong, outputs = wrong_mask(image, region), image.output_mask(grid.length)
         unwritten = wrong & _unchanged(grid, region)
         if twin := trial.again(prefill=1).counterpart(grid.position, region):
             unwritten &= _unchanged(grid, twin)

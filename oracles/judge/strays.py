@@ -7,7 +7,7 @@ import numpy as np
 
 from stridefuzz.oracles.case.exchange import Access, Image, Kind, Region
 from stridefuzz.oracles.case.holes import spread
-from stridefuzz.oracles.judge.elements import count, first_true, held, output_mask, wrong_mask
+from stridefuzz.oracles.judge.elements import count, first_true, held, wrong_mask
 from stridefuzz.oracles.judge.symptom import Measure, Symptom
 from stridefuzz.oracles.judge.trial import Trial
 from stridefuzz.oracles.judge.wraps import WRAPPED, Wraps, site_by
@@ -113,7 +113,7 @@ def stray_writes(trial: Trial, position: int) -> Iterator[Symptom]:
         yield symptom(Kind.OVERRUN, written(span, f"past the end of {name} ({length} long){gap}"), span)
     if span := _span(stray, region, 0, size):
         wrong = wrong_mask(image, region)
-        wrong &= ~output_mask(image, wrong.size)
+        wrong &= ~image.output_mask(wrong.size)
         element = int(np.argmax(wrong)) if wrong.any() else span.first * 8 // image.dtype.bits
         seen = image.seen_element(element, region.start)
         if image.is_input:

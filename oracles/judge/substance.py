@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from stridefuzz.oracles.case.exchange import Expectation, Image
-from stridefuzz.oracles.judge.elements import output_mask
 from stridefuzz.oracles.meaning.numbers import is_nan
 
 _NOTHING_WRITTEN = "the reference writes no output and returns nothing; write into the outputs, as in `dst[:] = src`"
@@ -26,7 +25,7 @@ def why_nothing_is_compared(expectation: Expectation) -> str:
         if image.unjudged is None and not (image.dtype.is_float and _starts_with_nan(image)):
             return ""
         expected = image.dtype.unpack(image.expected)
-        judged = output_mask(image, expected.size)
+        judged = image.output_mask(expected.size)
         judged &= True if image.unjudged is None else ~image.unjudged
         if not judged.any():
             why = _UNSPECIFIED

@@ -134,9 +134,8 @@ class CallMeaning(Meaning):
 
     def _computed_nans(self, case: Case[Call], slot: int, image: Image) -> np.ndarray:
         """A NaN that is moved keeps its bits. Which NaN comes out of arithmetic is up to the hardware."""
-        outputs = np.zeros(len(image.expected) * 8 // image.dtype.bits, bool)
-        outputs[image.outputs] = True
-        nans = outputs & np.isnan(values(image.dtype, image.dtype.unpack(image.expected)))
+        expected = image.dtype.unpack(image.expected)
+        nans = image.output_mask(expected.size) & np.isnan(values(image.dtype, expected))
         return nans & ~self._moves_nans(case, slot) if nans.any() else nans
 
     def _moves_nans(self, case: Case[Call], slot: int) -> np.ndarray:

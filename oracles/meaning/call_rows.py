@@ -125,8 +125,7 @@ class _Output:
         """What it starts with, unless that is known, and must end as; given what two runs of the reference left."""
         dtype, tolerance, written, prefill = self.dtype, self._image.tolerance, self._declared, None
         if self._role == "inout":
-            written = np.zeros_like(written)
-            written[self._image.outputs] = True
+            written = self._image.output_mask(written.size)
         elif self._role == "output":
             if not self.is_whole:
                 written = written & (left == again)
