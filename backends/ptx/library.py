@@ -12,8 +12,8 @@ from stridefuzz.backends.toolchain.compiler import support_library
 CORE = Path(__file__).with_name("core")
 _HEADERS = ("host.h", "numbers.h", "warp.h")
 _PARTS = ("state", "order", "races", "areas", "accesses", "copies", "warps", "blocks", "launches")
-_ARITHMETIC = ("-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-lm")
-_FLAGS = ("-march=native", "-ftree-vectorize", "-fno-semantic-interposition", *_ARITHMETIC)
+ARITHMETIC = ("-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-lm")
+_FLAGS = ("-march=native", "-ftree-vectorize", "-fno-semantic-interposition", *ARITHMETIC)
 
 WINDOWS = {"shared": 1 << 60, "local": 2 << 60}
 MOST_SHARED = 227 << 10
@@ -54,6 +54,12 @@ class NativeArea(Structure):
     )
 
 
+class NativeCall(Structure):
+    """An area for each piece of a buffer follows it."""
+
+    _fields_ = (*_words("seed options inverted_reads heartbeat buffer_count"),)
+
+
 class NativeKernel(Structure):
     _fields_ = (
         *_words("code constants register_bytes poisoned_bytes variables variable_count"),
@@ -88,6 +94,11 @@ def headers() -> str:
     return "".join((CORE / name).read_text() for name in _HEADERS)
 
 
+def core_source() -> str:
+    """Less the headers."""
+    return "".join((CORE / f"{part}.c").read_text() for part in _PARTS)
+
+
 def compiled(source: str) -> ctypes.CDLL:
     """For this very processor, whose features are therefore part of the text by which it is cached."""
     return support_library(f"/* {_processor()} */\n{source}", flags=_FLAGS)
@@ -102,7 +113,7 @@ def _processor() -> str:
 @cache
 def core() -> ctypes.CDLL:
     runtime()
-    library = compiled(headers() + "".join((CORE / f"{part}.c").read_text() for part in _PARTS))
+    library = compiled(headers() + core_source())
     library.ptx_allocate.argtypes, library.ptx_allocate.restype = (c_uint64, c_uint64, c_char_p, c_int), c_void_p
     library.ptx_adopt.argtypes, library.ptx_adopt.restype = (c_uint64, c_uint64, c_void_p, c_char_p), c_void_p
     library.ptx_free.argtypes = library.ptx_begin.argtypes = (c_void_p,)

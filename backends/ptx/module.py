@@ -5,8 +5,9 @@ import re
 import struct
 import weakref
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -136,6 +137,7 @@ class PtxKernel:
         self._found: dict[int, tuple[str, str]] = {}
         slots, poisoned, count = assign_slots(routine.steps, effects)
         self._operands, self._code = _encode(routine.steps, effects, slots)
+        self._forms = [(step.opcode, effect.code) for step, effect in zip(routine.steps, effects, strict=True)]
         self._constants = np.repeat(np.array(constants, np.uint64), REGISTER_BYTES // 8)
         self._variables = (NativeArea * len(routine.variables))()
         for area, variable in zip(self._variables, routine.variables, strict=True):
@@ -165,6 +167,15 @@ class PtxKernel:
         """For the next launch. Each is at least as long as its parameter."""
         for (start, size), value in zip(self._places, parameters, strict=True):
             self._parameters[start : start + size] = value[:size]
+
+    def instructions(self) -> Iterator[tuple[str, str, list[int], list[int]]]:
+        """Of each: its opcode, the C that runs it, its operands, and the other fields of the core's `Instruction`."""
+        operands = iter(self._operands)
+        for form, (_, _, *fields) in zip(self._forms, _INSTRUCTION.iter_unpack(self._code), strict=True):
+            yield *form, list(islice(operands, fields[-2])), fields
+
+    def constants(self) -> list[int]:
+        return self._constants[:: REGISTER_BYTES // 8].tolist()
 
     def place_of(self, pc: int) -> tuple[str, str]:
         """The user's line of an instruction, and its site as in an `Access`."""

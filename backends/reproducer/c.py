@@ -1,6 +1,7 @@
 """Standalone C programs that run one call in guarded memory and compare every byte."""
 
 import math
+import os
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +21,12 @@ def comment(text: str) -> str:
     """`text` as C comment lines. Nothing in it can end the comment."""
     safe = text.replace("*/", "* /").replace("\\", "/")
     return "/*\n" + textwrap.indent(safe, " * ", lambda _: True) + "\n */" if "\n" in safe else f"/* {safe} */"
+
+
+def string(text: str) -> str:
+    """`text` as a C literal."""
+    escaped = (f"\\{byte:03o}" if byte in b'"\\?' or not 32 <= byte < 127 else chr(byte) for byte in os.fsencode(text))
+    return f'"{"".join(escaped)}"'
 
 
 class Arrays:

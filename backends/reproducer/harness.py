@@ -197,8 +197,11 @@ def faults_of(call: Callable, buffers: dict[str, GuardedBuffer], may_refuse: boo
     return faults + [fault for buffer in buffers.values() for fault in buffer.faults()]
 
 
-def report(test: Callable[[], list[str]], seconds: int) -> NoReturn:
-    """Exits 1 if `test` finds faults, raises, exits, dies or hangs. It runs in a child, since guard pages kill."""
+def report(test: Callable[[], list[str]], seconds: int, then: str = "") -> NoReturn:
+    """Exits 1 if `test` finds faults, raises, exits, dies or hangs. It runs in a child, since guard pages kill.
+
+    `then` is a shell script for a bug that may show in compiled code alone.
+    """
     status = mmap.mmap(-1, 1)
     status[0] = 1
     if (child := os.fork()) == 0:
@@ -214,6 +217,9 @@ def report(test: Callable[[], list[str]], seconds: int) -> NoReturn:
     if (number := -os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) > 0:
         print(f"no end after {seconds} seconds" if number == signal.SIGALRM else f"died: {signal.strsignal(number)}")
         status[0] = 1
+    if then and status[0] != 1 and "--gpu" not in sys.argv:
+        print("The interpreter does not show the bug, which was found in compiled code.", flush=True)
+        os.execvp("sh", ["sh", beside(then)])
     if status[0] != NOT_RUN:
         print("FAILED" if status[0] else "passed")
     sys.exit(status[0])

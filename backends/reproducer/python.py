@@ -1,5 +1,6 @@
 """Standalone Python scripts that make one call between red zones and compare every byte."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Mapping
 from math import ceil
@@ -91,6 +92,11 @@ def python_script(
         seconds=ceil(seconds),
     )
     return files
+
+
+def ending_with(script: str, then: str) -> str:
+    """The same script, but where it finds no fault it leaves the last word to that shell script, if any."""
+    return re.sub(r'(, then="[\w.]+")?\)\n\Z', f', then="{then}")\n' if then else ")\n", script)
 
 
 def earlier_script(position: int) -> str:

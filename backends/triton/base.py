@@ -45,10 +45,18 @@ class LaunchingBackend(Direct[Op]):
             raise Untested(f"the PTX engine lacks {error}") from None
 
     def reproducer(self, case: Case, expectation: Expectation) -> Files:
-        # Only a finding needs it.
+        # Only a finding needs them.
+        from stridefuzz.backends.triton.quote import Unquotable
         from stridefuzz.backends.triton.reproducer import reproducer
+        from stridefuzz.backends.triton.short import compiling_script
 
         launch = self._launch(case, GuardedMemory(case, Setup(expectation.initial)))
+        try:
+            with suppress(Unsupported):
+                self._device.compile(launch)
+        except DoesNotCompile:
+            with suppress(Unquotable):
+                return compiling_script(launch)
         return {**reproducer(case, expectation, launch, self._permissions(case)), **self._code_of(launch)}
 
     def _code_of(self, launch: TritonLaunch) -> dict[str, str]:

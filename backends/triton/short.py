@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from stridefuzz.backends.base import Files
+from stridefuzz.backends.ptx.library import MOST_SHARED
 from stridefuzz.backends.reproducer import short
 from stridefuzz.backends.triton import front_end
 from stridefuzz.backends.triton.launch import TritonLaunch, TritonTensor
@@ -15,23 +16,34 @@ from stridefuzz.oracles.case.model import Case
 _INTERPRETED = 'import os\n\nos.environ["TRITON_INTERPRET"] = "1"\n\n'
 _ALLOCATOR = 'triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.uint8, device="cuda"))'
 _COMPILE = """\
-source = triton.compiler.ASTSource({name}, {signature}, {constants})
-triton.compile(source, triton.backends.compiler.GPUTarget("cuda", 90, 32), {{"num_warps": {warps}}})
+source = triton.compiler.ASTSource({name}, {source.signature}, {{{constants}}}, {source.attrs})
+compiled = triton.compile(source, triton.backends.compiler.GPUTarget("cuda", 90, 32), {options})
+assert compiled.metadata.shared <= {most_shared}, "it needs more shared memory than an H100 has"
 """
+
+
+def compiling_script(launch: TritonLaunch) -> Files:
+    """For a kernel that does not compile, which the interpreter would run all the same. Raises `Unquotable`."""
+    module, name = Module(), launch.kernel.__name__
+    module.define(name, launch.kernel)
+    source, _ = front_end.source_for(launch, front_end.H100)
+    call = _COMPILE.format(
+        name=name,
+        source=source,
+        constants=", ".join(f"{at}: {expression(value)}" for at, value in source.constants.items()),
+        options={key: value for key, value in launch.values.items() if key not in launch.kernel.arg_names},
+        most_shared=MOST_SHARED,
+    )
+    return short.python_files(f"{module}\n\n{call}", "triton")
 
 
 def short_reproducer(
     case: Case, expectation: Expectation, launch: TritonLaunch, kind: Kind, *, is_compiled: bool
 ) -> Files:
+    if kind == Kind.REFUSED and is_compiled:
+        return compiling_script(launch)
     module, name = Module(), launch.kernel.__name__
     module.define(name, launch.kernel)
-    if kind == Kind.REFUSED and is_compiled:
-        source, _ = front_end.source_for(launch, front_end.H100)
-        constants = ", ".join(f"{at}: {expression(value)}" for at, value in source.constants.items())
-        call = _COMPILE.format(
-            name=name, signature=source.signature, constants=f"{{{constants}}}", warps=launch.values["num_warps"]
-        )
-        return short.python_files(f"{module}\n\n{call}", "triton")
     images = [expectation.images[buffer.name] for buffer in case.buffers]
     if not short.is_enough(case, expectation, kind) or any(image.dtype.bits == 4 for image in images):
         return {}

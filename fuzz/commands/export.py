@@ -38,7 +38,8 @@ def command(path: Path, out: Path, python: str, timeout: float | None, target_fi
         write_together(out, standalone.documents.contents() | {issue.ISSUE: text.encode(errors="replace")})
 
     echo(f"wrote {out / issue.ISSUE} and the reproducer")
-    copies = [name for name in standalone.documents.carried if "/" in name and not name.endswith("/.keep")]
+    carried = map(Path, standalone.documents.carried)
+    copies = [each for each in carried if each.parts[0].startswith("sources") and each.name != ".keep"]
     if copies:
         echo(f"{out / 'sources'} holds {len(copies)} of your files; look at them before you pass it on")
     if made.obstacle:

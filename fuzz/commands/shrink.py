@@ -25,7 +25,9 @@ def command(
     deadline = monotonic() + seconds
     from stridefuzz.store.finding import DETAILS, Finding, folder_of
     from stridefuzz.triage import examine
+    from stridefuzz.triage.documents import document
     from stridefuzz.triage.replay import Entry
+    from stridefuzz.triage.standalone import prefer_interpreter
     from stridefuzz.worker.client import Worker
     from stridefuzz.worker.messages import Admit, Check
 
@@ -52,9 +54,10 @@ def command(
         if not finding.recurrences:
             echo(f"{folder}: the case passes now, so there is nothing to shrink")
             return
-        examine.document(finding, runner)
+        document(finding, runner)
         before, unshrunk = finding.drawn.case, finding.unshrunk
         examine.shrink(finding, driver, runner, deadline)
+    prefer_interpreter(finding, python)
     if finding.unshrunk and finding.drawn.case == before and not unshrunk:
         # A second try that stops early says nothing against a shrink that ran to its end.
         echo(f"{folder} stays as it was shrunk before: {finding.unshrunk}", err=True)

@@ -5,6 +5,7 @@ import re
 import textwrap
 from pathlib import Path
 
+from stridefuzz.backends.reproducer.compiled import ENGINE
 from stridefuzz.backends.reproducer.sources import is_systems
 from stridefuzz.backends.toolchain.process import excerpt
 from stridefuzz.oracles.case.exchange import Kind
@@ -38,6 +39,9 @@ _ON_AN_NPU = """\
 python3 data.py  # writes the arguments, as in0.npy and so on
 # Run design.mlir on those, and save them afterwards as out0.npy and so on.
 python3 data.py check"""
+_ON_THE_ENGINE = f"""\
+With no GPU, `sh {ENGINE}run.sh` in the attached folder shows it too. That needs only a C compiler: it runs the PTX of \
+these launches on a model of an H100, which checks each access."""
 _LONGEST_TITLE, _MOST_LINES, _MOST_NAMED = 200, 150, 12
 # GitHub takes 65,536 characters.
 _MOST_FOLDED = 40_000
@@ -76,7 +80,8 @@ def render(finding: Finding, standalone: Standalone, note: str = "", link: str =
         _block("\n".join([*map(str, verdict.symptoms), "", finding.diff])),
         *map(_text, documents.remarks),
     ]
-    parts = [*map(_without_paths, before), *_how_to_run(standalone), *map(_without_paths, after)]
+    engine = _ON_THE_ENGINE * (f"{ENGINE}run.sh" in documents.carried)
+    parts = [*map(_without_paths, before), *_how_to_run(standalone), engine, *map(_without_paths, after)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -91,7 +96,7 @@ def _how_to_run(standalone: Standalone) -> list[str]:
             _block("\n".join(lines[:_MOST_LINES]), _PROGRAMS[name][0]),
         ]
     if standalone.is_short:
-        for other in files.keys() - {name, "repro.sh"}:
+        for other in (each for each in files if each != name and not each.endswith(".sh")):
             parts.append(f"<details><summary>{other}</summary>\n\n{_block(files[other][:_MOST_FOLDED])}\n\n</details>")
         return [*parts, "Run the commands at its head." if name == "repro.mlir" else _block("python3 repro.py", "sh")]
     tops = dict.fromkeys(Path(each).parts[0] + "/" * ("/" in each) for each in standalone.documents.contents())

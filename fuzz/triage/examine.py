@@ -1,7 +1,7 @@
-"""Confirms, shrinks and documents one finding. Past its deadline, each raises `Stopped`."""
+"""Confirms and shrinks one finding. Past its deadline, each raises `Stopped`."""
 
 import contextlib
-from math import ceil, inf
+from math import inf
 from time import monotonic
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case, Earlier
 from stridefuzz.store.finding import TIME_RAN_OUT, Finding
+from stridefuzz.triage.documents import document
 from stridefuzz.worker import messages
 from stridefuzz.worker.client import IMPATIENCE, PATIENCE, OwnFault, Worker
 from stridefuzz.worker.messages import Check, Checked, Drawn
@@ -21,13 +22,6 @@ _LEAST_RUNS, _MOST_RUNS, _CHEAP_SECONDS = 2, 10, 0.3
 _FLAKY_RUNS, _FLAKY_SECONDS = 30, 3.0
 # Where each candidate needs a process of its own.
 _LONGEST_SHRINK_WITH_STATE = 10.0
-# A buffer of more bytes is too long to read. The periods are primes, which no stride or vector length hides.
-_LONG_DATA, _PERIODS = 2048, (13, 251)
-# So much is not written out before data that repeats has been tried.
-_HUGE_DATA = 8 << 20
-# A known bug has no folder, so its reproducer lies in the run's record.
-_MOST_IN_A_RECORD = 1 << 20
-_LEAVE_NO_MEMORY = (Kind.CRASH, Kind.HANG, Kind.REFUSED, Kind.ACCEPTED)
 
 
 def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> list[Checked]:
@@ -61,50 +55,6 @@ def confirm(finding: Finding, worker: Worker, deadline: float = inf) -> list[Che
             break
     finding.runs, finding.recurrences = runs, recurrences
     return others
-
-
-def document(finding: Finding, worker: Worker, deadline: float = inf) -> None:
-    """Adds the standalone reproducer and the map of memory."""
-    case = finding.drawn.case
-    is_huge = case.nbytes > _HUGE_DATA
-    try:
-        if not (is_huge and _shorten_data(finding, worker, deadline)):
-            limits = _limits(case, worker) if finding.verdict.kind == Kind.HANG else None
-            finding.documents = worker.ask(messages.Document(case, limits=limits), deadline=deadline)
-    except Death as death:
-        remark = f"there is no standalone reproducer, since writing it ended the worker:\n{death.ending.log}"
-        finding.documents = messages.Documented(remarks=[remark])
-    if finding.verdict.kind not in _LEAVE_NO_MEMORY and not case.earlier:
-        with contextlib.suppress(Death, Stopped):
-            finding.memory = worker.ask(messages.Map(case), deadline=deadline).regions
-    if not is_huge and any(buffer.nbytes > _LONG_DATA for buffer in case.buffers):
-        with contextlib.suppress(Death, Stopped):
-            _shorten_data(finding, worker, deadline)
-    if finding.entry and sum(map(len, finding.documents.carried.values())) > _MOST_IN_A_RECORD:
-        remarks = [*finding.documents.remarks, f"for its reproducer, run: stridefuzz export {finding.entry.path}"]
-        finding.documents = messages.Documented(versions=finding.documents.versions, remarks=remarks)
-
-
-def _limits(case: Case, worker: Worker) -> tuple[int, int]:
-    """The seconds that a replay gives a build and a run."""
-    run = (worker.launch.timeout or worker.opened.timeout) * (1 + (case.nbytes >> 20))
-    return ceil(PATIENCE * worker.opened.build_timeout), ceil(PATIENCE * run)
-
-
-def _shorten_data(finding: Finding, worker: Worker, deadline: float) -> bool:
-    """Gives the reproducer data that repeats, if that shows the bug too."""
-    own = finding.drawn.case
-    for period in _PERIODS if finding.verdict.kind != Kind.HANG else ():
-        earlier = tuple(replace(each, case=each.case and replace(each.case, period=period)) for each in own.earlier)
-        case = replace(own, period=period, earlier=earlier)
-        if earlier:
-            worker.close()
-        # A reference may turn such data down.
-        with contextlib.suppress(BadInput, Untested, OwnFault):
-            if finding.shown_in(case, worker.check(Check(case, wants_diff=False), deadline=deadline).verdict):
-                finding.documents = worker.ask(messages.Document(case), deadline=deadline)
-                return True
-    return False
 
 
 def shrink(finding: Finding, driver: Worker, runner: Worker, until: float, deadline: float = inf) -> None:

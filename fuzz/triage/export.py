@@ -10,6 +10,7 @@ from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import Recorded
 from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.store.finding import DETAILS, Finding, folder_of
+from stridefuzz.triage.documents import written
 from stridefuzz.triage.replay import Entry
 from stridefuzz.triage.standalone import Standalone, smallest, with_script
 from stridefuzz.worker.client import Worker
@@ -57,7 +58,10 @@ def _run_again(entry: Entry, worker: Worker) -> Export:
             finding.verdict = now.led_by(verdict.key) if verdict.key in now.keys else now
             finding.recurrences, finding.diff = 1, checked.diff
             return Export(finding, smallest(finding, worker))
-    if not finding.runs and (short := worker.ask(Document(drawn.case, short_for=verdict.kind))).files:
+    if finding.runs:
+        finding.documents = worker.ask(Document(drawn.case))
+    elif (short := written(Document(drawn.case, short_for=verdict.kind), verdict.kind, worker)).files:
         return Export(finding, Standalone(short, is_short=True), obstacle)
-    finding.documents = worker.ask(Document(drawn.case))
+    else:
+        finding.documents = written(Document(drawn.case), verdict.kind, worker)
     return Export(finding, Standalone(with_script(finding.documents)), obstacle)

@@ -3,9 +3,11 @@
 import os
 import re
 import shutil
+import signal
 import tempfile
 from enum import Enum, auto
 from itertools import accumulate
+from math import inf
 from pathlib import Path
 from time import monotonic
 
@@ -13,8 +15,9 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stridefuzz.backends.reproducer.compiled import for_interpreter
 from stridefuzz.backends.reproducer.harness import NOT_RUN
-from stridefuzz.backends.reproducer.short import HAS_GPU, MOST_ELEMENTS, STOCK_ERROR, shell_script
+from stridefuzz.backends.reproducer.short import MOST_ELEMENTS, STOCK_ERROR, shell_script
 from stridefuzz.backends.toolchain.process import ResourceLimits, run
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
@@ -23,24 +26,15 @@ from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.store.files import write_together
 from stridefuzz.store.finding import Finding
 from stridefuzz.triage import examine
+from stridefuzz.triage.documents import COMPILED, document, written
 from stridefuzz.worker.client import Worker
 from stridefuzz.worker.messages import Check, Document, Documented
 
 # A reproducer has time limits of its own, and the longest is that of a simulated device.
 _SECONDS = 1300
 _SHRINK_SECONDS = 20
-_COMPILED = ("cpu", "gpu")
+_INTERPRETER_SECONDS = 30
 _OTHER_EXCEPTION = re.compile(r"^(?!AssertionError)[\w.]*Error\b", re.M)
-# Compiled code goes wrong where the interpreter does not.
-_ON_A_GPU = f"""\
-#!/bin/sh
-# Exits 1 on the bug, and 3 if something that it needs is missing.
-cd "$(dirname "$0")" || exit 2
-{HAS_GPU} 2>/dev/null && exec python3 repro.py --gpu
-python3 repro.py || exit
-echo 'The bug is in compiled code, and the interpreter does not show it: this needs torch and a GPU.'
-exit 3
-"""
 
 
 class Shown(Enum):
@@ -65,19 +59,28 @@ def smallest(finding: Finding, worker: Worker) -> Standalone:
             with Worker(worker.launch) as driver:
                 examine.shrink(finding, driver, worker, monotonic() + _SHRINK_SECONDS)
         _count_in_inputs(finding, worker)
-        documents = worker.ask(Document(finding.drawn.case, short_for=finding.verdict.kind))
+        documents = written(Document(finding.drawn.case, short_for=finding.verdict.kind), finding.verdict.kind, worker)
         short = replace(tried(documents, python), is_short=True) if documents.files else None
     if short and _shows(short, finding):
         return short
-    examine.document(finding, worker)
-    whole = tried(with_script(finding.documents), python)
-    if (
-        whole.shown is Shown.PASS
-        and finding.device in _COMPILED
-        and "--gpu" in whole.documents.files.get("repro.py", "")
-    ):
-        whole = tried(replace(whole.documents, files=whole.documents.files | {"repro.sh": _ON_A_GPU}), python)
+    document(finding, worker)
+    whole = prefer_interpreter(finding, python) or tried(with_script(finding.documents), python)
     return short if short and short.shown is Shown.NOTHING and whole.shown is not Shown.BUG else whole
+
+
+def prefer_interpreter(finding: Finding, python: str, deadline: float = inf) -> Standalone | None:
+    """Where Triton's interpreter shows the bug too, the reproducer needs no more, and can tell when the bug is gone."""
+    files, seconds = for_interpreter(finding.documents.reproducer), min(deadline - monotonic(), _INTERPRETER_SECONDS)
+    if not files or seconds <= 0 or finding.verdict.kind in (Kind.RACE, Kind.HANG):
+        return None
+    plain = finding.documents.with_reproducer(files)
+    if (trial := tried(with_script(plain), python, seconds)).shown is not Shown.BUG:
+        return None
+    # The interpreter may lack what the kernel uses.
+    if finding.verdict.kind not in STOCK_ERROR and _OTHER_EXCEPTION.search(trial.output):
+        return None
+    finding.documents = plain
+    return trial
 
 
 def with_script(documents: Documented) -> Documented:
@@ -88,24 +91,25 @@ def with_script(documents: Documented) -> Documented:
     return replace(documents, files=documents.files | {"repro.sh": script})
 
 
-def tried(documents: Documented, python: str) -> Standalone:
+def tried(documents: Documented, python: str, seconds: float = _SECONDS) -> Standalone:
     """Runs it in a folder of its own, with the programs of the target's environment."""
     if "repro.sh" not in documents.files:
         return Standalone(documents)
     path = os.pathsep.join([str(Path(shutil.which(python) or python).absolute().parent), *os.get_exec_path()])
     with tempfile.TemporaryDirectory() as folder:
         write_together(Path(folder), documents.contents())
-        command, limits = ["sh", "-c", "exec sh repro.sh 2>&1"], ResourceLimits(wall_seconds=_SECONDS)
+        command, limits = ["sh", "-c", "exec sh repro.sh 2>&1"], ResourceLimits(wall_seconds=seconds)
         ending = run(command, limits=limits, folder=Path(folder), environment=os.environ | {"PATH": path})
     output = ending.output.decode(errors="replace").replace(f"{folder}/", "").strip()
-    shown = Shown.NOTHING if ending.status in (2, NOT_RUN) else Shown.BUG if ending.status else Shown.PASS
+    has_run = not (ending.exceeded or ending.status in (2, NOT_RUN, -signal.SIGINT))
+    shown = Shown.NOTHING if not has_run else Shown.BUG if ending.status else Shown.PASS
     return Standalone(documents, shown, output)
 
 
 def _shows(short: Standalone, finding: Finding) -> bool:
     """Only a GPU shows a fault of compiled code, and the interpreter might show one of its own in its place."""
     if short.shown is Shown.NOTHING:
-        return finding.device in _COMPILED and finding.verdict.kind != Kind.REFUSED
+        return finding.device in COMPILED and finding.verdict.kind != Kind.REFUSED
     return short.shown is Shown.BUG and (
         finding.verdict.kind in STOCK_ERROR or not _OTHER_EXCEPTION.search(short.output)
     )

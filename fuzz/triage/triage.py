@@ -14,10 +14,12 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.store.files import remove_folder, writing_to
 from stridefuzz.store.finding import NO_TIME, TIME_RAN_OUT, Finding
 from stridefuzz.triage import examine
+from stridefuzz.triage.documents import document
 from stridefuzz.triage.groups import Group
 from stridefuzz.triage.history import History
 from stridefuzz.triage.ledger import Ledger
 from stridefuzz.triage.schedule import SHORTEST_SHRINK, Schedule
+from stridefuzz.triage.standalone import prefer_interpreter
 from stridefuzz.worker.client import OwnFault, Worker
 from stridefuzz.worker.messages import Checked, Failure, Progress
 from stridefuzz.worker.slot import Slot
@@ -120,7 +122,7 @@ class Triage:
 
     def _illustrate(self, finding: Finding, worker: Worker) -> None:
         with contextlib.suppress(BadInput, Untested):
-            examine.document(finding, worker, self._deadline)
+            document(finding, worker, self._deadline)
 
     def _examine(self, finding: Finding, group: Group, slot: Slot) -> None:
         started, driver = monotonic(), slot.worker
@@ -130,7 +132,7 @@ class Triage:
             self._adopt(finding)
         if finding.path and self._schedule.is_spent():
             self._illustrate(finding, driver)
-            self._conclude(finding, group, 0)
+            self._conclude(finding, group, 0, driver)
             return
         if driver.opened.exclusive or _needs_to_recur(finding.verdict):
             # A kernel that has deadlocked may stay so for as long as its process lives.
@@ -139,7 +141,7 @@ class Triage:
             if not finding.runs and not self._confirm(finding, runner):
                 return
             if not finding.documents.versions:
-                examine.document(finding, runner, self._deadline)
+                document(finding, runner, self._deadline)
             if finding.path:
                 finding.save(self._out)
             # The smaller case has to be confirmed and documented in its turn.
@@ -149,7 +151,7 @@ class Triage:
                 finding.unshrunk = "it did not recur"
             elif seconds >= SHORTEST_SHRINK:
                 examine.shrink(finding, driver, runner, monotonic() + seconds, self._deadline)
-        self._conclude(finding, group, monotonic() - started)
+        self._conclude(finding, group, monotonic() - started, driver)
 
     def _confirm(self, finding: Finding, runner: Worker) -> bool:
         """Whether a failure is still one to report after it has been run again."""
@@ -214,7 +216,7 @@ class Triage:
         if failure.was_patient or verdict.bug.symptoms[0].reason is Reason.DAMAGE:
             self._ledger.note(Untested(f"{verdict.summary}, {_UNREPEATED}"))
 
-    def _conclude(self, finding: Finding, group: Group, seconds: float) -> None:
+    def _conclude(self, finding: Finding, group: Group, seconds: float, worker: Worker) -> None:
         groups, failure = self._groups, finding.failure
         with self._lock:
             at_first, old = self._explanation_at_first(finding), self._explanation_now(finding)
@@ -231,6 +233,8 @@ class Triage:
             groups.add_companions(finding)
         examine.allow_for_chance(finding)
         self._adopt(finding)
+        if prefer_interpreter(finding, worker.launch.python, self._deadline):
+            finding.save(self._out)
         self._announce(finding)
 
     def _features(self, finding: Finding) -> Features:

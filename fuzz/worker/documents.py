@@ -12,7 +12,7 @@ from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.meaning.base import Meaning
 from stridefuzz.worker.checker import Checker
-from stridefuzz.worker.messages import Document, Documented
+from stridefuzz.worker.messages import Document, Documented, Record
 
 
 def document(checker: Checker, request: Document) -> Documented:
@@ -30,12 +30,16 @@ def document(checker: Checker, request: Document) -> Documented:
     versions = backend.versions()
     versions |= {name: text for name, text in versions_imported_by(scripts).items() if name not in versions}
     versions |= {name: version(name) for name in ("stridefuzz", "numpy", "ml_dtypes")}
-    return Documented(
-        {name: content for name, content in files.items() if isinstance(content, str)},
-        versions | {"python": platform.python_version(), "machine": platform.machine()},
-        backend.remarks(case),
-        {name: content for name, content in files.items() if isinstance(content, bytes)},
-    )
+    versions |= {"python": platform.python_version(), "machine": platform.machine()}
+    return Documented(versions=versions, remarks=backend.remarks(case), device=backend.device).with_reproducer(files)
+
+
+def record(checker: Checker, request: Record) -> Documented:
+    # Only GPU code needs the engine.
+    from stridefuzz.backends.ptx.standalone.program import recorded
+
+    case, expectation = request.case, replace(checker.expect(request.case), limits=request.limits)
+    return Documented().with_reproducer(recorded(case, expectation, lambda: checker.run(case, expectation.setup())))
 
 
 def _with_earlier_calls(backend: Backend, meaning: Meaning, case: Case, expectation: Expectation) -> Files:

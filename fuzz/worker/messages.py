@@ -1,5 +1,6 @@
 """What a worker and its parent say to each other. Each request gets one reply, or `Failed`."""
 
+from collections.abc import Mapping
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -229,12 +230,30 @@ class Document(Message):
     limits: tuple[int, int] | None = None
 
 
+class Record(Message):
+    """Asks for the files that make a case's launches again without a GPU. They come as a `Documented`."""
+
+    case: Case
+    limits: tuple[int, int] | None = None
+
+
 class Documented(Message):
     files: dict[str, str] = {}
     versions: dict[str, str] = {}
     remarks: list[str] = []
     #: The rest of the reproducer: copies of the user's files, and long data.
     carried: dict[str, bytes] = {}
+    #: Of the backend that wrote it.
+    device: DeviceName = ""
+
+    @property
+    def reproducer(self) -> dict[str, str | bytes]:
+        return {**self.files, **self.carried}
+
+    def with_reproducer(self, files: Mapping[str, str | bytes]) -> "Documented":
+        texts = {name: content for name, content in files.items() if isinstance(content, str)}
+        carried = {name: content for name, content in files.items() if isinstance(content, bytes)}
+        return msgspec.structs.replace(self, files=texts, carried=carried)
 
     def contents(self) -> dict[str, bytes]:
         return {name: text.encode() for name, text in self.files.items()} | self.carried
@@ -266,7 +285,7 @@ class Failed(Message):
 
 _decoder = msgspec.msgpack.Decoder(
     Open | Opened | Fuzz | Drawn | Progress | Redraw | Prepare | Done | Check | Checked | Document | Documented
-    | Admit | Candidate | Recall | Vary | Draws | Map | Mapped | Shrink | Kept | Sample | Sampled | Failed,
+    | Admit | Candidate | Recall | Vary | Draws | Map | Mapped | Shrink | Kept | Sample | Sampled | Record | Failed,
     dec_hook=decode_knobs,
 )  # fmt: skip
 

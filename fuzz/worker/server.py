@@ -26,7 +26,7 @@ from stridefuzz.worker import heap
 from stridefuzz.worker import messages as m
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.coverage import sample
-from stridefuzz.worker.documents import document
+from stridefuzz.worker.documents import document, record
 from stridefuzz.worker.fuzzer import Fuzzer
 
 
@@ -90,6 +90,8 @@ class _Server:
                 return self._vary(request)
             case m.Document():
                 return document(self._checker, request)
+            case m.Record():
+                return record(self._checker, request)
             case m.Sample(seconds):
                 return m.Sampled(sample(self._checker.target.generator, seconds))
             case m.Map(case):

@@ -11,7 +11,7 @@ from stridefuzz.backends.call.cuda.build import exporting_source
 from stridefuzz.backends.call.cuda.programs import CudaCall, CudaProgram, DeviceFunction
 from stridefuzz.backends.call.cuda.sources import CudaSources
 from stridefuzz.backends.memory.host import GuardedMemory
-from stridefuzz.backends.reproducer.c import c_program, pointing
+from stridefuzz.backends.reproducer.c import c_program, pointing, string
 from stridefuzz.backends.reproducer.sources import Carried
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Expectation, Setup
@@ -134,7 +134,6 @@ def _calling(sources: CudaSources, built: CudaProgram, carried: Carried) -> str:
     head = "void call_kernel(void **words, const unsigned *launching)"
     if not isinstance(built, DeviceFunction):
         return f"\n#define SF_HOST\n{exporting_source(sources)}\n{head} {{ sf_invoke(words); }}\n"
-    file = os.fsencode(os.path.relpath(carried.place(sources.files[0]), carried.place(sources.home)))
-    path = "".join(f"\\{byte:03o}" if byte in b'"\\?' or not 32 <= byte < 127 else chr(byte) for byte in file)
-    kernel = f'entry_of("{path}", "{built.name}")' if sources.is_ptx else f"(const void *)&{sources.symbol}"
+    path = string(os.path.relpath(carried.place(sources.files[0]), carried.place(sources.home)))
+    kernel = f'entry_of({path}, "{built.name}")' if sources.is_ptx else f"(const void *)&{sources.symbol}"
     return f"\n{head}\n{{\n    static const void *kernel = {kernel};\n    launch(kernel, launching, words + 1);\n}}\n"

@@ -20,9 +20,9 @@ static void stray(Access *access, int lane, u64 address, u32 size, u8 *value, in
         cut_short();
     int is_there = area->low <= address && address < area->high && size <= area->high - address;
     if (is_there && is_write)
-        memcpy((void *)address, value, size);
+        memcpy(area->bytes + (address - area->start), value, size);
     else if (is_there)
-        memcpy(value, (void *)address, size);
+        memcpy(value, area->bytes + (address - area->start), size);
     else if (!is_write)
         fill_with_poison(value, size, address);
     for (u32 at = 0; !is_there && at < size; at++) {
@@ -182,5 +182,5 @@ void ptx_assertion_failed(Access *access, int lane, u64 message)
 {
     const Area *area = nearest_area(0, message);
     int room = allows(area, message, 1, MAY_READ) ? MIN(area->start + area->size - message, 200) : 0;
-    ptx_stop(access, lane, ASSERTION, "%.*s", room, room ? (const char *)message : "");
+    ptx_stop(access, lane, ASSERTION, "%.*s", room, room ? (char *)area->bytes + (message - area->start) : "");
 }

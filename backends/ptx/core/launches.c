@@ -107,14 +107,21 @@ static void run_grid(void)
     }
 }
 
+/* For a recording. It is told of each launch before it starts, and with no kernel once it has come to its end. */
+void (*ptx_observer)(Kernel *, const Shape *, u64 most_shared, Call *, Area **allocations, u64 allocation_count);
+
 void ptx_launch(Kernel *launched, const Shape *shape, u64 most_shared)
 {
     kernel = launched, ptx_shape = *shape;
+    if (ptx_observer)
+        ptx_observer(kernel, shape, most_shared, call, allocations, allocation_count);
     require_launchable(most_shared);
     ptx_status.is_in_kernel = 1;
     prepare_launch();
     run_grid();
     ptx_status.is_in_kernel = 0;
+    if (ptx_observer)
+        ptx_observer(0, shape, most_shared, call, allocations, allocation_count);
 }
 
 /* `given` must last for the whole call. */

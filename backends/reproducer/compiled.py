@@ -1,0 +1,83 @@
+"""What a reproducer needs where the bug was found in compiled GPU code, which no interpreter can acquit."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from hashlib import sha256
+
+from stridefuzz.backends.base import Files
+from stridefuzz.backends.reproducer.python import ending_with
+from stridefuzz.backends.reproducer.short import HAS_GPU
+
+#: The folder of the recording.
+ENGINE = "engine/"
+_AFTER_PYTHON, _ON_A_GPU, _SUMS = "compiled.sh", "gpu.sh", f"{ENGINE}sha256sums"
+_SCRIPT = """\
+#!/bin/sh
+# Runs the compiled code on a GPU. If there is none, or the bug does not show on it, it goes on to {engine}.
+# Exits 1 on the bug, 0 if a GPU passes code that has been changed, and 2 or 3 if it cannot tell.
+cd "$(dirname "$0")" || exit 2
+{on_a_gpu}
+status=$?
+[ $status = 1 ] && exit 1
+if ! sha256sum --check --status {sums}{releases}; then
+    [ $status = 3 ] && echo 'The code is no longer that in which the bug was found. Only a GPU can test it.'
+    exit $status
+fi
+if [ -f {engine}run.sh ]; then
+    echo 'The same launches, on a model of the GPU:'
+    sh {engine}run.sh || exit
+fi
+echo 'The bug does not show here. It takes a GPU, or stridefuzz replay.'
+exit 3
+"""
+_WITH_PYTHON = f"if {HAS_GPU} 2>/dev/null; then python3 repro.py --gpu; else (exit 3); fi"
+_RELEASES = """ || python3 -c '
+from importlib.metadata import distributions
+found = {}
+exit(all(each.version.split("+")[0] == found[name] for name in found for each in distributions(name=name)))'"""
+# A bug of compiled code is not theirs.
+_BYSTANDERS = ("stridefuzz", "numpy", "ml_dtypes", "torch", "python")
+
+
+def for_compiled_code(files: Files, versions: Mapping[str, str], recording: Files) -> Files:
+    """A reproducer that needs a GPU, or else runs on Triton's interpreter, goes on to the recording."""
+    files, releases = dict(files), ""
+    if isinstance(script := files.get("repro.py"), str):
+        plain = {name: text.partition("+")[0] for name, text in versions.items() if name not in _BYSTANDERS}
+        releases = _RELEASES.format(json.dumps({name: text for name, text in plain.items() if _is_release(name, text)}))
+    if "repro.sh" in files:
+        name, on_a_gpu, files[_ON_A_GPU] = "repro.sh", f"sh {_ON_A_GPU}", files.pop("repro.sh")
+    elif isinstance(script, str):
+        name, on_a_gpu, files["repro.py"] = _AFTER_PYTHON, _WITH_PYTHON, ending_with(script, _AFTER_PYTHON)
+    else:
+        return files
+    return {
+        name: _SCRIPT.format(engine=ENGINE, sums=_SUMS, on_a_gpu=on_a_gpu, releases=releases),
+        **files,
+        _SUMS: b"".join(_checksum(own, content) for own, content in files.items()),
+        **{ENGINE + own: _as_bytes(content) for own, content in recording.items()},
+    }
+
+
+def for_interpreter(files: Files) -> Files:
+    """The same again as it was before, if it can run without a GPU. Otherwise nothing."""
+    if _AFTER_PYTHON not in files or not isinstance(script := files.get("repro.py"), str):
+        return {}
+    rest = {name: content for name, content in files.items() if not name.startswith((ENGINE, _AFTER_PYTHON))}
+    return rest | {"repro.py": ending_with(script, "")}
+
+
+def _is_release(name: str, text: str) -> bool:
+    return bool(re.fullmatch(r"[\w.-]+ \d[\w.]*", f"{name} {text}"))
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content if isinstance(content, bytes) else content.encode()
+
+
+def _checksum(name: str, content: str | bytes) -> bytes:
+    """A line for sha256sum. A backslash at its start says that the name is escaped."""
+    escaped = name.replace("\\", "\\\\").replace("\n", "\\n")
+    return os.fsencode("\\" * (escaped != name) + f"{sha256(_as_bytes(content)).hexdigest()}  {escaped}\n")
