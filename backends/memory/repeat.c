@@ -5,7 +5,7 @@
 /* A row of bytes for each run. With a step of 0, all share one. */
 struct rows {
     uint8_t *first;
-    uint64_t step;
+    int64_t step;
 };
 
 struct buffer {
@@ -15,6 +15,8 @@ struct buffer {
     const uint8_t *before;
     uint64_t old_start;
     struct rows initial;
+    /* If there are any, they are XORed onto that. */
+    const uint8_t *flips;
     /* Where it lies now. */
     uint64_t start;
 };
@@ -99,10 +101,23 @@ static void place(struct plan *plan)
     }
 }
 
+static void copy_flipped(uint8_t *to, const uint8_t *from, const uint8_t *flips, uint64_t length)
+{
+    typedef uint8_t vector __attribute__((vector_size(16), aligned(1), may_alias));
+    uint64_t at = 0;
+    for (; at + sizeof(vector) <= length; at += sizeof(vector))
+        *(vector *)(to + at) = *(const vector *)(from + at) ^ *(const vector *)(flips + at);
+    for (; at < length; at++)
+        to[at] = from[at] ^ flips[at];
+}
+
 static void fill(struct plan *plan)
 {
     for (struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++)
-        memcpy(buffer->arena + buffer->start, row_of(buffer->initial, plan), buffer->length);
+        if (buffer->flips)
+            copy_flipped(buffer->arena + buffer->start, row_of(buffer->initial, plan), buffer->flips, buffer->length);
+        else
+            memcpy(buffer->arena + buffer->start, row_of(buffer->initial, plan), buffer->length);
 }
 
 static int take_results(struct plan *plan, struct build *build)

@@ -20,7 +20,7 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.rows import END, Left, Repeated, Rows
 
 # Words of `struct plan`, and the size of a `struct buffer`, whose last is its start.
-_ROW, _LOGGED, _BUFFERS, _BUFFER_WORDS = 3, 4, 6, 9
+_ROW, _LOGGED, _BUFFERS, _BUFFER_WORDS = 3, 4, 6, 10
 _ZERO = bytes(8)
 
 
@@ -76,7 +76,8 @@ class Loop:
         for buffer, room, content in zip(case.buffers, self._rooms, contents, strict=True):
             arena, length = room.arena, len(room.content)
             plan.extend((arena.address, arena.size, length, arena.last_start(length, buffer.align)))
-            plan.extend((_address(room.before), room.start, *content, 0))
+            flips = _pointer(rows.flips[room.name]) if room.name in rows.flips else 0
+            plan.extend((_address(room.before), room.start, *content, flips, 0))
         for build, left, results in zip(builds, self._left, self.results, strict=True):
             extras = len(build.zeros) + bool(build.result)
             plan.extend((build.entry, len(build.arguments) // 8, len(build.pointers), len(self._rooms) + extras))
@@ -122,8 +123,7 @@ class Loop:
         return self._setup_of(self._plan[_ROW])
 
     def _setup_of(self, row: int) -> Setup:
-        new = {name: rows[row].tobytes() for name, rows in self._rows.initial.items()}
-        return replace(self._setup, initial=self._setup.initial | new)
+        return replace(self._setup, initial=self._setup.initial | self._rows.starts(row))
 
     def _memory(self, row: int) -> GuardedMemory:
         placements = tuple("end" if at == END else at for at in self._rows.placements[row].tolist())
@@ -148,13 +148,13 @@ class Loop:
 def _rows(rows: np.ndarray | None, for_all: bytes | None) -> tuple[int, int]:
     """A `struct rows`."""
     if rows is not None:
-        return _pointer(rows), rows.shape[1]
+        return _pointer(rows), rows.strides[0] % (1 << 64)
     return (0 if for_all is None else _address(for_all)), 0
 
 
 def _pointer(rows: np.ndarray) -> int:
-    assert rows.flags.c_contiguous
-    return rows.__array_interface__["data"][0]
+    assert rows.flags.c_contiguous or rows.strides[-1] == rows.itemsize or rows.shape[-1] < 2
+    return rows.ctypes.data
 
 
 def _address(content: bytes) -> int:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.placements import Row, draw_in_classes, draw_placements, placement_choice
 from stridefuzz.draw.sources import Choice, RandomDraw, Swarm
-from stridefuzz.draw.variations import MOST, Variations, data_seeds, page_of
+from stridefuzz.draw.variations import Variations, data_seeds, page_of
 from stridefuzz.oracles.case.data import Style, mix
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.model import Case
@@ -108,21 +108,21 @@ class Sequence:
     def _place(self, case: Case, draw: RandomDraw, swarm: Swarm, numbers: range) -> Shape:
         generator, seed, rows = self._generator, draw.bits(48), list[Row]([()])
         aligns, unit = tuple([buffer.align for buffer in case.buffers]), generator.specialised_to
-        dice, page = draw.bits(32) if generator.has_structure else 0, None
+        page = None
         is_varied = generator.has_structure and (len(numbers) == 1 or generator.depth.has_new_data)
         if unit:
             rows = [draw_in_classes(draw, swarm, aligns, unit)]
         elif generator.placements and aligns and is_varied:
-            page = page_of(self._seed, aligns, numbers.start)
-            rows = [page.rows[numbers.start % MOST]]
+            page = page_of(self._seed, aligns, numbers)
+            rows = [page.rows[page.place_of(numbers.start)]]
         elif generator.placements and aligns:
             rows = draw_placements(draw.random, aligns, numbers, self._phase)
         data: Style = "ordinary" if case.has_float_inputs and draw.random() < ORDINARY_SHARE else "patterns"
         is_structured = generator.has_structure and draw.random() < _STRUCTURED_SHARE
-        structure = data_seeds(self._seed, numbers.start, dice >> 3)[0] if is_structured else 0
+        structure = data_seeds(self._seed, numbers.start, draw.bits(29))[0] if is_structured else 0
         cases = _placed(case, seed, data, structure, rows)
         if is_varied:
-            return Shape(numbers.start, Variations(cases[0], numbers, page, self._seed, dice), draw.choices)
+            return Shape(numbers.start, Variations(cases[0], numbers, page, self._seed), draw.choices)
         # Where there are too few placements to go round, other data makes the executions distinct.
         while missing := len(numbers) - len(cases):
             cases += _placed(case, draw.bits(48), data, 0, rows[:missing])

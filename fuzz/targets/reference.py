@@ -18,7 +18,7 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.rows import END, Rows
 from stridefuzz.oracles.judge.elements import held
 from stridefuzz.oracles.judge.judge import is_plainly_right
-from stridefuzz.oracles.meaning.call import Arrays, CallMeaning, each_row
+from stridefuzz.oracles.meaning.call import Arrays, CallMeaning, each_row, make_apart
 from stridefuzz.oracles.meaning.call_rows import as_bytes, as_patterns
 
 
@@ -70,6 +70,7 @@ class RunnerMeaning(CallMeaning):
         op, repeat = self._passed
         if op is not case.op or not repeat:
             returned: list[object] = []
+            make_apart(case, arrays)
             with suppress(_WentWrong):
                 returned.extend(self.call(case, row) for row in each_row(arrays, count))
             return returned

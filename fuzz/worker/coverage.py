@@ -3,6 +3,8 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 from time import thread_time
 from typing import Any, NamedTuple
 
@@ -77,13 +79,13 @@ def least_alignment(case: Case) -> int:
     return bits & -bits
 
 
-def least_alignments(case: Case, placements: np.ndarray) -> list[int]:
+def least_alignments(case: Case, placements: np.ndarray) -> np.ndarray:
     """The same, for the case at each row of placements."""
     if not case.placements:
-        return [0] * len(placements)
+        return np.zeros(len(placements), np.int64)
     ends = [buffer.page_offset("end") for buffer in case.buffers]
-    bits = np.bitwise_or.reduce(np.where(placements == END, ends, placements), axis=1, initial=_MOST_ALIGNED)
-    return (bits & -bits).tolist()
+    bits = reduce(or_, np.where(placements == END, ends, placements).T, _MOST_ALIGNED)
+    return bits & -bits
 
 
 def trip_label(lower: int) -> str:

@@ -38,13 +38,13 @@ def hash_of_arguments(case: Case) -> int:
 
 
 def _hashes_of_data(slot: int, rows: np.ndarray) -> np.ndarray:
-    count, length = rows.shape
+    length = rows.shape[1]
     words, weights = min(length // 8, _WORDS), _weights()[slot:]
     if not words:
         return rows @ weights[:length]
     # The last word may overlap the others.
-    last = np.ndarray(count, np.uint64, rows, length - 8, (length,))
-    return np.ndarray((count, words), np.uint64, rows, 0, (length, 8)) @ weights[:words] + last * weights[words]
+    first, last = rows[:, : 8 * words].view(np.uint64), rows[:, -8:].view(np.uint64)[:, 0]
+    return np.einsum("ij,j->i", first, weights[:words]) + last * weights[words]
 
 
 class Inputs:

@@ -18,7 +18,7 @@ from stridefuzz.oracles.meaning.call_rows import OtherData
 from stridefuzz.worker.checker import Checker
 
 # The data of the cases that run at once stays in the processor's cache.
-_MOST_BYTES = 1 << 19
+_MOST_BYTES = 1 << 20
 
 
 class Block(Struct):
@@ -33,26 +33,33 @@ class Block(Struct):
 
 
 def repeats(
-    checker: Checker, shape: Shape, numbers: range, passed: Case, expectation: Expectation, repeat: Repeat
+    checker: Checker, shape: Shape, numbers: range, expectation: Expectation, repeat: Repeat, at_once: int
 ) -> Iterator[Block]:
-    """For as long as the backend runs nothing else. They may end before `numbers` do."""
+    """For as long as the backend runs nothing else. They may end before `numbers` do.
+
+    `expectation` and `repeat` are those of the case before them.
+    """
     cases, meaning = shape.cases, checker.target.meaning
     rows = range(numbers.start - shape.start, numbers.stop - shape.start)
+    passed = cases[rows.start - 1]
     if not isinstance(cases, Variations):
-        if placements := [case.placements for case in cases[rows.start : rows.stop] if case.seed == passed.seed]:
+        others = cases[rows.start : rows.stop][:at_once]
+        if placements := [case.placements for case in others if case.seed == passed.seed]:
             yield _block(checker, numbers.start, Rows(as_array(placements)), repeat)
         return
     assert isinstance(meaning, CallMeaning)
-    most = _MOST_BYTES // max(passed.nbytes, 1)
+    most = min(_MOST_BYTES // max(passed.nbytes, 1), at_once)
     other_data = OtherData(meaning, passed, expectation) if most else None
     while other_data and rows:
-        part, rows = rows[:most], rows[most:]
+        part = cases.block(rows[:most])
+        rows = rows[len(part) :]
         watchdog.status[watchdog.INDEX] = (start := shape.start + part.start) - 1
         expected = other_data.expect(cases.inputs(part), len(part))
         count = len(expected.returned)
         if count < len(part):
             rows = range(0)
-        block = _block(checker, start, Rows(cases.placements(part[:count]), expected.initial, expected.final), repeat)
+        runs = Rows(cases.placements(part[:count]), expected.initial, expected.final, expected.flips)
+        block = _block(checker, start, runs, repeat)
         block.suspects[:0] = sorted(suspect_rows(expected, block.repeated))
         yield block
 

@@ -23,8 +23,8 @@ from stridefuzz.worker.inputs import hash_of_arguments
 from stridefuzz.worker.repeats import input_rows, repeats
 from stridefuzz.worker.reporter import CUT_SHORT, REFUSED, Reporter
 
-# The cases that follow one that has passed may take this many seconds.
-_LONGEST_REPEAT = 0.2
+# The cases that run at once may take this many seconds, if each is as slow as the one that has passed.
+_LONGEST_BLOCK = 0.2
 _MOST_REMEMBERED_BYTES = 1 << 20
 
 
@@ -52,8 +52,8 @@ class ShapeRun:
             outcome = self._run_case(index)
             ran += 1
             if outcome and outcome.repeat and are_neighbours and ran < len(indices):
-                affordable = min(int(_LONGEST_REPEAT / (monotonic() - started)), len(indices) - ran)
-                ran += self._repeat(range(index + 1, index + 1 + affordable), outcome.repeat)
+                at_once = int(_LONGEST_BLOCK / (monotonic() - started))
+                ran += self._repeat(range(index + 1, indices[-1] + 1), outcome.repeat, at_once, deadline)
             if self._reporter.has_new_key or monotonic() > deadline:
                 break
         return ran
@@ -78,25 +78,28 @@ class ShapeRun:
         self._reporter.uncompared(lack if is_right else _why_uncompared(expectation, outcome) or lack)
         return outcome if is_right else None
 
-    def _repeat(self, numbers: range, repeat: Repeat) -> int:
+    def _repeat(self, numbers: range, repeat: Repeat, at_once: int, deadline: float) -> int:
         """Runs cases that follow one that has just passed, up to one that fails. Returns how many ran."""
         shape, passed, done = self._shape, self._data, 0
         case = shape.cases[numbers.start - 1 - shape.start]
-        for block in repeats(self._checker, shape, numbers, case, passed.expectation, repeat):
-            count, alignments = block.repeated.count, least_alignments(case, block.rows.placements)
+        for block in repeats(self._checker, shape, numbers, passed.expectation, repeat, at_once):
+            count, run_alone = block.repeated.count, []
             for row in block.suspects:
-                alignments[row] = -1
+                run_alone.append(row)
                 is_right = self._run_case(block.start + row, partial(block.repeated.outcome, row))
                 if not is_right or row == count:
                     count = row + 1
                     break
-            others = [alignment for alignment in alignments[:count] if alignment >= 0] if block.suspects else alignments
-            self._alignments.update(others)
+            others = block.rows.placements[:count]
+            others = np.delete(others, run_alone, axis=0) if run_alone else others
+            counts = np.bincount(least_alignments(case, others))
+            for alignment in counts.nonzero()[0].tolist():
+                self._alignments[alignment] += int(counts[alignment])
             self._reporter.uncompared(passed.lack, len(others))
             if block.rows.initial:
                 self._reporter.inputs.add_rows(self._arguments, input_rows(case, passed.expectation, block, count))
             done += count
-            if block.suspects:
+            if block.suspects or monotonic() > deadline:
                 break
         return done
 

@@ -17,12 +17,17 @@ class Rows(Struct):
 
     #: A column for each buffer.
     placements: np.ndarray
-    #: The bytes that buffers start with. With none, each run must leave exactly what that one did.
+    #: The bytes that buffers start with, in rows that may overlap. With none, each run must leave what that one did.
     initial: dict[str, np.ndarray] = {}
     #: What the buffers that are no inputs are expected to end as. A run that leaves other bytes goes on all the same.
     expected: dict[str, np.ndarray] = {}
+    #: Bytes that are XORed onto each row of `initial` first.
+    flips: dict[str, np.ndarray] = {}
     #: Only the user's own build is to run.
     is_for_reference: bool = False
+
+    def starts(self, row: int) -> dict[str, bytes]:
+        return {name: (rows[row] ^ self.flips.get(name, 0)).tobytes() for name, rows in self.initial.items()}
 
 
 class Left(NamedTuple):

@@ -114,10 +114,11 @@ class CallMeaning(Meaning):
             return self._reference(*case.op.split(arguments))
 
     def call_rows(self, case: Case[Call], arrays: Arrays, count: int) -> list[object]:
-        """The same for each of `count` rows of bit patterns. It may put others in the place of outputs, and end
-        early, at a row that the reference fails on.
+        """The same for each of `count` rows of bit patterns. Those may overlap, so others take their place in
+        `arrays`. It may end early, at a row that the reference fails on.
         """
         call = case.op
+        make_apart(case, arrays)
         is_plain = all(
             isinstance(each, Scalar | Real) or (type(each) is Pointer and each.view.layout.sizes)
             for each in call.arguments
@@ -178,6 +179,15 @@ def _view(dtype: DType, patterns: np.ndarray, view: View) -> np.ndarray:
     width, layout = patterns.itemsize, view.layout
     strides = [*patterns.strides[:-1], *[stride * width for stride in layout.strides]]
     return np.ndarray(patterns.shape[:-1] + layout.sizes, dtype.numpy, patterns, view.offset * width, strides)
+
+
+def make_apart(case: Case[Call], arrays: Arrays) -> None:
+    """Gives each row memory of its own. That of inputs cannot be written."""
+    for buffer in case.buffers:
+        dtype, rows = arrays[buffer.name]
+        rows = np.ascontiguousarray(rows).view() if buffer.role == "input" else rows.copy()
+        rows.flags.writeable = buffer.role != "input"
+        arrays[buffer.name] = dtype, rows
 
 
 def each_row(arrays: Arrays, count: int) -> Iterator[Arrays]:

@@ -44,6 +44,8 @@ class ExpectedRows(Struct):
     #: Rows of bytes: what buffers start with, and what those that are no inputs end as.
     initial: dict[str, np.ndarray]
     final: dict[str, np.ndarray]
+    #: As in `Rows`.
+    flips: dict[str, np.ndarray]
     leniency: dict[str, Leniency]
     #: One for each row.
     returned: list[Returned | None]
@@ -70,7 +72,7 @@ class OtherData:
         arrays = self._arrays(initial, count, FILLS[0])
         with unspecified_views() as marked:
             returned = self._meaning.call_rows(self._case, arrays, count)
-        marks = unspecified_masks(self._case, [rows.ravel() for _, rows in arrays.values()], marked)
+        marks = unspecified_masks(self._case, [rows.ravel() for _, rows in arrays.values()], marked) if marked else {}
         again = arrays
         if returned and not all(output.is_whole for output in self._outputs.values()):
             again = self._arrays(initial, count, FILLS[1])
@@ -83,24 +85,21 @@ class OtherData:
                 final[name] = as_bytes(dtype, rows)
                 if prefill is not None:
                     initial[name] = as_bytes(dtype, prefill)
+        flips = {name: output.flips for name, output in self._outputs.items() if output.flips is not None}
         # With no rows at all, the runs would be held against the first.
         initial = initial or {name: as_bytes(*array) for name, array in self._arrays({}, count, FILLS[0]).items()}
-        return ExpectedRows(
-            initial, final, leniency, [each if each is None else returned_by(self._case.op, each) for each in returned]
-        )
+        numbers = [each if each is None else returned_by(self._case.op, each) for each in returned]
+        return ExpectedRows(initial, final, flips, leniency, numbers)
 
     def _arrays(self, initial: dict[str, np.ndarray], count: int, fill: int) -> Arrays:
         arrays = {}
         for name, image in self._first.images.items():
             dtype, output = image.dtype, self._outputs.get(name)
             if name in initial:
-                rows = as_patterns(dtype, initial[name])
-                rows = rows.copy() if output else rows.view()
+                arrays[name] = dtype, as_patterns(dtype, initial[name])
             else:
                 row = dtype.unpack(self._first.initial[name]) if image.is_input or not output else output.filled(fill)
-                rows = row[None].repeat(count, 0)
-            rows.flags.writeable = bool(output)
-            arrays[name] = dtype, rows
+                arrays[name] = dtype, np.ndarray((count, row.size), row.dtype, row, 0, (0, row.itemsize))
         return arrays
 
 
@@ -115,6 +114,10 @@ class _Output:
         self._unjudged = unjudged_mask(buffer, contract, self._end.size, None)
         outputs = self._image.outputs
         self.is_whole = self._role != "output" or self._end[outputs].size == contract.view.layout.size
+        #: Where a row starts as what it must end as, XOR these bytes.
+        self.flips: np.ndarray | None = None
+        if self._role == "output" and self.is_whole and not self._image.tolerance:
+            self.flips = np.frombuffer(self.dtype.pack(self._start ^ self._end), np.uint8)
 
     def filled(self, fill: int) -> np.ndarray:
         return np.where(self._declared, self.dtype.pattern.type(fill >> 64 - self.dtype.bits), self._start)
@@ -122,7 +125,7 @@ class _Output:
     def rows(
         self, case: Case, left: np.ndarray, again: np.ndarray, marked: np.ndarray | None
     ) -> tuple[np.ndarray | None, np.ndarray, Leniency]:
-        """What it starts with, unless that is known, and must end as; given what two runs of the reference left."""
+        """What it starts with but for `flips`, if that is new, and must end as; given two runs of the reference."""
         dtype, tolerance, written, prefill = self.dtype, self._image.tolerance, self._declared, None
         if self._role == "inout":
             written = self._image.output_mask(written.size)
@@ -133,7 +136,7 @@ class _Output:
             if tolerance:
                 prefill = np.where(written, far_from(dtype, left, 0), self._start)
             elif self.is_whole:
-                prefill = left ^ (self._start ^ self._end)
+                prefill = left
             else:
                 prefill = left ^ written * data.flips(case.seed, 0, self._end.nbytes).view(dtype.pattern)
         unjudged = self._unjudged

@@ -19,12 +19,12 @@ from stridefuzz.oracles.case.model import Case
 
 # In microseconds: a case with new data, each of its bytes, and each line that a reference in Python runs.
 _CASE, _BYTE, _LINE = 2.0, 0.001, 0.3
-# What the data of one shape may cost. A native reference leaves more time for it.
-_WITH_PYTHON, _NATIVE = 600, 2400
+# What the data of one shape may cost. With a native reference, all of it costs half of what is reckoned.
+_WITH_PYTHON, _NATIVE = 600, 12_000
 # With fewer cases than this, they are better spent on placements, which cost no run of the reference.
 _FEWEST = 4
-# A shape must fit in a batch as those are handed out.
-_DEEPER = 8
+# A shape has at most so many times the runner's placements, since workers may each get a part of it.
+_DEEPER = 32
 _TRACED_SAMPLES, _MOST_LINES, _MOST_TRACED_BYTES = 6, 2000, 1 << 16
 
 

@@ -215,4 +215,4 @@ def test_a_slow_reference_is_spared_and_a_quick_one_gets_much_data():
             dst[:] = src
 
     depths = [sf.kernel(sf.Python(copy), line("u8", "u8"))(reference).generator.depth for reference in (slow, copy)]
-    assert [(depth.cases, depth.has_new_data) for depth in depths] == [(8, False), (64, True)]
+    assert [(depth.cases, depth.has_new_data) for depth in depths] == [(8, False), (128, True)]
