@@ -53,7 +53,9 @@ def planted() -> list[Bug]:
 def campaign(checker: Checker, seed: int, guidance: str) -> float:
     """A worker's own loop, up to the first failure that the judge names."""
     os.environ["STRIDEFUZZ_GUIDANCE"] = guidance
-    fuzzer, done, started = Fuzzer(checker), 0, cpu_seconds()
+    fuzzer = Fuzzer(checker)
+    # A worker's first answer lists the files that it has read, which is part of its start.
+    done, started = fuzzer.fuzz(Fuzz(seed, 0, 0, 0.25, inf)).stop, cpu_seconds()
     while cpu_seconds() - started < LIMIT:
         progress = fuzzer.fuzz(Fuzz(seed, done, 1 << 62, 0.25, inf))
         done = progress.stop

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from stridefuzz.backends.aie.split import L2Buffer as L2Buffer
     from stridefuzz.backends.aie.split import Piece as Piece
     from stridefuzz.generators.call.draw import Draw as Draw
-    from stridefuzz.oracles.meaning.call import unspecified as unspecified
+    from stridefuzz.oracles.meaning.call_masks import unspecified as unspecified
     from stridefuzz.targets.builtin.aie import aie_target as aie_target
 
 # Imported on first use: pytest loads this package, for its plugin, in every project that has it installed.
@@ -41,7 +41,7 @@ _EXPORTS = {
     "aie_target": "targets.builtin.aie",
     "kernel": "api.kernel",
     "kernels": "api.kernel",
-    "unspecified": "oracles.meaning.call",
+    "unspecified": "oracles.meaning.call_masks",
 }
 __all__ = ["strategies", *_EXPORTS]
 

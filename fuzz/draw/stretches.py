@@ -20,11 +20,11 @@ class Stretch(NamedTuple):
     variants: int
 
 
-# Where a search gains nothing, it takes about a tenth of the time of the cases before the next.
+# The first search takes about as long as the cases before it. One of the last, if it gains nothing, takes a tenth.
 _STRETCHES = (
-    Stretch(32, 0.008, 0.5, 1),
-    Stretch(1 << 10, 0.025, 2, 2),
-    Stretch(1 << 14, 0.1, 4, 4),
+    Stretch(128, 0.008, 0.5, 1),
+    Stretch(1 << 12, 0.025, 2, 2),
+    Stretch(1 << 15, 0.1, 4, 4),
     Stretch(1 << 18, 0.3, 8, 8),
     Stretch(1 << 20, 1, 16, 16),
     Stretch(1 << 22, 2, 32, 16),

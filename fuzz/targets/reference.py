@@ -13,12 +13,13 @@ from stridefuzz.backends.builds import Builds
 from stridefuzz.backends.watchdog import INDEX
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Expectation, Incident, Outcome, Refusal, Repeat, Setup
+from stridefuzz.oracles.case.exchange import Expectation, Image, Incident, Outcome, Refusal, Repeat, Setup
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.rows import END, Rows
 from stridefuzz.oracles.judge.elements import held
 from stridefuzz.oracles.judge.judge import is_plainly_right
 from stridefuzz.oracles.meaning.call import Arrays, CallMeaning, each_row, make_apart
+from stridefuzz.oracles.meaning.call_masks import unjudged_mask
 from stridefuzz.oracles.meaning.call_rows import as_bytes, as_patterns
 
 
@@ -32,8 +33,7 @@ class RunnerMeaning(CallMeaning):
 
     def __init__(self, backend: Callable[[], Backend]) -> None:
         self._make_backend = backend
-        self._bounds: tuple[Case | None, Expectation] = None, Expectation({}, {})
-        self._passed: tuple[Call | None, Repeat | None] = None, None
+        self._passed: tuple[Call | None, Repeat | None, Expectation] = None, None, Expectation({}, {})
 
     @cached_property
     def backend(self) -> Backend:
@@ -49,25 +49,25 @@ class RunnerMeaning(CallMeaning):
         except _WentWrong as fault:
             return replace(fault.expectation, is_of_reference=True)
 
+    def _confirm(self, case: Case[Call], images: dict[int, Image]) -> None:
+        with suppress(_WentWrong):
+            super()._confirm(case, images)
+
     def call(self, case: Case[Call], arrays: Arrays) -> object:
-        if self._bounds[0] is not case:
-            self._bounds = case, self.bounds(case)
-        bounds = self._bounds[1]
-        for name, (dtype, patterns) in arrays.items():
-            bounds.initial[name] = bounds.images[name].expected = dtype.pack(patterns)
+        bounds = _bounds(case, arrays)
         outcome = self.run(case, bounds.setup())
         if not is_plainly_right(bounds, outcome):
-            self._bounds = None, bounds
             raise _WentWrong(bounds)
-        self._passed = case.op, outcome.repeat
-        for region in reversed(outcome.regions):
-            if region.name in arrays and (patterns := arrays[region.name][1]).flags.writeable:
-                patterns[:] = held(bounds.images[region.name], region, region.after)
+        self._passed = case.op, outcome.repeat, bounds
+        # That of the user's own build comes first.
+        for name, region in {region.name: region for region in reversed(outcome.regions)}.items():
+            if name in arrays and (patterns := arrays[name][1]).flags.writeable:
+                patterns[:] = held(bounds.images[name], region, region.after)
         return next(iter(outcome.returned), None)
 
     def call_rows(self, case: Case[Call], arrays: Arrays, count: int) -> list[object]:
         """In the runner's own loop, if it has one. That is guarded, but leaves out a build with access checks."""
-        op, repeat = self._passed
+        op, repeat, bounds = self._passed
         if op is not case.op or not repeat:
             returned: list[object] = []
             make_apart(case, arrays)
@@ -87,7 +87,7 @@ class RunnerMeaning(CallMeaning):
             dtype, before = arrays[name]
             arrays[name] = dtype, (after := as_patterns(dtype, left.rows))
             # The loop watches what lies round a buffer, but not the gaps in it.
-            own = self._bounds[1].images[name].unjudged
+            own = bounds.images[name].unjudged
             if own is not None and not own.all():
                 strayed = ((after[:count] != before[:count]) & ~own).any(axis=1)
                 count = int(strayed.argmax()) if strayed.any() else count
@@ -106,3 +106,16 @@ class RunnerMeaning(CallMeaning):
                 return self.backend.run(built, replace(case, placements=("end",) * len(case.buffers)), setup)
         except (BadInput, Untested) as error:
             raise type(error)(f"the reference: {error}") from None
+
+
+def _bounds(case: Case[Call], arrays: Arrays) -> Expectation:
+    """Says only which memory must stay as it is."""
+    bounds = Expectation({}, {})
+    for buffer, contract in zip(case.buffers, case.op.contracts, strict=True):
+        dtype, patterns = arrays[buffer.name]
+        content = bounds.initial[buffer.name] = dtype.pack(patterns)
+        image = Image(dtype, content, is_input=buffer.role in ("input", "inout"), holes=buffer.holes)
+        if buffer.role != "input":
+            image.unjudged = unjudged_mask(replace(buffer, role="scratch"), contract, patterns.size, None)
+        bounds.images[buffer.name] = image
+    return bounds

@@ -43,6 +43,8 @@ def judge(trial: Trial) -> tuple[Trial, list[Symptom]]:
     if expectation.illegal and not outcome.refusal:
         text = f"the case was accepted although {expectation.illegal}"
         return trial, [Symptom(Kind.ACCEPTED, text, without_numbers(expectation.illegal))]
+    if expectation.confirm and not (outcome.stopped or outcome.refusal):
+        expectation.confirm()
     events = outcome.events
     if outcome.hit_guard and not outcome.stopped:
         trial = trial.widened()

@@ -1,10 +1,7 @@
 """What a call means: whatever the user's reference does to numpy views of the same buffers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import partial
-from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -19,36 +16,24 @@ from stridefuzz.oracles.case.exchange import Expectation, Image, Returned, Toler
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.layout import View
 from stridefuzz.oracles.case.model import Case
-from stridefuzz.oracles.case.structs import StructType
 from stridefuzz.oracles.meaning.base import Meaning
+from stridefuzz.oracles.meaning.call_masks import (
+    elements_of,
+    loose_bytes,
+    passed_elements,
+    unjudged_mask,
+    unspecified_masks,
+    unspecified_views,
+)
 from stridefuzz.oracles.meaning.images import Images
-from stridefuzz.oracles.meaning.layouts import offsets
-from stridefuzz.oracles.meaning.numbers import is_nan, values
+from stridefuzz.oracles.meaning.numbers import values
 
 Reference = Callable[[list[object], Knobs], object]
 #: The bit patterns of each buffer, by its name.
 Arrays = dict[str, tuple[DType, np.ndarray]]
 
-# The reference runs once on outputs filled with each of these. What it writes is the same both times.
-FILLS = (0x5555555555555555, 0x3333333333333333)
-_unspecified: ContextVar[list[np.ndarray]] = ContextVar("unspecified")
-
-
-def unspecified(view: Any) -> None:
-    """In a reference: says that the kernel may leave anything in `view`, a slice of one of its outputs."""
-    if not (isinstance(view, np.ndarray) or hasattr(view, "data_ptr")):
-        raise BadInput("sf.unspecified takes a slice of an output, such as dst[i : i + 1], not an element")
-    _unspecified.get([]).append(view)
-
-
-@contextmanager
-def unspecified_views() -> Iterator[list[Any]]:
-    """Collects what a reference gives to `unspecified`."""
-    token = _unspecified.set(marked := list[Any]())
-    try:
-        yield marked
-    finally:
-        _unspecified.reset(token)
+# The reference runs on outputs filled with the first. What it writes is the same with the second.
+_FILLS = (0x5555555555555555, 0x3333333333333333)
 
 
 class _Result(Struct):
@@ -67,45 +52,40 @@ class CallMeaning(Meaning):
     def expect(self, case: Case[Call], prefill: int = 0) -> Expectation:
         call = case.op
         memory = Images(case, prefill)
-        inputs = {buffer.name: memory.read(buffer.name) for buffer in case.buffers if buffer.role in ("input", "inout")}
-        first = self._run(case, inputs, FILLS[0])
-        has_outputs = any(buffer.role == "output" for buffer in case.buffers)
-        second = self._run(case, inputs, FILLS[1]) if has_outputs else first
-        marks = unspecified_masks(case, first.patterns, first.unspecified)
+        inputs = _inputs(case, memory)
+        first, once = self._run(case, inputs, 0), list[int]()
+        marks, second = unspecified_masks(case, first.patterns, first.unspecified), list[np.ndarray]()
         for slot, (buffer, contract) in enumerate(zip(case.buffers, call.contracts, strict=True)):
             if buffer.role == "input":
                 continue
-            image, elements = memory.expectation.images[buffer.name], _elements(buffer.stored(contract.view))
+            image, elements = memory.expectation.images[buffer.name], elements_of(buffer.stored(contract.view))
             unjudged = unjudged_mask(buffer, contract, first.patterns[slot].size, marks.get(slot))
             if contract.struct:
                 image.struct = contract.struct
-                unjudged = _loose_bytes(contract.struct, np.asarray(elements), first.patterns[slot], unjudged)
+                unjudged = loose_bytes(contract.struct, np.asarray(elements), first.patterns[slot], unjudged)
             if buffer.role == "inout":
-                elements = _passed_elements(call, buffer, contract)
+                elements = passed_elements(call, buffer, contract)
             elif buffer.role == "output":
                 image.elements = elements
-                elements = _written(buffer, elements, first.patterns[slot], second.patterns[slot], unjudged)
-                # Of a large case, no more copies are held than must be.
-                second.patterns[slot] = first.patterns[slot]
+                if unjudged is not None or fill_of(image.dtype, 0) in first.patterns[slot][elements]:
+                    second = second or self._run(case, inputs, 1).patterns
+                    elements = _written(buffer, elements, first.patterns[slot], second[slot], unjudged)
+                    # Of a large case, no more copies are held than must be.
+                    second[slot] = first.patterns[slot]
+                else:
+                    once.append(slot)
             if buffer.role != "scratch":
                 memory.write(buffer.name, elements, first.patterns[slot][elements], _tolerance(case, buffer, contract))
                 if image.dtype.is_float and image.tolerance is None:
                     # The image's own copy spares a cycle of references, which would keep large buffers alive.
                     image.find_any_nan = partial(self._computed_nans, case, slot, replace(image))
             image.unjudged = unjudged
+        if once:
+            images = {slot: memory.expectation.images[case.buffers[slot].name] for slot in once}
+            memory.expectation.confirm = partial(self._confirm, case, images)
         if first.returned is not None:
             memory.expectation.returned = returned_by(call, first.returned)
         return memory.expectation
-
-    def bounds(self, case: Case[Call], prefill: int = 0) -> Expectation:
-        """Says only which memory must stay as it is."""
-        expectation = Images(case, prefill).expectation
-        for buffer, contract in zip(case.buffers, case.op.contracts, strict=True):
-            if buffer.role != "input":
-                image = expectation.images[buffer.name]
-                size = len(image.expected) * 8 // image.dtype.bits
-                image.unjudged = unjudged_mask(replace(buffer, role="scratch"), contract, size, None)
-        return expectation
 
     def call(self, case: Case[Call], arrays: Arrays) -> object:
         """Runs the reference on the bit patterns of each buffer, and gives what it returns."""
@@ -133,6 +113,15 @@ class CallMeaning(Meaning):
         with np.errstate(all="ignore"):
             return [reference(*split(row)) for row in map(list, zip(*columns, strict=True))]
 
+    def _confirm(self, case: Case[Call], images: dict[int, Image]) -> None:
+        """For outputs in which one run left no fill. A kernel that agrees has shown as much with its own prefill."""
+        memory = Images(case, 0)
+        second = self._run(case, _inputs(case, memory), 1).patterns
+        for slot, image in images.items():
+            assert image.outputs is not None
+            runs = map(image.dtype.unpack, (image.expected, image.dtype.pack(second[slot])))
+            _written(case.buffers[slot], image.outputs, next(runs), next(runs), None)
+
     def _computed_nans(self, case: Case[Call], slot: int, image: Image) -> np.ndarray:
         """A NaN that is moved keeps its bits. Which NaN comes out of arithmetic is up to the hardware."""
         expected = image.dtype.unpack(image.expected)
@@ -153,7 +142,7 @@ class CallMeaning(Meaning):
                 if own.bits == dtype.bits and (own.is_float or not (buffer.domain or buffer.values)):
                     patterns = np.where(np.isnan(values(dtype, patterns)), signalling, patterns)
                 inputs[buffer.name] = patterns
-        return self._run(case, inputs, FILLS[0]).patterns[slot] == signalling
+        return self._run(case, inputs, 0).patterns[slot] == signalling
 
     def _run(self, case: Case[Call], inputs: dict[str, np.ndarray], fill: int) -> _Result:
         arrays: Arrays = {}
@@ -166,12 +155,19 @@ class CallMeaning(Meaning):
                 patterns = inputs[buffer.name].copy()
             else:
                 patterns = np.empty(buffer.nbytes * 8 // dtype.bits, dtype.pattern)
-                patterns.fill(fill >> 64 - dtype.bits)
+                patterns.fill(fill_of(dtype, fill))
             arrays[buffer.name] = dtype, patterns
-        marked: list[np.ndarray] = []
-        _unspecified.set(marked)
-        returned = self.call(case, arrays)
+        with unspecified_views() as marked:
+            returned = self.call(case, arrays)
         return _Result([patterns for _, patterns in arrays.values()], marked, returned)
+
+
+def fill_of(dtype: DType, number: int) -> int:
+    return _FILLS[number] >> 64 - dtype.bits
+
+
+def _inputs(case: Case[Call], memory: Images) -> dict[str, np.ndarray]:
+    return {buffer.name: memory.read(buffer.name) for buffer in case.buffers if buffer.role in ("input", "inout")}
 
 
 def _view(dtype: DType, patterns: np.ndarray, view: View) -> np.ndarray:
@@ -194,35 +190,6 @@ def each_row(arrays: Arrays, count: int) -> Iterator[Arrays]:
     return ({name: (dtype, rows[row]) for name, (dtype, rows) in arrays.items()} for row in range(count))
 
 
-def _elements(view: View) -> np.ndarray | slice:
-    layout = view.layout
-    return slice(0, layout.size) if layout.strides == (1,) and not view.offset else offsets(view)
-
-
-def _passed_elements(call: Call, buffer: Buffer, contract: Contract) -> np.ndarray | slice:
-    """The elements of a buffer that the reference can reach."""
-    if Pointer(contract.view) in call.arguments or contract.view in (views := set(call.views())):
-        return _elements(buffer.stored(contract.view))
-    passed = (buffer.stored(view) for view in views if view.buffer == buffer.name)
-    return np.unique(np.concatenate([offsets(view).ravel() for view in passed]))
-
-
-def _loose_bytes(
-    struct: StructType, elements: np.ndarray, patterns: np.ndarray, unjudged: np.ndarray | None
-) -> np.ndarray | None:
-    """Adds the padding of some structs, and their NaNs, which may have been computed and so have any bits."""
-    rows = elements.reshape(-1, struct.size) if elements.ndim else np.arange(struct.size)[None]
-    loose, held = np.ones(rows.shape, bool), patterns[rows]
-    for _, offset, dtype in struct.numbers:
-        own = slice(offset, offset + dtype.pattern.itemsize)
-        loose[:, own] = dtype.is_float and is_nan(dtype, held[:, own].copy().view(dtype.pattern))
-    if not loose.any():
-        return unjudged
-    mask = np.zeros(patterns.size, bool) if unjudged is None else unjudged.copy()
-    mask[rows[loose]] = True
-    return mask
-
-
 def _written(
     buffer: Buffer, elements: np.ndarray | slice, first: np.ndarray, second: np.ndarray, unjudged: np.ndarray | None
 ) -> np.ndarray | slice:
@@ -230,7 +197,7 @@ def _written(
     one, other = first[elements], second[elements]
     if (one == other).all():
         return elements
-    fills = [first.dtype.type(fill >> 64 - DTYPES[buffer.dtype].bits) for fill in FILLS]
+    fills = [fill_of(DTYPES[buffer.dtype], number) for number in (0, 1)]
     accounted = (one == other) | ((one == fills[0]) & (other == fills[1]))
     if not (accounted if unjudged is None else accounted | unjudged[elements]).all():
         raise BadInput(
@@ -238,41 +205,6 @@ def _written(
             "use draw.inout for a buffer that the kernel reads too"
         )
     return np.arange(first.size)[elements][one == other]
-
-
-def unspecified_masks(case: Case[Call], buffers: list[np.ndarray], marked: list[np.ndarray]) -> dict[int, np.ndarray]:
-    """By slot, from the bit patterns of each buffer and the views of them that the reference has marked."""
-    masks: dict[int, np.ndarray] = {}
-    for view in (view for view in marked if view.size):
-        owners = (slot for slot, patterns in enumerate(buffers) if np.may_share_memory(view, patterns))
-        slot = next(owners, None)
-        if slot is None or case.buffers[slot].role == "input" or view.itemsize != buffers[slot].itemsize:
-            raise BadInput("sf.unspecified takes a slice of an output, not a copy or an input")
-        patterns = buffers[slot]
-        mask = masks.setdefault(slot, np.zeros(patterns.size, bool))
-        start = (view.ctypes.data - patterns.ctypes.data) // view.itemsize
-        np.ndarray(view.shape, bool, mask, start, [stride // view.itemsize for stride in view.strides])[...] = True
-    return masks
-
-
-def declared_mask(buffer: Buffer, contract: Contract, size: int) -> np.ndarray:
-    declared = np.zeros(size, bool)
-    declared[_elements(buffer.stored(contract.view))] = True
-    return declared
-
-
-def unjudged_mask(buffer: Buffer, contract: Contract, size: int, marked: np.ndarray | None) -> np.ndarray | None:
-    """The elements that may hold anything: the unspecified, scratch, and the gaps that may be overwritten."""
-    if buffer.role != "scratch" and contract.overwrite == (0, 0):
-        return marked
-    declared = declared_mask(buffer, contract, size)
-    if contract.overwrite == (0, 0):
-        return declared
-    before, after = (-(-count * 8 // DTYPES[buffer.dtype].bits) for count in contract.overwrite)
-    running = np.cumsum(np.pad(declared, (after + 1, before)))
-    near = running[before + after + 1 :] > running[:size]
-    unjudged = near if buffer.role == "scratch" else near & ~declared
-    return unjudged if marked is None else unjudged | marked
 
 
 def _tolerance(case: Case[Call], buffer: Buffer, contract: Contract) -> Tolerance | None:

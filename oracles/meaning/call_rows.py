@@ -10,15 +10,12 @@ from stridefuzz.oracles.case.dtypes import DType
 from stridefuzz.oracles.case.exchange import Expectation, Image, Returned, Tolerance
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.meaning.call import (
-    FILLS,
     Arrays,
     CallMeaning,
-    declared_mask,
+    fill_of,
     returned_by,
-    unjudged_mask,
-    unspecified_masks,
-    unspecified_views,
 )
+from stridefuzz.oracles.meaning.call_masks import declared_mask, unjudged_mask, unspecified_masks, unspecified_views
 from stridefuzz.oracles.meaning.numbers import far_from
 
 
@@ -69,13 +66,13 @@ class OtherData:
     def expect(self, inputs: dict[str, np.ndarray], count: int) -> ExpectedRows:
         """`inputs` has `count` rows of bit patterns for each buffer whose data is new."""
         initial = {name: as_bytes(self._first.images[name].dtype, rows) for name, rows in inputs.items()}
-        arrays = self._arrays(initial, count, FILLS[0])
+        arrays = self._arrays(initial, count, 0)
         with unspecified_views() as marked:
             returned = self._meaning.call_rows(self._case, arrays, count)
         marks = unspecified_masks(self._case, [rows.ravel() for _, rows in arrays.values()], marked) if marked else {}
         again = arrays
         if returned and not all(output.is_whole for output in self._outputs.values()):
-            again = self._arrays(initial, count, FILLS[1])
+            again = self._arrays(initial, count, 1)
             with unspecified_views():
                 del returned[len(self._meaning.call_rows(self._case, again, count)) :]
         final, leniency = {}, {}
@@ -87,7 +84,7 @@ class OtherData:
                     initial[name] = as_bytes(dtype, prefill)
         flips = {name: output.flips for name, output in self._outputs.items() if output.flips is not None}
         # With no rows at all, the runs would be held against the first.
-        initial = initial or {name: as_bytes(*array) for name, array in self._arrays({}, count, FILLS[0]).items()}
+        initial = initial or {name: as_bytes(*array) for name, array in self._arrays({}, count, 0).items()}
         numbers = [each if each is None else returned_by(self._case.op, each) for each in returned]
         return ExpectedRows(initial, final, flips, leniency, numbers)
 
@@ -120,7 +117,7 @@ class _Output:
             self.flips = np.frombuffer(self.dtype.pack(self._start ^ self._end), np.uint8)
 
     def filled(self, fill: int) -> np.ndarray:
-        return np.where(self._declared, self.dtype.pattern.type(fill >> 64 - self.dtype.bits), self._start)
+        return np.where(self._declared, self.dtype.pattern.type(fill_of(self.dtype, fill)), self._start)
 
     def rows(
         self, case: Case, left: np.ndarray, again: np.ndarray, marked: np.ndarray | None

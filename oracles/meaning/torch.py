@@ -18,7 +18,8 @@ from stridefuzz.oracles.case.results import Form, Results, form_of
 from stridefuzz.oracles.case.tensors import NO_GRADIENT, as_array, as_tensor, for_torch, leaves, seed_torch, torch_type
 from stridefuzz.oracles.case.tolerances import Tolerances
 from stridefuzz.oracles.meaning.base import Meaning
-from stridefuzz.oracles.meaning.call import CallMeaning, Reference, unspecified, unspecified_views
+from stridefuzz.oracles.meaning.call import CallMeaning, Reference
+from stridefuzz.oracles.meaning.call_masks import unspecified, unspecified_views
 from stridefuzz.oracles.meaning.layouts import offsets
 
 

@@ -20,12 +20,12 @@ from stridefuzz.backends.call.c.traced import CALL_COST, STEP_COST
 from stridefuzz.backends.call.c.variant import Variant
 from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory import repeat
-from stridefuzz.backends.memory.host import GuardedMemory
+from stridefuzz.backends.memory.host import GuardedMemory, Room
 from stridefuzz.backends.memory.incidents import as_refusal, is_deliberate
 from stridefuzz.backends.memory.permissions import Permission, permissions_of
 from stridefuzz.backends.memory.repeat import Loop, PassedCall
 from stridefuzz.oracles.case.call import Call
-from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Outcome, Reason, Refusal, Setup
+from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Outcome, Reason, Refusal, Region, Setup
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.probe import Point, Probe
@@ -56,6 +56,17 @@ class _Ready(Struct):
         return values
 
 
+class _Call(Struct):
+    """Of one build."""
+
+    entry: int
+    arguments: bytes
+    is_checked: bool
+    regions: list[Region]
+    #: The word that it returned. A pointer moves with the placement, and is not judged.
+    result: int | None
+
+
 class _Run(Struct):
     """What it takes to repeat a run. Only its outcome holds it, so that large buffers go with that."""
 
@@ -63,7 +74,8 @@ class _Run(Struct):
     case: Case[Call]
     setup: Setup
     plain_call: PlainCall
-    calls: list[PassedCall]
+    rooms: list[Room]
+    calls: list[_Call]
 
 
 class CCallBackend(Backend[Call, Variant]):
@@ -85,14 +97,15 @@ class CCallBackend(Backend[Call, Variant]):
         if ready is None or ready.call is not case.op or ready.variant is not built:
             ready = self._ready = self._make_ready(case, built)
         memory = GuardedMemory(case, setup)
-        run = _Run(ready, case, setup, partial(_plain_call, ready, case, lambda: setup), [])
+        run = _Run(ready, case, setup, partial(_plain_call, ready, case, lambda: setup), memory.rooms, [])
         outcome = self._run_builds(run, memory)
         # The native loop does not move the addresses that buffers hold.
         outcome.repeat = None if any(room.links for room in memory.rooms) else partial(self._repeat, run)
         return as_refusal(case, outcome)
 
     def _repeat(self, run: _Run, rows: Rows, counter: int) -> Repeated[Outcome]:
-        ready, case, calls = run.ready, run.case, run.calls[-1:] if rows.is_for_reference else run.calls
+        ready, case = run.ready, run.case
+        calls = [_passed(run, call) for call in (run.calls[-1:] if rows.is_for_reference else run.calls)]
         loop = Loop(case, run.setup, calls, rows, counter)
         plain_call = partial(_plain_call, ready, case, lambda: loop.setup)
         if self._overtime:
@@ -117,37 +130,26 @@ class CCallBackend(Backend[Call, Variant]):
         ready, variant, addresses = run.ready, run.ready.variant, memory.addresses
         values = ready.values_at(addresses)
         if not self._overtime:
-            return self._call(run, memory, variant.plain(values))
+            return self._call(run, memory, variant.plain(values), is_checked=False)
         ready.areas[: 4 * len(addresses) : 4] = addresses
-        areas = [(variant.areas_word + 4 * slot, slot, 0) for slot in range(len(addresses))]
         call = variant.checked(values, ready.areas)
         self._overtime.expect(run.plain_call, variant.checks)
-        checked = _with_strays(self._call(run, memory, call, areas), ready, self._overtime)
+        checked = _with_strays(self._call(run, memory, call, is_checked=True), ready, self._overtime)
         if checked.events and _must_not_run_unchecked(checked, variant):
             return checked
         watchdog.restart()
         memory.refill()
-        plain = self._call(run, memory, variant.plain(values))
+        plain = self._call(run, memory, variant.plain(values), is_checked=False)
         events = checked.events + (_new_events(plain, checked) if plain.events else [])
         return Outcome(plain.regions + checked.regions, events, plain.returned + checked.returned)
 
-    def _call(
-        self, run: _Run, memory: GuardedMemory, call: tuple[int, bytes], areas: list[tuple[int, int, int]] | None = None
-    ) -> Outcome:
-        """Runs one build, and keeps what it takes to repeat that. Only the checked one has `areas`."""
-        ready, outcome, result = run.ready, memory.call(*call), run.ready.variant.result
-        outcome.events = list(map(ready.variant.located, outcome.events))
-        outcome.returned = (ready.variant.returned(),)
-        first_value = len(call[1]) // 8 - len(ready.values) - 1
-        pointers = [(first_value + argument, slot, offset) for argument, slot, offset in ready.pointers]
-        # A pointer that is returned moves with the placement, and is not judged.
-        word = None if outcome.returned[0] is None else (addressof(result), result.value)
-        zeros = [] if areas is None else [ready.variant.checks.count_address]
-        pointers = [
-            (at, slot, offset + memory.rooms[slot].arena.shift & _WORD)
-            for at, slot, offset in [*(areas or ()), *pointers]
-        ]
-        run.calls.append(PassedCall(*call, pointers, memory.rooms, outcome.regions, zeros, word))
+    def _call(self, run: _Run, memory: GuardedMemory, call: tuple[int, bytes], *, is_checked: bool) -> Outcome:
+        """Runs one build, and keeps what it takes to repeat that."""
+        variant, outcome = run.ready.variant, memory.call(*call)
+        if outcome.events:
+            outcome.events = list(map(variant.located, outcome.events))
+        outcome.returned = (returned := variant.returned(),)
+        run.calls.append(_Call(*call, is_checked, outcome.regions, None if returned is None else variant.result.value))
         return outcome
 
     def reach(self) -> list[tuple[Point, bool]]:
@@ -187,6 +189,17 @@ class CCallBackend(Backend[Call, Variant]):
         permissions = [variant.placed(each) for each in permissions_of(case)] if variant.is_checked else []
         areas = [word for each in permissions for word in (0, *area_words(each))]
         return _Ready(case.op, variant, passing, names, *passing.words(), areas + passing.areas(), permissions)
+
+
+def _passed(run: _Run, call: _Call) -> PassedCall:
+    ready, variant, rooms = run.ready, run.ready.variant, run.rooms
+    first_value = len(call.arguments) // 8 - len(ready.values) - 1
+    pointers = [(variant.areas_word + 4 * slot, slot, 0) for slot in range(len(rooms) if call.is_checked else 0)]
+    pointers += [(first_value + argument, slot, offset) for argument, slot, offset in ready.pointers]
+    shifted = [(at, slot, offset + rooms[slot].arena.shift & _WORD) for at, slot, offset in pointers]
+    zeros = [variant.checks.count_address] if call.is_checked else []
+    result = None if call.result is None else (addressof(variant.result), call.result)
+    return PassedCall(call.entry, call.arguments, shifted, rooms, call.regions, zeros, result)
 
 
 def _plain_call(ready: _Ready, case: Case[Call], setup: Callable[[], Setup], copy: PlaceCopy) -> tuple[int, bytes]:

@@ -19,6 +19,7 @@ from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.holes import cut_holes, leeway, packed
 from stridefuzz.oracles.case.layout import Layout
+from stridefuzz.oracles.meaning.images import Images
 from stridefuzz.oracles.meaning.layouts import offsets
 
 SOURCE = """
@@ -72,7 +73,7 @@ def test_each_element_is_where_its_strides_say(dtype, modes, placement, allowanc
     case.validate()
     (buffer,), view, bits = case.buffers, case.op.contracts[0].view, DTYPES[dtype].bits
     assert buffer.nbytes < 2 << 20 or not buffer.holes
-    setup = kernel.meaning.bounds(case).setup()
+    setup = Images(case, 0).expectation.setup()
     address = GuardedMemory(case, setup).addresses[0]
     for seen, stored in zip(offsets(view).flat, offsets(buffer.stored(view)).flat, strict=True):
         first, at = int(seen) * bits // 8 - allowance, int(stored) * bits // 8 - allowance
@@ -148,7 +149,8 @@ def test_an_offset_that_wraps_onto_another_row_is_told():
     def wrapping(x, y):
         y[:] = x[np.arange(5) % 4]
 
-    (verdict,) = verdicts(sf.kernel(sf.Python(wrapping), at_pitch(2**30), reference=copy), 1)
+    kernel = sf.kernel(sf.Python(wrapping), at_pitch(2**30), reference=copy)
+    verdict = checker(kernel).check(cases(kernel, 1)[0].with_plain_data(1)).verdict
     assert (
         "holds x element 0, expected element 4294967296: the offset of x[4, 0], 4,294,967,296 elements"
         in verdict.summary

@@ -8,6 +8,7 @@ from inprocess import checker
 
 import stridefuzz as sf
 from stridefuzz.draw.sequence import Sequence
+from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.worker.fuzzer import Fuzzer
 from stridefuzz.worker.inputs import KEPT, Inputs
 from stridefuzz.worker.messages import Fuzz
@@ -176,6 +177,45 @@ def test_a_reference_that_now_and_then_leaves_an_output_alone_raises_no_alarm():
         dst[src != 0] = src[src != 0]
 
     assert not run(sf.kernel(sf.Python(unless_zero), line("u32", "u32"))(unless_zero), stop=START + 512).failed
+
+
+def test_a_reference_that_writes_all_its_outputs_runs_once_for_a_case_that_passes():
+    runs = []
+    target = sf.kernel(sf.Python(copy), line("u32", "u32"))(lambda src, dst: runs.append(copy(src, dst)))
+    case = next(Sequence(target.generator, 1).shapes(0, 1)).cases[0].with_plain_data(1)
+    runs.clear()
+    assert not checker(target).probe(case).verdict
+    assert len(runs) == 1
+
+
+@pytest.mark.parametrize("kernel", [copy, add])
+def test_a_reference_that_reads_its_output_is_not_held_against_the_kernel(kernel):
+    with pytest.raises(BadInput, match="depends on what dst held before"):
+        run(sf.kernel(sf.Python(kernel), line("u32", "u32"))(add))
+
+
+@pytest.mark.parametrize("dtype", ["u4", "u8", "u64"])
+def test_each_of_many_cases_starts_with_outputs_that_are_wrong_in_every_element(dtype):
+    def kernel(src, dst):
+        differences.append((src ^ dst).copy())
+        dst[:] = src
+
+    def pair(draw):
+        n = 2 * draw.size(9, 40)
+        return draw.input(dtype, n), draw.output(dtype, n)
+
+    differences = []
+    assert not run(sf.kernel(sf.Python(kernel), pair)(copy)).failed
+    assert len(differences) == STOP - START
+    assert all((each.view("u1") & half).all() for each in differences for half in (0x0F, 0xF0) if dtype != "u4")
+    assert all(each.all() for each in differences)
+
+
+def test_the_shapes_of_a_long_campaign_do_not_repeat_each_others_data():
+    target = sf.kernel(sf.Python(copy), lambda draw: (draw.input("u32", 64), draw.output("u32", 64)))(copy)
+    shapes = Sequence(target.generator, 0).shapes(1 << 20, (1 << 20) + (1 << 14))
+    seeds = [case.data_seed for shape in shapes for case in shape.cases[1:]]
+    assert len(set(seeds)) == len(seeds) > 16_000
 
 
 @pytest.mark.parametrize("dtype", ["u4", "bf16"])
