@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import os
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,11 @@ class Arena:
 
     def array(self, start: int, length: int) -> np.ndarray:
         """Some stored bytes as a kernel sees them."""
-        return np.frombuffer(self.map, np.uint8, length, GUARD + start)
+        return self._bytes[start : start + length]
+
+    @cached_property
+    def _bytes(self) -> np.ndarray:
+        return np.frombuffer(self.map, np.uint8, self.size, GUARD)
 
     def close_guards(self) -> None:
         for guard in (self.address - GUARD, self.address + self.size):

@@ -3,7 +3,7 @@
 import ctypes
 from collections import deque
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -14,7 +14,7 @@ from stridefuzz.backends.memory.arenas import Arena as Arena
 from stridefuzz.backends.memory.arenas import libc, sparse_arena
 from stridefuzz.backends.memory.incidents import record_incident
 from stridefuzz.backends.memory.layout import block_of, linked, unlinked
-from stridefuzz.backends.memory.runtime import Logged, LogRecord, records, runtime
+from stridefuzz.backends.memory.runtime import Logged, LogRecord, records, runtime, words
 from stridefuzz.oracles.case.buffer import PAGE
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Access, Incident, Outcome, Region, Setup
@@ -172,17 +172,18 @@ class GuardedMemory:
 
     def watched(self, function: Callable[[], object]) -> int:
         """The same, but gives only the number of records."""
-        arenas = [room.arena for room in self.rooms]
-        bounds = [bound for arena in arenas for bound in arena.bounds]
-        ranges = (ctypes.c_size_t * len(bounds))(*bounds)
-        runtime().sf_watch(ranges, len(arenas))
+        runtime().sf_watch(self._bounds, len(self.rooms))
         try:
             function()
         finally:
             logged = runtime().sf_unwatch()
-            for arena in arenas if logged else ():
-                arena.close_guards()
+            for room in self.rooms if logged else ():
+                room.arena.close_guards()
         return logged
+
+    @cached_property
+    def _bounds(self) -> bytes:
+        return words(*(bound for room in self.rooms for bound in room.arena.bounds))
 
     def locate(self, address: int) -> tuple[str, int]:
         """The buffer whose arena or guards hold `address`, and the offset from its start; or no name."""

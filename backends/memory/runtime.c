@@ -247,10 +247,17 @@ int sf_call(void (*entry)(void *), void *arguments)
     return logged;
 }
 
+static int is_handled_by(int number, void (*handler)(int, siginfo_t *, void *))
+{
+    struct sigaction action;
+    return !sigaction(number, 0, &action) && action.sa_sigaction == handler;
+}
+
 void sf_watch(const uintptr_t *ranges, int count)
 {
-    /* The code about to run may have brought handlers of its own. */
-    sf_install();
+    /* The code about to run may have brought handlers of its own, for crashes or for a timer. */
+    if (!is_handled_by(SIGSEGV, on_signal) || !is_handled_by(SIGALRM, on_alarm))
+        sf_install();
     reset_float_mode();
     logged = opened_pages = 0;
     watched = ranges;

@@ -1,5 +1,11 @@
+import gc
 import sys
 
-from stridefuzz.worker.server import serve
+# What imports make lives as long as the process, and looking through it for garbage takes a tenth of the start.
+gc.disable()
 
+from stridefuzz.worker.server import serve  # noqa: E402
+
+gc.freeze()
+gc.enable()
 serve(*map(int, sys.argv[1:]))

@@ -84,7 +84,7 @@ def least_alignments(case: Case, placements: np.ndarray) -> np.ndarray:
     if not case.placements:
         return np.zeros(len(placements), np.int64)
     ends = [buffer.page_offset("end") for buffer in case.buffers]
-    bits = reduce(or_, np.where(placements == END, ends, placements).T, _MOST_ALIGNED)
+    bits = reduce(or_, np.where(placements == END, ends, placements).T) | _MOST_ALIGNED
     return bits & -bits
 
 

@@ -47,6 +47,12 @@ def _hashes_of_data(slot: int, rows: np.ndarray) -> np.ndarray:
     return np.einsum("ij,j->i", first, weights[:words]) + last * weights[words]
 
 
+def _smallest(hashes: np.ndarray) -> np.ndarray:
+    """Each once. `np.unique` takes several times as long, and imports `numpy.ma`."""
+    ordered = np.sort(hashes)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])[:KEPT]
+
+
 class Inputs:
     def __init__(self) -> None:
         self._smallest = np.zeros(0, np.uint64)
@@ -66,12 +72,12 @@ class Inputs:
         hashes, self._waiting = _spread(np.concatenate(self._waiting)), []
         if self._smallest.size == KEPT:
             hashes = hashes[hashes < self._smallest[-1]]
-        self.join(new := np.unique(hashes)[:KEPT].tobytes())
+        self.join(new := _smallest(hashes).tobytes())
         return new
 
     def join(self, sample: bytes) -> None:
         if sample:
-            self._smallest = np.union1d(self._smallest, np.frombuffer(sample, np.uint64))[:KEPT]
+            self._smallest = _smallest(np.concatenate([self._smallest, np.frombuffer(sample, np.uint64)]))
 
     @property
     def sample(self) -> bytes:

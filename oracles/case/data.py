@@ -36,9 +36,13 @@ def mix(*numbers: int) -> int:
 def _scramble(values: np.ndarray, bits: int, key: np.ndarray | np.uint64) -> np.ndarray:
     """A bijection on the low `bits` bits of `values`, different for each key."""
     mask, half = np.uint64((1 << bits) - 1), np.uint64(bits // 2)
+    # In place, since each new array of this size has its pages faulted in.
+    values, shifted = values.copy(), np.empty_like(values)
     for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        values = (values + key) * np.uint64(multiplier) & mask
-        values ^= values >> half
+        values += key
+        values *= np.uint64(multiplier)
+        values &= mask
+        values ^= np.right_shift(values, half, out=shifted)
         key = key >> np.uint64(16)
     return values
 
@@ -89,8 +93,9 @@ def dice(key: int, count: int) -> np.ndarray:
 def _distinct(dtype: DType) -> np.ndarray:
     # Each run of 2**bits positions is another permutation of all bit patterns.
     positions = np.arange(_BLOCK, dtype=np.uint64)
-    run = positions >> np.uint64(min(dtype.bits, 63))
-    return _scramble(positions, dtype.bits, _noise(run, 1)).astype(dtype.pattern)
+    runs = positions.reshape(-1, min(1 << dtype.bits, _BLOCK))
+    keys = _noise(positions[: len(runs), None], 1)
+    return _scramble(runs, dtype.bits, keys).astype(dtype.pattern).ravel()
 
 
 @cache

@@ -47,7 +47,10 @@ def passed_elements(call: Call, buffer: Buffer, contract: Contract) -> np.ndarra
     if Pointer(contract.view) in call.arguments or contract.view in (views := set(call.views())):
         return elements_of(buffer.stored(contract.view))
     passed = (buffer.stored(view) for view in views if view.buffer == buffer.name)
-    return np.unique(np.concatenate([offsets(view).ravel() for view in passed]))
+    is_passed = np.zeros(buffer.length, bool)
+    for view in passed:
+        is_passed[elements_of(view)] = True
+    return np.flatnonzero(is_passed)
 
 
 def loose_bytes(

@@ -30,7 +30,9 @@ class UserFunction:
 
     def __call__(self, arguments: list[object], defines: Knobs) -> object:
         """Passes as keywords those defines that the function has parameters for."""
-        _, keywords = self._bind(len(arguments), defines)
+        _, keywords = self._bindings.get((len(arguments), *defines)) or self._bind(len(arguments), defines)
+        if not keywords:
+            return self.function(*arguments)
         return self.function(*arguments, **{name: defines[name] for name in keywords})
 
     def call_as_reference(self, arguments: list[object], defines: Knobs) -> object:
