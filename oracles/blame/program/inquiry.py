@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from stridefuzz.oracles.blame.program.cast_keys import family
+from stridefuzz.oracles.blame.program.cast_keys import cast_key, family
 from stridefuzz.oracles.blame.program.suspects import Charge, suspects
 from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case import data
@@ -23,6 +23,7 @@ from stridefuzz.oracles.meaning.program.values import Values
 _PLAIN_VALUES = np.array([1, 2, 3, 4, 6], np.uint32)
 _PLAIN_RUNS = 4
 _F32, _U32 = DTYPES["f32"], DTYPES["u32"]
+_MAY_TIE = (ValueClass.NEAR_TIE, ValueClass.TINY)
 _SPOILS = "a cast of a value that is out of range spoils another element"
 _SKIPPED = "a cast to a short float is skipped before another cast"
 
@@ -49,12 +50,23 @@ class Inquiry:
         memory, wrong = self._run_on(_PLAIN_VALUES[2:3], 0)
         if wrong.any():
             return self._wrong_whatever_the_input(self._values.on(memory), wrong, charges)
-        if any(self._run_on(_PLAIN_VALUES, run)[1].any() for run in range(_PLAIN_RUNS)):
+        results = {self._at_wrong_places(memory)}
+        for run in range(_PLAIN_RUNS):
+            memory, wrong = self._run_on(_PLAIN_VALUES, run)
+            if wrong.any():
+                return None
+            results.add(self._at_wrong_places(memory))
+        if len(results) == 1:
+            # The program makes one value of all plain ones, such as the low bits of a float, so they prove nothing.
             return None
         if not self._is_spoiled_by_neighbours():
             return self._wrong_on_special_values(charges, floats)
         element = int(np.argmax(self._wrong))
         return self._bug(_SPOILS, f"{_SPOILS}: {self._place(element)} is {self._contrast(element)}", element)
+
+    def _at_wrong_places(self, memory: dict[str, bytes]) -> bytes:
+        """What those elements must be on other inputs."""
+        return self._values.on(memory).arrays[self._result].ravel()[self._wrong].tobytes()
 
     def _is_spoiled_by_neighbours(self) -> bool:
         """All is right once the values that have no defined cast are gone, though the wrong ones stay as they are."""
@@ -74,8 +86,7 @@ class Inquiry:
         if not inputs:
             return False
         memory, wrong = self._run_with(inputs)
-        expected = values.on(memory).arrays[self._result].ravel()
-        return not wrong.any() and np.array_equal(expected[self._wrong], self._expected[self._wrong])
+        return not wrong.any() and self._at_wrong_places(memory) == self._expected[self._wrong].tobytes()
 
     def _wrong_on_special_values(self, charges: dict[int, Charge], floats: list[DType]) -> Bug | None:
         steps = self._values.graph.steps
@@ -147,9 +158,12 @@ class Inquiry:
         )
         if is_cast and self._values.dtypes[self._result] is target and self._expected[element] == right:
             text += f"gives {self._contrast(element)}"
-            for stop, twice in casts.rounded_twice(source, target, pattern).items():
-                if charge.value_class == ValueClass.NEAR_TIE and twice[0] == self._actual[element]:
+            # Among subnormals a tie has another class, and the same cause only if it explains every wrong element.
+            judged = np.flatnonzero(suspect.wrong) if charge.value_class == ValueClass.TINY else [element]
+            for stop, twice in casts.rounded_twice(source, target, suspect.patterns[judged]).items():
+                if charge.value_class in _MAY_TIE and np.array_equal(twice, self._actual[judged]):
                     text += f"; it was rounded twice, as if by way of {stop.name}"
+                    key = cast_key(source, target, ValueClass.NEAR_TIE, pattern)
                     break
         else:
             text += f"makes {self._place(element)} {self._contrast(element)}"

@@ -65,6 +65,21 @@ def test_rounding_twice_is_named():
     assert verdict.summary.endswith("it was rounded twice, as if by way of f32")
 
 
+def test_rounding_twice_among_subnormals_is_the_same_bug_and_flushing_them_is_not():
+    def key(function, *numbers):
+        return verdict_on("f64", (steps.Cast((0,), "f16"),), function, numbers).key
+
+    detour = lambda x: x.astype(np.float32).astype(np.float16)  # noqa: E731
+    flushes = lambda x: np.where(x < 2**-14, 0, x).astype(np.float16)  # noqa: E731
+    tiny = 2**-25 + 2**-60
+    assert key(detour, tiny) == key(detour, 1 + 2**-11 + 2**-40) != key(flushes, tiny, 2**-20)
+
+
+def test_misplaced_elements_are_not_blamed_on_a_cast_that_makes_all_plain_values_alike():
+    body = (steps.Bitcast((0,), "i32"), steps.Cast((1,), "i8"), steps.Reverse((2,), (0,)))
+    assert verdict_on("f32", body, lambda x: x.view(np.int32).astype(np.int8), [0.015, 3.3]).key == "wrong result"
+
+
 def test_a_move_that_loses_the_sign_of_zero_is_named():
     verdict = verdict_on("f32", (steps.Reverse((0,), (0,)),), lambda x: x[::-1] + np.float32(0), [1.0, -0.0])
     assert verdict.key == "a move changes special values of f32 or f64"
