@@ -54,8 +54,8 @@ def run_program(ports: Ports, memory: GuardedMemory, call: Callable[[], Sequence
 
 
 def may_scatter_astray(graph: Graph) -> bool:
-    """A scatter that does not check its indices writes all over the runtime's heap."""
-    return any(isinstance(step, Scatter) and step.outside != "none" for step in graph.steps)
+    """A scatter that does not check its indices, or mistakes their sign, writes all over the runtime's heap."""
+    return any(isinstance(step, Scatter) and (step.outside != "none" or step.unsigned) for step in graph.steps)
 
 
 def deliver(region: Region, content: bytes) -> None:

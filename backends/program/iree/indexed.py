@@ -31,7 +31,7 @@ def gather(out: Writer, table: Value, indices: Value, step: steps.Gather, result
         if not is_read:
             position = listed([*loops[taken.start : taken.stop], out.index(number)])
             lines.append(f"{given} = tensor.extract {indices}{position} : {indices.tensor}")
-        lines.append(f"{at} = arith.index_cast {given} : {element(indices.type.dtype)} to index")
+        lines.append(f"{at} = arith.index_cast{'ui' * step.unsigned} {given} : {element(indices.type.dtype)} to index")
         size = table.type.shape[axis]
         if step.clamps:
             lines.append(f"{at}_above = arith.maxsi {at}, {out.index(0)} : index")
@@ -55,13 +55,15 @@ def scatter(
     out: Writer, step: steps.Scatter, table: Value, indices: Value, updates: Value, write: Callable[..., Value]
 ) -> Value:
     """Upstream MLIR has no scatter that IREE compiles, and IREE's own takes a list of places in the first axes."""
-    if step.outside != "none":
+    if step.outside != "none" or step.window:
         raise NoSpelling
 
     def apply(other: steps.AnyStep, *operands: Value) -> Value:
         return write(out, other, operands, other.result(*(each.type for each in operands)))
 
     batch, axes = len(step.batch(indices.type)), list(step.axes)
+    if step.unsigned:
+        indices = apply(steps.Cast((), "i64"), indices)
     if step.per_element:
         # As torch-mlir does, every element gets all its coordinates.
         axes = list(range(batch))

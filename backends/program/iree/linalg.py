@@ -137,8 +137,10 @@ def _pad(out: Writer, x: Value, step: steps.Pad, result: Type) -> Value:
         x = insert(out, x, fill(out, spread, step.value), axes)
     low, high = ([max(amount, 0) for amount in amounts] for amounts in (step.low, step.high))
     padded = result.shaped(size + before + after for size, before, after in zip(x.type.shape, low, high, strict=True))
+    is_hidden = step.hides_amounts and not out.knobs.inserts
+    amounts = [listed(out.hidden(each) if is_hidden and each else each for each in end) for end in (low, high)]
     text = [
-        f"tensor.pad {x} low{listed(low)} high{listed(high)} {{",
+        f"tensor.pad {x} low{amounts[0]} high{amounts[1]} {{",
         f"^bb0({', '.join(f'%i{axis}: index' for axis in range(result.rank))}):",
         f"  tensor.yield {out.scalar(result.dtype, step.value)} : {element(result.dtype)}",
         f"}} : {x.tensor} to {tensor(padded)}",
@@ -146,7 +148,7 @@ def _pad(out: Writer, x: Value, step: steps.Pad, result: Type) -> Value:
     if out.knobs.inserts:
         inside = [Selection(before, size) for before, size in zip(low, x.type.shape, strict=True)]
         filled = fill(out, padded, step.value)
-        x = filled if 0 in x.type.shape else insert(out, x, filled, inside)
+        x = filled if 0 in x.type.shape else insert(out, x, filled, inside, hidden=step.hides_amounts)
     else:
         x = out.value("padded", padded, "\n".join(text))
     kept = [Selection(max(-before, 0), size) for before, size in zip(step.low, result.shape, strict=True)]

@@ -127,20 +127,24 @@ def _apply(out: Writer, name: str, operands: Sequence[Value], result: Type, attr
     return out.value(name, result, f"stablehlo.{name} {', '.join(map(str, operands))}{attributes} : {types}")
 
 
-def _with_signs(out: Writer, name: str, operands: Sequence[Value], result: Type) -> Value:
+def _signed(value: Type) -> str:
     """Here the type says whether an integer is unsigned, so values take such a type for one operation."""
+    return tensor(value, element_with_sign(value.dtype))
 
-    def signed(value: Type) -> str:
-        return tensor(value, element_with_sign(value.dtype))
 
-    def retype(value: str, old: str, new: str) -> str:
-        return value if old == new else out.define("bits", f"stablehlo.bitcast_convert {value} : ({old}) -> {new}")
+def _retyped(out: Writer, name: str, old: str, new: str) -> str:
+    return name if old == new else out.define("bits", f"stablehlo.bitcast_convert {name} : ({old}) -> {new}")
 
-    names = ", ".join(retype(x.name, x.tensor, signed(x.type)) for x in operands)
-    types = f"({', '.join(signed(x.type) for x in operands)}) -> {signed(result)}"
-    return Value(
-        retype(out.define(name, f"stablehlo.{name} {names} : {types}"), signed(result), tensor(result)), result
-    )
+
+def _with_sign(out: Writer, x: Value) -> str:
+    return _retyped(out, x.name, x.tensor, _signed(x.type))
+
+
+def _with_signs(out: Writer, name: str, operands: Sequence[Value], result: Type) -> Value:
+    names = ", ".join(_with_sign(out, x) for x in operands)
+    types = f"({', '.join(_signed(x.type) for x in operands)}) -> {_signed(result)}"
+    made = out.define(name, f"stablehlo.{name} {names} : {types}")
+    return Value(_retyped(out, made, _signed(result), tensor(result)), result)
 
 
 def _constant(out: Writer, result: Type, patterns: Sequence[int]) -> Value:
@@ -196,10 +200,10 @@ def _gather(out: Writer, step: steps.Gather, table: Value, indices: Value, resul
     numbers += f", start_index_map = {listed(step.axes)}, index_vector_dim = {len(step.batch(indices.type))}"
     sizes = ", ".join(map(str, window))
     text = [
-        f'"stablehlo.gather"({table}, {indices}) {{',
+        f'"stablehlo.gather"({table}, {_with_sign(out, indices)}) {{',
         f"  dimension_numbers = #stablehlo.gather<{numbers}>,",
         f"  slice_sizes = array<i64: {sizes}>",
-        f"}} : ({table.tensor}, {indices.tensor}) -> {tensor(result)}",
+        f"}} : ({table.tensor}, {_signed(indices.type)}) -> {tensor(result)}",
     ]
     return out.value("gather", result, "\n".join(text))
 
@@ -216,15 +220,17 @@ def _scatter(out: Writer, step: steps.Scatter, whole: Value, indices: Value, par
     numbers = f"update_window_dims = {_window_axes(step, indices, part.type)}"
     if step.per_element:
         numbers = f"input_batching_dims = {others}, scatter_indices_batching_dims = {others}"
-    numbers += f", inserted_window_dims = {listed(step.axes)}, scatter_dims_to_operand_dims = {listed(step.axes)}"
-    numbers += f", index_vector_dim = {len(step.batch(indices.type))}"
+    numbers += f", inserted_window_dims = {listed([] if step.window else step.axes)}"
+    numbers += (
+        f", scatter_dims_to_operand_dims = {listed(step.axes)}, index_vector_dim = {len(step.batch(indices.type))}"
+    )
     with out.nested() as lines:
         old, new = Value("%old", scalar), Value("%new", scalar)
         if step.combine not in ("none", "any"):
             new = write_step(out, steps.Elementwise((), step.combine), [old, new], scalar)
-    types = f"({whole.tensor}, {indices.tensor}, {part.tensor}) -> {whole.tensor}"
+    types = f"({whole.tensor}, {_signed(indices.type)}, {part.tensor}) -> {whole.tensor}"
     text = [
-        f'"stablehlo.scatter"({whole}, {indices}, {part}) ({{',
+        f'"stablehlo.scatter"({whole}, {_with_sign(out, indices)}, {part}) ({{',
         f"^bb0(%old: {old.tensor}, %new: {old.tensor}):",
         *(f"  {line}" for line in [*lines, f"stablehlo.return {new.typed}"]),
         f"}}) {{scatter_dimension_numbers = #stablehlo.scatter<{numbers}>,",

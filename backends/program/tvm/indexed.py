@@ -17,12 +17,14 @@ def gather(step: steps.Gather, names: Sequence[str], operands: Sequence[Type], a
     if step.window or (mode != "fast" and (step.per_element or step.depth)):
         raise NoSpelling
     if step.per_element:
+        if step.unsigned:
+            raise NoSpelling
         return f"op.gather_elements({table}, {indices}, {axis})"
     # In its fast mode, `take` says that indices must be in range.
     if mode != "fast" or (knobs.indexing == "take" and not step.depth and step.outside == "none"):
         return f'op.take({table}, {indices}, {axis}, "{mode}")'
     table, batch = _permuted(table, _first(step.axes, rank)), len(step.batch(operands[1]))
-    if knobs.indexing == "numpy":
+    if knobs.indexing == "numpy" and not step.unsigned:
         text = f"op.index_tensor({table}, {listed(_columns(step, indices))})"
     else:
         text = f'op.gather_nd({table}, op.astype({_rows(step, indices)}, "int64"))'
@@ -33,7 +35,7 @@ def scatter(step: steps.Scatter, names: Sequence[str], operands: Sequence[Type],
     (table, indices, updates), value = names, operands[0]
     # As in C, signed arithmetic of 32 bits or more may not overflow.
     may_overflow = step.combine in ("add", "mul") and value.dtype in ("i32", "i64")
-    if step.outside == "skipped" or step.combine == "any" or may_overflow:
+    if step.outside == "skipped" or step.combine == "any" or step.window or may_overflow:
         raise NoSpelling
     reduction = "" if step.combine == "none" else f', "{step.combine}"'
     if step.per_element:

@@ -220,9 +220,34 @@ def _insert(step: steps.Insert, names: Sequence[str], operands: Sequence[Type], 
             types = value, Type("i64", (entry.count,)), operands[1]
             return indexed.scatter(steps.Scatter((), axis), names, types, axis, knobs)
     if not value.is_static:
-        raise NoSpelling
+        return _insert_by_axes(step, names, operands, axes, knobs)
     positions = f"np.moveaxis(np.indices({list(value.shape)}), 0, -1)[{', '.join(map(repr, index))}]"
     return f"op.scatter_nd({x}, relax.const(np.ascontiguousarray({positions})), {part})"
+
+
+def _insert_by_axes(
+    step: steps.Insert, names: Sequence[str], operands: Sequence[Type], axes: range, knobs: TvmKnobs
+) -> str:
+    """As torch exports it: the slice of the first axis is taken out, updated along the others, and put back."""
+    (x, part), (whole, new), index = names, operands, step.index
+    narrowed = [axis for axis, entry in enumerate(index) if entry != Range()]
+    if not narrowed:
+        return part
+    axis, entry = narrowed[0], index[narrowed[0]]
+
+    def insert(index: Sequence[Index], names: Sequence[str], *operands: Type) -> str:
+        return _insert(steps.Insert((), tuple(index)), names, operands, axes, knobs)
+
+    if isinstance(entry, int):
+        kept, wider = Range(entry, entry + 1 or None), new.shaped([*new.shape[:axis], 1, *new.shape[axis:]])
+        return insert([*index[:axis], kept, *index[axis + 1 :]], (x, f"op.expand_dims({part}, {axis})"), whole, wider)
+    if len(narrowed) == 1:
+        raise NoSpelling
+    outer = steps.Slice((), tuple(entry if other == axis else Range() for other in range(whole.rank)))
+    rows, name = outer.result(whole), f"rows{axis}"
+    updated = insert([*index[:axis], Range(), *index[axis + 1 :]], (name, part), rows, new)
+    taken = expression(outer, [x], [whole], rows, knobs)
+    return f"(lambda {name}: {insert(outer.index, (x, updated), whole, rows)})(builder.emit({taken}))"
 
 
 def _reshape(x: str, step: steps.Reshape, sizes: Sequence[str], result: Type, axes: Sequence[int]) -> str:

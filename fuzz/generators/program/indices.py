@@ -42,14 +42,15 @@ def _patterns(indices: Indices, shape: tuple[int, ...]) -> tuple[int, ...]:
     if isinstance(step, Scatter) and step.combine == "none":
         numbers = _distinct(indices, shape)
     else:
-        starts = sizes - (max(step.window, 1) - 1 if isinstance(step, Gather) else 0)
+        # An axis may be longer than the type can count.
+        starts = np.minimum(sizes - max(step.window - 1, 0), 1 << min(bits - (not step.unsigned), 62))
         numbers = indices.dice(0, (min(prod(shape) // sizes.size, _PERIOD), sizes.size)) % starts
     dice = indices.dice(1, numbers.shape)
     # The first always leaves its axis, so that the smallest case still has one that does.
     leaves = (dice % 3 == 0) | (np.arange(dice.size).reshape(dice.shape) == 0)
     if step.outside == "from end":
         numbers = numbers - leaves * sizes
-    elif step.outside != "none" or (isinstance(step, Gather) and (step.clamps or step.wraps)):
+    elif step.outside != "none" or step.takes_any_index:
         is_far = indices.seed >= _FAR and step.outside != "unspecified"
         # By whole axes, so that distinct indices stay so.
         distance = ((1 << bits - 1) - 1 - sizes) // sizes * sizes if is_far else sizes
@@ -63,5 +64,9 @@ def _distinct(indices: Indices, shape: tuple[int, ...]) -> np.ndarray:
     if step.per_element:
         ranks = indices.dice(0, (*shape[: step.axis], *sizes, *shape[step.axis + 1 :]))
         return ranks.argsort(step.axis, "stable").take(range(shape[step.axis]), step.axis).reshape(-1, 1)
+    if step.window:
+        count, spare = divmod(sizes[0], step.window)
+        starts = indices.dice(0, (count,)).argsort(kind="stable")[: prod(shape), None] * step.window
+        return starts + indices.seed % (spare + 1)
     places = indices.dice(0, (prod(sizes),)).argsort(kind="stable")[: prod(shape) // len(sizes)]
     return np.stack(np.unravel_index(places, sizes), -1)

@@ -70,8 +70,9 @@ def _cut_inside(case: Case[Program], split: Split) -> Case[Program]:
 def _brought_inside(case: Case[Program], step: Indexed) -> Case[Program]:
     graph, source = case.op.graph, step.operands[1]
     axes, is_input = graph.types[step.operands[0]].shape[step.axis : step.axes.stop], source < len(graph.inputs)
-    sizes = [evaluate(size, case.op.bindings) if is_input else least(size) for size in axes]
     dtype = DTYPES[graph.types[source].dtype]
+    reach = 1 << dtype.bits - (not step.unsigned)
+    sizes = [min(evaluate(size, case.op.bindings) if is_input else least(size), reach) for size in axes]
 
     def inside(patterns: tuple[int, ...]) -> tuple[int, ...]:
         numbers = np.array(patterns, dtype.pattern).view(dtype.numpy).tolist()

@@ -9,6 +9,7 @@ from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.case.program.graph import Graph, Input
 from stridefuzz.oracles.case.program.sizes import Symbol
 from stridefuzz.oracles.case.program.steps import Gather, Scatter
+from stridefuzz.oracles.case.program.types import Range
 from stridefuzz.targets import registry
 
 iree, tvm = pytest.mark.needs("iree"), pytest.mark.needs("tvm")
@@ -48,6 +49,29 @@ def test_compiler_and_oracle_agree_on_coordinates_repeats_and_pad_modes(target, 
     )
     graph = Graph((Input("u16", ("n0", 4)), Input("i64", (3, 2))), body, (6,), (Symbol("n0", 2, 9),))
     assert verdicts(target, [case_of(graph, (3,), [(), (2, 1, 0, 3, 2, 1)], **knobs)]) == [None]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("target", "knobs"),
+    [
+        pytest.param("iree", {}, marks=iree),
+        pytest.param("tvm", {}, marks=tvm),
+        pytest.param("tvm", {"indexing": "numpy"}, marks=tvm),
+    ],
+)
+def test_compiler_and_oracle_agree_on_unsigned_indices_and_hidden_amounts(target, knobs):
+    body = Gather((0, 1), 0, unsigned=True), steps.Pad((2,), (2,), (1,), (0,), value=7, hides_amounts=True)
+    graph = Graph((Input("i32", (250,)), Input("u8", (3,))), body, (3,))
+    assert verdicts(target, [case_of(graph, values=[(), (249, 128, 5)], **knobs)]) == [None]
+
+
+@tvm
+def test_relax_inserts_along_several_axes_of_a_dynamic_tensor():
+    insert = steps.Insert((0, 1), (Range(-3, -1), 1, Range(), Range(4, 0, -2)))
+    inputs = Input("i32", ("n0", 3, "n1", 5)), Input("i32", (2, "n1", 2))
+    graph = Graph(inputs, (insert,), (2,), (Symbol("n0", 3, 9), Symbol("n1", 1, 9)))
+    assert verdicts("tvm", [case_of(graph, sizes) for sizes in [(3, 1), (7, 4)]]) == [None, None]
 
 
 @tvm

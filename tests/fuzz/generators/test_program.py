@@ -109,6 +109,7 @@ def test_each_kind_of_step_is_drawn_on_dynamic_shapes_and_indices_leave_their_ax
     assert any(step.kind == "scatter" and step.per_element and not operand.is_static for step, operand in drawn)
     for kind in ("gather", "scatter"):
         assert any(step.kind == kind and step.outside != "none" for step, _ in drawn)
+        assert any(step.kind == kind and step.unsigned for step, _ in drawn)
 
 
 def test_a_batch_is_compiled_with_one_set_of_flags():

@@ -46,6 +46,8 @@ GRID = [[1, 2, 3], [4, 5, 6]]
         (Scatter((0, 1, 2), 0, outside="from end"), [[1, 2, 3], -1, 7], [1, 2, 7]),
         (Scatter((0, 1, 2), 0, combine="add"), [[1, 2, 3], [2, 0, 2], [10, 20, 30]], [21, 2, 43]),
         (Scatter((0, 1, 2), 0, combine="min"), [[1, 2], [1, 1], [5, -1]], [1, 0xFFFFFFFF]),
+        (Scatter((0, 1, 2), 0, window=2), [[1, 2, 3, 4, 5], [3, 0], [[6, 7], [8, 9]]], [8, 9, 3, 6, 7]),
+        (Scatter((0, 1, 2), 0, window=2, combine="add"), [[1, 2, 3], [0, 1], [[10, 20], [30, 40]]], [11, 52, 43]),
         (steps.Pad((0,), (-3,), (2,), (0,), value=9), [[1, 2]], [9]),
         (steps.Pad((0,), (3,), (0,), (0,), "wrap"), [[1, 2]], [2, 1, 2, 1, 2]),
         (steps.Split((0,), 0, 3, 2), [[1, 2, 3, 4, 5]], [5]),
@@ -65,6 +67,16 @@ def test_worked_examples(step, operands, expected):
     arrays = [np.array(operand, np.int32).view(np.uint32) for operand in operands]
     assert compute(step, DTYPES["i32"], arrays).tolist() == expected
     assert step.result(*(Type("i32", array.shape) for array in arrays)).shape == np.shape(expected)
+
+
+@pytest.mark.parametrize(("dtype", "expected"), [("i8", [0, 0, 5]), ("u8", [199, 128, 5])])
+def test_the_top_bit_of_an_index_is_a_sign_only_in_a_signed_type(dtype, expected):
+    step = Gather((0, 1), 0, unsigned=dtype == "u8", clamps=True)
+    operands = [np.arange(200, dtype=np.uint32), np.array([255, 128, 5], np.uint8)]
+    assert compute(step, DTYPES["i32"], operands).tolist() == expected
+    step.result(Type("i32", (200,)), Type(dtype, (3,)))
+    with pytest.raises(BadInput, match="unsigned"):
+        step.result(Type("i32", (200,)), Type("i8" if step.unsigned else "u8", (3,)))
 
 
 @pytest.mark.parametrize(("indices", "complaint"), [([1, 1], "twice"), ([0, 3], "range"), ([-1, 0], "range")])

@@ -67,6 +67,7 @@ def _pad(draw: Draw, draft: Draft, x: int) -> steps.Pad:
     is_constant = mode == "constant"
     pattern = draw_pattern(draw, value.dtype) * is_constant
     cuts, gaps = (draw.feature(name, 0.25) and is_constant for name in ("cutting pads", "interior pads"))
+    hides_amounts = draw.feature("hidden offsets", 0.15) and is_constant
     is_long = draw.feature("pads longer than the axis", 0.4)
     low: list[int] = []
     high: list[int] = []
@@ -81,7 +82,7 @@ def _pad(draw: Draw, draft: Draft, x: int) -> steps.Pad:
         missing = draft.smallest - (least(size) + low[-1] + high[-1])
         (high if low[-1] <= high[-1] else low)[-1] += max(missing, 0)
         interior.append(draw.choice((0, 1, 2), (2, 2 * gaps, gaps)))
-    return steps.Pad((x,), tuple(low), tuple(high), tuple(interior), mode, pattern)
+    return steps.Pad((x,), tuple(low), tuple(high), tuple(interior), mode, pattern, hides_amounts)
 
 
 @draws(steps.Concat, 2.5)

@@ -61,6 +61,8 @@ class Pad(Unary, frozen=True):
     mode: PadMode = "constant"
     #: A bit pattern.
     value: int = 0
+    #: The compiler is not told the amounts at the ends.
+    hides_amounts: bool = False
 
     def rule(self, operand: Type) -> Type:
         require(0 < operand.rank == len(self.low) == len(self.high) == len(self.interior), "each axis needs amounts")

@@ -13,13 +13,13 @@ from stridefuzz.oracles.meaning.program.steps.elements import FUNCTIONS
 
 def _places(step: Indexed, table: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """For each element that the indices select, its flat position in the table, or -1 if that is outside."""
-    given = indices.view(f"i{indices.itemsize}").astype(np.int64)
+    given = (indices if step.unsigned else indices.view(f"i{indices.itemsize}")).astype(np.int64)
     given, sizes = given if step.depth else given[..., None], np.array(table.shape[step.axis : step.axes.stop])
     if step.outside == "from end":
         given = np.where(given < 0, given + sizes, given)
     if isinstance(step, steps.Gather):
         given = given % sizes if step.wraps else given.clip(0, sizes - max(step.window, 1)) if step.clamps else given
-        given = given[..., None, :] + np.arange(step.window)[:, None] if step.window else given
+    given = given[..., None, :] + np.arange(step.window)[:, None] if step.window else given
     is_inside = ((given >= 0) & (given < sizes)).all(-1)
     require(
         step.outside in ("skipped", "unspecified") or bool(is_inside.all()), f"a {step.kind}'s index is out of range"
