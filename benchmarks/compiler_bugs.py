@@ -1,8 +1,8 @@
 """How many of the wrong-data and memory causes in docs/bugs.md a campaign finds with no corpus.
 
-Each finding is run again here, so another release can be measured too, with --stridefuzz. Each bug that it shows is put
-down to one cause: that of the most specific entry, of the whole table, that a campaign with the corpus would take it for.
-Refusals and hangs never count.
+Each finding is run again here, so another release can be measured too, with --stridefuzz. Each bug that it shows is
+put down to one cause: that of the most specific entry, of the whole table, that a campaign with the corpus would take
+it for. Refusals and hangs never count.
 """
 
 import argparse
