@@ -3,6 +3,7 @@
 from math import inf
 from time import monotonic
 
+from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.triage.groups import Group
 from stridefuzz.triage.ledger import Ledger
@@ -31,18 +32,21 @@ class Schedule:
         self._is_short = seconds * _SHARE < _SHORT_SECONDS
         #: What is left for examining failures and waiting out hangs.
         self._spare_seconds = max(seconds * _SHARE, min(seconds / 2, _SHORT_SECONDS)) * jobs
-        self._repeat_seconds = self._loud_seconds = 0.0
+        self._repeat_seconds = self._minor_seconds = 0.0
         self._favours_wrong_bytes = self._has_examined_loud = False
 
     def favour_wrong_bytes(self) -> None:
-        """For a campaign that fuzzes until its deadline: crashes and refusals get the time that others leave."""
+        """For a campaign that fuzzes until its deadline: minor work gets the time that other work leaves.
+
+        Minor are crashes and refusals, and the shrink of a finding whose key already names its bug.
+        """
         self._favours_wrong_bytes = self.deadline < inf
 
     def next_group(self) -> Group | None:
         """Of the keys with something to examine, the one that has had the least attention."""
         ready = [group for group in self._groups.by_key.values() if group.waiting or group.unfinished or group.unproven]
         for group in sorted(ready, key=_turn):
-            if not (group.current or (group.kind in _LOUD and self._loud_must_wait())):
+            if not (group.current or self._must_wait(group)):
                 self._groups.drop_explained(group)
                 if group.unfinished or self._is_worth_it(group):
                     return group
@@ -57,10 +61,14 @@ class Schedule:
         share = self._spare_seconds / (2 if self._is_short else 3) if self._spare_seconds < inf else _LONGEST_SHRINK
         return min(max(share, min(self._spare_seconds, 5.0)), self.deadline - monotonic())
 
-    def spend(self, kind: Kind, seconds: float) -> None:
-        """Time that went into a failure, and so not into exploring."""
+    def puts_off_shrink(self, verdict: Verdict) -> bool:
+        """Only a shrink tells whether the other bugs of a case belong to its first."""
+        return verdict.bug.is_precise and not verdict.bugs[1:] and not self._is_short and self._minor_is_ahead()
+
+    def spend(self, seconds: float, bug: Bug | None = None) -> None:
+        """Time that went into a failure, and so not into exploring. With no bug, it went into a stall."""
         self._spare_seconds -= seconds
-        self._loud_seconds += seconds * (kind in _LOUD)
+        self._minor_seconds += seconds * bool(bug and (bug.kind in _LOUD or bug.is_precise))
 
     def spend_on_repeat(self, seconds: float) -> None:
         """Time that has gone into a failure which turned out to be an old bug."""
@@ -73,13 +81,16 @@ class Schedule:
     def is_full(self) -> bool:
         return len(self._groups.new) >= _MOST_FINDINGS
 
-    def _loud_must_wait(self) -> bool:
-        """Until the end, they take a quarter of the time that is spare so far. The first never waits."""
+    def _must_wait(self, group: Group) -> bool:
+        if group.kind in _LOUD:
+            return self._has_examined_loud and self._minor_is_ahead()
+        return any(each.path and self.puts_off_shrink(each.verdict) for each in group.unfinished[:1])
+
+    def _minor_is_ahead(self) -> bool:
+        """Until the end, it takes a quarter of the time that is spare so far."""
         is_the_end = (self.deadline - monotonic()) * self._jobs <= self._spare_seconds
-        is_ahead = self._loud_seconds > _SHARE / 4 * self._ledger.seconds * self._jobs
-        return (
-            self._favours_wrong_bytes and self._has_examined_loud and is_ahead and not (is_the_end or self.is_spent())
-        )
+        is_ahead = self._minor_seconds > _SHARE / 4 * self._ledger.seconds * self._jobs
+        return self._favours_wrong_bytes and is_ahead and not (is_the_end or self.is_spent())
 
     def _is_worth_it(self, group: Group) -> bool:
         if self.is_full() or len(group.new) >= _MOST_FINDINGS_OF_A_KEY:

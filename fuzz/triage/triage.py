@@ -48,6 +48,7 @@ class Triage:
         self._ledger, self._groups, self._lock = ledger, ledger.groups, ledger.lock
         self._out, self._seed, self._schedule, self._announce = out, seed, schedule, announce
         self._deadline = schedule.deadline + _GRACE
+        self._announced: set[Finding] = set()
         #: A hang is a finding, or a known bug with its conditions. So further ones need not be waited for.
         self.expects_hangs = False
 
@@ -93,7 +94,7 @@ class Triage:
         finally:
             with self._lock:
                 group.current = None
-                self._schedule.spend(finding.verdict.kind, monotonic() - started)
+                self._schedule.spend(monotonic() - started, finding.verdict.bug)
         return True
 
     def close(self) -> None:
@@ -133,6 +134,13 @@ class Triage:
         if finding.path and self._schedule.is_spent():
             self._illustrate(finding, driver)
             self._conclude(finding, group, 0, driver)
+            return
+        if finding.path and finding not in self._announced and self._schedule.puts_off_shrink(finding.verdict):
+            self._illustrate(finding, driver)
+            finding.save(self._out)
+            self._announce_once(finding)
+            with self._lock:
+                group.unfinished.append(finding)
             return
         if driver.opened.exclusive or _needs_to_recur(finding.verdict):
             # A kernel that has deadlocked may stay so for as long as its process lives.
@@ -235,7 +243,12 @@ class Triage:
         self._adopt(finding)
         if prefer_interpreter(finding, worker.launch.python, self._deadline):
             finding.save(self._out)
-        self._announce(finding)
+        self._announce_once(finding)
+
+    def _announce_once(self, finding: Finding) -> None:
+        if finding not in self._announced:
+            self._announced.add(finding)
+            self._announce(finding)
 
     def _features(self, finding: Finding) -> Features:
         return features_of(finding.drawn.case, finding.verdict, finding.drawn.signature, self._groups.extents)

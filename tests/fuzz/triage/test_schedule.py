@@ -2,7 +2,7 @@
 
 from time import monotonic
 
-from scripted import SPEC, Workers, bug
+from scripted import SPEC, Workers, bug, length
 
 from stridefuzz.campaign.stalls import Stalls
 from stridefuzz.campaign.tally import Tally
@@ -14,26 +14,48 @@ from stridefuzz.worker.messages import Failure, Progress, Stall
 BUGS = {5: bug("refused", Kind.REFUSED), 6: bug("also refused", Kind.REFUSED), 7: bug("wrong")}
 
 
-def examined(out, spent_on, seconds):
+def examined(out, spent_on, seconds, bugs=BUGS):
     """Of each finding that a campaign of ten minutes announces after its first, whether it is confirmed."""
-    tally, workers, announced = Tally(SPEC), Workers(lambda n: [BUGS[n]] if n in BUGS else []), []
+    tally, workers, announced = Tally(SPEC), Workers(lambda n: [bugs[n]] if n in bugs else []), []
     schedule = Schedule(tally, monotonic() + 600, 1)
     schedule.favour_wrong_bytes()
     triage = Triage(tally, out, 0, schedule, announced.append)
-    for n, shown in BUGS.items():
+    for n, shown in bugs.items():
         failure = Failure(0, workers.drawn(n), workers.verdict(n), frozenset())
         tally.add(Progress(0, failed=1, failures=[(shown.key, frozenset(), 1)], samples=[failure]))
         while triage.examine_next(workers):
-            schedule.spend(spent_on, seconds * (n == 5))
+            schedule.spend(seconds * (n == 5), spent_on)
     return {finding.verdict.key: bool(finding.runs) for finding in announced[1:]}
 
 
 def test_refusals_wait_once_they_are_ahead_of_their_share_and_wrong_bytes_do_not(tmp_path):
-    assert examined(tmp_path, Kind.REFUSED, 20) == {"wrong": True}
+    assert examined(tmp_path, BUGS[5], 20) == {"wrong": True}
+
+
+def test_a_bug_that_its_key_names_is_announced_at_once_and_shrunk_in_the_time_that_others_leave(tmp_path):
+    bugs = {5: bug("first", is_precise=True), 6: bug("named", is_precise=True), 7: bug("wrong")}
+    assert examined(tmp_path, bugs[5], 20, bugs) == {"named": False, "wrong": True}
+
+
+def test_a_shrink_that_was_put_off_is_done_at_the_end_and_not_announced_again(tmp_path):
+    tally, workers, announced = Tally(SPEC), Workers(lambda n: [bug("named", is_precise=True)] * (n > 2)), []
+    schedule = Schedule(tally, monotonic() + 600, 1)
+    schedule.favour_wrong_bytes()
+    schedule.spend(20, BUGS[5])
+    triage, failure = (
+        Triage(tally, tmp_path, 0, schedule, announced.append),
+        Failure(0, workers.drawn(9), workers.verdict(9), frozenset()),
+    )
+    tally.add(Progress(0, failed=1, failures=[("named", frozenset(), 1)], samples=[failure]))
+    assert (triage.examine_next(workers), triage.examine_next(workers)) == (True, False)
+    assert [length(finding.drawn.case) for finding in announced] == [9]
+    schedule.deadline = monotonic() + 100
+    assert (triage.examine_next(workers), triage.examine_next(workers)) == (True, False)
+    assert [length(finding.drawn.case) for finding in announced] == [3]
 
 
 def test_after_a_third_of_the_time_a_failure_is_saved_as_it_is(tmp_path):
-    assert examined(tmp_path, Kind.HANG, 201) == {"also refused": False, "wrong": False}
+    assert examined(tmp_path, None, 201) == {"also refused": False, "wrong": False}
 
 
 def test_a_program_that_kills_its_worker_is_skipped_before_it_has_been_examined():
