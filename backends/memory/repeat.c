@@ -147,7 +147,7 @@ static int are_red_zones_whole(struct plan *plan)
 }
 
 /* Goes on up to row `stop`, or to a run that goes wrong. What one build does to a red zone outlasts the others. */
-void sf_repeat(struct plan *plan, uint64_t stop)
+static void run_rows(struct plan *plan, uint64_t stop, int minds_red_zones)
 {
     for (; plan->row < stop; plan->row++) {
         place(plan);
@@ -161,9 +161,19 @@ void sf_repeat(struct plan *plan, uint64_t stop)
             if ((plan->logged = sf_call(build->entry, arguments(build))) || !take_results(plan, build))
                 return;
         }
-        if (!are_red_zones_whole(plan))
+        if (minds_red_zones && !are_red_zones_whole(plan))
             return;
     }
+}
+
+void sf_repeat(struct plan *plan, uint64_t stop) { run_rows(plan, stop, 1); }
+
+/* The buffers of a reference never move, so one look at its red zones will do, unless that finds a change. */
+void sf_repeat_reference(struct plan *plan, uint64_t stop)
+{
+    run_rows(plan, stop, 0);
+    if (stop && !are_red_zones_whole(plan))
+        plan->row = 0, run_rows(plan, stop, 1);
 }
 
 /* For one build that is not native, and is called between these two. */

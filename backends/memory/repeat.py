@@ -43,7 +43,7 @@ class PassedCall(Struct):
 def _library() -> ctypes.CDLL:
     runtime()
     library = support_library(Path(__file__).with_name("repeat.c"))
-    library.sf_repeat.argtypes = (ctypes.c_void_p, ctypes.c_uint64)
+    library.sf_repeat.argtypes = library.sf_repeat_reference.argtypes = (ctypes.c_void_p, ctypes.c_uint64)
     library.sf_begin_row.argtypes = library.sf_end_row.argtypes = (ctypes.c_void_p,)
     return library
 
@@ -103,7 +103,8 @@ class Loop:
         self._address = plan.buffer_info()[0]
 
     def run(self) -> Repeated[Outcome]:
-        _library().sf_repeat(self._address, self._count)
+        library = _library()
+        (library.sf_repeat_reference if self._rows.is_for_reference else library.sf_repeat)(self._address, self._count)
         row = self._plan[_ROW]
         return self._repeated(self._memory(row).outcome(self._plan[_LOGGED]) if row < self._count else None)
 
@@ -153,8 +154,8 @@ def _rows(rows: np.ndarray | None, for_all: bytes | None) -> tuple[int, int]:
 
 
 def _pointer(rows: np.ndarray) -> int:
-    assert rows.flags.c_contiguous or rows.strides[-1] == rows.itemsize or rows.shape[-1] < 2
-    return rows.ctypes.data
+    assert rows.strides[-1] == rows.itemsize or rows.size < 2 or rows.shape[-1] < 2
+    return rows.__array_interface__["data"][0]
 
 
 def _address(content: bytes) -> int:

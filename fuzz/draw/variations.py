@@ -19,8 +19,6 @@ _ROWS, _ZONES = 1 << 13, 4 * KINDS
 _ZONES_OF_A_SHAPE = 4
 # Placements are made so many at a time, and fewer for a campaign's first cases.
 _PAGE, _FIRST_PAGE = 256, 16
-# With this many bytes in one zone, cases are better run apart than copied together with the next zone's.
-_WORTH_A_BLOCK = 1 << 18
 
 
 class Page(NamedTuple):
@@ -87,11 +85,6 @@ class Variations(Sequence[Case]):
         if not self._page:
             return as_array([self._first.placements] * len(rows))
         return self._page.array[self._at + rows.start : self._at + rows.stop]
-
-    def block(self, rows: range) -> range:
-        """The first of these, as many as are best run at once."""
-        is_worth_it = self._run * self._first.nbytes >= _WORTH_A_BLOCK
-        return rows[: self._run - rows.start % self._run] if is_worth_it else rows
 
     def inputs(self, rows: range) -> dict[str, np.ndarray]:
         """The bit patterns of the inputs whose data is new, for some cases after the first. The rows may overlap."""

@@ -17,8 +17,8 @@ from stridefuzz.oracles.meaning.call import CallMeaning
 from stridefuzz.oracles.meaning.call_rows import OtherData
 from stridefuzz.worker.checker import Checker
 
-# The data of the cases that run at once stays in the processor's cache.
-_MOST_BYTES = 1 << 20
+# Of the cases that run at once. With much more, their data would no longer stay in the processor's caches.
+_MOST_BYTES = 1 << 21
 
 
 class Block(Struct):
@@ -51,8 +51,7 @@ def repeats(
     most = min(_MOST_BYTES // max(passed.nbytes, 1), at_once)
     other_data = OtherData(meaning, passed, expectation) if most else None
     while other_data and rows:
-        part = cases.block(rows[:most])
-        rows = rows[len(part) :]
+        part, rows = rows[:most], rows[most:]
         watchdog.status[watchdog.INDEX] = (start := shape.start + part.start) - 1
         expected = other_data.expect(cases.inputs(part), len(part))
         count = len(expected.returned)

@@ -24,7 +24,7 @@ _WITH_PYTHON, _NATIVE = 600, 12_000
 # With fewer cases than this, they are better spent on placements, which cost no run of the reference.
 _FEWEST = 4
 # A shape has at most so many times the runner's placements, since workers may each get a part of it.
-_DEEPER = 32
+_DEEPER = 16
 _TRACED_SAMPLES, _MOST_LINES, _MOST_TRACED_BYTES = 6, 2000, 1 << 16
 
 

@@ -150,10 +150,11 @@ def test_the_sign_of_a_returned_zero_counts():
 
 
 @pytest.mark.slow
-def test_a_native_reference_that_writes_into_a_gap_on_some_data_is_found(tmp_path):
+@pytest.mark.parametrize("place", [1, -1], ids=["in a gap", "in a red zone"])
+def test_a_native_reference_that_writes_astray_on_some_data_is_found(tmp_path, place):
     (source := tmp_path / "k.c").write_text(
         "void right(const char *src, char *dst) { dst[0] = src[0], dst[2] = src[1]; }\n"
-        "void wrong(const char *src, char *dst) { right(src, dst); if (src[0] % 16 == 5) dst[1] = 0; }\n"
+        f"void wrong(const char *src, char *dst) {{ right(src, dst); if (src[0] % 16 == 5) dst[{place}] = 0; }}\n"
     )
 
     def spread(draw):
