@@ -1,13 +1,17 @@
 """How soon libFuzzer and stridefuzz find each planted bug: `python benchmarks/time_to_bug.py [GROUP or BUG...]`.
 
-Both have the correct C function as their reference. The clocks count CPU time, and start with the first case.
+Both have the correct C function as their reference. The clocks count CPU time from the first case to the first run
+that is wrong, so neither has its start-up or its report. Each bug gets a process of its own, as in real use.
 Where libFuzzer's harness can be written in two ways, the better one counts for each bug.
 """
 
+import gc
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -19,6 +23,8 @@ from bugs import SUITE
 from libfuzzer import OF_ONE_SIZE, LibFuzzer, contract_of
 
 import stridefuzz as sf
+from stridefuzz.draw import variations
+from stridefuzz.oracles.case import structure
 from stridefuzz.targets.target import Target
 from stridefuzz.worker.checker import Checker
 from stridefuzz.worker.fuzzer import Fuzzer
@@ -50,21 +56,37 @@ def planted() -> list[Bug]:
     return bugs + [Bug("deep", each.name, each.name, each.reference, each.draw, each.broken()) for each in DEEP]
 
 
-def campaign(checker: Checker, seed: int, guidance: str) -> float:
-    """A worker's own loop, up to the first failure that the judge names."""
+class _Found(BaseException):
+    pass
+
+
+class Stopping(Checker):
+    """Stops where libFuzzer does: before the failure is explained."""
+
+    def verdict(self, case, expectation, outcome):
+        seen = time.process_time()
+        if super().verdict(case, expectation, outcome):
+            raise _Found(time.process_time() - seen)
+
+
+def campaign(checker: Stopping, seed: int, guidance: str) -> float:
+    """A worker's own loop."""
     os.environ["STRIDEFUZZ_GUIDANCE"] = guidance
-    fuzzer = Fuzzer(checker)
+    # No campaign gets the data or the placements of an earlier one.
+    structure._block.cache_clear()
+    variations._page.cache_clear()
+    fuzzer, explaining = Fuzzer(checker), 0.0
     # A worker's first answer lists the files that it has read, which is part of its start.
     done, started = fuzzer.fuzz(Fuzz(seed, 0, 0, 0.25, inf)).stop, cpu_seconds()
-    while cpu_seconds() - started < LIMIT:
-        progress = fuzzer.fuzz(Fuzz(seed, done, 1 << 62, 0.25, inf))
-        done = progress.stop
-        if progress.samples:
-            break
+    try:
+        while cpu_seconds() - started < LIMIT:
+            done = fuzzer.fuzz(Fuzz(seed, done, 1 << 62, 0.25, inf)).stop
+    except _Found as found:
+        (explaining,) = found.args
     # The time of a search counts once its process has been waited for.
     del fuzzer
-    seconds = cpu_seconds() - started
-    return seconds if seconds < LIMIT else inf
+    seconds = cpu_seconds() - started - explaining
+    return seconds if explaining and seconds < LIMIT else inf
 
 
 def median_of(hunt: Callable[[int], float]) -> float:
@@ -75,15 +97,18 @@ def median_of(hunt: Callable[[int], float]) -> float:
     return median(times)
 
 
-def times_of(bug: Bug, rival: LibFuzzer) -> dict[str, float]:
+def times_of(number: int, rival: LibFuzzer) -> dict[str, float]:
+    bug = planted()[number]
+
     def of_rival(by_length: bool) -> float:
         run = partial(rival.run, bug.kernel, bug.reference, bug.target, bug.draw, limit=LIMIT, by_length=by_length)
         return median_of(lambda seed: run(seed).seconds_to_bug)
 
-    checker = Checker(bug.target, None)
+    checker = Stopping(bug.target, None)
     # Building, importing and looking up lines are paid once, as libFuzzer's build and start are.
     checker.can_trace(bug.target.generator.samples[0])
     campaign(checker, len(SEEDS), "on")
+    gc.freeze()
     return {
         "libFuzzer": min(map(of_rival, (False, True) if contract_of(bug.draw) in OF_ONE_SIZE else (False,))),
         "stridefuzz": median_of(lambda seed: campaign(checker, seed, "on")),
@@ -108,11 +133,11 @@ def main(wanted: list[str]) -> None:
     print(f"CPU milliseconds to the first finding, as medians of {len(SEEDS)} seeds, within {LIMIT:.0f} s")
     print(f"{'':26}{'libFuzzer':>12}{'stridefuzz':>12}{'unguided':>12}")
     rows: dict[tuple[str, str], dict[str, float]] = {}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
         rival = LibFuzzer(sorted(SUITE.parent.rglob("*.c")), Path(folder))
-        for bug in planted():
+        for number, bug in enumerate(planted()):
             if not wanted or bug.group in wanted or bug.name in wanted:
-                rows[bug.group, bug.name] = times = times_of(bug, rival)
+                rows[bug.group, bug.name] = times = processes.submit(times_of, number, rival).result()
                 cells = (f"{1000 * each:12.1f}" if each < inf else f"{'missed':>12}" for each in times.values())
                 print(f"{bug.group:8}{bug.name:18}{''.join(cells)}", flush=True)
     for group in dict.fromkeys(group for group, _ in rows):

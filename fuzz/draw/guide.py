@@ -4,6 +4,7 @@ Its runs are traced and checked, but not judged. What it finds depends on its se
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -16,13 +17,15 @@ from stridefuzz.draw.sequence import draw_case
 from stridefuzz.draw.sources import RandomDraw, RecordingDraw, Swarm
 from stridefuzz.draw.steering import SizedDraw, nudged, towards_operands
 from stridefuzz.draw.stretches import Stretch
+from stridefuzz.draw.variations import data_seeds
 from stridefuzz.oracles.case.call import Call, Scalar
+from stridefuzz.oracles.case.data import mix
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import StridefuzzError
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.probe import Probe
-from stridefuzz.oracles.case.structure import KINDS, STARTS, are_in
+from stridefuzz.oracles.case.structure import are_in
 
 # In nanoseconds, as they are reckoned: to draw a case, to make it and each of its bytes ready, and the runs of a turn.
 _DRAW, _AIM, _BYTE, _TURN = 80_000, 120_000, 3, 400_000
@@ -34,7 +37,6 @@ _LATEST = 6
 _MOST_KEPT, _MOST_BYTES = 2048, 1 << 18
 # If no run has had an edge after so many seconds, the kernel lies in code that is not traced.
 _UNTRACED = 0.004
-_ZONES = 6 * KINDS
 _FURTHER = News.EDGE | News.EQUAL | News.FAILURE | News.ENDLESS
 
 
@@ -77,11 +79,13 @@ class Lead(Struct):
 
 class Guide:
     def __init__(
-        self, generator: Generator, seed: int, stretch: Stretch, probe: Callable[[Case], Probe | None]
+        self, generator: Generator, seed: int, start: int, stretch: Stretch, probe: Callable[[Case], Probe | None]
     ) -> None:
+        """`seed` is the campaign's, and `start` the number of the first case that the search may replace."""
         self._generator, self._stretch, self._probe = generator, stretch, probe
-        self._dice, self._swarm, self.tracer = Random(seed), Swarm(seed), Tracer()
-        self._first_zone = self._dice.getrandbits(32) + 1
+        self._dice, self._swarm, self.tracer = Random(mix(seed, 7, start)), Swarm(mix(seed, 7, start)), Tracer()
+        # The data of the cases before it has been made already.
+        self._data_seeds = partial(data_seeds, seed, start - 1)
         self._leads: list[Lead] = []
         self._variants: set[Hashable] = set()
         self._spent = self._gained = 0.0
@@ -162,7 +166,7 @@ class Guide:
         return case.op.defines, tuple(classes), tuple(buffers)
 
     def _data_seed(self) -> int:
-        return self._first_zone * STARTS + self._dice.randrange(_ZONES * STARTS)
+        return self._data_seeds(self._dice.getrandbits(29))[0]
 
     def _draw(self, draw: Draw) -> Case | None:
         self._spent += _DRAW

@@ -32,7 +32,7 @@ class Page(NamedTuple):
 def _epoch(index: int) -> int:
     """They grow with the campaign, up to as many cases as the zones have starts."""
     bits = min(max(index.bit_length() - 3, 15), 17)
-    return (index >> bits << bits) or -(index.bit_length() // 2)
+    return (index >> bits << bits) or -(max(index, _PAGE // 4).bit_length() // 2)
 
 
 @lru_cache(maxsize=256)

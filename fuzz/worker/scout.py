@@ -20,7 +20,6 @@ from stridefuzz.backends.guide.tracer import News, library
 from stridefuzz.draw.guide import Guide, Lead
 from stridefuzz.draw.sequence import Shape
 from stridefuzz.draw.stretches import Stretch
-from stridefuzz.oracles.case.data import mix
 from stridefuzz.oracles.case.errors import StridefuzzError
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.worker import messages
@@ -50,7 +49,7 @@ class Scout:
             child = os.fork()
         if not child:
             self._connection.close()
-            _be_child(checker, theirs, _search(checker, mix(seed, 7, room.start), stretch, len(room), start, kept))
+            _be_child(checker, theirs, _search(checker, seed, stretch, room, start, kept))
         theirs.close()
         self._silence, self._heard = _SLOWEST * stretch.most + checker.target.build_timeout, monotonic()
         self.close = weakref.finalize(self, _end, child, self._connection)
@@ -116,10 +115,10 @@ def _be_child(checker: Checker, connection: Connection, search: Iterator[message
 
 
 def _search(
-    checker: Checker, seed: int, stretch: Stretch, room: int, first: tuple[Case, list[int]], kept: list[Case] | None
+    checker: Checker, seed: int, stretch: Stretch, room: range, first: tuple[Case, list[int]], kept: list[Case] | None
 ) -> Iterator[messages.Message]:
     """What is found early must not take all the room, so some of it waits for the end."""
-    guide = Guide(checker.target.generator, seed, stretch, checker.traced)
+    guide = Guide(checker.target.generator, seed, room.start, stretch, checker.traced)
     starts, waiting, reaching, sent = [first, *_admitted(checker, kept or [], first[0])], list[Lead](), list[Lead](), 0
     has_hung = False
     for lead, news in guide.search(starts):
@@ -127,19 +126,19 @@ def _search(
         if news & (News.EDGE | News.EQUAL):
             reaching.append(lead)
         if news & (News.FAILURE | News.ENDLESS) or (
-            news & (News.EDGE | News.EQUAL) and sent < (1 - _FOR_FAILURES) * share * room
+            news & (News.EDGE | News.EQUAL) and sent < (1 - _FOR_FAILURES) * share * len(room)
         ):
             yield _drawn(lead)
             sent += 1
         elif news & ~News.CLOSER:
             waiting.insert(len(waiting) if news & (News.EDGE | News.EQUAL) else 0, lead)
-        if (has_hung := bool(news & News.ENDLESS)) or sent == room - 1:
+        if (has_hung := bool(news & News.ENDLESS)) or sent == len(room) - 1:
             break
     # With a place to spare, the worker always comes to the end.
     others = [lead for lead in reversed(waiting) if lead.is_changed or lead.is_steered]
     # A call that was cut short may still hold a lock.
-    variations = () if has_hung else guide.variations(room - 1 - sent - len(others))
-    for lead in [*others, *variations][: room - 1 - sent]:
+    variations = () if has_hung else guide.variations(len(room) - 1 - sent - len(others))
+    for lead in [*others, *variations][: len(room) - 1 - sent]:
         yield _drawn(lead)
     if kept is not None:
         yield Kept(guide.tracer.edges, [lead.written_out() for lead in reaching[-_MOST_KEPT:]])

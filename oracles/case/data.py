@@ -79,14 +79,15 @@ def _dice(stream: int) -> np.ndarray:
 
 
 @cache
-def _short_dice() -> np.ndarray:
-    return _noise(np.arange(_STARTS // 2, dtype=np.uint64), 10).astype(np.uint32) >> np.uint32(16)
+def _short_dice() -> tuple[np.ndarray, np.ndarray]:
+    stream = _noise(np.arange(_STARTS // 2, dtype=np.uint64), 10).astype(np.uint32) >> np.uint32(16)
+    return stream, stream[::-1].copy()
 
 
 def dice(key: int, count: int) -> np.ndarray:
     """16 random bits for each of up to 2**14 positions."""
-    stream, (one, other) = _short_dice(), divmod(key % (1 << 28), 1 << 14)
-    return stream[one : one + count] ^ stream[::-1][other : other + count]
+    (stream, backwards), (one, other) = _short_dice(), divmod(key % (1 << 28), 1 << 14)
+    return stream[one : one + count] ^ backwards[other : other + count]
 
 
 @cache
