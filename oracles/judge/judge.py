@@ -23,9 +23,12 @@ def is_plainly_right(expectation: Expectation, outcome: Outcome) -> bool:
         return False
     if expectation.returned and wrong_returns(expectation.returned, outcome):
         return False
-    if not all(_region_is_right(expectation, region) for region in outcome.regions):
-        return False
-    returned = [region.name for region in outcome.regions]
+    returned: dict[str, Region] = {}
+    for region in outcome.regions:
+        # Two builds that left the same are both right, or neither.
+        if returned.get(region.name) != region and not _region_is_right(expectation, region):
+            return False
+        returned[region.name] = region
     for name, image in expectation.images.items():
         if image.outputs is not None and name not in returned:
             raise RuntimeError(f"the backend returned no memory for the output {name}")

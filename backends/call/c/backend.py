@@ -22,7 +22,7 @@ from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory import repeat
 from stridefuzz.backends.memory.host import GuardedMemory, Room
 from stridefuzz.backends.memory.incidents import as_refusal, is_deliberate
-from stridefuzz.backends.memory.permissions import Permission, permissions_of
+from stridefuzz.backends.memory.permissions import LatestPermissions, Permission, permissions_of
 from stridefuzz.backends.memory.repeat import Loop, PassedCall
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Outcome, Reason, Refusal, Region, Setup
@@ -32,6 +32,8 @@ from stridefuzz.oracles.case.probe import Point, Probe
 from stridefuzz.oracles.case.rows import Repeated, Rows
 
 _WORD = (1 << 64) - 1
+# A kernel and its reference have the same.
+_PERMISSIONS = LatestPermissions(permissions_of)
 
 
 class _Ready(Struct):
@@ -186,7 +188,7 @@ class CCallBackend(Backend[Call, Variant]):
         passing = Passing(case, variant.signature, lambda: variant.parameters)
         self.notice(*passing.misfits())
         names = [buffer.name for buffer in case.buffers] + [block.name for block in passing.blocks]
-        permissions = [variant.placed(each) for each in permissions_of(case)] if variant.is_checked else []
+        permissions = [variant.placed(each) for each in _PERMISSIONS.of(case)] if variant.is_checked else []
         areas = [word for each in permissions for word in (0, *area_words(each))]
         return _Ready(case.op, variant, passing, names, *passing.words(), areas + passing.areas(), permissions)
 
