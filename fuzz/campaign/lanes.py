@@ -76,6 +76,8 @@ class Campaign:
         self._launch, self._bounds, self._out, self._announce = launch, bounds, out, announce
         self.tally, self._site, self._entries = tally or Tally(launch.spec), site or Site(), entries
         self._own_faults = 0
+        #: By the case after some faults of our own: how many have come in a row.
+        self._faults_before: dict[int, int] = {}
         self._given_up = self._has_run = self._has_sampled = False
         self._is_brief = bounds.deadline - monotonic() < _BRIEF
 
@@ -236,8 +238,16 @@ class Campaign:
             self.tally.note(fault)
             self._own_faults += 1
             self._given_up |= self._own_faults >= _MOST_OWN_FAULTS
-            return messages.Progress(cases.start), _around(cases, fault.index, fault.index + 1)
+            return messages.Progress(cases.start), _around(cases, fault.index, self._past_fault(fault.index))
         return progress, [range(progress.stop, cases.stop)]
+
+    def _past_fault(self, index: int) -> int:
+        """Where to go on. A fault in a build comes again with each case of its kernel, or of its batch."""
+        in_a_row = self._faults_before.pop(index, 0)
+        step = (1, self._opened.cases_per_kernel, self._opened.cases_per_batch)[min(in_a_row, 2)]
+        stop = (index // step + 1) * step
+        self._faults_before[stop] = in_a_row + 1
+        return stop
 
     def _guidance(self, cases: range) -> messages.Guidance:
         """A search takes a build of its own, for which a brief campaign has no time."""
