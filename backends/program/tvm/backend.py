@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tvm
+from tvm import relax
 
 from stridefuzz.backends.base import Backend, Files
 from stridefuzz.backends.memory.host import GuardedMemory
@@ -86,6 +87,8 @@ def _build(graph: Graph, knobs: TvmKnobs) -> Callable[..., Any] | Refusal:
     except Exception as error:
         if has_unspecified(graph, knobs):
             return _refusal(error, Grounds.DECLINED)
+        if "module" not in names and any(map(_has_no_shape, names.values())):
+            return Refusal("Relax infers no shape for a value whose sizes a later step needs", Grounds.DECLINED)
         if "module" not in names:
             raise RuntimeError(f"{script}\nstridefuzz wrote invalid Relax: {error}") from error
         is_declined = "executable" not in names and LACKS.match(_text(error))
@@ -93,6 +96,11 @@ def _build(graph: Graph, knobs: TvmKnobs) -> Callable[..., Any] | Refusal:
     finally:
         resource.setrlimit(resource.RLIMIT_DATA, limits)
     return names["main"]
+
+
+def _has_no_shape(value: object) -> bool:
+    """Where it cannot prove two symbolic sizes equal, Relax forgets them all."""
+    return isinstance(value, relax.Var) and isinstance(value.ty, relax.TensorType) and value.ty.shape is None
 
 
 def _text(error: Exception) -> str:

@@ -236,6 +236,15 @@ def test_relax_accepts_a_static_part_of_a_dynamic_axis():
     assert verdicts("tvm", [case_of(split, (5,))]) == [None]
 
 
+@tvm
+def test_a_shape_that_relax_has_lost_is_a_refusal_and_no_fault_of_ours():
+    endless = Range(1, (1 << 63) - 1)
+    body = (steps.Slice((0,), (endless, WHOLE)), steps.Slice((0,), (Range(1), WHOLE)), steps.Concat((1, 2), 1))
+    graph = Graph((Input("i32", ("n0", 2)),), (*body, steps.Bitcast((3,), "f32")), (4,), (Symbol("n0", 2, 9),))
+    checked = checker(registry.load_backend("tvm")).check(refusable(case_of(graph, (3,))))
+    assert checked.verdict is None and "infers no shape" in checked.refusal
+
+
 @iree
 def test_iree_has_a_repeat_of_a_tensor_that_is_empty_and_dynamic():
     graph = Graph((Input("i32", (0, "n0")),), (steps.Repeat((0,), 1, 2),), (1,), (Symbol("n0", 1, 9),))
