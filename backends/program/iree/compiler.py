@@ -35,14 +35,15 @@ _CODEGEN_FAILED = "failed to run translation of source executable to target exec
 # What follows a type or an attribute may be the text of some operation, so it does not count.
 LACKS = re.compile(
     r"(?i)(?:(?!(?:tensor|memref|vector|affine_map|strided)<).){0,160}"
-    r"(?:failed to legalize operation|unsupported|not supported|failed to emulate bit width"
+    r"(?:failed to legalize operation|unsupported|not supported|unhandled|failed to emulate bit width"
     r"|failed to calculate total byte count|conversion to vm\.module failed)"
 )
 # No pass between these two phases touches a function, so this only parses and verifies.
 _VERIFY = ("--compile-from=abi", "--compile-to=preprocessing")
-# Types, attributes and the names of dispatches differ between two occurrences of one error.
+# Types, attributes, operands and the names of dispatches differ between two occurrences of one error.
 _PARTICULARS = re.compile(
-    r"'?\(?\b(?:tensor|memref|vector|affine_map|strided)<.*|\B[@%#][\w$.]+|\b[iuf]\d+(?:E\w+)?\b|\bbf16\b"
+    r"'?\(?\b(?:tensor|memref|vector|affine_map|strided)<.*|(?<=\")\(%.*"
+    r"|\B[@%#][\w$.]+|\b[iuf]\d+(?:E\w+)?\b|\bbf16\b"
 )
 
 

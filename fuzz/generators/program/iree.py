@@ -18,7 +18,7 @@ from stridefuzz.oracles.case.program.types import is_narrow
 
 # Either keeps a pad from becoming a fill and a copy. They are drawn less often than other switches, since they
 # fail on most pads, and each failure has its batch compiled again.
-_PAD_FUSIONS = ("fuse_padding", "fuse_padding_back")
+PAD_FUSIONS = ("fuse_padding", "fuse_padding_back")
 #: The kinds of step that are drawn more often under a knob, since it changes little else.
 _AFFECTED = {
     "microkernels": {"pack", "unpack"},
@@ -41,7 +41,7 @@ class IreeGenerator(ProgramGenerator):
         dialect = draw.setting("dialect", get_args(iree.Dialect), (3, 2))
         switch, spelling = draw.due(list(iree.SWITCHES), self.kernels), draw.due([*_SPELLINGS, *[None] * 4])
         switches = {
-            name: draw.setting(name, (False, True), (name != switch, 0.02 if name in _PAD_FUSIONS else 0.1))
+            name: draw.setting(name, (False, True), (name != switch, 0.02 if name in PAD_FUSIONS else 0.1))
             for name in iree.SWITCHES
         }
         spellings = {
@@ -74,11 +74,6 @@ class IreeGenerator(ProgramGenerator):
         if features >= {"concat", "outer_concat=True"}:
             # That flag moves a concat to the outer axis by transposing its operands and its result.
             features |= {"transpose"}
-        if any(case.knobs.get(name) for name in _PAD_FUSIONS):
-            features |= {"pads in dispatches"}
-            if features >= {"insert", "constant"}:
-                # An insert into a constant is raised to a pad.
-                features |= {"pad"}
         return features
 
     def may_refuse(self, graph: Graph, knobs: Knobs) -> bool:

@@ -1,5 +1,5 @@
 from stridefuzz.backends.base import Backend
-from stridefuzz.generators.program.iree import IreeGenerator
+from stridefuzz.generators.program.iree import PAD_FUSIONS, IreeGenerator
 from stridefuzz.oracles.blame.program.blame import ProgramBlame
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.program.graph import Program
@@ -22,7 +22,7 @@ TARGET = Target(
     family=Program,
     generator=IreeGenerator(),
     meaning=_MEANING,
-    blame=ProgramBlame(_MEANING),
+    blame=ProgramBlame(_MEANING, experimental=PAD_FUSIONS),
     backend=_backend,
     blind_to=(Kind.PROMISE, Kind.RACE, Kind.ACCEPTED),
     extra="iree",

@@ -1,14 +1,15 @@
 """Names the cause of a program's failure, so that one bug has one key however large the program is."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from stridefuzz.oracles.blame.base import WRONG_DATA, Blame
-from stridefuzz.oracles.blame.program.edges import outside_indices
+from stridefuzz.oracles.blame.program.edges import failure_of, outside_indices
 from stridefuzz.oracles.blame.program.inquiry import Inquiry
 from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case.exchange import Kind, Reason
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.program.graph import Graph
 from stridefuzz.oracles.case.program.steps import Insert, Scatter
 from stridefuzz.oracles.judge.symptom import Symptom
@@ -22,10 +23,23 @@ _SPLIT_BYTES = "rows of 4-bit elements that start or end within a byte"
 class ProgramBlame(Blame):
     """Keys never hold a buffer's name here: a shrink numbers the inputs and results anew."""
 
-    def __init__(self, meaning: ProgramMeaning) -> None:
-        self._latitude = meaning.latitude
+    def __init__(self, meaning: ProgramMeaning, experimental: Collection[str] = ()) -> None:
+        """`experimental` are knobs that go wrong in so many ways that each is one cause."""
+        self._latitude, self._experimental = meaning.latitude, experimental
 
     def name(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
+        case, rest = trial.case, [each for each in symptoms if each.kind != Kind.CLOBBER]
+        used = [name for name in self._experimental if name in case.knobs]
+        if not (used and rest) or any(each.kind == Kind.HANG for each in rest):
+            return self._name_by_edges(trial, symptoms)
+        knobs = Knobs({name: value for name, value in case.knobs.items() if name not in used})
+        clobbers = self._name(trial, [each for each in symptoms if each not in rest])
+        if failure := failure_of(replace(case, knobs=knobs), trial):
+            return self._name_by_edges(*failure)
+        harm = {Kind.CRASH: "a crash", Kind.REFUSED: "a refusal"}.get(rest[0].kind, "wrong data")
+        return [Bug(f"{harm} that needs an experimental knob", tuple(rest), is_precise=True), *clobbers]
+
+    def _name_by_edges(self, trial: Trial, symptoms: Sequence[Symptom]) -> list[Bug]:
         strays = [each for each in symptoms if each.kind in (Kind.OVERRUN, Kind.CRASH, Kind.REFUSED, *WRONG_DATA)]
         found = outside_indices(trial) if strays else None
         if not isinstance(found, str):

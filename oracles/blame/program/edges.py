@@ -1,5 +1,7 @@
 """Finds out whether a program fails only because indices lie outside their axis."""
 
+from itertools import cycle
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -9,7 +11,7 @@ from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
 from stridefuzz.oracles.case.program.sizes import evaluate, least, most
-from stridefuzz.oracles.case.program.steps import Constant, Split
+from stridefuzz.oracles.case.program.steps import Constant, Gather, Split
 from stridefuzz.oracles.case.program.steps.indexed import Indexed
 from stridefuzz.oracles.judge.judge import judge
 from stridefuzz.oracles.judge.symptom import Symptom
@@ -39,12 +41,15 @@ def outside_indices(trial: Trial) -> str | Failure | None:
         return None
     if isinstance(step, Split):
         return "a split past the end of its axis"
-    return f"a {step.kind}{' of elements' * step.per_element} with {_WORDS[step.outside]}"
+    words = _WORDS.get(
+        step.outside, "indices to wrap" if isinstance(step, Gather) and step.wraps else "indices to clamp"
+    )
+    return f"a {step.kind}{' of elements' * step.per_element} with {words}"
 
 
 def _leaves_its_axis(step: Indexed | Split, graph: Graph) -> bool:
     if isinstance(step, Indexed):
-        return step.outside != "none"
+        return step.outside != "none" or step.takes_any_index
     size = graph.types[step.operands[0]].shape[step.axis]
     return isinstance(step.cuts, tuple) and max(step.cuts, default=0) > most(size)
 
@@ -53,6 +58,11 @@ def _failure(trial: Trial, tamed: list[Indexed | Split]) -> Failure | None:
     case = trial.case
     for step in tamed:
         case = _brought_inside(case, step) if isinstance(step, Indexed) else _cut_inside(case, step)
+    return failure_of(case, trial)
+
+
+def failure_of(case: Case[Program], trial: Trial) -> Failure | None:
+    """Runs another case as `trial` was run. A changed input alone is no failure here."""
     expectation = trial.meaning.expect(case)
     trial, symptoms = judge(Trial(case, expectation, trial.run(case, expectation.setup()), trial.meaning, trial.run))
     return (trial, symptoms) if any(symptom.kind != Kind.CLOBBER for symptom in symptoms) else None
@@ -72,11 +82,16 @@ def _brought_inside(case: Case[Program], step: Indexed) -> Case[Program]:
     axes, is_input = graph.types[step.operands[0]].shape[step.axis : step.axes.stop], source < len(graph.inputs)
     dtype = DTYPES[graph.types[source].dtype]
     reach = 1 << dtype.bits - (not step.unsigned)
-    sizes = [min(evaluate(size, case.op.bindings) if is_input else least(size), reach) for size in axes]
+    sizes = [evaluate(size, case.op.bindings) if is_input else least(size) for size in axes]
+    sizes = [min(size - max(step.window - 1, 0), reach) for size in sizes]
 
     def inside(patterns: tuple[int, ...]) -> tuple[int, ...]:
         numbers = np.array(patterns, dtype.pattern).view(dtype.numpy).tolist()
-        return tuple(number % sizes[at % len(sizes)] for at, number in enumerate(numbers))
+        pairs = zip(numbers, cycle(sizes))
+        # Where it can, the step picks the same elements as before, so that a bug in one of those stays.
+        if isinstance(step, Gather) and step.clamps:
+            return tuple(min(max(number, 0), size - 1) for number, size in pairs)
+        return tuple(number % size for number, size in pairs)
 
     if is_input:
         buffer = replace(case.buffers[source], values=inside(case.buffers[source].values))

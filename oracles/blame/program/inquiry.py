@@ -4,12 +4,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from stridefuzz.oracles.blame.program.cast_keys import cast_key, family
-from stridefuzz.oracles.blame.program.suspects import Charge, suspects
+from stridefuzz.oracles.blame.program.edges import failure_of
+from stridefuzz.oracles.blame.program.suspects import Charge, Suspect, suspects
 from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case import data
 from stridefuzz.oracles.case.dtypes import DTYPES, DType
 from stridefuzz.oracles.case.exchange import Kind, Setup
-from stridefuzz.oracles.case.program.steps import Cast, Elementwise
+from stridefuzz.oracles.case.program.graph import Graph, Input, Program
+from stridefuzz.oracles.case.program.steps import Bitcast, Cast, Elementwise
 from stridefuzz.oracles.case.program.steps.indexed import Indexed
 from stridefuzz.oracles.judge.elements import element_name, held, wrong_mask
 from stridefuzz.oracles.judge.symptom import Symptom
@@ -22,6 +24,8 @@ from stridefuzz.oracles.meaning.program.values import Values
 # Every type holds these, so no cast has to round them.
 _PLAIN_VALUES = np.array([1, 2, 3, 4, 6], np.uint32)
 _PLAIN_RUNS = 4
+# One length, so that a cast by itself is compiled once.
+_LENGTH_ALONE = 34
 _F32, _U32 = DTYPES["f32"], DTYPES["u32"]
 _MAY_TIE = (ValueClass.NEAR_TIE, ValueClass.TINY)
 _SPOILS = "a cast of a value that is out of range spoils another element"
@@ -58,7 +62,8 @@ class Inquiry:
             results.add(self._at_wrong_places(memory))
         if len(results) == 1:
             # The program makes one value of all plain ones, such as the low bits of a float, so they prove nothing.
-            return None
+            alone = ((charge, self._key_alone(charge.suspect)) for charge in charges.values())
+            return next((self._wrong_cast(charge, key) for charge, key in alone if key), None)
         if not self._is_spoiled_by_neighbours():
             return self._wrong_on_special_values(charges, floats)
         element = int(np.argmax(self._wrong))
@@ -93,6 +98,9 @@ class Inquiry:
         special = [charge for charge in charges.values() if charge.value_class > ValueClass.EXACT or len(steps) == 1]
         if not special:
             only_moves = bool(floats) and not any(isinstance(step, Elementwise) for step in steps)
+            numbered = self._values.graph.numbered_steps()
+            moved = [self._values.dtypes[value] for value, step in numbered if not isinstance(step, Bitcast | Cast)]
+            floats = [dtype for dtype in moved if dtype.is_float] or floats
             return self._changed_by_move(min(floats, key=lambda dtype: dtype.bits)) if only_moves else None
         if skipped := next(filter(self._was_skipped, special), None):
             return self._wrong_cast(skipped, _SKIPPED)
@@ -116,7 +124,29 @@ class Inquiry:
         culprits = sorted((s for s in culprits if s.value in seen), key=lambda s: s.precedence, reverse=True)
         if not culprits or not is_explained:
             return None
-        return self._wrong_cast(seen[culprits[0].value], culprits[0].charge().key)
+        culprit = culprits[0]
+        # An element that is lost or misplaced after a cast looks the same.
+        if self._is_cast(culprit) and self._values.graph.steps[1:] and not self._key_alone(culprit):
+            return None
+        return self._wrong_cast(seen[culprit.value], culprit.charge().key)
+
+    def _is_cast(self, suspect: Suspect) -> bool:
+        graph = self._values.graph
+        return isinstance(graph.steps[suspect.value - len(graph.inputs)], Cast)
+
+    def _key_alone(self, suspect: Suspect) -> str:
+        """Of a program of nothing but that cast, on the values that went wrong. Empty if that gets them right."""
+        if not (self._is_cast(suspect) and self._values.graph.steps[1:]):
+            return ""
+        source, own = Input(suspect.source.name, (_LENGTH_ALONE,)), self._trial.case
+        program = Program(Graph((source,), (Cast((0,), suspect.target.name),), (1,)))
+        patterns = tuple(suspect.patterns[suspect.wrong][:_LENGTH_ALONE].tolist())
+        case = replace(own, op=program, buffers=program.buffers(own.buffers[0].align, [patterns]), placements=())
+        failure = failure_of(case, self._trial)
+        if not (failure and any(symptom.kind == Kind.MISMATCH for symptom in failure[1])):
+            return ""
+        bug = Inquiry(failure[0], self._values.on(failure[0].expectation.initial, program)).wrong_value()
+        return bug.key if bug else ""
 
     def _data_slots(self) -> list[int]:
         graph = self._values.graph
@@ -148,8 +178,7 @@ class Inquiry:
 
     def _wrong_cast(self, charge: Charge, key: str) -> Bug:
         suspect, element, pattern = charge.suspect, charge.element, charge.pattern
-        source, target, graph = suspect.source, suspect.target, self._values.graph
-        is_cast = isinstance(graph.steps[suspect.value - len(graph.inputs)], Cast)
+        source, target, is_cast = suspect.source, suspect.target, self._is_cast(suspect)
         right = casts.cast(source, target, pattern)[0]
         text = (
             f"the {source.name} to {target.name} cast of {source.show(pattern[0])}, {charge.value_class}, "

@@ -33,9 +33,9 @@ class Values:
                 if mask is not None and mask.any():
                     self.leeway[value] = mask
 
-    def on(self, memory: Mapping[str, bytes]) -> "Values":
-        """The same program on other inputs."""
-        return Values(self._program, memory, self._latitude)
+    def on(self, memory: Mapping[str, bytes], program: Program | None = None) -> "Values":
+        """The same program, or another one, on other inputs."""
+        return Values(program or self._program, memory, self._latitude)
 
     def origins(self, source: int, mask: np.ndarray) -> dict[int, np.ndarray]:
         """For each value made from `source[mask]`: one more than the flat position that each element is from, or 0."""

@@ -84,6 +84,14 @@ def test_a_failure_is_put_down_to_negative_indices_only_if_it_goes_away_without_
     assert verdicts("tvm", [case])[0].key == "wrong result"
 
 
+@tvm
+def test_a_gather_that_does_not_clamp_has_one_key_whatever_it_reads(monkeypatch):
+    graph = Graph((Input("i32", (13,)), Input("i32", (2,))), (Gather((0, 1), 0, clamps=True),), (2,))
+    plant(monkeypatch, "tvm", '"clip"', '"fast"')
+    cases = [case_of(graph, values=[(), (index, 1)]) for index in (13, 1100)]
+    assert {verdict.key for verdict in verdicts("tvm", cases)} == {"a gather with indices to clamp"}
+
+
 @iree
 def test_a_spelling_that_an_older_release_lacks_is_said_once_and_spares_the_others(monkeypatch):
     monkeypatch.setattr("stridefuzz.backends.program.iree.compiler._WRITTEN_FOR", (99, 0))

@@ -8,6 +8,7 @@ from stridefuzz.backends.program.running import deliver
 from stridefuzz.oracles.blame.program.blame import ProgramBlame
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.exchange import Outcome, Region
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.case.program.graph import Graph, Input, Program
@@ -20,14 +21,16 @@ FP8 = DTYPES["f8e4m3fn"].numpy
 CAST, REVERSE = steps.Cast((0,), "f8e4m3fn"), steps.Reverse((1,), (0,))
 
 
-def verdict_on(source, program_steps, function, numbers=NUMBERS):
+def verdict_on(source, program_steps, function, numbers=NUMBERS, alone=None):
+    """`alone` is what a cast does in a program of its own, if not the same."""
     dtype, meaning = DTYPES[source], ProgramMeaning(Latitude())
     program = Program(Graph((Input(source, (len(numbers),)),), program_steps, (len(program_steps),)))
     case = Case(program, program.buffers(1, [tuple(np.array(numbers, dtype.numpy).view(dtype.pattern).tolist())]))
 
-    def run(_, setup):
+    def run(own, setup):
         regions = [Region(name, content, content) for name, content in setup.initial.items()]
-        deliver(regions[1], function(np.frombuffer(setup.initial["in0"], dtype.numpy)).tobytes())
+        given = np.frombuffer(setup.initial["in0"], DTYPES[own.buffers[0].dtype].numpy)
+        deliver(regions[1], (function if own.op == program else alone or function)(given).tobytes())
         return Outcome(regions, [])
 
     return verdict_of(case, run, meaning, ProgramBlame(meaning))
@@ -78,6 +81,45 @@ def test_rounding_twice_among_subnormals_is_the_same_bug_and_flushing_them_is_no
 def test_misplaced_elements_are_not_blamed_on_a_cast_that_makes_all_plain_values_alike():
     body = (steps.Bitcast((0,), "i32"), steps.Cast((1,), "i8"), steps.Reverse((2,), (0,)))
     assert verdict_on("f32", body, lambda x: x.view(np.int32).astype(np.int8), [0.015, 3.3]).key == "wrong result"
+
+
+def test_elements_that_are_lost_after_a_cast_are_not_blamed_on_it():
+    body, lost = (steps.Cast((0,), "i32"), REVERSE), lambda x: np.zeros(x.size, np.int32)
+    assert verdict_on("f32", body, lost, [1.0, 2.0], alone=lambda x: x.astype(np.int32)).key == "wrong result"
+    assert verdict_on("f32", body, lost, [1.0, 2.0]).key.startswith("cast from f32")
+
+
+def test_a_wrong_cast_of_the_halves_of_an_integer_is_recognised():
+    def halves(x):
+        return (x.view(np.float16) / 2).astype(FP8)
+
+    verdict = verdict_on("i32", (steps.Bitcast((0,), "f16"), steps.Cast((1,), "f8e4m3fn")), halves, [0x48254825])
+    assert verdict.key == verdict_on("f16", (CAST,), halves, [8.3]).key
+
+
+def test_a_move_that_changes_nans_is_filed_under_the_type_that_is_moved():
+    body = steps.Bitcast((0,), "f16"), REVERSE
+    verdict = verdict_on("bf16", body, lambda x: x.view(np.float16)[::-1] + np.float16(0), [1.0, -0.0])
+    assert verdict.key == "a move changes special values of f16"
+
+
+@pytest.mark.parametrize(
+    ("needs_it", "key"), [(True, "wrong data that needs an experimental knob"), (False, "wrong result")]
+)
+def test_what_goes_away_without_an_experimental_knob_is_one_bug(needs_it, key):
+    program, meaning = (
+        Program(Graph((Input("i32", (4,)),), (steps.Reverse((0,), (0,)),), (1,))),
+        ProgramMeaning(Latitude()),
+    )
+
+    def run(case, setup):
+        regions = [Region(name, content, content) for name, content in setup.initial.items()]
+        order = -1 if needs_it and "risky" not in case.knobs else 1
+        deliver(regions[1], np.frombuffer(setup.initial["in0"], np.int32)[::order].tobytes())
+        return Outcome(regions, [])
+
+    case = Case(program, program.buffers(1), Knobs({"risky": True, "safe": True}))
+    assert verdict_of(case, run, meaning, ProgramBlame(meaning, ["risky"])).key == key
 
 
 def test_a_move_that_loses_the_sign_of_zero_is_named():
@@ -156,7 +198,9 @@ def test_a_pad_on_the_wrong_side_is_not_blamed_on_its_literal():
 
 def test_a_cast_that_is_always_wrong_is_recognised_on_values_that_no_input_gives():
     body = (steps.Iota((0,), 0), steps.Concat((1, 0), 0), steps.Cast((2,), "f8e4m3fn"))
-    verdict = verdict_on("i32", body, lambda x: (np.append([0, 1], x) / 2).astype(FP8), [5, 7])
+    verdict = verdict_on(
+        "i32", body, lambda x: (np.append([0, 1], x) / 2).astype(FP8), [5, 7], lambda x: (x / 2).astype(FP8)
+    )
     assert verdict.key == "cast to 8-bit floats of a value that both types hold"
 
 

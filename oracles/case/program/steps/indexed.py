@@ -76,6 +76,9 @@ class Indexed(Step, frozen=True):
         if self.unsigned:
             yield "unsigned indices"
 
+    def starts_within_a_byte(self, operand: Type) -> bool:
+        return bool(self.window) and self.axis == operand.rank - 1
+
 
 class Gather(Indexed, frozen=True):
     """`numpy.take` from the first operand, at the indices in the second."""
