@@ -1,5 +1,6 @@
 """Users' kernels, in distinct inputs for each CPU-second: a 1-D copy through each interface; then other kernels."""
 
+import os
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -14,6 +15,8 @@ import stridefuzz as sf
 TARGETS = Path(copy_1d.__file__)
 #: Of the other kernels, every so many are timed against libFuzzer.
 EVERY = 4
+#: Each fuzzer gets as long as a campaign takes by default.
+SECONDS = int(os.environ.get("LIMIT", 30))
 
 
 def inputs_rate(target: str | Path, cases: int) -> float:
@@ -49,20 +52,18 @@ def share_of_inputs(cases: int) -> float:
 def beside_libfuzzer(folder: Path) -> None:
     rival = LibFuzzer([COPY_SOURCE, *sorted(SUITE.parent.glob("*.c"))], folder)
 
-    def row(label: str, target: str, kernel: str, draw, cases: int) -> float:
-        ours, run = (
-            inputs_rate(target, cases),
-            rival.run(kernel, kernel, sf.kernel(RUNNERS[kernel], draw, reference=RUNNERS[kernel]), draw, 0, 2.0),
-        )
+    def row(label: str, target: str, kernel: str, draw) -> float:
+        ours = campaign_rate(target, "--time", f"{SECONDS}s", counting="inputs")
+        run = rival.run(kernel, kernel, sf.kernel(RUNNERS[kernel], draw, reference=RUNNERS[kernel]), draw, 0, SECONDS)
         theirs = run.runs / run.seconds
         print(f"{label:30}{ours:14,.0f}{theirs:14,.0f}{ours / theirs:10.2f}", flush=True)
         return ours / theirs
 
     print(f"{'with a C reference':30}{'stridefuzz':>14}{'libFuzzer':>14}{'ratio':>10}")
-    row("a copy of 2 KiB", f"{TARGETS}::of_2_kib_against_c", "copy_1d", copy_1d.line(1024, 1024), 2_000_000)
-    row("a copy of up to 8 KiB", f"{TARGETS}::against_c", "copy_1d", copy_1d.line(0, 4096), 2_000_000)
+    row("a copy of 2 KiB", f"{TARGETS}::of_2_kib_against_c", "copy_1d", copy_1d.line(1024, 1024))
+    row("a copy of up to 8 KiB", f"{TARGETS}::against_c", "copy_1d", copy_1d.line(0, 4096))
     twins = SUITE.with_name("correct_against_c.py")
-    ratios = [row(pair.name, f"{twins}::{pair.name}", pair.name, pair.draw, 500_000) for pair in PAIRS[::EVERY]]
+    ratios = [row(pair.name, f"{twins}::{pair.name}", pair.name, pair.draw) for pair in PAIRS[::EVERY]]
     print(f"the median of those twins{median(ratios):43.2f}")
 
 

@@ -173,7 +173,9 @@ class _Wrong:
             value, initial = value_in(other), other.expectation.initial
             return {name: at[dtype.unpack(initial[name])[at] == value] for name, at in candidates.items()}
 
-        for seed in self.trial.other_seeds(dtype.bits):
+        # A sum or a maximum may equal some element in any run. So two runs must each single out the same one.
+        is_ambiguous = sum(at.size for at in candidates.values()) > 1
+        for seed in self.trial.other_seeds(min(dtype.bits, 16) if is_ambiguous else dtype.bits):
             if any(at.size for at in candidates.values()):
                 candidates = narrowed(self.trial.again(seed=seed))
         found = (

@@ -88,7 +88,7 @@ def test_guidance_finds_two_magic_words_which_shrink_to_just_those(source, monke
 
 def test_guidance_keeps_to_the_values_that_the_draw_function_allows(source):
     target = sf.kernel(sf.C(source, "tempts"), lambda draw: line(draw, range(0, 1_000_000, 2)))(copy)
-    assert not failures(target, 1280)
+    assert not failures(target, 4352)
 
 
 @pytest.mark.parametrize("shapes", [8, 1], ids=["few variants", "many variants"])
@@ -107,7 +107,7 @@ def test_the_same_cases_run_however_they_are_split_among_workers(source, shapes)
         return seen
 
     whole = cases_of((0, 300))
-    assert whole == cases_of((35, 300), (0, 35))
+    assert whole == cases_of((131, 300), (0, 131))
     assert any(np.array([123456, -654321], "i4").tobytes() in each for each in whole)
 
 
@@ -132,7 +132,7 @@ def test_a_search_does_not_depend_on_where_the_worker_has_put_its_buffers(tmp_pa
         target = sf.kernel(sf.C(file, "move"), line)(
             lambda src, dst, n: seen.append(src.tobytes()) or copy(src, dst, n)
         )
-        Fuzzer(checker(target)).fuzz(Fuzz(5, 32, 64, inf, inf))
+        Fuzzer(checker(target)).fuzz(Fuzz(5, 128, 160, inf, inf))
         return seen
 
     assert cases_after((0, 1)) == cases_after((1, 0))
@@ -202,10 +202,34 @@ def test_a_folder_that_cannot_keep_inputs_is_refused_before_the_run(cli, tmp_pat
 
 
 @pytest.mark.slow
+def test_a_guided_campaign_has_the_same_inputs_on_one_worker_on_two_and_in_shards(cli, tmp_path):
+    (tmp_path / "k.c").write_text(SOURCE)
+    logging = """
+def logged(src, dst, n):
+    marked(src, dst, n)
+    with open(os.environ["LOG"], "a") as log:
+        print(hashlib.md5(src.tobytes()).hexdigest(), 123456 in src, file=log)
+logs = sf.kernel(sf.C("k.c", "magic"), line)(logged)
+"""
+    (tmp_path / "t.py").write_text(f"import hashlib, os\n{TARGETS}{logging}")
+
+    def inputs_of(name, *ways):
+        for way in ways:
+            run = cli("run", "t.py::logs", "--cases", 5000, "--seed", 3, *way, env={"LOG": str(tmp_path / name)})
+            assert run.returncode == 0
+        return set((tmp_path / name).read_text().splitlines())
+
+    alone = inputs_of("alone", ["-j", 1])
+    assert any(line.endswith("True") for line in alone)
+    assert alone == inputs_of("two", ["-j", 2])
+    assert alone == inputs_of("shards", *(["-j", 1, "--shard", f"{part}/3", "--out", part] for part in (1, 2, 3)))
+
+
+@pytest.mark.slow
 def test_a_guided_case_that_ends_the_worker_is_one_shrunk_finding(cli, tmp_path):
     (tmp_path / "k.c").write_text(SOURCE)
     (tmp_path / "t.py").write_text(TARGETS)
-    (finding,) = cli("run", "t.py::leaves", "--cases", 100, "--seed", 1, "-j", 1, "--json").json["findings"]
+    (finding,) = cli("run", "t.py::leaves", "--cases", 200, "--seed", 1, "-j", 1, "--json").json["findings"]
     case = json.loads((tmp_path / finding["path"] / "case.json").read_text())["case"]
     assert (finding["kind"], case["buffers"][0]["length"]) == ("crash", 4)
     assert cli("repro", "t.py::leaves", finding["seed"]).returncode == 1
@@ -216,7 +240,7 @@ def test_data_on_which_a_kernel_blocks_in_the_search_is_a_finding(cli, tmp_path)
     blocking = SOURCE.replace("exit(0)", "for (;;) pause()").replace("stdlib.h", "unistd.h")
     (tmp_path / "k.c").write_text(blocking)
     (tmp_path / "t.py").write_text(TARGETS)
-    run = cli("run", "t.py::leaves", "--cases", 48, "--seed", 1, "-j", 1, "--timeout", "0.1s", "--json")
+    run = cli("run", "t.py::leaves", "--cases", 144, "--seed", 1, "-j", 1, "--timeout", "0.1s", "--json")
     assert [finding["kind"] for finding in run.json["findings"]] == ["hang"]
 
 
@@ -237,7 +261,7 @@ __global__ void magic(const int *src, int *dst, int n)
 def test_the_engine_guides_a_cuda_kernel_and_tells_what_never_ran(tmp_path):
     (tmp_path / "k.cu").write_text(CUDA)
     runner = sf.CUDA(tmp_path / "k.cu", "magic", grid=lambda n: n // 64 + 1, block=64, device="cpu")
-    reports = fuzzed(sf.kernel(runner, line)(copy), 1100)
+    reports = fuzzed(sf.kernel(runner, line)(copy), 4200)
     assert [sample.drawn.case.buffers[0].length for report in reports for sample in report.samples][:1] == [137]
     reach = Reach(dict(pair for report in reports for pair in report.reach if pair[0].file.endswith("k.cu")))
     assert [number for _, number in reach.never_ran] == [8]
@@ -263,4 +287,4 @@ def test_the_engine_guides_a_triton_kernel(tmp_path, monkeypatch):
     from guided_kernel import magic
 
     runner = sf.Triton(magic, grid=lambda n: (n // 64 + 1,), device="cpu")
-    assert 123456 in failures(sf.kernel(runner, line)(copy), 64)[0].drawn.case.buffers[0].values
+    assert 123456 in failures(sf.kernel(runner, line)(copy), 160)[0].drawn.case.buffers[0].values
