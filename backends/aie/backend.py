@@ -16,7 +16,7 @@ from stridefuzz.backends.aie.hardware import DEVICES
 from stridefuzz.backends.aie.lowering import lower
 from stridefuzz.backends.aie.plan import DmaKnobs, DmaPlan
 from stridefuzz.backends.aie.problems import RulesBroken
-from stridefuzz.backends.aie.reproducer import data_script
+from stridefuzz.backends.aie.reproducer import data_script, running_script
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.spelling import Spelling, find_spelling
 from stridefuzz.backends.aie.split import Piece, Splitter, flaw
@@ -143,7 +143,9 @@ class AieBackend(Backend[Dma, Design]):
         if isinstance(lowered, Design | str):
             files["fifos.mlir"] = files["design.mlir"]
             files["design.mlir"] = lowered if isinstance(lowered, str) else emit(lowered, heading)
-        return files
+        knobs = case.knobs.typed(DmaKnobs)
+        options = [f"--seed={knobs.order}", f"--era={knobs.era}"]
+        return {**files, **running_script(str(files["design.mlir"]), design, options)}
 
     def versions(self) -> dict[str, str]:
         return {"device": "simulated"} | (

@@ -6,17 +6,20 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from stridefuzz.backends import watchdog
 from stridefuzz.backends.aie.cascade import with_cascades
 from stridefuzz.backends.aie.compile import compile_design
 from stridefuzz.backends.aie.design import Design
+from stridefuzz.backends.aie.faulty_call import WatchedKernel
 from stridefuzz.backends.aie.native_kernel import NativeKernel
 from stridefuzz.backends.aie.problems import Problem, RulesBroken
 from stridefuzz.backends.aie.python_kernel import PythonKernel, call_python
 from stridefuzz.backends.aie.reader.read import Choice, read_design
-from stridefuzz.backends.aie.reproducer import data_script
+from stridefuzz.backends.aie.reproducer import data_script, kernel_options, running_script
 from stridefuzz.backends.aie.simulator.cores import Kernel
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.base import Backend, Files, shape_of
+from stridefuzz.backends.call.c.reproducer import c_reproducer
 from stridefuzz.backends.call.c.signature import POINTER
 from stridefuzz.backends.call.c.sources import Sources
 from stridefuzz.backends.call.c.variant import Variant
@@ -24,6 +27,7 @@ from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory.incidents import as_refusal
 from stridefuzz.backends.memory.layout import require_dense
 from stridefuzz.backends.reproducer.sources import Carried
+from stridefuzz.backends.toolchain.compiler import BuildError
 from stridefuzz.oracles.case.arguments import Items, Record
 from stridefuzz.oracles.case.call import Call, Pointer, Scalar
 from stridefuzz.oracles.case.dma import DESIGN_DRAWS, Era
@@ -92,13 +96,46 @@ class DesignBackend(Backend[Call, _Bound]):
         return outcome if result.has_ended or outcome.refusal else Outcome([], outcome.events)
 
     def reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
-        text = self._text_of(case)
+        text, options = self._text_of(case), self._options(case)
         if isinstance(design := self._compile(text, case), Refusal):
-            return {"design.mlir": text}
+            return running_script(text, None, options)
         script = data_script(design, _buffer_names(design, case), case, expectation)
-        for name in self._in_c.keys() & design.called:
-            self._in_c[name].attempt(_defines(case))
-        return {"design.mlir": text, **script, **Carried(self.files).files()}
+        variants = {name: self._in_c[name].attempt(_defines(case)) for name in design.called if name in self._in_c}
+        of_kernel = self._kernels_reproducer(text, design, variants, case, expectation)
+        if of_kernel:
+            return {"design.mlir": text, **script, **of_kernel}
+        carried = Carried(self.files)
+        kernels = {name: self._in_c[name].sources for name in variants}
+        more = None if self._in_python.keys() & design.called else kernel_options(kernels, _defines(case), carried)
+        return {**running_script(text, design, None if more is None else options + more), **script, **carried.files()}
+
+    def _kernels_reproducer(
+        self,
+        text: str,
+        design: Design,
+        variants: Mapping[str, Variant | BuildError],
+        case: Case[Call],
+        expectation: Expectation,
+    ) -> Files:
+        """Where the fault lies in a C kernel: it does not build, or goes wrong in one call."""
+        watched = {}
+        for name, variant in variants.items():
+            sources = self._in_c[name].sources
+            if isinstance(variant, BuildError):
+                return c_reproducer(sources, None, self.files, Case(Call((), (), _defines(case)), ()), expectation)
+            watched[name] = WatchedKernel(name, sources, variant)
+        # A hang would be waited out once more.
+        if watched and not expectation.limits and not isinstance(kernels := self._bind(design, case), Refusal):
+            with watchdog.during(watchdog.RUN):
+                self.run(_Bound(text, design, kernels | watched), case, expectation.setup())
+        return next(filter(None, (each.reproducer(self.files) for each in watched.values())), {})
+
+    def _options(self, case: Case[Call]) -> list[str]:
+        """Those of `simulate` that say what to run."""
+        named = {"seed": case.seed % (1 << 63), "era": self._era, "device": self._choice.device}
+        named["sequence"] = self._choice.sequence
+        scalars = [f"--input={at}={value}" for at, value in _scalars(self._text_of(case), case)]
+        return [*(f"--{name}={value}" for name, value in named.items() if value is not None), *scalars]
 
     def versions(self) -> dict[str, str]:
         return {"device": "simulated", **ChainMap(*(each.sources.versions() for each in self._in_c.values()))}
@@ -116,9 +153,7 @@ class DesignBackend(Backend[Call, _Bound]):
         ]
 
     def _compile(self, text: str, case: Case[Call]) -> Design | Refusal:
-        """A sequence with scalar arguments takes the drawn numbers at their positions."""
-        drawn = enumerate(case.op.arguments) if _HAS_SCALAR.search(text) else ()
-        return self._compiled(text, tuple((at, each.value) for at, each in drawn if isinstance(each, Scalar)))
+        return self._compiled(text, _scalars(text, case))
 
     def _compile_text(self, text: str, scalars: tuple[tuple[int, object], ...]) -> Design | Refusal:
         try:
@@ -150,6 +185,12 @@ class DesignBackend(Backend[Call, _Bound]):
             )
         words = re.findall(r"(?<![%\w])[a-z]+\.[\w.]+|@\w+", text.split("\n")[problem.line - 1])
         return Incident(problem.kind, problem.text, buffer, f"{place}: {' '.join(words[:2])}", reason=problem.reason)
+
+
+def _scalars(text: str, case: Case[Call]) -> tuple[tuple[int, object], ...]:
+    """A sequence with scalar arguments takes the drawn numbers at their positions."""
+    drawn = enumerate(case.op.arguments) if _HAS_SCALAR.search(text) else ()
+    return tuple((at, each.value) for at, each in drawn if isinstance(each, Scalar))
 
 
 def _declaration(variant: Variant) -> str:

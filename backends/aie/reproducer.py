@@ -1,22 +1,47 @@
-"""The script that goes with a design in a finding: it holds the data, and checks a run's results."""
+"""The scripts that go with a design in a finding: they hold the data, have the design run, and check the results."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
 
 from stridefuzz.backends.aie.design import Design
 from stridefuzz.backends.base import Files
+from stridefuzz.backends.call.c.sources import Sources, macros
 from stridefuzz.backends.reproducer.python import python_script, without_red_zones
+from stridefuzz.backends.reproducer.sources import Carried
 from stridefuzz.oracles.case.exchange import Expectation
+from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
 
 _HEADING = """\
 The data for design.mlir. Needs numpy alone.
 
     python data.py         writes the arguments, as in0.npy and so on
-    python data.py check   compares them after a run, as out0.npy and so on; those that are only read may be left out
-
-Between the two, run the design on an NPU, or:
-
-    stridefuzz simulate design.mlir {options}"""
+    python data.py check   compares them after a run, as out0.npy and so on; those that are only read may be left out"""
+_SCRIPT = """\
+#!/bin/sh
+# Runs design.mlir and checks the results. Exits 1 on the bug, 0 if a changed design passes, and 3 if it cannot tell.
+#
+#     sh repro.sh COMMAND...  which runs the design on an NPU, from in0.npy and so on to out0.npy and so on
+#     sh repro.sh             on a simulator, where there is one
+cd "$(dirname "$0")" || exit 2
+rm -f out[0-9]*.npy
+[ ! -f data.py ] || python3 data.py || exit 3
+if [ $# -gt 0 ]; then
+    "$@" || exit
+{simulating}else
+    echo 'This needs {needs}.'
+    exit 3
+fi
+[ ! -f data.py ] || python3 data.py check || exit
+echo '{checksum}  design.mlir' | sha256sum --check --status || exit 0
+echo 'The bug does not show in this run. It takes stridefuzz replay.'
+exit 3
+"""
+_SIMULATING = """\
+elif command -v stridefuzz >/dev/null; then
+    stridefuzz simulate design.mlir {} || exit
+"""
 _BODY = """\
 for number, name, is_written in {checked}:
     if is_written or os.path.exists(f"out{{number}}.npy"):
@@ -42,14 +67,35 @@ def data_script(design: Design, names: Sequence[str | None], case: Case, expecta
     checked = [
         (number, name, expectation.images[name].outputs is not None) for number, name in enumerate(names) if name
     ]
-    options = [f"--input {number}=in{number}.npy" for number in range(len(names))]
-    options += [f"--output {number}=out{number}.npy" for number, *_ in checked]
     return python_script(
         case,
         expectation,
-        _HEADING.format(options=" ".join(options)),
+        _HEADING,
         _BODY.format(checked=checked),
         blocks=without_red_zones(expectation, filter(None, names)),
         definitions=_WRITE.format(arguments=arguments),
         name="data.py",
     )
+
+
+def running_script(text: str, design: Design | None, options: Sequence[str] | None) -> Files:
+    """There is no `design` if the text breaks a rule, and no `options` for `simulate` if that cannot run it."""
+    total = len(design.arguments) + len(design.scalars) if design else 0
+    numbers = [number for number in range(total) if design and number not in design.scalars]
+    files = [f"--{way}put={number}={way}{at}.npy" for way in ("in", "out") for at, number in enumerate(numbers)]
+    script = _SCRIPT.format(
+        simulating="" if options is None else _SIMULATING.format(shlex.join([*options, *files])),
+        needs="a command that runs the design on an NPU" + ", or stridefuzz for its simulator" * (options is not None),
+        checksum=sha256(text.encode()).hexdigest(),
+    )
+    return {"design.mlir": text, "repro.sh": script}
+
+
+def kernel_options(kernels: Mapping[str, Sources], defines: Knobs, carried: Carried) -> list[str] | None:
+    """For `simulate`, which takes one file for each function, by the function's own name, and one set of flags."""
+    flags = {each.flags for each in kernels.values()}
+    if len(flags) > 1 or any(each.symbol != name or len(each.given) > 1 for name, each in kernels.items()):
+        return None
+    words = [carried.moved(word, ".") for each in flags for word in (*each, *macros(defines))]
+    files = dict.fromkeys(f"--kernel={carried.place(each.files[0])}" for each in kernels.values())
+    return [*files, f"--kernel-flags={shlex.join(words)}"] if words else [*files]

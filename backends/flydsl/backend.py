@@ -15,7 +15,6 @@ from stridefuzz.backends.flydsl.reproducer import script, short_script
 from stridefuzz.backends.flydsl.source import FlyKernel, launch_of
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.runtime import function_address
-from stridefuzz.backends.reproducer.short import STOCK_ERROR
 from stridefuzz.backends.toolchain.compiler import support_library
 from stridefuzz.oracles.case.copy import Copy
 from stridefuzz.oracles.case.exchange import Expectation, Incident, Kind, Outcome, Refusal, Setup
@@ -77,7 +76,7 @@ class FlyDSLBackend(Backend[Copy, jit.EntryPoint | Gap]):
         return script(case, expectation, ARCH, version("flydsl"))
 
     def short_reproducer(self, case: Case[Copy], expectation: Expectation, kind: Kind) -> Files:
-        return short_script(case, ARCH) if kind in STOCK_ERROR else {}
+        return short_script(case, kind, ARCH)
 
     def versions(self) -> dict[str, str]:
         return {"flydsl": version("flydsl"), "lowered for": ARCH}

@@ -161,7 +161,6 @@ def staged(case: Case[Copy], knobs: FlyKnobs) -> int:
     return 1 if knobs.method == "elements" else layout.size
 
 
-def dst_offsets(copy: Copy) -> np.ndarray:
+def offsets_of(layout: Layout) -> np.ndarray:
     """Of each element, from the start of the view."""
-    layout = copy.dst.layout
     return np.array(layout.strides) @ np.unravel_index(np.arange(layout.size), layout.sizes, order="F")

@@ -66,7 +66,7 @@ class _Writer:
         copy, knobs = self.copy, self.knobs
         end = copy.dst.layout.reach()[1]
         if knobs.bounds == "predicate":
-            end = int(plan.dst_offsets(copy)[plan.flags(copy)].max(initial=-1)) + 1
+            end = int(plan.offsets_of(copy.dst.layout)[plan.flags(copy)].max(initial=-1)) + 1
         self._tensor("source", copy.src, copy.src_derivation, copy.src.layout.reach()[1])
         self._tensor("target", copy.dst, copy.dst_derivation, end)
         if knobs.method == "elements" and knobs.coordinates:

@@ -10,10 +10,10 @@ from stridefuzz.backends.flydsl.plan import (
     SHARED,
     FlyKnobs,
     Misfit,
-    dst_offsets,
     flags,
     lanes,
     misfit,
+    offsets_of,
     staged,
 )
 from stridefuzz.oracles.case.buffer import MAX_ELEMENTS
@@ -110,7 +110,7 @@ def _needs_of_passing(case: Case[Copy]) -> Iterator[tuple[object, str]]:
         yield knobs.buffer and is_plain and not knobs.soffset, "plain buffer descriptors with no soffset for bounds"
     if knobs.bounds == "predicate":
         yield copy.predicate and knobs.method != "tiled" and not knobs.reduced, "a plain predicate to bound dst by"
-        wanted, offsets = flags(copy), dst_offsets(copy)
+        wanted, offsets = flags(copy), offsets_of(copy.dst.layout)
         yield np.array_equal(wanted, offsets <= offsets[wanted].max(initial=-1)), "a predicate that cuts dst short"
     if knobs.soffset:
         yield knobs.buffer and knobs.uses_atom and is_plain and not knobs.tensors, "plain buffer atoms for soffset"

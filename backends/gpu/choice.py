@@ -5,6 +5,7 @@ import os
 from importlib import import_module
 from typing import Literal, cast, get_args
 
+from stridefuzz.backends.installing import install_command
 from stridefuzz.oracles.case.errors import BadInput, Untested
 
 VARIABLE = "STRIDEFUZZ_DEVICE"
@@ -57,5 +58,5 @@ def _why_no_card() -> str:
     except OSError:
         return "no NVIDIA GPU is visible"
     except ImportError:
-        return "cuda-bindings is not installed; run: pip install cuda-bindings"
+        return f"cuda-bindings is not installed; run: {install_command('cuda-bindings')}"
     return "no NVIDIA GPU is visible" if driver.cuInit(0)[0] or not driver.cuDeviceGetCount()[1] else ""

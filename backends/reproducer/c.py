@@ -6,8 +6,10 @@ import textwrap
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from stridefuzz.backends.memory.layout import block_of, link_targets
-from stridefuzz.backends.reproducer.data import MOST_PLAIN, as_differences, file_for, steps_of
+from stridefuzz.backends.reproducer.data import MOST_PLAIN, as_differences, file_for, shortest_steps
 from stridefuzz.backends.reproducer.leniency import Span, right_returns, spans_of
 from stridefuzz.oracles.case.buffer import Buffer, Placement
 from stridefuzz.oracles.case.exchange import Expectation, Returned
@@ -35,9 +37,10 @@ class Arrays:
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
 
-    def of_bytes(self, name: str, content: bytes) -> str:
+    def of_bytes(self, name: str, content: bytes, width: int = 1) -> str:
+        """`width` is that of an element."""
         if len(content) > MOST_PLAIN:
-            return f"static unsigned char {name}[{len(content)}];\n{self._filling(name, content)}"
+            return f"static unsigned char {name}[{len(content)}];\n{self._filling(name, content, width)}"
         rows = (content[at : at + 16].hex(" ").replace(" ", ", 0x") for at in range(0, len(content), 16))
         body = "".join(f"    0x{row},\n" for row in rows) or "    0 /* empty */\n"
         return f"static unsigned char {name}[] = {{\n{body}}};"
@@ -49,15 +52,16 @@ class Arrays:
         rows = "".join(f"    {{{start}, {stop}, {low:#x}, {high:#x}}},\n" for start, stop, low, high in spans)
         return f"static const struct span {name}[] = {{\n{rows}    {{0}},\n}};"
 
-    def _filling(self, name: str, content: bytes) -> str:
-        if (steps := steps_of(content, 1)) is None:
+    def _filling(self, name: str, content: bytes, width: int = 1) -> str:
+        steps, are_differences = shortest_steps(np.frombuffer(content, f"u{width}"), 1)
+        if steps is None:
             self.files[file := file_for(name, content)] = content
             return f'load({name}, {len(content)}, "{file}");'
-        rows = []
+        rows, adding = [], f"\naccumulate({name}, {len(content)}, {width});" * are_differences
         for literal, back, count in steps:
             digits = '"\n     "'.join(textwrap.wrap(literal.hex(), 96))
             rows.append(f'    {{"{digits}", {back}, {count}}},\n')
-        return f"unfold({name}, (struct step[]){{\n{''.join(rows)}    {{0}},\n}});"
+        return f"unfold({name}, (struct step[]){{\n{''.join(rows)}    {{0}},\n}});{adding}"
 
 
 #: Gives the statements that call the kernel, or none for an earlier call that cannot matter. They see each buffer as
@@ -129,9 +133,10 @@ def pointing(case: Case, start: str) -> list[str]:
 def _buffer(case: Case, expectation: Expectation, buffer: Buffer, placement: Placement, arrays: Arrays) -> str:
     name, image, before = buffer.name, expectation.images[buffer.name], expectation.initial[buffer.name]
     block = block_of(buffer, len(before), placement)
-    lines, after = [arrays.of_bytes(f"{name}_before", before)], f"{name}_before"
+    width = image.dtype.pattern.itemsize
+    lines, after = [arrays.of_bytes(f"{name}_before", before, width)], f"{name}_before"
     if image.expected != before:
-        lines.append(arrays.of_bytes(after := f"{name}_after", image.expected))
+        lines.append(arrays.of_bytes(after := f"{name}_after", image.expected, width))
     fields = [
         f'"{name}", .bits = {image.dtype.bits}, .size = {block.size}, .start = {block.start}, .length = {len(before)}',
         f".before = {name}_before, .after = {after}",

@@ -32,6 +32,19 @@ def steps_of(content: bytes, unit: int) -> list[Step] | None:
     return [*steps, (content[start:], 0, 0)] if start < at else steps
 
 
+def shortest_steps(patterns: np.ndarray, unit: int) -> tuple[list[Step] | None, bool]:
+    """Those of the elements as they lie in memory, or, if it says so, of their differences, as for a ramp."""
+    steps = steps_of(patterns.tobytes(), unit)
+    if steps is not None and _size(steps) <= MOST_PLAIN:
+        return steps, False
+    differences = patterns.copy()
+    differences[1:] -= patterns[:-1]
+    others = steps_of(differences.tobytes(), unit)
+    return (
+        (others, True) if others is not None and (steps is None or 2 * _size(others) < _size(steps)) else (steps, False)
+    )
+
+
 def file_for(name: str, content: bytes) -> str:
     """The earlier calls of one reproducer have buffers of the same names."""
     return f"{name}-{sha256(content).hexdigest()[:8]}.bin"
@@ -43,6 +56,10 @@ def as_differences(spans: list[tuple[int, int, int, int]]) -> np.ndarray:
     table[:, 1] -= table[:, 0]
     table[1:, 0] = np.diff(table[:, 0])
     return table.ravel()
+
+
+def _size(steps: list[Step]) -> int:
+    return sum(len(literal) + 8 for literal, _, _ in steps)
 
 
 def _alike(array: np.ndarray, source: int, at: int) -> int:

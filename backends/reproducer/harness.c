@@ -52,6 +52,13 @@ static void unfold(void *data, const struct step *step)
     }
 }
 
+/* For elements of `width` bytes that each count from the one before. */
+static void accumulate(unsigned char *at, long size, int width)
+{
+    for (uint64_t sum = 0, step = 0; size > 0; size -= width, at += width)
+        memcpy(&step, at, width), sum += step, memcpy(at, &sum, width);
+}
+
 static void load(void *data, long size, const char *name)
 {
     char path[8192];

@@ -22,6 +22,10 @@ Spans = Sequence[tuple[int, int, int, int]]
 Data = str | Sequence[str | tuple[int, int]]
 
 
+class Differences(list):
+    """Data in which each element counts from the one before."""
+
+
 class Refused(Exception):
     """The case was turned down on purpose."""
 
@@ -50,7 +54,8 @@ def patterns(data: Data, dtype: np.dtype) -> np.ndarray:
         else:
             back, count = (number * dtype.itemsize for number in part)
             made += (made[-back:] * -(-count // back))[:count]
-    return np.frombuffer(made, dtype).byteswap()
+    elements = np.frombuffer(made, dtype).byteswap()
+    return elements.cumsum(dtype=dtype) if isinstance(data, Differences) else elements
 
 
 def spans(data: Data) -> Spans:

@@ -53,7 +53,7 @@ def right_returns(returned: Returned, dtype: DType) -> list[tuple[int, int]]:
             return numbers.astype(dtype.numpy).view(dtype.pattern)
 
     wide, want = DTYPES["f64"] if dtype.is_float else dtype, narrow(np.array([returned.value]))
-    if np.isnan(value := _values(dtype, want)):
+    if np.isnan(value := dtype.numbers(want)):
         return _nans(wide)
     near = _near(
         wide,
@@ -81,11 +81,6 @@ def _joined(elements: np.ndarray, low: np.ndarray | int, high: np.ndarray | int)
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
-def _values(dtype: DType, patterns: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return patterns.view(dtype.numpy).astype(np.float64)
-
-
 def _are_nans(dtype: DType, patterns: np.ndarray) -> np.ndarray:
     """In their own type, since doubles would take eight bytes for each element of a large buffer."""
     with np.errstate(invalid="ignore"):
@@ -101,7 +96,7 @@ def _numbers(dtype: DType) -> list[tuple[int, int]]:
     top = int(np.array(ml_dtypes.finfo(dtype.numpy).max).view(dtype.pattern))
     if not dtype.is_signed:
         return [(0, sign - 1), (sign, top)]
-    beyond, minus_zero = _values(dtype, np.array([top + 1, sign], dtype.pattern))
+    beyond, minus_zero = dtype.numbers(np.array([top + 1, sign], dtype.pattern))
     top += int(np.isinf(beyond))
     return [(0, top), (sign + int(np.isnan(minus_zero)), sign + top)]
 
@@ -113,7 +108,8 @@ def _nans(dtype: DType) -> list[tuple[int, int]]:
 
 def _is_close(dtype: DType, got: np.ndarray, want: np.ndarray, tolerance: Tolerance) -> np.ndarray:
     """For a `want` that is no NaN. An infinity is one step from the largest number; no other bound reaches it."""
-    sign, (left, right) = dtype.pattern.type(1 << dtype.bits - 1), (_values(dtype, got), _values(dtype, want))
+    sign = dtype.pattern.type(1 << dtype.bits - 1)
+    left, right = (dtype.numbers(side).astype(np.float64, copy=False) for side in (got, want))
     if dtype.is_float and dtype.is_signed:
         one, other = (np.where(side & sign, sign - (side ^ sign), sign + side) for side in (got, want))
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from stridefuzz.backends.memory.layout import MemoryBlock, block_of, link_targets
-from stridefuzz.backends.reproducer.data import MOST_PLAIN, as_differences, file_for, steps_of
+from stridefuzz.backends.reproducer.data import MOST_PLAIN, as_differences, file_for, shortest_steps
 from stridefuzz.backends.reproducer.leniency import right_returns, spans_of
 from stridefuzz.oracles.case.arguments import Argument, Items, Pointer, Record
 from stridefuzz.oracles.case.call import Call, Contract
@@ -194,14 +194,16 @@ def _data(name: str, patterns: np.ndarray, files: dict[str, str | bytes]) -> str
     digits, width = patterns.byteswap().tobytes(), patterns.itemsize
     if len(digits) <= MOST_PLAIN:
         return _hex(digits, width)
-    if (steps := steps_of(digits, width)) is None:
+    steps, are_differences = shortest_steps(patterns.astype(patterns.dtype.newbyteorder(">")), width)
+    if steps is None:
         files[file := file_for(name, digits)] = patterns.tobytes()
         return repr(file)
     rows = (
         (f"{_hex(literal, width)}, " if literal else "") + (f"({back // width}, {count // width})," if count else "")
         for literal, back, count in steps
     )
-    return "[\n" + indent("\n".join(map(str.rstrip, rows))) + "\n]"
+    listed = "[\n" + indent("\n".join(map(str.rstrip, rows))) + "\n]"
+    return f"Differences({listed})" if are_differences else listed
 
 
 def _hex(digits: bytes, width: int) -> str:

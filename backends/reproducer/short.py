@@ -49,7 +49,7 @@ def python_files(source: str, *packages: str) -> dict[str, str]:
 
 def has_exact_nan(image: Image, patterns: np.ndarray) -> bool:
     """Whether some NaN's very bits matter, so that numbers cannot stand for the patterns."""
-    is_nan = np.isnan(values_of(image.dtype, patterns).astype(np.float64))
+    is_nan = np.isnan(image.dtype.numbers(patterns))
     is_nan[nans_that_may_differ(image)] = False
     return bool(is_nan.any())
 
@@ -64,7 +64,7 @@ def listed(image: Image, patterns: np.ndarray, *, as_bits: bool) -> str:
     if as_bits:
         words = [f"{each:#x}" for each in patterns.tolist()]
     else:
-        values = values_of(image.dtype, patterns).tolist()
+        values = image.dtype.numbers(patterns).tolist()
         if image.is_input and len(values) > 3 and (np.diff(values) == 1).all() and values[0] == int(values[0]):
             return f"list(range({int(values[0])}, {int(values[-1]) + 1}))"
         words = [repr(each) if np.isfinite(each) else f'float("{each}")' for each in values]

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from importlib.metadata import version
+from itertools import pairwise
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from stridefuzz.backends.base import Direct, Files
+from stridefuzz.backends.reproducer.loading import Loading
 from stridefuzz.backends.tensix import host, reproducer
 from stridefuzz.backends.tensix.faults import fault
 from stridefuzz.backends.tensix.job import Job
 from stridefuzz.backends.tensix.memory import StepMemory
 from stridefuzz.backends.tensix.planner import Planner, plan
+from stridefuzz.backends.tensix.planning import planning_script
 from stridefuzz.backends.tensix.stack import Stack
 from stridefuzz.backends.tensix.tensor import ChipTensor
 from stridefuzz.oracles.case import data
@@ -47,13 +50,18 @@ def chip_of(case: Case[Reshard]) -> Chip:
 
 
 class TensixBackend(Direct[Reshard]):
-    def __init__(self, planted: str | None, planner: Planner = plan) -> None:
-        self._planted, self._stack = planted, fault.plant(planted, Stack(planner))
+    def __init__(
+        self, planted: str | None, planner: Planner = plan, loading: Callable[[], Loading | None] = lambda: None
+    ) -> None:
+        """`loading` says how a reproducer gets hold of a user's planner."""
+        self._planted, self._stack, self._loading = planted, fault.plant(planted, Stack(planner)), loading
 
     def run(self, built: None, case: Case[Reshard], setup: Setup) -> Outcome:
         return self._run(case, setup, StepMemory)
 
     def reproducer(self, case: Case[Reshard], expectation: Expectation) -> Files:
+        if expectation.limits:
+            return self._planning_script(case, expectation)
         steps: list[reproducer.Recording] = []
 
         def recording(*arguments: Any) -> StepMemory:
@@ -63,13 +71,25 @@ class TensixBackend(Direct[Reshard]):
         outcome = self._run(case, Setup(expectation.initial), recording)
         planted = f"\nwith the planted fault '{self._planted}'" if self._planted else ""
         files: dict[str, str | bytes] = {"transfers.txt": reproducer.listing(case.describe() + planted, steps)}
-        if not outcome.stopped and steps:
+        if outcome.stopped:
+            files |= self._planning_script(case, expectation)
+        elif steps:
             if outcome.refusal:
                 ending = reproducer.refusal(outcome.refusal.message, outcome.finished)
             else:
                 ending = "" if steps[-1].incidents else reproducer.read_back(self._stack.as_read_back(steps[-1].dst))
             files |= reproducer.script(planted, steps, ending, case, expectation)
         return files
+
+    def _planning_script(self, case: Case[Reshard], expectation: Expectation) -> Files:
+        if (loading := self._loading()) is None:
+            return {}
+        chip, dtype = chip_of(case), DTYPES[case.buffers[0].dtype]
+        steps = [
+            (step, Job.of(step, src, dst, dtype), _free_l1(chip, src, dst))
+            for step, (src, dst) in zip(case.op.steps, pairwise(_tensors(case, chip)), strict=True)
+        ]
+        return {**planning_script(loading.statements, chip, steps, case, expectation), **loading.files}
 
     def versions(self) -> dict[str, str]:
         return {"tensix model": version("stridefuzz")}
@@ -78,19 +98,16 @@ class TensixBackend(Direct[Reshard]):
         reshard, chip, dtype = case.op, chip_of(case), DTYPES[case.buffers[0].dtype]
         if reshard.start.space == "host":
             raise BadInput("tensix models a device, so its tensors must lie in dram or l1")
-        itemsize, poison = dtype.bits // 8, data.poison(case.seed, 0, _POISON_PERIOD, setup.poison)
-        first, *stages = reshard.stages()
-        src = _place(ChipTensor(first.name, first.shape, itemsize, reshard.start, chip), chip, first.number)
+        poison, (src, *later) = data.poison(case.seed, 0, _POISON_PERIOD, setup.poison), _tensors(case, chip)
         _free_l1(chip, src)
         image = host.write(src, setup.initial["src"], setup.initial[src.name])
         regions = [Region(src.name, setup.initial[src.name], image)]
-        for stage in stages:
-            dst = _place(ChipTensor(stage.name, stage.shape, itemsize, stage.step.to, chip), chip, stage.number)
+        for step, dst in zip(reshard.steps, later, strict=True):
             memory = make_memory(chip, src, dst, (image, setup.initial[dst.name]), poison)
             noc = self._stack.noc(memory, _free_l1(chip, src, dst))
             refusal = None
             try:
-                self._stack.planner(Job.of(stage.step, src, dst, dtype), noc)
+                self._stack.planner(Job.of(step, src, dst, dtype), noc)
                 noc.barrier()
             except PlannerDeclined as error:
                 # What it has sent already still arrives.
@@ -105,6 +122,16 @@ class TensixBackend(Direct[Reshard]):
                 return Outcome(regions, list(memory.incidents.values()), refusal=refusal, finished=finished)
         elements, incidents = host.read(self._stack.as_read_back(src), image, poison)
         return Outcome([*regions, Region("dst", setup.initial["dst"], elements)], list(incidents))
+
+
+def _tensors(case: Case[Reshard], chip: Chip) -> list[ChipTensor]:
+    """The first, and the result of each step."""
+    reshard, itemsize = case.op, DTYPES[case.buffers[0].dtype].bits // 8
+    storages = reshard.start, *(step.to for step in reshard.steps)
+    return [
+        _place(ChipTensor(stage.name, stage.shape, itemsize, storage, chip), chip, stage.number)
+        for stage, storage in zip(reshard.stages(), storages, strict=True)
+    ]
 
 
 def _place(tensor: ChipTensor, chip: Chip, number: int) -> ChipTensor:

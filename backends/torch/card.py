@@ -1,4 +1,4 @@
-"""Runs a function of torch tensors on an NVIDIA GPU. This file has run only on the pretended one."""
+"""Runs a function of torch tensors on an NVIDIA GPU. This file has run only on the mock one."""
 
 import mmap
 import os

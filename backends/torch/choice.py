@@ -26,6 +26,6 @@ def torch_device() -> "TorchDevice":
             return OnCard()
         if os.environ.get(VARIABLE, "").strip().lower() == "gpu":
             raise Untested(f"a GPU was asked for, but torch {torch.__version__} cannot use it")
-    from stridefuzz.backends.torch.pretended import Pretended
+    from stridefuzz.backends.torch.mock import MockGpu
 
-    return Pretended()
+    return MockGpu()

@@ -67,7 +67,7 @@ def check_accesses(readable):
 
 
 class Machine:
-    """A GPU with --gpu. Without, a pretended one with Triton's interpreter."""
+    """A GPU with --gpu. Without, a mock one with Triton's interpreter."""
 
     def __init__(self, buffers, configuration, is_first_call):
         self.is_real, self._copies, self._readable = "--gpu" in sys.argv, {}, []

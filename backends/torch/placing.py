@@ -69,7 +69,7 @@ class Placing(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         #: Unset for a reference, to which each tensor is on the CPU.
-        self.pretends = True
+        self.is_mocking = True
         self.variant = 0
         #: What `data_ptr` gives.
         self.address_of = Tensor.data_ptr
@@ -78,14 +78,14 @@ class Placing(TorchFunctionMode):
         keywords = keywords or {}
         if function in _PLAIN:
             return function(*arguments, **keywords)
-        if self.pretends and function is Tensor.data_ptr:
+        if self.is_mocking and function is Tensor.data_ptr:
             return self.address_of(arguments[0])
         if function in _ON_CARD:
-            is_on_card = self.pretends and home_of(arguments[0]) == "card" and not arguments[0].is_meta
+            is_on_card = self.is_mocking and home_of(arguments[0]) == "card" and not arguments[0].is_meta
             return _ON_CARD[function] if is_on_card else function(*arguments, **keywords)
         if function is Tensor.is_pinned:
             return home_of(arguments[0]) == "pinned"
-        if function is Tensor.__dlpack__ and self.pretends and home_of(arguments[0]) == "card":
+        if function is Tensor.__dlpack__ and self.is_mocking and home_of(arguments[0]) == "card":
             raise RuntimeError("a tensor is handed to another framework, which would need the CUDA driver")
         if function in REENTERING or is_custom(function):
             with self:
@@ -93,12 +93,12 @@ class Placing(TorchFunctionMode):
         function, arguments, keywords, home = _on_cpu(function, arguments, dict(keywords))
         if function in EMPTY_STRIDED and keywords.get("device", _CPU) == _CPU:
             result = _reserved(function(*arguments, **keywords | {"device": "meta"}))
-        elif self.pretends and torch.is_autocast_enabled("cuda"):
+        elif self.is_mocking and torch.is_autocast_enabled("cuda"):
             with torch.autocast("cpu", torch.get_autocast_dtype("cuda")):
                 result = function(*arguments, **keywords)
         else:
             result = function(*arguments, **keywords)
-        if not self.pretends:
+        if not self.is_mocking:
             return result
         if (function in EMPTY or function in EMPTY_STRIDED) and not result.is_meta:
             poison(result, self.variant)
@@ -170,7 +170,7 @@ def run_cuda_operators(placing):
         is_first, both[key] = not both, kernel
 
         def either(*arguments, **keywords):
-            return both.get("CUDA" if placing.pretends else "CPU", kernel)(*arguments, **keywords)
+            return both.get("CUDA" if placing.is_mocking else "CPU", kernel)(*arguments, **keywords)
 
         return register(library, name, either, "CPU", **options) if is_first else None
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stridefuzz.backends.base import Files
-from stridefuzz.backends.call.python.reproducer import Loading, refusable
+from stridefuzz.backends.call.python.reproducer import refusable
 from stridefuzz.backends.memory.device import device_blocks
+from stridefuzz.backends.reproducer.loading import Loading
 from stridefuzz.backends.reproducer.python import (
     copy_of,
     indent,
@@ -24,7 +25,7 @@ from stridefuzz.oracles.case.results import CONFIGURATION, FIRST_CALL, Results
 
 _HEADING = """\
 Calls a function of torch tensors once, and exits with status 1 on the bug.
-With --gpu it runs on one. Without, it pretends to have one, and kernels run on Triton's interpreter,
+With --gpu it runs on one. Without, it mocks one, and kernels run on Triton's interpreter,
 which gets bf16 and 8-bit floats wrong by itself, lacks libdevice and shows no race."""
 _BODY = """\
 os.environ.pop("TRITON_INTERPRET", None)

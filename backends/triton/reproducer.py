@@ -9,10 +9,10 @@ import triton
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from stridefuzz.backends.base import Files
-from stridefuzz.backends.call.python.reproducer import Loading, load_from_file, load_from_module
 from stridefuzz.backends.memory.device import device_blocks
 from stridefuzz.backends.memory.permissions import READ, Permission
 from stridefuzz.backends.reproducer.leniency import runs
+from stridefuzz.backends.reproducer.loading import Loading, load_from_file, load_from_module
 from stridefuzz.backends.reproducer.python import copy_of, numpy_argument, python_script
 from stridefuzz.backends.triton.launch import TritonLaunch, TritonTensor
 from stridefuzz.backends.triton.quote import Module, Unquotable, expression

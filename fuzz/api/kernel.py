@@ -1,5 +1,6 @@
 """`sf.kernel` and `sf.kernels`: join a kernel, a draw function and a reference into a target."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -115,7 +116,9 @@ def _join(
     backend, *of_others = [partial(_backend, each, file.parent, generator) for each in runners]
     meaning = RunnerMeaning(*of_others) if others else own.meaning(tolerances)
     return Kernel(
-        description="; against ".join(each.description for each in runners),
+        description=", against ".join(
+            [own.description, *(re.sub("^The ", "the ", each.description) for each in others)]
+        ),
         family=Call,
         generator=generator,
         meaning=meaning,

@@ -6,12 +6,12 @@ from types import FunctionType, ModuleType
 
 from stridefuzz.api.kernel import Kernel
 from stridefuzz.api.runner import Runner
-from stridefuzz.backends.call.python.reproducer import Loading, load_from_file, load_from_module
+from stridefuzz.backends.reproducer.loading import Loading, load_from_file, load_from_module
 
 
-def loading_of(function: object, runner: Runner) -> Loading | None:
+def loading_of(function: object, runner: Runner | None = None) -> Loading | None:
     """There is none for a function that exists only while a test runs."""
-    return _by_import(function) or _by_kernel(runner) or _by_definition(function)
+    return _by_import(function) or (runner and _by_kernel(runner)) or _by_definition(function)
 
 
 def _by_import(function: object) -> Loading | None:

@@ -7,6 +7,7 @@ from inspect import isgeneratorfunction
 from traceback import format_exception_only
 from typing import Any
 
+from stridefuzz.api.loading import loading_of
 from stridefuzz.backends.source_lines import source_line, users_frame
 from stridefuzz.backends.tensix.backend import PlannerDeclined, PlannerFailed, TensixBackend
 from stridefuzz.backends.tensix.job import Job
@@ -49,9 +50,9 @@ def Tensix(
     )
     return replace(
         TARGET,
-        description=f"The planner {getattr(planner, '__name__', planner)}, on a model of Tenstorrent's chips",
+        description=f"Reshards planned by {getattr(planner, '__name__', planner)}, on a model of Tenstorrent's chips",
         generator=TensixGenerator(domain),
-        backend=partial(TensixBackend, planner=partial(_guarded, planner)),
+        backend=partial(TensixBackend, planner=partial(_guarded, planner), loading=partial(loading_of, planner)),
         timeout=5.0,
     )
 

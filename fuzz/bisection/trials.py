@@ -8,7 +8,7 @@ from stridefuzz.bisection.search import Edge
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.report.terminal import say
-from stridefuzz.store.finding import VERSIONS, folder_of
+from stridefuzz.store.folder import VERSIONS, folder_of
 from stridefuzz.targets import registry
 from stridefuzz.triage.replay import Entry, Replayed
 from stridefuzz.worker.client import Worker

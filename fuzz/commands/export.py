@@ -31,7 +31,7 @@ def command(path: Path, out: Path, python: str, timeout: float | None, target_fi
             raise BadInput(f"{out} is not empty; give --out a new folder")
     made = export(path, target_file, python, timeout)
     standalone = made.standalone
-    if not standalone.documents.files.keys() & {"repro.sh", "design.mlir"}:
+    if "repro.sh" not in standalone.documents.files:
         raise Untested("\n".join([f"{path}: no reproducer can be written for it", *standalone.documents.remarks]))
     text = issue.render(made.finding, standalone, file.note, file.link)
     with writing_to(out):
@@ -47,6 +47,6 @@ def command(path: Path, out: Path, python: str, timeout: float | None, target_fi
     elif standalone.shown is Shown.BUG:
         echo(f"sh {out / 'repro.sh'} shows the bug")
     elif standalone.shown is Shown.NOTHING:
-        echo(f"it cannot be run here: {(standalone.output.splitlines() or ['it needs an NPU'])[-1]}")
+        echo(f"it cannot be run here: {(standalone.output.splitlines() or ['it took too long'])[-1]}")
     else:
         raise Untested(f"the case fails, but {out / 'repro.sh'} does not show that")

@@ -43,7 +43,9 @@ def command(
     for path in paths or [Path("corpus")]:
         found = list(find_entries(path))
         if not found:
-            replaying.error(Untested(f"{path} holds no cases"))
+            replaying.error(
+                Untested(f"{path} holds no cases, so nothing was tested; `stridefuzz corpus add` puts findings there")
+            )
         for entry in found:
             try:
                 entries.append(Entry.read(entry, fault, target_file))

@@ -12,7 +12,8 @@ def command(path: Path) -> None:
     from stridefuzz.oracles.blame.extent import in_words
     from stridefuzz.oracles.case import file as case_file
     from stridefuzz.store.corpus import entry_file
-    from stridefuzz.store.finding import REPORT, section
+    from stridefuzz.store.describing import section
+    from stridefuzz.store.folder import REPORT
 
     file = case_file.read(entry_file(path))
     if (path / REPORT).is_file():

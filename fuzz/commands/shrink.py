@@ -23,7 +23,8 @@ def command(
     The original case stays as it is. Exits 1 while the case fails, as replay does.
     """
     deadline = monotonic() + seconds
-    from stridefuzz.store.finding import DETAILS, Finding, folder_of
+    from stridefuzz.store.finding import Finding
+    from stridefuzz.store.folder import DETAILS, folder_of
     from stridefuzz.triage import examine
     from stridefuzz.triage.documents import document
     from stridefuzz.triage.replay import Entry

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from stridefuzz.campaign.results import Results
 from stridefuzz.report.severity import HARMS, worst_first
-from stridefuzz.store.finding import REPORT, Finding
+from stridefuzz.store.finding import Finding
+from stridefuzz.store.folder import REPORT
 from stridefuzz.store.naming import folder_stem
 
 # A reproducer carries the user's libraries, and a page with several large ones would not open.
@@ -22,6 +23,8 @@ class Card:
     name: str
     number: int
     anchor: str
+    #: Those that an earlier page may have given it.
+    former_anchors: list[str]
 
     @property
     def standing(self) -> str:
@@ -57,15 +60,22 @@ def cards(results: Results) -> list[Card]:
     anchors: dict[Finding, str] = {}
     # Where two bugs have one key, the older keeps its link.
     for finding in sorted(findings, key=lambda each: (started.get(each.run, ""), each.found_after)):
-        target = finding.target or finding.spec.stored
-        bug = [target, finding.spec.fault, finding.verdict.key, sorted(finding.signature)]
-        anchor = _anchor(bug)
-        anchors[finding] = _anchor([bug, finding.seed]) if anchor in anchors.values() else anchor
-    return [
-        Card(finding, results.name(finding.spec), number, anchors[finding])
-        for number, finding in enumerate(worst_first(findings), 1)
-    ]
+        anchor = _anchor(finding, *finding.identity)
+        anchors[finding] = _of_its_own(finding) if anchor in anchors.values() else anchor
+    taken = set(anchors.values())
+    shown = []
+    for number, finding in enumerate(worst_first(findings), 1):
+        former = {_of_its_own(finding), *(_anchor(finding, *each) for each in finding.identities)} - taken
+        shown.append(Card(finding, results.name(finding.spec), number, anchors[finding], sorted(former)))
+        taken |= former
+    return shown
 
 
-def _anchor(bug: object) -> str:
-    return f"bug-{hashlib.sha256(repr(bug).encode()).hexdigest()[:10]}"
+def _of_its_own(finding: Finding) -> str:
+    """Shrinking leaves the case that was first drawn as it is."""
+    return _anchor(finding, finding.original.choices, finding.original.case.describe())
+
+
+def _anchor(finding: Finding, *bug: object) -> str:
+    named = [finding.target or finding.spec.stored, finding.spec.fault, *bug]
+    return f"bug-{hashlib.sha256(repr(named).encode()).hexdigest()[:10]}"

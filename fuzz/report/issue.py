@@ -38,7 +38,9 @@ _PROGRAMS = {
 _ON_AN_NPU = """\
 python3 data.py  # writes the arguments, as in0.npy and so on
 # Run design.mlir on those, and save them afterwards as out0.npy and so on.
-python3 data.py check"""
+python3 data.py check
+# With no NPU, but stridefuzz for its simulator:
+sh repro.sh"""
 _ON_THE_ENGINE = f"""\
 With no GPU, `sh {ENGINE}run.sh` in the attached folder shows it too. That needs only a C compiler: it runs the PTX of \
 these launches on a model of an H100, which checks each access."""
@@ -101,11 +103,9 @@ def _how_to_run(standalone: Standalone) -> list[str]:
         return [*parts, "Run the commands at its head." if name == "repro.mlir" else _block("python3 repro.py", "sh")]
     tops = dict.fromkeys(Path(each).parts[0] + "/" * ("/" in each) for each in standalone.documents.contents())
     named = ", ".join(f"`{each}`" for each in list(tops)[:_MOST_NAMED]) + " and more" * (len(tops) > _MOST_NAMED)
-    if "repro.sh" in files:
-        return [*parts, f"With the attached {named}:", _block("sh repro.sh  # exits 1 while the bug shows", "sh")]
-    if "data.py" in files:
-        return [*parts, f"With the attached {named}:", _block(_ON_AN_NPU, "sh")]
-    return [*parts, f"Attached: {named}." if tops else ""]
+    needs_npu = "data.py" in files and "repro.c" not in files
+    command = _ON_AN_NPU if needs_npu else "sh repro.sh  # exits 1 while the bug shows"
+    return [*parts, f"With the attached {named}:", _block(command, "sh")]
 
 
 def _without_paths(text: str) -> str:

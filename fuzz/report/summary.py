@@ -5,11 +5,13 @@ from collections.abc import Iterable
 
 from stridefuzz.campaign.results import Results
 from stridefuzz.campaign.tally import Tally
+from stridefuzz.draw.generator import TRIP_COUNT
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.oracles.judge.elements import count
 from stridefuzz.report.reach import Reach
 from stridefuzz.report.severity import worst_first
-from stridefuzz.store.finding import Finding, section
+from stridefuzz.store.describing import section
+from stridefuzz.store.finding import Finding
 from stridefuzz.worker.coverage import by_axis
 
 _MOST_REASONS = 5
@@ -75,14 +77,19 @@ def _in_brief(tally: Tally, name: str) -> str:
 
 
 def _in_detail(tally: Tally, name: str) -> str:
-    titles = {"trip counts": tally.trips_title}
-    rows = [(titles.get(axis, axis), ", ".join(values)) for axis, values in by_axis(tally.cells).items() if values]
+    rows = [(axis, ", ".join(values)) for axis, values in _coverage(tally).items() if values]
     if tally.inputs:
         rows.append(("inputs", f"{tally.inputs:,} distinct sets of arguments and data"))
     if (reach := Reach(tally.reach)).lines:
         rows += [("kernel", reach.headline()), *reach.gaps()]
     lines = [textwrap.fill(text, 100, initial_indent=f"{title:13}", subsequent_indent=" " * 13) for title, text in rows]
     return section(progress_line(tally, name), "\n".join([tally.description, *lines, *remarks(tally)]))
+
+
+def _coverage(tally: Tally) -> dict[str, dict[str, int]]:
+    """The last axis is named for what the target counts along it."""
+    *axes, (title, trips) = by_axis(tally.cells).items()
+    return {**dict(axes), title if tally.trips_title == TRIP_COUNT else tally.trips_title: trips}
 
 
 def _finding(finding: Finding, name: str) -> str:
@@ -120,7 +127,7 @@ def as_json(results: Results, seconds: float) -> dict[str, object]:
                 "refusals": dict(tally.refusals),
                 "did_not_recur": dict(tally.did_not_recur),
                 "notices": tally.notices,
-                "coverage": by_axis(tally.cells),
+                "coverage": _coverage(tally),
                 "kernel_coverage": Reach(tally.reach).as_json() if tally.reach else None,
                 "errors": [str(error) for error in tally.all_errors],
             }

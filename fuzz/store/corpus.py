@@ -13,7 +13,8 @@ from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.oracles.case.file import FORMAT, CaseFile
 from stridefuzz.store.files import file_name, is_former_name, write_atomically, writing_to
-from stridefuzz.store.finding import CASE, CHOICES, DETAILS, ORIGINAL, VERSIONS, OpenEntry
+from stridefuzz.store.finding import OpenEntry
+from stridefuzz.store.folder import CASE, CHOICES, DETAILS, ORIGINAL, VERSIONS
 from stridefuzz.targets.names import TargetSpec
 
 _NAME_WORDS = 6

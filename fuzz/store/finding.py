@@ -1,12 +1,9 @@
 """A finding, and the folder that holds it."""
 
-import re
 import shlex
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -14,59 +11,33 @@ from msgspec import Struct
 from stridefuzz.oracles.blame.extent import Extent, Features
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case import file as case_file
-from stridefuzz.oracles.case.errors import BadInput
-from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import FORMAT, CaseFile, DeviceName, Recorded
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.judge.memory_map import RegionMap
-from stridefuzz.oracles.judge.symptom import Symptom, without_numbers
+from stridefuzz.oracles.judge.symptom import Symptom
 from stridefuzz.store import migrations
+from stridefuzz.store.describing import explain, labelled, recorded, section, wording
 from stridefuzz.store.files import FOLDER_FORMAT, add_folder, read_stored, write_together, writing_to
+from stridefuzz.store.folder import (
+    CASE,
+    CHOICES,
+    DETAILS,
+    ORIGINAL,
+    REPORT,
+    VERSIONS,
+    Choices,
+    Details,
+    Identity,
+    read_json,
+)
 from stridefuzz.store.naming import folder_stem, name_by_kind
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.worker.messages import Documented, Drawn, Failure
 
-T = TypeVar("T")
-
-CASE, ORIGINAL, CHOICES, REPORT = "case.json", "original.json", "choices.json", "report.txt"
-DETAILS, VERSIONS = "finding.json", "versions.json"
 #: The reasons for an unshrunk case that more time would cure.
 NO_TIME, TIME_RAN_OUT = "there was no time", "time ran out"
 # Of a reproducer with more files than this, a report names only the main ones.
 _MOST_NAMED = 5
-_LINE_OR_LABEL = re.compile(r", at \S+:\d+.*| \[planted fault '.*")
-
-
-class Choices(Struct):
-    """The choices that draw `case.json` and `original.json`."""
-
-    case: list[int]
-    original: list[int]
-
-
-class _Details(Struct):
-    """What `--resume` and the reports need of a finding, beyond its other files."""
-
-    format: int
-    run: str
-    found_after: float
-    verdict: Verdict
-    diff: str
-    runs: int
-    recurrences: int
-    unshrunk: str
-    original_signature: list[str]
-    reproducer: list[str]
-    remarks: list[str]
-    memory: list[RegionMap]
-    carried: list[str] = []
-
-    def validate(self) -> None:
-        if not (self.verdict.bugs and all(bug.symptoms for bug in self.verdict.bugs)):
-            raise BadInput("the verdict has no symptoms")
-        for path in map(Path, self.reproducer + self.carried):
-            if path.is_absolute() or ".." in path.parts:
-                raise BadInput(f"the reproducer {path} lies outside the finding's folder")
 
 
 class OpenEntry(Struct):
@@ -113,6 +84,8 @@ class Finding:
     was_loaded: bool = False
     #: The files of the reproducer that its folder holds.
     written: set[str] = field(default_factory=set)
+    #: Each that it has been saved with. Confirming and shrinking change it, and links to the bug must last.
+    identities: list[Identity] = field(default_factory=list)
 
     @classmethod
     def known(cls, spec: TargetSpec, entry: OpenEntry) -> "Finding":
@@ -125,8 +98,8 @@ class Finding:
     @classmethod
     def load(cls, folder: Path) -> "Finding":
         """Its `spec` only names the target, which need not be on this machine."""
-        file, details = case_file.read(folder / CASE), read_stored(folder / DETAILS, _Details, migrations.finding)
-        choices = _read(folder / CHOICES, Choices)
+        file, details = case_file.read(folder / CASE), read_stored(folder / DETAILS, Details, migrations.finding)
+        choices = read_json(folder / CHOICES, Choices)
         # A link could bring any file of this machine into a report.
         names = details.reproducer + details.carried
         inside = {name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())}
@@ -134,13 +107,13 @@ class Finding:
         # Whoever passes a folder on may have left out the copies.
         there = (name for name in details.carried if name in inside and (folder / name).is_file())
         carried = {name: (folder / name).read_bytes() for name in there}
-        return cls(
+        finding = cls(
             TargetSpec.named(file.target, file.fault),
             Drawn(case_file.read(folder / ORIGINAL).case, choices.original, frozenset(details.original_signature)),
             Drawn(file.case, choices.case, frozenset(file.bug.signature if file.bug else ())),
             details.verdict,
             details.diff,
-            Documented(files, _read(folder / VERSIONS, dict[str, str]), details.remarks, carried),
+            Documented(files, read_json(folder / VERSIONS, dict[str, str]), details.remarks, carried),
             details.runs,
             details.recurrences,
             details.unshrunk,
@@ -152,12 +125,19 @@ class Finding:
             target=file.target,
             device=file.device,
             written=inside,
+            identities=details.identities,
         )
+        finding.identities = finding.identities or [finding.identity]
+        return finding
 
     @property
     def signature(self) -> Features:
         """What another failure with this key must be made of, to be the same bug."""
         return frozenset() if self.verdict.bug.is_precise else self.drawn.signature
+
+    @property
+    def identity(self) -> Identity:
+        return self.verdict.key, sorted(self.signature)
 
     @property
     def is_flaky(self) -> bool:
@@ -213,7 +193,9 @@ class Finding:
 
     def save(self, out: Path) -> None:
         """Writes the finding into its folder, which is made under `out` the first time."""
-        details = _Details(
+        if self.identity not in self.identities:
+            self.identities.append(self.identity)
+        details = Details(
             FOLDER_FORMAT,
             self.run,
             round(self.found_after, 3),
@@ -227,6 +209,7 @@ class Finding:
             self.documents.remarks,
             self.memory,
             list(self.documents.carried),
+            self.identities,
         )
         reproducer = self.documents.contents()
         files = reproducer | {
@@ -254,59 +237,3 @@ class Finding:
         return CaseFile(
             format=FORMAT, target=target, fault=self.spec.fault, device=self.device, bug=bug, also=also, case=case
         )
-
-
-def _read(path: Path, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(case_file.read_text(path), type=kind)
-    except msgspec.DecodeError as error:
-        raise BadInput(f"{path}: {error}") from None
-
-
-def folder_of(path: Path) -> Path:
-    """Of a finding that is named by its folder or by one of its files."""
-    return path if path.is_dir() else path.parent
-
-
-def recorded(spec: TargetSpec, verdict: Verdict, signature: frozenset[str]) -> list[Recorded]:
-    """How a case fails, for its file."""
-    return [
-        Recorded(
-            bug.kind,
-            labelled(spec, bug.summary),
-            bug.key,
-            () if bug.is_precise else tuple(sorted(signature)),
-            None if needs_conditions(bug, signature) else (),
-        )
-        for bug in verdict.bugs
-    ]
-
-
-def needs_conditions(bug: Bug, signature: frozenset[str]) -> bool:
-    """Whether nothing else tells it from other bugs with its key."""
-    return not (bug.is_precise or signature)
-
-
-def wording(summary: str) -> str:
-    """A summary less its numbers, its source line and its label, which may change while its bug stays."""
-    return without_numbers(_LINE_OR_LABEL.sub("", summary))
-
-
-def labelled(spec: TargetSpec, text: str) -> str:
-    label = f" [planted fault '{spec.fault}']" if spec.fault else ""
-    return text.removesuffix(label) + label
-
-
-def section(title: str, body: str) -> str:
-    return f"{title}\n{textwrap.indent(body, '  ')}" if body else ""
-
-
-def explain(spec: TargetSpec, case: Case, verdict: Verdict, diff: str) -> str:
-    """Every symptom of a failure, its case and its bytes."""
-    symptoms = "\n".join(map(str, verdict.symptoms))
-    sections = [
-        section(labelled(spec, spec.name), symptoms),
-        section("Case", case.describe()),
-        section("Output" if verdict.kind == Kind.CRASH else "Memory", diff),
-    ]
-    return "\n\n".join(filter(None, sections))

@@ -12,7 +12,8 @@ from stridefuzz.backends.toolchain.lock import lock
 from stridefuzz.oracles.case.errors import BadInput, StridefuzzError
 from stridefuzz.store import migrations
 from stridefuzz.store.files import is_former_name, read_stored, write_atomically, writing_to
-from stridefuzz.store.finding import DETAILS, Finding
+from stridefuzz.store.finding import Finding
+from stridefuzz.store.folder import DETAILS
 from stridefuzz.store.record import Record
 
 RUNS, _RECORD, _LOCK = "runs", "record", "lock"

@@ -1,11 +1,10 @@
 """The packages that each extra asks for, from our own metadata, and whether the installed releases are among them."""
 
 import os
-import shlex
-import sys
 from importlib.metadata import distributions, requires
 from typing import TYPE_CHECKING
 
+from stridefuzz.backends.installing import install_command
 from stridefuzz.oracles.case.errors import Untested
 
 if TYPE_CHECKING:
@@ -16,7 +15,7 @@ ANY_RELEASE = "STRIDEFUZZ_ANY_RELEASE"
 
 
 def pip_command(extra: str) -> str:
-    return shlex.join([sys.executable, "-m", "pip", "install", f"stridefuzz[{extra}]"])
+    return install_command(f"stridefuzz[{extra}]")
 
 
 def requirements(extra: str) -> list["Requirement"]:

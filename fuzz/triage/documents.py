@@ -70,7 +70,9 @@ def _limits(case: Case, worker: Worker) -> tuple[int, int]:
 def _shorten_data(finding: Finding, worker: Worker, deadline: float) -> bool:
     """Gives the reproducer data that repeats, if that shows the bug too."""
     own = finding.drawn.case
-    for period in _PERIODS if finding.verdict.kind != Kind.HANG else ():
+    # Each try waits a hang out, which only a file of data is worth.
+    has_file = any(name.endswith(".bin") for name in finding.documents.carried)
+    for period in _PERIODS[: int(has_file)] if finding.verdict.kind == Kind.HANG else _PERIODS:
         earlier = tuple(replace(each, case=each.case and replace(each.case, period=period)) for each in own.earlier)
         case = replace(own, period=period, earlier=earlier)
         if earlier:

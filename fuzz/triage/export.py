@@ -9,7 +9,8 @@ from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import Recorded
 from stridefuzz.oracles.judge.symptom import Symptom
-from stridefuzz.store.finding import DETAILS, Finding, folder_of
+from stridefuzz.store.finding import Finding
+from stridefuzz.store.folder import DETAILS, folder_of
 from stridefuzz.triage.documents import written
 from stridefuzz.triage.replay import Entry
 from stridefuzz.triage.standalone import Standalone, smallest, with_script

@@ -10,7 +10,7 @@ from stridefuzz.oracles.blame.extent import Extent, Features
 from stridefuzz.oracles.blame.verdict import Bug
 from stridefuzz.oracles.case.exchange import Reason
 from stridefuzz.oracles.case.file import CaseFile, Recorded
-from stridefuzz.store.finding import wording
+from stridefuzz.store.describing import wording
 from stridefuzz.worker.messages import Drawn
 
 

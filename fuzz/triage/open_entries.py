@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from stridefuzz.oracles.blame.extent import Extent, features_of
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.file import CaseFile, Recorded, to_seed
-from stridefuzz.store.finding import Finding, OpenEntry, needs_conditions, recorded
+from stridefuzz.store.describing import needs_conditions, recorded
+from stridefuzz.store.finding import Finding, OpenEntry
 from stridefuzz.triage.conditions import learn
 from stridefuzz.triage.known import KnownBug
 from stridefuzz.triage.ledger import Ledger

@@ -18,7 +18,7 @@ from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.file import CaseFile
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.store.corpus import entry_file
-from stridefuzz.store.finding import explain
+from stridefuzz.store.describing import explain
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.triage.known import KnownBug, recognise
 from stridefuzz.worker import messages

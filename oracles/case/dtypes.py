@@ -38,6 +38,11 @@ class DType:
             return patterns
         return np.stack([patterns & 15, patterns >> 4], axis=1).ravel()
 
+    def numbers(self, patterns: np.ndarray) -> np.ndarray:
+        """What bit patterns stand for, exactly: as doubles, or as 64-bit integers that are signed if this type is."""
+        with np.errstate(invalid="ignore"):
+            return patterns.view(self.numpy).astype("f8" if self.is_float else "i8" if self.is_signed else "u8")
+
     def show(self, pattern: int) -> str:
         """An element's value, with its bits."""
         value = np.array(pattern, self.pattern).view(self.numpy)

@@ -26,10 +26,7 @@ Domain = Between | str | None
 
 def numbers_of(dtype: DType, patterns: np.ndarray) -> np.ndarray:
     """In a type that numpy can sort and compare."""
-    if not (dtype.is_float or dtype.is_signed):
-        return patterns
-    with np.errstate(invalid="ignore"):
-        return patterns.view(dtype.numpy).astype(np.float64 if dtype.is_float else np.int64)
+    return dtype.numbers(patterns) if dtype.is_float or dtype.is_signed else patterns
 
 
 def patterns_of(dtype: DType, numbers: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ class ValueClass(IntEnum):
 
 def integers(dtype: DType, patterns: np.ndarray) -> np.ndarray:
     """The numbers that patterns of an integer type stand for, in 64 bits."""
-    return patterns.view(dtype.numpy).astype(np.uint64 if dtype.name.startswith("u") else np.int64)
+    return dtype.numbers(patterns)
 
 
 def wrap(dtype: DType, numbers: np.ndarray) -> np.ndarray:

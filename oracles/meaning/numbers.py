@@ -6,8 +6,8 @@ from stridefuzz.oracles.case.dtypes import DType
 
 
 def values(dtype: DType, patterns: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return patterns.view(dtype.numpy).astype(np.float64)
+    """As doubles, which round the largest integers."""
+    return dtype.numbers(patterns).astype(np.float64, copy=False)
 
 
 def ranks(dtype: DType, patterns: np.ndarray) -> np.ndarray:

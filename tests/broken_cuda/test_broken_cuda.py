@@ -4,14 +4,17 @@ benchmarks/cuda_bugs.py builds each from its source, as a user would.
 """
 
 import re
+import subprocess
 from math import inf
 from pathlib import Path
 
 import pytest
+from folders import write
 from inprocess import checker
 
 import stridefuzz as sf
 from stridefuzz.backends.call.cuda.sources import nvcc
+from stridefuzz.backends.ptx.standalone.program import recorded
 from stridefuzz.targets import registry
 from stridefuzz.worker.fuzzer import Fuzzer
 from stridefuzz.worker.messages import Fuzz
@@ -81,3 +84,34 @@ def test_a_broken_kernel_is_caught_as_its_kind(pair, runner):
 def test_a_correct_twin_passes(pair, runner):
     progress = fuzz(pair.target(runner(broken=False)), 256)
     assert (progress.stop, progress.failures, progress.refusals) == (256, [], {})
+
+
+def replayed(target, case, folder):
+    """The exit status and the output of its recording."""
+    running = checker(target)
+    expectation = running.expect(case)
+    write(folder, recorded(case, expectation, lambda: running.run(case, expectation.setup())))
+    done = subprocess.run(["sh", folder / "run.sh"], capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+#: A fault of each sort, with words that its recording must say.
+RECORDED = {
+    "vector_tail": "a stray access of",
+    "checked_gather": "an assertion failed",
+    "named_barriers": "a barrier cannot complete",
+    "double_buffer": "asynchronous write by thread",
+    "fragment_layout": "elements are wrong",
+    "workspace": "elements are wrong",
+    "tensor_store": "a stray access of",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pair", [pair for pair in PAIRS if pair.name in RECORDED], ids=lambda pair: pair.name)
+def test_a_recording_shows_the_bug_with_a_c_compiler_alone_and_that_of_its_twin_passes(pair, runner, tmp_path):
+    broken, correct = (pair.target(runner(broken=each)) for each in (True, False))
+    case = fuzz(broken, 10_000).samples[0].drawn.case
+    status, output = replayed(broken, case, tmp_path / "broken")
+    assert status == 1 and RECORDED[pair.name] in output, output
+    assert replayed(correct, case, tmp_path / "correct") == (0, "passed\n")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from stridefuzz.backends.call.c.commands import likely_files
 from stridefuzz.backends.call.c.sources import found_files, macros
+from stridefuzz.backends.installing import install_command
 from stridefuzz.backends.source_lines import parameter_names
 from stridefuzz.backends.toolchain.compiler import BuildError, Compiler
 from stridefuzz.oracles.case.errors import BadInput, Untested
@@ -27,7 +28,7 @@ def nvcc() -> Compiler:
     """That of the `cuda` extra, or else the one on the `PATH`."""
     extras = (file for folder in sys.path for file in sorted(Path(folder).glob("nvidia/cu[0-9]*/bin/nvcc")))
     if not (found := next(extras, None) or shutil.which("nvcc")):
-        raise Untested(f"nvcc was not found; run: {sys.executable} -m pip install 'stridefuzz[cuda]'")
+        raise Untested(f"nvcc was not found; run: {install_command('stridefuzz[cuda]')}")
     # Without one, nvcc's own words would be taken for an error in the kernel.
     if not shutil.which("gcc") or not shutil.which("g++"):
         raise Untested("nvcc needs gcc and g++, and they were not found; install them")

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stridefuzz.backends.base import Direct, Files
-from stridefuzz.backends.call.python.exceptions import raised
+from stridefuzz.backends.call.python.exceptions import raise_if_gpu_is_missing, raised
 from stridefuzz.backends.gpu.tensor import PlacedBuffers
 from stridefuzz.backends.memory.host import GuardedMemory
 from stridefuzz.backends.memory.incidents import as_refusal
@@ -68,6 +68,7 @@ class PythonBackend(Direct[Call]):
             except ImportError as error:
                 raise Untested(f"the kernel cannot run: {error}") from None
             except (Exception, SystemExit) as error:
+                raise_if_gpu_is_missing(error)
                 results.append(raised("the kernel", error))
             else:
                 results.append(result if result is None else _number(result))

@@ -3,30 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
-
 from stridefuzz.backends.base import Files
-from stridefuzz.backends.reproducer.modules import needed_by
+from stridefuzz.backends.reproducer.loading import Loading
 from stridefuzz.backends.reproducer.python import copy_of, indent, literal, numpy_argument, python_script
-from stridefuzz.backends.reproducer.sources import Carried
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.model import Case
 
 _HEADING = "Calls a kernel once on buffers between red zones, and checks every byte. Exits 1 on the bug."
-_FROM_FILE = """\
-import runpy
-from unittest.mock import MagicMock
-
-# The kernel's file imports stridefuzz. With these stand-ins, each kernel there is just the function under test.
-try:
-    import stridefuzz as stand_in
-except ImportError:
-    stand_in = sys.modules["stridefuzz"] = MagicMock()
-stand_in.Python = stand_in.Torch = lambda function, **options: function
-stand_in.kernel = lambda runner, draw, reference=None, **options: runner if reference else lambda reference: runner
-kernel = once("file", lambda: runpy.run_path(beside({file!r})))[{name!r}]
-"""
 _REFUSABLE = """\
 try:
 {call}
@@ -35,32 +19,6 @@ except (Exception, SystemExit) as error:
         raise Refused(repr(error))
     raise
 """
-
-
-class Loading(Struct):
-    #: They bind `kernel`.
-    statements: str
-    #: Copies of the user's files.
-    files: dict[str, bytes]
-
-
-def load_from_module(module: str, name: str) -> Loading:
-    files, roots = needed_by([], [module.partition(".")[0]])
-    carried = Carried(files, *roots)
-    return Loading(f"{_search(carried, roots)}from {module} import {name} as kernel\n", carried.files())
-
-
-def load_from_file(file: Path, name: str) -> Loading:
-    """For a variable of a file that imports stridefuzz."""
-    files, roots = needed_by([file])
-    carried = Carried(files, *(roots := [file.parent, *(root for root in roots if root != file.parent)]))
-    statements = _FROM_FILE.format(file=str(carried.place(file)), name=name)
-    return Loading(_search(carried, roots) + statements, carried.files())
-
-
-def _search(carried: Carried, roots: Sequence[Path]) -> str:
-    folders = [str(carried.place(root)) for root in roots]
-    return f"sys.path[:0] = [each for each in map(beside, {folders}) if each not in sys.path]\n" if roots else ""
 
 
 def refusable(case: Case, call: str) -> tuple[str, str]:

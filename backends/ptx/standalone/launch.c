@@ -32,8 +32,7 @@ static void print_record(const Record *record, const Replay *replay)
     else if (record->sort <= SUSPECTED_RACE)
         printf("a race: nothing orders two accesses to byte %ld of %s\n", offset, name), print_party(&record->other, 1);
     else
-        printf("%s%s\n", record->sort == ASSERTION ? "an assertion failed: " : record->sort == TRAP ? "a trap: " : "",
-               record->text);
+        printf("%s%s\n", record->sort == ASSERTION ? "an assertion failed: " : "", record->text);
     print_party(&record->party, record->sort <= SUSPECTED_RACE);
 }
 

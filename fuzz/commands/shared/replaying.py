@@ -16,7 +16,7 @@ from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.errors import StridefuzzError
 from stridefuzz.report.summary import exit_status
 from stridefuzz.report.terminal import echo
-from stridefuzz.store.finding import labelled
+from stridefuzz.store.describing import labelled
 from stridefuzz.targets.names import TargetSpec
 from stridefuzz.triage.replay import Entry, Replayed, Replayer
 from stridefuzz.worker.client import Launch, Worker

@@ -53,7 +53,7 @@ class FlyDSLGenerator(Generator[KernelPlan | None]):
             buffers.append(Buffer(name, dtype.name, offset + high, role, align))  # type: ignore[arg-type]
         copy = Copy(views[0], views[1], _draw_predicate(draw, plan, pair[0]), *derivations)
         if knobs.bounds == "predicate":
-            offsets = fly.dst_offsets(copy)
+            offsets = fly.offsets_of(copy.dst.layout)
             starts = sorted(offsets[:: plan.lanes].tolist())
             end = starts[-1 - draw.size(0, len(starts) - 1)]
             copy = replace(copy, predicate="".join("01"[offset < end] for offset in offsets.tolist()))

@@ -11,10 +11,12 @@ from checkout import ROOT
 from folders import write
 from inprocess import checker, drawn_cases
 
+from stridefuzz.backends.flydsl.reproducer import short_script
 from stridefuzz.backends.program.iree.commands import RUN_HEAD
 from stridefuzz.oracles.case import file as case_file
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.targets.registry import load_backend
+from stridefuzz.worker.messages import Checked
 
 pytestmark = pytest.mark.slow
 needs = pytest.mark.needs
@@ -53,6 +55,17 @@ def test_it_passes_where_the_compiler_is_right(name, count, tmp_path, monkeypatc
         for files in islice(scripts, count)
     ]
     assert statuses == [0] * count
+
+
+@needs("flydsl")
+def test_flydsls_assembly_is_read_rightly_where_it_is_right():
+    check = checker(load_backend("flydsl"))
+    cases = {case.op: case for case in drawn_cases(check.target, 4000)}.values()
+    scripts = ((case, short_script(case, Kind.MISMATCH, "gfx942")) for case in cases)
+    right = (files for case, files in scripts if files and check.check(case) == Checked(None))
+    for files in (tried := list(islice(right, 40))):
+        exec(files["repro.py"], {})
+    assert len(tried) > 20
 
 
 @needs("iree")

@@ -93,6 +93,7 @@ def test_a_planners_mistake_is_named(extra, storages, kind, words):
     planner, case = checker(sf.Tensix(and_then(extra))), case_of(*storages)
     files = planner.backend.reproducer(case, planner.expect(case))
     if kind == "crash":
+        # No script can get hold of a local function.
         assert "repro.py" not in files
     else:
         assert faults_of(files["repro.py"])

@@ -1,4 +1,4 @@
-"""Prints what comes first of each target in wrappers.py. A pretended GPU lasts as long as its process."""
+"""Prints what comes first of each target in wrappers.py. A mock GPU lasts as long as its process."""
 
 import json
 import sys
@@ -26,7 +26,7 @@ def first_verdict(target):
 
 
 def on_the_path_of_a_card(names):
-    """The pretended GPU stands in for a real one, and runs each launch by itself."""
+    """The mock GPU stands in for a real one, and runs each launch by itself."""
     from stridefuzz.backends.torch.card import OnCard
 
     with backend.torch_device().with_a_gpu():

@@ -63,7 +63,7 @@ def test_a_wrapped_offset_goes_from_a_finding_to_a_corpus_entry_that_passes_once
 
 @needs_torch
 @pytest.mark.slow
-def test_check_pretends_in_its_worker_and_not_in_the_test():
+def test_check_mocks_the_gpu_in_its_worker_and_not_in_the_test():
     import torch
 
     def negated(x):

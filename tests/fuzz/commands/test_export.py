@@ -44,6 +44,16 @@ def in_python(bug, draw="line"):
 LARGE = "lambda draw: line(draw, 2_500_000, 2_500_000, align=4096)"
 LENIENT = "lambda draw: line(draw, 20_000, 20_000, ulps=2)"
 REFUSABLE = "lambda draw: (draw.may_refuse(), line(draw))[1]"
+RAMP = """
+import numpy as np, stridefuzz as sf
+
+def ramp(draw):
+    x, at = draw.input("i32", 50_000, values=(1, 999)), draw.input("i32", 50_000, values=lambda _: np.arange(50_000))
+    return x, at, draw.output("i32", 50_000)
+
+def gather(x, at, y):
+    y[:] = x[at]
+"""
 #: Each has its files, and words that its reproducer must say.
 PROJECTS = {
     "c: a heap block of a library, with headers far apart": (
@@ -67,6 +77,21 @@ PROJECTS = {
     "c: an exit": (in_c("if (n > 3) exit(0)"), ""),
     "c: 20 MB": (in_c("dst[n - 2] = src[n - 1]", LARGE), "element 2499998 is"),
     "c: a tolerance for many elements": (in_c("dst[n - 2] = src[n - 1]", LENIENT), "and 1 elements are wrong"),
+    "c: a gather through a ramp": (
+        {
+            "k.c": "void k(const int *x, const int *at, int *y) { for (int i = 0; i < 50000; i++) "
+            "y[i] = x[at[i]] + (i == 49999); }",
+            "t.py": f"{RAMP}k = sf.kernel(sf.C('k.c', 'k'), ramp, reference=gather)",
+        },
+        "element 49999 is",
+    ),
+    "python: the same": (
+        {
+            "t.py": f"{RAMP}def k(x, at, y):\n    y[:] = x[at] + (at == 49999)\n"
+            "t = sf.kernel(sf.Python(k), ramp, reference=gather)"
+        },
+        "element 49999 of y",
+    ),
     "python: a call after a longer one": (
         in_python("dst[0] = 7 if seen and n + 20 < seen[-1] else dst[0]; seen[:] = [n]"),
         "element 0 of dst",
@@ -193,12 +218,97 @@ def test_a_function_that_returns_its_result(runner, files, reference, found_and_
 
 @slow
 @needs("nvcc")
-def test_cuda_builds_from_the_copies_and_shows_its_bug_or_asks_for_a_gpu(found_and_exported, elsewhere, tmp_path):
+def test_cuda_shows_its_race_without_a_gpu_and_never_passes_there(found_and_exported, elsewhere, tmp_path):
     shutil.copytree(ROOT / "examples/cuda_transpose", tmp_path, dirs_exist_ok=True)
     found_and_exported("target.py::wrong")
-    assert "transpose_wrong" in (tmp_path / "export/sources/transpose.cu").read_text()
-    _, status, output = elsewhere()
-    assert (status, "no GPU" in output or "no nvcc" in output) in ((3, True), (1, False)), output
+    folder, status, output = elsewhere()
+    assert status == 1 and re.search(r"read by thread .* at transpose.cu:12", output), output
+    assert "sh engine/run.sh" in (folder / "ISSUE.md").read_text()
+    with (folder / "sources/transpose.cu").open("a") as source:
+        source.write("// Still no barrier.\n")
+    done = subprocess.run(["sh", folder / "repro.sh"], capture_output=True, text=True)
+    assert done.returncode == 3 or "no GPU" not in done.stdout, done.stdout
+
+
+IN_TRITON = """
+import triton, triton.language as tl
+
+@triton.jit
+def run(src, dst, n):
+    at = tl.arange(0, 64)
+    {}
+
+def wrapper(x):
+    y = x.new_empty(x.shape)
+    run[(2,)](x, y, len(x))
+    return y
+"""
+TRITON = "sf.Triton(run, (2,)), line, reference=copy"
+TORCH = "sf.Torch(wrapper), lambda draw: (draw.input('i32', draw.size(1, 40)),), reference=lambda x: x * 0 + x.sum()"
+
+
+@slow
+@pytest.mark.parametrize(
+    ("target", "statement", "words"),
+    [
+        pytest.param(
+            TRITON,
+            "tl.store(dst + at, tl.load(src + at, at < n) * tl.program_id(0), at < n)",
+            "a race: nothing orders",
+            marks=needs("triton"),
+            id="a race",
+        ),
+        pytest.param(
+            TRITON,
+            "tl.store(dst + at, tl.load(src + at, at < n), at < n.to(tl.int64))",
+            "has no attribute",
+            marks=needs("triton"),
+            id="a variant that does not compile",
+        ),
+        pytest.param(
+            TORCH,
+            "tl.store(dst + at, tl.sum(tl.load(src + at, at < n)), at < n)",
+            "the_result: element 0 is",
+            marks=needs("triton", "torch"),
+            id="masked lanes in a result",
+        ),
+    ],
+)
+def test_what_the_interpreter_passes_fails_in_a_findings_own_script(
+    target, statement, words, first_finding, bare, tmp_path
+):
+    code = f"{LINE}\nfrom moves import *\nk = sf.kernel({target})"
+    write(tmp_path, {"moves.py": IN_TRITON.format(statement), "t.py": code})
+    script = tmp_path / first_finding("t.py")["path"] / "repro.py"
+    done = subprocess.run(["python3", script], cwd="/", env=bare(), capture_output=True, text=True)
+    assert done.returncode == 1 and words in done.stdout + done.stderr, done.stdout + done.stderr
+
+
+PLANNER = """
+import stridefuzz as sf
+
+@sf.Tensix
+def planner(job, noc):
+    if not job.fill or job.dst.storage.sharding is None:
+        raise NotImplementedError
+    noc.store(noc.scratch(64), job.fill)
+    {}
+"""
+
+
+@slow
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [("job.src.address(0, 0) + None", "TypeError"), ("while True: pass", "no end")],
+)
+def test_a_planner_that_raises_or_never_ends(statement, words, first_finding, cli, elsewhere, tmp_path):
+    write(tmp_path, {"t.py": PLANNER.format(statement), "pyproject.toml": ""})
+    path = first_finding("t.py", "--timeout", "0.1")["path"]
+    assert cli("export", path, "--out", "export", "--timeout", "0.1").returncode == 0
+    folder, status, output = elsewhere()
+    assert status == 1 and words in output, output
+    write(folder, {"sources/t.py": PLANNER.format("")})
+    assert subprocess.run([sys.executable, folder / "repro.py"]).returncode == 0
 
 
 @slow
@@ -222,7 +332,8 @@ def test_a_planted_fault_says_that_it_is_one(backend, found_and_exported, elsewh
             "iree/f64-to-f16-rounds-twice", "(2046) does not match the expected (2047)", 30, marks=needs("iree")
         ),
         pytest.param("tvm/from-fnuz-is-doubled", "[2.0] != [1.0]", 30, marks=needs("tvm")),
-        pytest.param("flydsl/atom-ignores-stride", "of dst is", None, marks=needs("flydsl")),
+        pytest.param("triton/quotient-of-negative-range-is-shared", "element", 30, marks=needs("triton", "cc")),
+        pytest.param("flydsl/atom-ignores-stride", "global_load_dwordx2", 40, marks=needs("flydsl", "torch")),
     ],
 )
 def test_an_entry_of_the_corpus(entry, words, most_lines, cli, elsewhere):
@@ -231,9 +342,8 @@ def test_an_entry_of_the_corpus(entry, words, most_lines, cli, elsewhere):
     assert status == 1 and words in output, output
     issue = (folder / "ISSUE.md").read_text()
     assert words in issue.partition("## Got")[2]
-    if most_lines:
-        (program,) = (file.read_text() for file in folder.glob("repro.*") if file.suffix in (".py", ".mlir"))
-        assert len(program.splitlines()) <= most_lines and program in issue
+    (program,) = (file.read_text() for file in folder.glob("repro.*") if file.suffix in (".py", ".mlir"))
+    assert len(program.splitlines()) <= most_lines and program in issue
 
 
 @slow
@@ -280,12 +390,25 @@ def test_an_entry_of_ttnn(ttnn_python, cli, elsewhere):
 
 
 @slow
-def test_a_design_comes_with_its_kernel_and_its_data(cli, bare, tmp_path):
+@needs("cc")
+def test_a_design_shows_a_fault_of_its_kernel_without_the_simulator(cli, elsewhere, tmp_path):
     shutil.copytree(ROOT / "examples/aie_mem_copy", tmp_path / "examples/aie_mem_copy")
     assert cli("export", ROOT / "corpus/aie/mem-copy-width-in-a-design.json", "--out", "export").returncode == 0
-    shutil.rmtree(tmp_path / "examples")
-    subprocess.run(["python3", "data.py"], cwd=tmp_path / "export", env=bare(), check=True)
-    assert {"design.mlir", "in0.npy", "pass_through.c"} <= {file.name for file in (tmp_path / "export").rglob("*")}
+    folder, status, output = elsewhere()
+    assert status == 1 and "changed outside" in output, output
+    assert {"design.mlir", "data.py", "pass_through.c"} <= {file.name for file in folder.rglob("*")}
+
+
+@slow
+def test_a_fault_of_a_design_shows_on_the_simulator_and_never_passes_without(found_and_exported, bare, tmp_path):
+    found_and_exported("aie", "--fault", next(iter(load_backend("aie").faults)))
+
+    def status(path, *command):
+        environment = bare() | {"PATH": f"{bare()['PATH'].split(os.pathsep)[0]}{os.pathsep}{path}"}
+        return subprocess.run(["sh", tmp_path / "export/repro.sh", *command], env=environment).returncode
+
+    assert [status(os.defpath), status(f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}")] == [3, 1]
+    assert status(os.defpath, "sh", "-c", "for n in 0 1 2; do cp in$n.npy out$n.npy; done; true") == 1
 
 
 UNQUOTABLE = """

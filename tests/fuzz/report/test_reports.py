@@ -14,13 +14,16 @@ from zipfile import ZipFile
 
 import pytest
 from checkout import ROOT
+from msgspec.structs import replace
 from nights import KINDS, TARGET
 
 from stridefuzz.campaign.results import read_results
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.report import html, junit, markdown
 from stridefuzz.report.cards import cards
 from stridefuzz.report.summary import summarise
+from stridefuzz.store.finding import Finding
 
 HOSTILE = '</pre></style>]]><script>alert("x")</script> \x1b[31m\x00 ``` | [a](https://example.org) &amp;'
 
@@ -112,6 +115,15 @@ def test_a_link_names_the_same_bug_after_another_is_found(night):
     shutil.rmtree(night / "out/two_bugs-overrun-1")
     assert (both["mismatch"][0], links()) == (2, {"mismatch": (1, both["mismatch"][1])})
     assert both["overrun"][1] != both["mismatch"][1]
+
+
+def test_a_link_lasts_when_a_shrink_gives_its_bug_another_key(night):
+    (shared, _), finding = cards(read_results([night / "out"])[0]), Finding.load(night / "out/two_bugs-overrun-1")
+    finding.verdict = Verdict((replace(finding.verdict.bug, key="another"),))
+    finding.save(night / "out")
+    results, _ = read_results([night / "out"])
+    section = html.render(results).partition(f'<section id="{cards(results)[0].anchor}"')[2].partition("</section>")[0]
+    assert cards(results)[0].anchor != shared.anchor and f'id="{shared.anchor}"' in section
 
 
 def test_a_folder_that_is_no_campaign_is_bad_input(quick):

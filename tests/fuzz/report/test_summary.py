@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from stridefuzz.campaign.results import read_results
 from stridefuzz.report import html, junit, markdown
-from stridefuzz.report.summary import summarise
+from stridefuzz.report.summary import as_json, summarise
 
 PICKY = """
 import stridefuzz as sf
@@ -58,3 +58,4 @@ def test_clean_targets_take_two_lines_each_and_are_told_apart(quick, tmp_path):
     details = quick("merge", "out", "--out", "all", "-v").stdout
     assert len(re.findall(r"refused \d+ times, as in: .*\d+ elements are odd", details)) == details.count("odd") == 2
     assert "row length" in details
+    assert list(as_json(results, 0)["targets"][0]["coverage"])[-1] == "row length"

@@ -1,6 +1,8 @@
 """Releases outside the bounds, which the metadata in a folder ahead of the real one stands in for."""
 
 import os
+import shlex
+import sys
 import tomllib
 
 import pytest
@@ -41,7 +43,7 @@ def test_a_release_outside_the_bounds_is_named_unless_it_is_wanted(install, extr
     with pytest.raises(Untested) as raised:
         extras.require_supported(extra)
     assert f"{package} {release} is too {age}" in str(raised.value)
-    assert f"pip install 'stridefuzz[{extra}]'" in str(raised.value)
+    assert f" 'stridefuzz[{extra}]'" in str(raised.value)
     monkeypatch.setenv(extras.ANY_RELEASE, "1")
     extras.require_supported(extra)
 
@@ -54,3 +56,15 @@ def test_a_triton_that_lacks_what_we_import_is_too_old_and_no_fault_of_ours(inst
     done = cli("run", target, "--cases", 1, "-j", 1, env={"PYTHONPATH": os.fspath(tmp_path / "site")})
     assert done.returncode == 3
     assert "triton 3.1.0 is too old" in done.output and "fault of stridefuzz" not in done.output
+
+
+def test_an_environment_without_pip_is_told_to_use_uv(monkeypatch):
+    monkeypatch.setattr("stridefuzz.backends.installing.find_spec", lambda name: None)
+    assert shlex.split(extras.pip_command("tvm")) == [
+        "uv",
+        "pip",
+        "install",
+        "--python",
+        sys.executable,
+        "stridefuzz[tvm]",
+    ]

@@ -90,3 +90,26 @@ def test_each_call_starts_and_ends_in_the_default_rounding_mode():
 
     outcome(rounds)
     assert [*modes, libm.fegetround()] == [0, 0]
+
+
+NEEDS_A_GPU = """
+import torch, triton, stridefuzz as sf
+
+@triton.jit
+def nothing(x):
+    pass
+
+def target(function):
+    return sf.kernel(sf.Python(function), lambda draw: draw.inout("f32", 1), reference=lambda x: x.fill(0))
+
+launches = target(lambda x: nothing[(1,)](torch.from_numpy(x)))
+moves = target(lambda x: torch.from_numpy(x).cuda())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.needs("torch", "triton")
+def test_a_function_that_finds_no_gpu_is_not_tested_and_is_no_finding(cli, tmp_path):
+    (tmp_path / "t.py").write_text(NEEDS_A_GPU)
+    done = cli("run", "t.py", "--cases", 1, "-j", 1, env={"CUDA_VISIBLE_DEVICES": "", "TRITON_INTERPRET": "0"})
+    assert (done.returncode, done.output.count("Give it to sf.Torch")) == (3, 2), done.output

@@ -53,7 +53,7 @@ class _Memory(GuardedMemory):
         return name, offset if name else address
 
 
-class Pretended(TorchDevice):
+class MockGpu(TorchDevice):
     device, name = "cpu", "the PTX engine"
     remark = f"{ON_CPU} torch's own operations ran on the CPU."
 
@@ -69,12 +69,12 @@ class Pretended(TorchDevice):
 
     @contextmanager
     def on_the_cpu(self) -> Iterator[None]:
-        self._placing.pretends = False
+        self._placing.is_mocking = False
         try:
             with self._placing:
                 yield
         finally:
-            self._placing.pretends = True
+            self._placing.is_mocking = True
 
     def run(self, case: Case, setup: Setup, permissions: Sequence[Permission], poison: int, work: Work) -> Outcome:
         launcher, memory = self._launcher, _Memory(case, setup)
