@@ -75,7 +75,10 @@ class _Block:
 
     def stretches(self, bits: int) -> np.ndarray:
         """For each position, where its stretch starts. They are about 2**bits long."""
-        return np.maximum.accumulate(np.where(self.roll(1 << bits) == 0, _POSITIONS, 0))
+        is_edge = np.ones(_BLOCK + 1, bool)
+        is_edge[1:-1] = self.roll(1 << bits)[1:] == 0
+        (edges,) = is_edge.nonzero()
+        return edges[:-1].repeat(edges[1:] - edges[:-1])
 
     def held(self, patterns: np.ndarray) -> np.ndarray:
         """Plain values stand in for those that the buffer may not hold."""
