@@ -21,19 +21,21 @@ from stridefuzz.worker.messages import Fuzz
 SEED = int(sys.argv[1]) if len(sys.argv) > 1 else 0
 #: The baseline compiles one in this many of the programs.
 SAMPLE = 3
+#: Each has flags of its own, and the cost of two may differ threefold.
+BATCHES = 8
 
 
-def new_checker(name):
-    checker = Checker(registry.load_backend(name), None)
+def new_checker():
+    checker = Checker(registry.load_backend("iree"), None)
     checker.backend.versions()
     return checker
 
 
-def campaign(name, batches):
+def campaign():
     """Draws, compiles, runs and judges as a worker does. Gives each program's cases, and the CPU seconds."""
-    checker = new_checker(name)
+    checker = new_checker()
     sequence, fuzzer = Sequence(checker.target.generator, SEED), Fuzzer(checker)
-    done, stop, started = 0, batches * sequence.per_batch, cpu_seconds()
+    done, stop, started = 0, BATCHES * sequence.per_batch, cpu_seconds()
     while done < stop:
         done = fuzzer.fuzz(Fuzz(SEED, done, stop, inf, inf)).stop
     seconds, programs = cpu_seconds() - started, {}
@@ -63,8 +65,8 @@ def show(label, programs, cases, baseline=None):
     print(f"{label:46}{programs:6.2f} programs/s {cases:8.1f} cases/s{ratios}")
 
 
-def iree():
-    programs, seconds = campaign("iree", 2)
+def main():
+    programs, seconds = campaign()
     sample = list(programs)[::SAMPLE]
     launcher = [shutil.which("iree-compile", path=Path(sys.executable).parent)]
     stock = compile_each(launcher, sample)
@@ -73,7 +75,7 @@ def iree():
     show("  less the start-up of its Python launcher", bare, bare, stock)
     show("stridefuzz iree", len(programs) / seconds, sum(map(len, programs.values())) / seconds, stock)
 
-    checker, started = new_checker("iree"), cpu_seconds()
+    checker, started = new_checker(), cpu_seconds()
     dynamic = [cases for (graph, _), cases in programs.items() if graph.symbols][:12]
     cases = [case for group in dynamic for case in group]
     checker.prepare(cases)
@@ -84,14 +86,5 @@ def iree():
     print(f"  each at {len({case.op for case in cases}) / len(dynamic):.0f} distinct shapes")
 
 
-def tvm():
-    programs, seconds = campaign("tvm", 3)
-    show("stridefuzz tvm", len(programs) / seconds, sum(map(len, programs.values())) / seconds)
-
-
 if __name__ == "__main__":
-    for name, measure in (("iree", iree), ("tvm", tvm)):
-        if registry.is_installed(registry.load_backend(name)):
-            measure()
-        else:
-            print(f"{name} is not installed")
+    main()
