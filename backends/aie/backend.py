@@ -2,7 +2,7 @@
 
 import gc
 import traceback
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,11 +16,12 @@ from stridefuzz.backends.aie.hardware import DEVICES
 from stridefuzz.backends.aie.lowering import lower
 from stridefuzz.backends.aie.plan import DmaKnobs, DmaPlan
 from stridefuzz.backends.aie.problems import RulesBroken
-from stridefuzz.backends.aie.reproducer import data_script, running_script
+from stridefuzz.backends.aie.reproducer import command_script, data_script, running_script, splitting_script
 from stridefuzz.backends.aie.simulator.host import poison_of, simulate
 from stridefuzz.backends.aie.spelling import Spelling, find_spelling
 from stridefuzz.backends.aie.split import Piece, Splitter, flaw
 from stridefuzz.backends.base import Backend, Files, shape_of
+from stridefuzz.backends.reproducer.loading import Loading
 from stridefuzz.backends.toolchain.process import files_named
 from stridefuzz.oracles.case.dma import Dma, record_name
 from stridefuzz.oracles.case.errors import BadInput, Untested
@@ -35,9 +36,16 @@ class AieBackend(Backend[Dma, Design]):
     # Designs are large, and quick to make.
     kept_builds = 0
 
-    def __init__(self, planted: str | None, split: Splitter | None = None, command: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        planted: str | None,
+        split: Splitter | None = None,
+        command: Sequence[str] = (),
+        loading: Callable[[], Loading | None] = lambda: None,
+    ) -> None:
+        """`loading` says how a reproducer gets hold of a user's splitter."""
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
-        self._planted = planted
+        self._planted, self._loading = planted, loading
         self._plan = fault.plant(planted, replace(DmaPlan(), split=split) if split else DmaPlan())
         self._command = MlirCommand(command) if command else None
         self._spelling: Spelling | None = None
@@ -131,7 +139,8 @@ class AieBackend(Backend[Dma, Design]):
     def reproducer(self, case: Case[Dma], expectation: Expectation) -> Files:
         splits = self._split(case)
         if isinstance(splits, Incident):
-            return {}
+            loading = self._loading()
+            return splitting_script(loading, l2_buffers(case), case, expectation) if loading else {}
         heading = case.op.describe() + (f"\nIt has the planted fault '{self._planted}'." if self._planted else "")
         design = build(case, splits, self._plan)
         script = data_script(design, [buffer.name for buffer in case.buffers], case, expectation)
@@ -140,6 +149,8 @@ class AieBackend(Backend[Dma, Design]):
             lowered = None if _flaw(case, splits) else self._lower(design)
         except RulesBroken:
             lowered = None
+        if self._command and isinstance(lowered, Refusal | Incident):
+            return {"design.mlir": files["design.mlir"], **command_script(self._command.words, self.files)}
         if isinstance(lowered, Design | str):
             files["fifos.mlir"] = files["design.mlir"]
             files["design.mlir"] = lowered if isinstance(lowered, str) else emit(lowered, heading)

@@ -1,14 +1,20 @@
 """The scripts that go with a design in a finding: they hold the data, have the design run, and check the results."""
 
+import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
+from pathlib import Path
 
 from stridefuzz.backends.aie.design import Design
+from stridefuzz.backends.aie.split import L2Buffer
 from stridefuzz.backends.base import Files
+from stridefuzz.backends.call.c.shell import START, shell_line
 from stridefuzz.backends.call.c.sources import Sources, macros
+from stridefuzz.backends.reproducer.loading import Loading
+from stridefuzz.backends.reproducer.modules import needed_by
 from stridefuzz.backends.reproducer.python import python_script, without_red_zones
-from stridefuzz.backends.reproducer.sources import Carried
+from stridefuzz.backends.reproducer.sources import Carried, is_installed
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.knobs import Knobs
 from stridefuzz.oracles.case.model import Case
@@ -41,6 +47,14 @@ exit 3
 _SIMULATING = """\
 elif command -v stridefuzz >/dev/null; then
     stridefuzz simulate design.mlir {} || exit
+"""
+_COMMAND = """\
+#!/bin/sh
+# Gives design.mlir to the compiler. Exits 1 while that fails, and 3 if it is not there.
+{start}
+chmod +x {program} 2>/dev/null
+command -v {program} >/dev/null || {{ echo 'this needs' {program}; exit 3; }}
+{command} <"$here/design.mlir" >/dev/null || exit 1
 """
 _BODY = """\
 for number, name, is_written in {checked}:
@@ -99,3 +113,34 @@ def kernel_options(kernels: Mapping[str, Sources], defines: Knobs, carried: Carr
     words = [carried.moved(word, ".") for each in flags for word in (*each, *macros(defines))]
     files = dict.fromkeys(f"--kernel={carried.place(each.files[0])}" for each in kernels.values())
     return [*files, f"--kernel-flags={shlex.join(words)}"] if words else [*files]
+
+
+def splitting_script(loading: Loading, buffers: Sequence[L2Buffer], case: Case, expectation: Expectation) -> Files:
+    """For a splitter that raises."""
+    calls = "".join(f"list(kernel({buffer!r}))\n" for buffer in buffers)
+    definition = f'from collections import namedtuple\n\nL2Buffer = namedtuple("L2Buffer", {L2Buffer._fields})\n'
+    heading = "Calls a splitter for each buffer, and exits with status 1 if it raises."
+    return {
+        **python_script(case, expectation, heading, loading.statements + definition + calls, blocks={}),
+        **loading.files,
+    }
+
+
+def command_script(command: Sequence[str], named: Iterable[Path]) -> Files:
+    """For a command that fails on a valid design. A compiler is whichever the PATH has, but a script comes along."""
+    home, (program, *words) = Path.cwd(), command
+    scripts = [file for file in named if not is_installed(file) and not _is_binary(file)]
+    carried = Carried(needed_by(scripts)[0], home)
+    is_carried = os.sep in program and home / program in scripts
+    program = os.path.join(".", os.path.relpath(program)) if is_carried else Path(program).name  # noqa: PTH118
+    script = _COMMAND.format(
+        start=START.format(home=shell_line(carried, home, home)),
+        program=shlex.quote(program),
+        command=shell_line(carried, home, program, *words),
+    )
+    return {"repro.sh": script, **carried.files()}
+
+
+def _is_binary(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(4) == b"\x7fELF"

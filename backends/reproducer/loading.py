@@ -1,7 +1,9 @@
 """The statements and the files by which a script gets hold of a user's Python function."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+from types import FunctionType, ModuleType
 
 from msgspec import Struct
 
@@ -28,6 +30,35 @@ class Loading(Struct):
     statements: str
     #: Copies of the user's files.
     files: dict[str, bytes]
+
+
+def loading_of(function: object) -> Loading | None:
+    """There is none for a function that is no variable of a file."""
+    return by_import(function) or by_definition(function)
+
+
+def by_import(function: object) -> Loading | None:
+    """For a function of a module that has no use for stridefuzz."""
+    module, name = sys.modules.get(getattr(function, "__module__", None) or ""), getattr(function, "__name__", "")
+    if module is None or vars(module).get(name) is not function or any(map(_is_ours, vars(module).values())):
+        return None
+    return load_from_module(module.__name__, name)
+
+
+def by_definition(function: object) -> Loading | None:
+    """For a function at the top of a test file, which `sf.check` sends without loading that file."""
+    # A function that came by pickle has lost the file name in its code, but not the one in its globals.
+    if isinstance(function, FunctionType) and (file := function.__globals__.get("__file__")):
+        name = function.__code__.co_qualname
+        return load_from_file(Path(file), name) if name.isidentifier() else None
+    return None
+
+
+def _is_ours(value: object) -> bool:
+    """Whether it is stridefuzz, or was defined or made by that."""
+    owner = value if isinstance(value, type | FunctionType) else type(value)
+    home = value.__name__ if isinstance(value, ModuleType) else owner.__module__
+    return str(home).partition(".")[0] == "stridefuzz"
 
 
 def load_from_module(module: str, name: str) -> Loading:

@@ -6,7 +6,6 @@ import textwrap
 import numpy as np
 
 from stridefuzz.backends.reproducer.leniency import nans_that_may_differ
-from stridefuzz.oracles.case.dtypes import DType
 from stridefuzz.oracles.case.exchange import Expectation, Image, Kind
 from stridefuzz.oracles.case.model import Case
 
@@ -52,11 +51,6 @@ def has_exact_nan(image: Image, patterns: np.ndarray) -> bool:
     is_nan = np.isnan(image.dtype.numbers(patterns))
     is_nan[nans_that_may_differ(image)] = False
     return bool(is_nan.any())
-
-
-def values_of(dtype: DType, patterns: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return patterns.view(dtype.numpy).astype(np.float64 if dtype.is_float else f"{'ui'[dtype.is_signed]}8")
 
 
 def listed(image: Image, patterns: np.ndarray, *, as_bits: bool) -> str:

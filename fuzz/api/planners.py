@@ -7,7 +7,7 @@ from inspect import isgeneratorfunction
 from traceback import format_exception_only
 from typing import Any
 
-from stridefuzz.api.loading import loading_of
+from stridefuzz.backends.reproducer.loading import loading_of
 from stridefuzz.backends.source_lines import source_line, users_frame
 from stridefuzz.backends.tensix.backend import PlannerDeclined, PlannerFailed, TensixBackend
 from stridefuzz.backends.tensix.job import Job

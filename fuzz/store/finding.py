@@ -1,7 +1,9 @@
 """A finding, and the folder that holds it."""
 
+import os
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -228,6 +230,8 @@ class Finding:
                 self.path = name_by_kind(self.path, self.spec.name, self.verdict.kind, keeps_old_name=self.was_loaded)
                 for name in self.written - set(files):
                     (self.path / name).unlink(missing_ok=True)
+                    with suppress(OSError):
+                        os.removedirs((self.path / name).parent)
             else:
                 self.path = add_folder(out, folder_stem(self.spec.name, self.verdict.kind), files)
         self.written = set(reproducer)

@@ -47,11 +47,6 @@ class ValueClass(IntEnum):
         )[self]
 
 
-def integers(dtype: DType, patterns: np.ndarray) -> np.ndarray:
-    """The numbers that patterns of an integer type stand for, in 64 bits."""
-    return dtype.numbers(patterns)
-
-
 def wrap(dtype: DType, numbers: np.ndarray) -> np.ndarray:
     """The low bits of integers, as patterns."""
     return np.asarray(numbers.astype(dtype.pattern) & dtype.pattern.type((1 << dtype.bits) - 1))
@@ -62,7 +57,7 @@ def cast(source: DType, target: DType, patterns: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         if not target.is_float:
             if not source.is_float:
-                return wrap(target, integers(source, patterns))
+                return wrap(target, source.numbers(patterns))
             whole = np.where(_fits(target, values(source, patterns)), values(source, patterns), 0)
             return wrap(target, whole.astype(np.uint64 if target.name == "u64" else np.int64))
         if target is _F64:
@@ -118,7 +113,7 @@ def _real(dtype: DType, patterns: np.ndarray) -> np.ndarray:
     """Values in f64. A long integer is rounded to odd, after which rounding it again does no harm."""
     if dtype.is_float or dtype.bits < 64:
         return values(dtype, patterns)
-    negative = integers(dtype, patterns) < 0
+    negative = dtype.numbers(patterns) < 0
     magnitude, low = np.where(negative, -patterns, patterns), np.uint64(0x7FF)
     sticky = magnitude & ~low | ((magnitude & low) + low) & np.uint64(0x800)
     real = np.where(magnitude >> np.uint64(53), sticky, magnitude).astype(np.float64)

@@ -104,7 +104,7 @@ def _literal(image: Image) -> str:
     dtype, patterns = image.dtype, image.dtype.unpack(image.expected)
     if not dtype.is_float:
         return ",".join(map(str, patterns.view(f"i{dtype.bits // 8}"))) if dtype.bits >= 8 else ""
-    values = short.values_of(dtype, patterns)
+    values = dtype.numbers(patterns)
     is_subnormal = (values != 0) & (abs(values) < float(ml_dtypes.finfo(dtype.numpy).smallest_normal))
     if dtype.bits < 16 or is_subnormal.any() or short.has_exact_nan(image, patterns) or np.isinf(values).any():
         return ""

@@ -52,9 +52,11 @@ int replay_launch(const Replay *replay)
     ptx_begin(given);
     if (!setjmp(way_out))
         ptx_launch(replay->kernel, &replay->shape, replay->most_shared);
-    int faults = 0;
+    int faults = 0, needs_suspects = replay->order_matters;
     for (const Record *record = ptx_records; record < ptx_records + ptx_status.records; record++)
-        if ((record->sort != SUSPECTED_RACE || replay->order_matters) && faults++ < MOST_PRINTED)
+        needs_suspects &= record->sort != RACE;
+    for (const Record *record = ptx_records; record < ptx_records + ptx_status.records; record++)
+        if ((record->sort != SUSPECTED_RACE || needs_suspects) && faults++ < MOST_PRINTED)
             print_record(record, replay);
     if (ptx_status.is_cut_short)
         puts("FAILED"), exit(1);

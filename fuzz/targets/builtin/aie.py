@@ -1,5 +1,6 @@
 import shlex
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from operator import index
 from typing import Any, get_args
 
@@ -34,8 +35,9 @@ def aie_target(
 
     def backend(planted: str | None) -> Backend:
         from stridefuzz.backends.aie.backend import AieBackend
+        from stridefuzz.backends.reproducer.loading import loading_of
 
-        return AieBackend(planted, split and _as_pieces(split), words)
+        return AieBackend(planted, split and _as_pieces(split), words, partial(loading_of, split))
 
     return Target(
         description="Padded DMA and FIFOs split over grids of AI Engine cores, on a simulator of npu1 and npu2",

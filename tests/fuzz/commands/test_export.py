@@ -411,6 +411,23 @@ def test_a_fault_of_a_design_shows_on_the_simulator_and_never_passes_without(fou
     assert status(os.defpath, "sh", "-c", "for n in 0 1 2; do cp in$n.npy out$n.npy; done; true") == 1
 
 
+@slow
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ("split=split", "ZeroDivisionError"),
+        ("command='./tools/opt --fast'", "no --fast"),
+        ("command='sh tools/opt'", "no"),
+    ],
+)
+def test_a_splitter_or_a_compiler_that_fails_on_a_design(given, words, found_and_exported, elsewhere, tmp_path):
+    target = f"import stridefuzz as sf\ndef split(buffer):\n    return buffer.rows / 0\nk = sf.aie_target({given})"
+    write(tmp_path, {"t.py": target, "tools/opt": "#!/bin/sh\necho no $1 >&2; kill -SEGV $$"})[1].chmod(0o755)
+    found_and_exported("t.py")
+    _, status, output = elsewhere()
+    assert status == 1 and words in output, output
+
+
 UNQUOTABLE = """
 import enum, triton, triton.language as tl
 

@@ -26,7 +26,7 @@ def _cast(step: steps.Cast, dtype: DType, operands: Arrays) -> np.ndarray:
 
 @compute.register
 def _elementwise(step: steps.Elementwise, dtype: DType, operands: Arrays) -> np.ndarray:
-    return casts.wrap(dtype, FUNCTIONS[step.function](*(casts.integers(dtype, side) for side in operands)))
+    return casts.wrap(dtype, FUNCTIONS[step.function](*(dtype.numbers(side) for side in operands)))
 
 
 @carry.register

@@ -68,8 +68,8 @@ def _scatter(step: steps.Scatter, dtype: DType, operands: Arrays) -> np.ndarray:
         flat = table.flatten()
         flat[places[places >= 0]] = updates[places >= 0]
         return flat.reshape(table.shape)
-    flat = casts.integers(dtype, table).flatten()
-    FUNCTIONS[step.combine].at(flat, places[places >= 0], casts.integers(dtype, updates)[places >= 0])
+    flat = dtype.numbers(table).flatten()
+    FUNCTIONS[step.combine].at(flat, places[places >= 0], dtype.numbers(updates)[places >= 0])
     return casts.wrap(dtype, flat.reshape(table.shape))
 
 
