@@ -72,6 +72,8 @@ class Variations(Sequence[Case]):
         return len(self._numbers)
 
     def __getitem__(self, row: Any) -> Any:
+        if row == 0:
+            return self._first
         if isinstance(row, slice):
             return [self[each] for each in range(len(self))[row]]
         row, first = range(len(self))[row], self._first

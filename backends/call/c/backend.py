@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from ctypes import addressof
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 from msgspec import Struct
@@ -22,7 +23,7 @@ from stridefuzz.backends.call.c.variants import Variants
 from stridefuzz.backends.memory import repeat
 from stridefuzz.backends.memory.host import GuardedMemory, Room
 from stridefuzz.backends.memory.incidents import as_refusal, is_deliberate
-from stridefuzz.backends.memory.permissions import LatestPermissions, Permission, permissions_of
+from stridefuzz.backends.memory.permissions import Permission, permissions_of
 from stridefuzz.backends.memory.repeat import Loop, PassedCall
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Access, Expectation, Incident, Outcome, Reason, Refusal, Region, Setup
@@ -32,8 +33,6 @@ from stridefuzz.oracles.case.probe import Point, Probe
 from stridefuzz.oracles.case.rows import Repeated, Rows
 
 _WORD = (1 << 64) - 1
-# A kernel and its reference have the same.
-_PERMISSIONS = LatestPermissions(permissions_of)
 
 
 class _Ready(Struct):
@@ -81,6 +80,9 @@ class _Run(Struct):
 
 
 class CCallBackend(Backend[Call, Variant]):
+    #: The latest of any backend, if that passes only buffers and numbers that fit.
+    _plainest: ClassVar[_Ready | None] = None
+
     def __init__(self, sources: Sources, samples: Callable[[], list[Case[Call]]]) -> None:
         self._sources = sources
         self._variants = Variants(sources, lambda: (case.op.defines for case in samples()), self)
@@ -185,12 +187,23 @@ class CCallBackend(Backend[Call, Variant]):
         return [*variant.build.warnings, *misfits, *variant.build.remarks]
 
     def _make_ready(self, case: Case[Call], variant: Variant) -> _Ready:
+        """A kernel and its reference mostly take the same types, so that all but the variant is the same for both."""
+        latest = CCallBackend._plainest
+        if latest and latest.call is case.op and _take_the_same(latest.variant, variant):
+            return replace(latest, variant=variant, areas=latest.areas.copy())
         passing = Passing(case, variant.signature, lambda: variant.parameters)
-        self.notice(*passing.misfits())
+        self.notice(*(misfits := list(passing.misfits())))
         names = [buffer.name for buffer in case.buffers] + [block.name for block in passing.blocks]
-        permissions = [variant.placed(each) for each in _PERMISSIONS.of(case)] if variant.is_checked else []
+        permissions = [variant.placed(each) for each in permissions_of(case)] if variant.is_checked else []
         areas = [word for each in permissions for word in (0, *area_words(each))]
-        return _Ready(case.op, variant, passing, names, *passing.words(), areas + passing.areas(), permissions)
+        ready = _Ready(case.op, variant, passing, names, *passing.words(), areas + passing.areas(), permissions)
+        CCallBackend._plainest = ready if passing.is_plain and not misfits else None
+        return ready
+
+
+def _take_the_same(one: Variant, other: Variant) -> bool:
+    is_alike = one.machine is other.machine and one.is_checked == other.is_checked
+    return is_alike and one.signature.parameters == other.signature.parameters
 
 
 def _passed(run: _Run, call: _Call) -> PassedCall:

@@ -31,7 +31,9 @@ class Passing:
         self._arenas: dict[int, Arena] = {}
         #: For each parameter. A struct that is passed by value is a block too.
         self.parameters: list[int | View | Block]
-        if needs_types(call) or signature.takes_structs:
+        #: The signature says all about it.
+        self.is_plain = not (needs_types(call) or signature.takes_structs)
+        if not self.is_plain:
             signature.check_count(call.arguments)
             self.parameters = list(self._packed(declared()))
         else:

@@ -78,7 +78,7 @@ class CallGenerator(Generator[None]):
             return Traits("none", 0, "none", 0)
         layouts = [contract.view.layout for contract in case.op.contracts]
         # A call's last axis runs fastest.
-        reversed_layouts = (Layout(layout.sizes[::-1], layout.strides[::-1]) for layout in layouts)
+        reversed_layouts = [Layout(each.sizes[::-1], each.strides[::-1]) for each in layouts if each.stride != (1,)]
         sizes = layouts[0].sizes
         layout = "sparse" if any(buffer.holes for buffer in case.buffers) else layout_class(*reversed_layouts)
         pairs = zip(case.buffers, case.op.contracts, strict=True)
