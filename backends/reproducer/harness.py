@@ -205,7 +205,7 @@ def faults_of(call: Callable, buffers: dict[str, GuardedBuffer], may_refuse: boo
 def report(test: Callable[[], list[str]], seconds: int, then: str = "") -> NoReturn:
     """Exits 1 if `test` finds faults, raises, exits, dies or hangs. It runs in a child, since guard pages kill.
 
-    `then` is a shell script for a bug that may show in compiled code alone.
+    `then` is a script that sees more, and has the last word if this passes.
     """
     status = mmap.mmap(-1, 1)
     status[0] = 1
@@ -222,9 +222,9 @@ def report(test: Callable[[], list[str]], seconds: int, then: str = "") -> NoRet
     if (number := -os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) > 0:
         print(f"no end after {seconds} seconds" if number == signal.SIGALRM else f"died: {signal.strsignal(number)}")
         status[0] = 1
-    if then and status[0] != 1 and "--gpu" not in sys.argv:
-        print("The interpreter does not show the bug, which was found in compiled code.", flush=True)
-        os.execvp("sh", ["sh", beside(then)])
+    if then and not status[0] and "--gpu" not in sys.argv:
+        print(f"no fault so far; going on to {then}", flush=True)
+        os.execvp(program := sys.executable if then.endswith(".py") else "sh", [program, beside(then)])
     if status[0] != NOT_RUN:
         print("FAILED" if status[0] else "passed")
     sys.exit(status[0])

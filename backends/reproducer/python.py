@@ -67,19 +67,20 @@ def python_script(
     definitions: str = "",
     seconds: float = 60,
     name: str = "repro.py",
+    then: str = "",
 ) -> dict[str, str | bytes]:
     """With the files of its data, a script that needs numpy, and ml_dtypes for views of its types. It exits 1 on a bug.
 
     `body` is the inside of a function that gets `buffers`, the `harness.GuardedBuffer` of each name. It makes the
     call and returns what that does, or raises `Refused`. `definitions` go at the top level. `blocks` names the images
-    that become buffers; by default those are the case's, placed as in guarded memory.
+    that become buffers; by default those are the case's, placed as in guarded memory. `then` is as in `ending_with`.
     """
     if blocks is None:
         blocks = {each.name: block_of(each, each.nbytes, placement) for each, placement in case.placed()}
     files: dict[str, str | bytes] = {name: ""}
     buffers = (f"GuardedBuffer(\n{indent(_buffer(case, expectation, *each, files))}),\n" for each in blocks.items())
     calls = [(each.case and earlier_script(at), each.times) for at, each in enumerate(case.earlier)]
-    files[name] = _SCRIPT.format(
+    script = _SCRIPT.format(
         earlier=_EARLIER.format(calls=calls, seconds=ceil(seconds)) if calls else "",
         test="test_after_earlier_calls" if calls else "test",
         comment="".join(f"# {line}".rstrip() + "\n" for line in f"{heading}\n\n{case.describe()}".splitlines()),
@@ -91,11 +92,11 @@ def python_script(
         definitions=f"\n{definitions}\n" if definitions else "",
         seconds=ceil(seconds),
     )
-    return files
+    return files | {name: ending_with(script, then)}
 
 
 def ending_with(script: str, then: str) -> str:
-    """The same script, but where it finds no fault it leaves the last word to that shell script, if any."""
+    """The same script, but where it finds no fault it leaves the last word to the script `then`, if any."""
     return re.sub(r'(, then="[\w.]+")?\)\n\Z', f', then="{then}")\n' if then else ")\n", script)
 
 

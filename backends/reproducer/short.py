@@ -38,6 +38,9 @@ def shell_script(command: str, needs: str, has_all: str) -> str:
     return _SCRIPT.format(command=command, needs=needs, has_all=has_all)
 
 
+NUMPY_SCRIPT = shell_script("exec python3 repro.py", "numpy", "python3 -c 'import numpy'")
+
+
 def python_files(source: str, *packages: str) -> dict[str, str]:
     """A `repro.py`, and the script that gives it the exit statuses of all reproducers."""
     has_all = (

@@ -32,40 +32,6 @@ def interpret_launches():
     JITFunction.__get__ = lambda kernel, tensor, _: kernel if tensor is None else functools.partial(kernel, tensor)
 
 
-def check_accesses(readable):
-    """Has the interpreter end at an access outside a launch's tensors. `readable` has the live bytes of arguments."""
-    builder, launch, ranges = interpreter.InterpreterBuilder, interpreter.GridExecutor.__call__, []
-
-    def checked_launch(self, *arguments, **keywords):
-        given = [getattr(each, "base", each) for each in leaves([arguments, keywords]).values()]
-        storages = [each.untyped_storage() for each in given if torch.is_tensor(each)]
-        spans = [(each.data_ptr(), each.data_ptr() + each.nbytes()) for each in storages if not hasattr(each, "given")]
-        ranges[:] = readable + spans
-        with torch.DisableTorchFunction():
-            return launch(self, *arguments, **keywords)
-
-    def checked(method, verb, mask_at):
-        def access(self, *arguments, **keywords):
-            pointers = next(each for each in arguments if hasattr(each, "data")).data
-            lanes = pointers[np.broadcast_to(arguments[mask_at].data, pointers.shape).astype(bool)].astype(np.int64)
-            for start, stop in ranges:
-                lanes = lanes[(lanes < start) | (lanes >= stop)]
-            if lanes.size:
-                print(f"program {self.grid_idx} {verb} {lanes.size} elements that are no part of any tensor")
-                raise SystemExit(1)
-            return method(self, *arguments, **keywords)
-
-        return access
-
-    interpreter.GridExecutor.__call__ = checked_launch
-    # It would copy each whole storage to the host and back, where they are already.
-    interpreter.GridExecutor._init_args_hst = lambda self, arguments, keywords: (arguments, keywords)
-    interpreter.GridExecutor._restore_args_dev = lambda *arguments: None
-    builder.create_masked_load = checked(builder.create_masked_load, "loads", 1)
-    builder.create_masked_store = checked(builder.create_masked_store, "stores to", 2)
-    builder.create_atomic_rmw = checked(builder.create_atomic_rmw, "updates", 3)
-
-
 class Machine:
     """A GPU with --gpu. Without, a mock one with Triton's interpreter."""
 
@@ -82,7 +48,7 @@ class Machine:
             answer_as_a_card()
             run_cuda_operators(self.scope)
             interpret_launches()
-            check_accesses(self._readable)
+            check_accesses(buffers, self._readable)
 
     def tensor(self, view):
         """For a numpy view of a guarded buffer."""
@@ -92,9 +58,7 @@ class Machine:
             starts = np.unique(address + starts)
             for run in np.split(starts, np.flatnonzero(np.diff(starts) > width) + 1) if view.size else ():
                 self._readable.append((run[0], run[-1] + width))
-            tensor = as_tensor(view)
-            tensor.untyped_storage().given = True
-            return tensor
+            return as_tensor(view)
         buffer = next(each for each in self._buffers.values() if 0 <= address - each.seen.ctypes.data <= each.seen.size)
         if buffer not in self._copies:
             copy = self._copies[buffer] = torch.empty(buffer.seen.size, dtype=torch.uint8, device="cuda")

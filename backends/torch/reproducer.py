@@ -17,6 +17,7 @@ from stridefuzz.backends.reproducer.python import (
     python_script,
     without_red_zones,
 )
+from stridefuzz.backends.triton import stock_checks
 from stridefuzz.oracles.case import tensors
 from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.exchange import Expectation
@@ -48,6 +49,7 @@ machine.finish(returned, {forms})
 """
 _PARTS = (
     Path(tensors.__file__),
+    Path(stock_checks.__file__),
     *map(Path(__file__).with_name, ("queries.py", "placing.py", "tuning.py", "launcher.py")),
 )
 

@@ -10,13 +10,13 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from stridefuzz.backends.base import Files
 from stridefuzz.backends.memory.device import device_blocks
-from stridefuzz.backends.memory.permissions import READ, Permission
+from stridefuzz.backends.memory.permissions import READ, Permission, permissions_of
 from stridefuzz.backends.reproducer.leniency import runs
 from stridefuzz.backends.reproducer.loading import Loading, load_from_file, load_from_module
 from stridefuzz.backends.reproducer.python import copy_of, numpy_argument, python_script
 from stridefuzz.backends.triton.launch import TritonLaunch, TritonTensor
 from stridefuzz.backends.triton.quote import Module, Unquotable, expression
-from stridefuzz.oracles.case.call import Pointer
+from stridefuzz.oracles.case.call import Call, Pointer
 from stridefuzz.oracles.case.exchange import Expectation
 from stridefuzz.oracles.case.holes import spread
 from stridefuzz.oracles.case.model import Case
@@ -44,6 +44,13 @@ except Exception as error:
     if launcher.is_assertion(error):
         raise Refused(error)
     raise
+"""
+_CHECKED = """\
+os.environ["TRITON_INTERPRET"] = "1"
+import checks
+
+readable = {readable}
+checks.check_accesses(buffers, [np.add(pair, buffers[name].address) for name in buffers for pair in readable[name]])
 """
 _UNWRAP = """\
 import types
@@ -99,6 +106,16 @@ def reproducer(case: Case, expectation: Expectation, launch: TritonLaunch, permi
         **files,
         "launcher.py": copy_of(Path(__file__).with_name("launcher.py")),
     }
+
+
+def on_checked_interpreter(load: Loading, case: Case[Call]) -> Loading:
+    """For a Python function that launches kernels on torch's CPU tensors."""
+    from stridefuzz.backends.triton import stock_checks
+    from stridefuzz.oracles.case import tensors
+
+    readable = {buffer.name: _readable(each) for buffer, each in zip(case.buffers, permissions_of(case), strict=True)}
+    checks = "\n\n".join(copy_of(Path(str(module.__file__))) for module in (tensors, stock_checks))
+    return Loading(_CHECKED.format(readable=readable) + load.statements, load.files | {"checks.py": checks.encode()})
 
 
 def _loading(function: Any) -> Loading:

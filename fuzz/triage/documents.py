@@ -6,6 +6,7 @@ from math import ceil, inf
 from msgspec.structs import replace
 
 from stridefuzz.backends.reproducer.compiled import for_compiled_code
+from stridefuzz.oracles.case.call import Call
 from stridefuzz.oracles.case.errors import BadInput, Untested
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.oracles.case.model import Case
@@ -50,7 +51,9 @@ def written(request: Document, kind: Kind, worker: Worker, deadline: float = inf
     case, recording = request.case, Documented()
     limits = _limits(case, worker) if kind == Kind.HANG else None
     documents = worker.ask(replace(request, limits=limits), deadline=deadline)
-    if documents.device not in COMPILED or not documents.files:
+    # For a user's kernel, our interpreter sees more than the stock one.
+    sees_more = documents.device in COMPILED or (documents.device and isinstance(case.op, Call))
+    if not (sees_more and documents.files):
         return documents
     if documents.device == "cpu" and not case.earlier:
         with contextlib.suppress(Death, Stopped, BadInput, Untested):

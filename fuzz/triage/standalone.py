@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from stridefuzz.backends.reproducer.compiled import for_interpreter
 from stridefuzz.backends.reproducer.harness import NOT_RUN
-from stridefuzz.backends.reproducer.short import MOST_ELEMENTS, STOCK_ERROR, shell_script
+from stridefuzz.backends.reproducer.short import MOST_ELEMENTS, NUMPY_SCRIPT, STOCK_ERROR
 from stridefuzz.backends.toolchain.process import ResourceLimits, run
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
@@ -87,8 +87,7 @@ def with_script(documents: Documented) -> Documented:
     """So that every reproducer which can run starts in one way."""
     if "repro.sh" in documents.files or "repro.py" not in documents.files:
         return documents
-    script = shell_script("exec python3 repro.py", "numpy", "python3 -c 'import numpy'")
-    return replace(documents, files=documents.files | {"repro.sh": script})
+    return replace(documents, files=documents.files | {"repro.sh": NUMPY_SCRIPT})
 
 
 def tried(documents: Documented, python: str, seconds: float = _SECONDS) -> Standalone:

@@ -12,12 +12,6 @@ from stridefuzz.oracles.case.model import Case
 
 # For each of the two tools.
 _SECONDS = 120
-_SCRIPT = """\
-#!/bin/sh
-# Ends with status 0 only if the program compiles, runs, and is right. Needs numpy.
-cd "$(dirname "$0")" && rm -f repro.vmfb && python3 repro.py || exit
-if [ -s repro.vmfb ] && python3 -c 'import iree.runtime' 2> /dev/null; then python3 memory.py; fi
-"""
 _HEADING = "Writes the inputs, runs IREE's tools on repro.mlir, and compares the results. Exits 1 on the bug."
 _BODY = """\
 import re
@@ -26,6 +20,7 @@ import subprocess
 from pathlib import Path
 
 os.chdir(Path(__file__).parent)
+Path("repro.vmfb").write_bytes(b"")
 for name, buffer in buffers.items():
     buffer.content.tofile(f"{{name}}.bin")
 compiled = subprocess.run(shlex.split({compile!r}), stderr=subprocess.PIPE, text=True, timeout={seconds})
@@ -83,7 +78,9 @@ def call(buffers):
             content[:] = result.get_buffer().map().asarray([content.size], content.dtype)
 
 
-repro.report(lambda: repro.test(call), seconds={seconds})
+# There is none after a refusal.
+if Path(__file__).with_name("repro.vmfb").stat().st_size:
+    repro.report(lambda: repro.test(call), seconds={seconds})
 '''
 
 
@@ -108,8 +105,8 @@ def reproducer(case: Case, expectation: Expectation, module: Module, ports: Port
     )
     return {
         "repro.mlir": commands.with_head(compares=short.is_enough(case, expectation, Kind.MISMATCH)),
-        "repro.sh": _SCRIPT,
-        **python_script(case, expectation, _HEADING, body, seconds=3 * _SECONDS),
+        "repro.sh": short.NUMPY_SCRIPT,
+        **python_script(case, expectation, _HEADING, body, seconds=3 * _SECONDS, then="memory.py"),
         "memory.py": _MEMORY.format(arguments=arguments, results=results, function=module.function, seconds=_SECONDS),
     }
 

@@ -13,12 +13,7 @@ from stridefuzz.oracles.case.program.graph import Program
 _SECONDS = 120
 _HEADING = """\
 Builds a program with TVM, runs it on inputs between guard pages, and exits with status 1 on the bug.
-memory.py does the same with red zones round each tensor that TVM allocates."""
-_SCRIPT = """\
-#!/bin/sh
-# Exits 1 on the bug.
-cd "$(dirname "$0")" && python3 repro.py && python3 memory.py
-"""
+If that passes, memory.py does the same with red zones round each tensor that TVM allocates."""
 _REFUSABLE = """\
 try:
 {build}
@@ -77,10 +72,11 @@ def reproducer(case: Case[Program], expectation: Expectation, knobs: TvmKnobs) -
         (each.name, shape, dtype_name(each.dtype)) for each, shape in zip(case.buffers, case.op.shapes, strict=True)
     ]
     body = build + _RUN.format(inputs=ports[:count], results=ports[count:])
+    seconds = max(expectation.limits or [_SECONDS])
     return {
-        **python_script(case, expectation, _HEADING, body, seconds=max(expectation.limits or [_SECONDS])),
+        **python_script(case, expectation, _HEADING, body, seconds=seconds, then="memory.py"),
         "memory.py": _MEMORY,
-        "repro.sh": _SCRIPT,
+        "repro.sh": short.NUMPY_SCRIPT,
     }
 
 

@@ -43,6 +43,10 @@ class Python(Runner):
 
     def _reproducer(self, case: Case[Call], expectation: Expectation) -> Files:
         load = loading_of(self._function.function, self)
+        if load and _interprets_triton():
+            from stridefuzz.backends.triton.reproducer import on_checked_interpreter
+
+            load = on_checked_interpreter(load, case)
         by_position, named = case.op.split(list(case.op.arguments))
         keywords = self._function.keyword_names(len(by_position), named)
         return python_reproducer(load, keywords, case, expectation) if load else {}

@@ -116,6 +116,7 @@ def test_launches_from_sf_python_are_checked_on_the_interpreter(cli, tmp_path):
     done = cli("run", "target.py", "--cases", 8, "--time", "10m", "-j", 1, "--json", env={"TRITON_INTERPRET": "1"})
     (finding,) = done.json["findings"]
     assert finding["summary"].startswith("a write of 14 bytes lies outside each tensor of its launch, at target.py:6")
+    assert "stores to 7 elements" in python(tmp_path, f"{finding['path']}/repro.py").stdout
 
 
 def test_a_target_without_sf_torch_does_not_import_torch(tmp_path):
