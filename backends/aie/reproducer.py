@@ -40,7 +40,7 @@ if [ $# -gt 0 ]; then
     exit 3
 fi
 [ ! -f data.py ] || python3 data.py check || exit
-echo '{checksum}  design.mlir' | sha256sum --check --status || exit 0
+sum=$(sha256sum <design.mlir) && [ "$sum" != '{checksum}  -' ] && exit 0
 echo 'The bug does not show in this run. It takes stridefuzz replay.'
 exit 3
 """

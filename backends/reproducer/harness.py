@@ -202,11 +202,13 @@ def faults_of(call: Callable, buffers: dict[str, GuardedBuffer], may_refuse: boo
     return faults + [fault for buffer in buffers.values() for fault in buffer.faults()]
 
 
-def report(test: Callable[[], list[str]], seconds: int, then: str = "") -> NoReturn:
+def report(test: Callable[[], list[str]], seconds: int, then: str = "", instead: str = "") -> NoReturn:
     """Exits 1 if `test` finds faults, raises, exits, dies or hangs. It runs in a child, since guard pages kill.
 
-    `then` is a script that sees more, and has the last word if this passes.
+    `then` is a Python script that has the last word if this passes. With no option, the shell script `instead` runs.
     """
+    if instead and not sys.argv[1:]:
+        os.execvp("sh", ["sh", beside(instead)])
     status = mmap.mmap(-1, 1)
     status[0] = 1
     if (child := os.fork()) == 0:
@@ -222,9 +224,8 @@ def report(test: Callable[[], list[str]], seconds: int, then: str = "") -> NoRet
     if (number := -os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) > 0:
         print(f"no end after {seconds} seconds" if number == signal.SIGALRM else f"died: {signal.strsignal(number)}")
         status[0] = 1
-    if then and not status[0] and "--gpu" not in sys.argv:
-        print(f"no fault so far; going on to {then}", flush=True)
-        os.execvp(program := sys.executable if then.endswith(".py") else "sh", [program, beside(then)])
+    if then and not status[0]:
+        os.execv(sys.executable, [sys.executable, beside(then)])
     if status[0] != NOT_RUN:
         print("FAILED" if status[0] else "passed")
     sys.exit(status[0])

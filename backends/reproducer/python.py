@@ -39,7 +39,7 @@ def test(call=call):
 {harness}
 {definitions}
 if __name__ == "__main__":
-    report({test}, seconds={seconds})
+    report({test}, seconds={seconds}{then})
 """
 _EARLIER = '''
 def test_after_earlier_calls():
@@ -73,14 +73,15 @@ def python_script(
 
     `body` is the inside of a function that gets `buffers`, the `harness.GuardedBuffer` of each name. It makes the
     call and returns what that does, or raises `Refused`. `definitions` go at the top level. `blocks` names the images
-    that become buffers; by default those are the case's, placed as in guarded memory. `then` is as in `ending_with`.
+    that become buffers; by default those are the case's, placed as in guarded memory. `then` is as in `harness.report`.
     """
     if blocks is None:
         blocks = {each.name: block_of(each, each.nbytes, placement) for each, placement in case.placed()}
     files: dict[str, str | bytes] = {name: ""}
     buffers = (f"GuardedBuffer(\n{indent(_buffer(case, expectation, *each, files))}),\n" for each in blocks.items())
     calls = [(each.case and earlier_script(at), each.times) for at, each in enumerate(case.earlier)]
-    script = _SCRIPT.format(
+    files[name] = _SCRIPT.format(
+        then=f', then="{then}"' if then else "",
         earlier=_EARLIER.format(calls=calls, seconds=ceil(seconds)) if calls else "",
         test="test_after_earlier_calls" if calls else "test",
         comment="".join(f"# {line}".rstrip() + "\n" for line in f"{heading}\n\n{case.describe()}".splitlines()),
@@ -92,12 +93,12 @@ def python_script(
         definitions=f"\n{definitions}\n" if definitions else "",
         seconds=ceil(seconds),
     )
-    return files | {name: ending_with(script, then)}
+    return files
 
 
-def ending_with(script: str, then: str) -> str:
-    """The same script, but where it finds no fault it leaves the last word to the script `then`, if any."""
-    return re.sub(r'(, then="[\w.]+")?\)\n\Z', f', then="{then}")\n' if then else ")\n", script)
+def deferring_to(script: str, instead: str) -> str:
+    """The same script, but unless it is given an option it runs that shell script, if any."""
+    return re.sub(r'(, instead="[\w.]+")?\)\n\Z', f', instead="{instead}")\n' if instead else ")\n", script)
 
 
 def earlier_script(position: int) -> str:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from stridefuzz.backends.reproducer.compiled import for_interpreter
 from stridefuzz.backends.reproducer.harness import NOT_RUN
-from stridefuzz.backends.reproducer.short import MOST_ELEMENTS, NUMPY_SCRIPT, STOCK_ERROR
+from stridefuzz.backends.reproducer.short import MOST_ELEMENTS, NUMPY_SCRIPT, STOCK_ERROR, WRONG_RESULT
 from stridefuzz.backends.toolchain.process import ResourceLimits, run
 from stridefuzz.oracles.case.buffer import Buffer
 from stridefuzz.oracles.case.call import Call
@@ -71,13 +71,16 @@ def smallest(finding: Finding, worker: Worker) -> Standalone:
 def prefer_interpreter(finding: Finding, python: str, deadline: float = inf) -> Standalone | None:
     """Where Triton's interpreter shows the bug too, the reproducer needs no more, and can tell when the bug is gone."""
     files, seconds = for_interpreter(finding.documents.reproducer), min(deadline - monotonic(), _INTERPRETER_SECONDS)
-    if not files or seconds <= 0 or finding.verdict.kind in (Kind.RACE, Kind.HANG):
+    kind, dtypes = finding.verdict.kind, (buffer.dtype for buffer in finding.drawn.case.buffers)
+    # It gets these types wrong by itself.
+    may_mislead = kind in WRONG_RESULT and any(each.startswith(("bf16", "f8")) for each in dtypes)
+    if not files or seconds <= 0 or kind in (Kind.RACE, Kind.HANG) or may_mislead:
         return None
     plain = finding.documents.with_reproducer(files)
     if (trial := tried(with_script(plain), python, seconds)).shown is not Shown.BUG:
         return None
     # The interpreter may lack what the kernel uses.
-    if finding.verdict.kind not in STOCK_ERROR and _OTHER_EXCEPTION.search(trial.output):
+    if kind not in STOCK_ERROR and _OTHER_EXCEPTION.search(trial.output):
         return None
     finding.documents = plain
     return trial
