@@ -82,9 +82,12 @@ class Schedule:
         return len(self._groups.new) >= _MOST_FINDINGS
 
     def _must_wait(self, group: Group) -> bool:
-        if group.kind in _LOUD:
-            return self._has_examined_loud and self._minor_is_ahead()
-        return any(each.path and self.puts_off_shrink(each.verdict) for each in group.unfinished[:1])
+        if _is_put_off(group):
+            return self.puts_off_shrink(group.unfinished[0].verdict)
+        is_saved_at_once = not group.explanations and any(
+            self.puts_off_shrink(each.verdict) for each in group.waiting[:1]
+        )
+        return group.kind in _LOUD and not is_saved_at_once and self._has_examined_loud and self._minor_is_ahead()
 
     def _minor_is_ahead(self) -> bool:
         """Until the end, it takes a quarter of the time that is spare so far."""
@@ -108,5 +111,11 @@ class Schedule:
         return not (is_late or (is_wasteful and group.repeated >= _FREE_REPEATS))
 
 
+def _is_put_off(group: Group) -> bool:
+    return any(finding.path and finding.verdict.bug.is_precise for finding in group.unfinished[:1])
+
+
 def _turn(group: Group) -> tuple[bool, bool, int, int]:
-    return not (group.waiting or group.unfinished), bool(group.explanations), group.examined, _KINDS.index(group.kind)
+    """A finding whose shrink was put off has had no attention yet."""
+    is_explained, examined = (False, 0) if _is_put_off(group) else (bool(group.explanations), group.examined)
+    return not (group.waiting or group.unfinished), is_explained, examined, _KINDS.index(group.kind)

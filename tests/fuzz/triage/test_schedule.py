@@ -2,6 +2,7 @@
 
 from time import monotonic
 
+import pytest
 from scripted import SPEC, Workers, bug, length
 
 from stridefuzz.campaign.stalls import Stalls
@@ -32,25 +33,30 @@ def test_refusals_wait_once_they_are_ahead_of_their_share_and_wrong_bytes_do_not
     assert examined(tmp_path, BUGS[5], 20) == {"wrong": True}
 
 
-def test_a_bug_that_its_key_names_is_announced_at_once_and_shrunk_in_the_time_that_others_leave(tmp_path):
-    bugs = {5: bug("first", is_precise=True), 6: bug("named", is_precise=True), 7: bug("wrong")}
+@pytest.mark.parametrize("kind", [Kind.MISMATCH, Kind.REFUSED])
+def test_a_bug_that_its_key_names_is_announced_at_once(tmp_path, kind):
+    bugs = {5: BUGS[5], 6: bug("named", kind, is_precise=True), 7: bug("wrong")}
     assert examined(tmp_path, bugs[5], 20, bugs) == {"named": False, "wrong": True}
 
 
-def test_a_shrink_that_was_put_off_is_done_at_the_end_and_not_announced_again(tmp_path):
-    tally, workers, announced = Tally(SPEC), Workers(lambda n: [bug("named", is_precise=True)] * (n > 2)), []
+def test_a_shrink_that_was_put_off_is_done_at_the_end_before_any_refusal_and_not_announced_again(tmp_path):
+    named = bug("named", is_precise=True)
+    tally, workers, announced = Tally(SPEC), Workers(lambda n: [BUGS[5]] if n == 1 else [named] * (n > 2)), []
     schedule = Schedule(tally, monotonic() + 600, 1)
     schedule.favour_wrong_bytes()
     schedule.spend(20, BUGS[5])
-    triage, failure = (
-        Triage(tally, tmp_path, 0, schedule, announced.append),
-        Failure(0, workers.drawn(9), workers.verdict(9), frozenset()),
-    )
-    tally.add(Progress(0, failed=1, failures=[("named", frozenset(), 1)], samples=[failure]))
+    triage = Triage(tally, tmp_path, 0, schedule, announced.append)
+
+    def fail(n):
+        failure = Failure(0, workers.drawn(n), workers.verdict(n), frozenset())
+        tally.add(Progress(0, failed=1, failures=[(failure.verdict.key, frozenset(), 1)], samples=[failure]))
+
+    fail(9)
     assert (triage.examine_next(workers), triage.examine_next(workers)) == (True, False)
     assert [length(finding.drawn.case) for finding in announced] == [9]
+    fail(1)
     schedule.deadline = monotonic() + 100
-    assert (triage.examine_next(workers), triage.examine_next(workers)) == (True, False)
+    assert triage.examine_next(workers)
     assert [length(finding.drawn.case) for finding in announced] == [3]
 
 
