@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from stridefuzz.campaign.tally import Tally
+from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.triage.schedule import Schedule
 from stridefuzz.worker.messages import Stall, Thinning
 
@@ -24,7 +25,7 @@ class Stalls:
                 needed, bug = groups[stall.key].match(stall.features)
                 if bug is None and not stall.features:
                     continue
-                self._schedule.spend(stall.seconds)
+                self._schedule.spend(Kind.HANG, stall.seconds)
                 self._seconds += stall.seconds
                 if bug is None:
                     # It may have long to wait for its shrink, while each other case of its kernel fails alike.

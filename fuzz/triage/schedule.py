@@ -3,7 +3,7 @@
 from math import inf
 from time import monotonic
 
-from stridefuzz.oracles.blame.verdict import Bug, Verdict
+from stridefuzz.oracles.blame.verdict import Verdict
 from stridefuzz.oracles.case.exchange import Kind
 from stridefuzz.triage.groups import Group
 from stridefuzz.triage.ledger import Ledger
@@ -32,14 +32,13 @@ class Schedule:
         self._is_short = seconds * _SHARE < _SHORT_SECONDS
         #: What is left for examining failures and waiting out hangs.
         self._spare_seconds = max(seconds * _SHARE, min(seconds / 2, _SHORT_SECONDS)) * jobs
-        self._repeat_seconds = self._minor_seconds = 0.0
+        #: Of that, for failures that only a shrink can tell apart.
+        self._reserve = self._spare_seconds / 2
+        self._repeat_seconds = self._loud_seconds = 0.0
         self._favours_wrong_bytes = self._has_examined_loud = False
 
     def favour_wrong_bytes(self) -> None:
-        """For a campaign that fuzzes until its deadline: minor work gets the time that other work leaves.
-
-        Minor are crashes and refusals, and the shrink of a finding whose key already names its bug.
-        """
+        """For a campaign that fuzzes until its deadline: crashes and refusals get the time that others leave."""
         self._favours_wrong_bytes = self.deadline < inf
 
     def next_group(self) -> Group | None:
@@ -62,13 +61,14 @@ class Schedule:
         return min(max(share, min(self._spare_seconds, 5.0)), self.deadline - monotonic())
 
     def puts_off_shrink(self, verdict: Verdict) -> bool:
-        """Only a shrink tells whether the other bugs of a case belong to its first."""
-        return verdict.bug.is_precise and not verdict.bugs[1:] and not self._is_short and self._minor_is_ahead()
+        """Only that of a bug which its key names. Whether other bugs of a case belong to it, only a shrink tells."""
+        is_ahead = self._loud_is_ahead() if verdict.kind in _LOUD else self._spare_seconds < self._reserve
+        return verdict.bug.is_precise and not verdict.bugs[1:] and not self._is_short and is_ahead and self._is_saving()
 
-    def spend(self, seconds: float, bug: Bug | None = None) -> None:
-        """Time that went into a failure, and so not into exploring. With no bug, it went into a stall."""
+    def spend(self, kind: Kind, seconds: float) -> None:
+        """Time that went into a failure, and so not into exploring."""
         self._spare_seconds -= seconds
-        self._minor_seconds += seconds * bool(bug and (bug.kind in _LOUD or bug.is_precise))
+        self._loud_seconds += seconds * (kind in _LOUD)
 
     def spend_on_repeat(self, seconds: float) -> None:
         """Time that has gone into a failure which turned out to be an old bug."""
@@ -87,13 +87,17 @@ class Schedule:
         is_saved_at_once = not group.explanations and any(
             self.puts_off_shrink(each.verdict) for each in group.waiting[:1]
         )
-        return group.kind in _LOUD and not is_saved_at_once and self._has_examined_loud and self._minor_is_ahead()
+        is_loud = group.kind in _LOUD and not is_saved_at_once
+        return is_loud and self._has_examined_loud and self._loud_is_ahead() and self._is_saving()
 
-    def _minor_is_ahead(self) -> bool:
-        """Until the end, it takes a quarter of the time that is spare so far."""
+    def _loud_is_ahead(self) -> bool:
+        """They take a quarter of the time that is spare so far. The first never waits."""
+        return self._loud_seconds > _SHARE / 4 * self._ledger.seconds * self._jobs
+
+    def _is_saving(self) -> bool:
+        """Spare time is kept for what may still come, until the end."""
         is_the_end = (self.deadline - monotonic()) * self._jobs <= self._spare_seconds
-        is_ahead = self._minor_seconds > _SHARE / 4 * self._ledger.seconds * self._jobs
-        return self._favours_wrong_bytes and is_ahead and not (is_the_end or self.is_spent())
+        return self._favours_wrong_bytes and not (is_the_end or self.is_spent())
 
     def _is_worth_it(self, group: Group) -> bool:
         if self.is_full() or len(group.new) >= _MOST_FINDINGS_OF_A_KEY:

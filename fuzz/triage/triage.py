@@ -94,7 +94,7 @@ class Triage:
         finally:
             with self._lock:
                 group.current = None
-                self._schedule.spend(monotonic() - started, finding.verdict.bug)
+                self._schedule.spend(finding.verdict.kind, monotonic() - started)
         return True
 
     def close(self) -> None:

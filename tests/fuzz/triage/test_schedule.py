@@ -25,18 +25,21 @@ def examined(out, spent_on, seconds, bugs=BUGS):
         failure = Failure(0, workers.drawn(n), workers.verdict(n), frozenset())
         tally.add(Progress(0, failed=1, failures=[(shown.key, frozenset(), 1)], samples=[failure]))
         while triage.examine_next(workers):
-            schedule.spend(seconds * (n == 5), spent_on)
+            schedule.spend(spent_on, seconds * (n == 5))
     return {finding.verdict.key: bool(finding.runs) for finding in announced[1:]}
 
 
 def test_refusals_wait_once_they_are_ahead_of_their_share_and_wrong_bytes_do_not(tmp_path):
-    assert examined(tmp_path, BUGS[5], 20) == {"wrong": True}
+    assert examined(tmp_path, Kind.REFUSED, 20) == {"wrong": True}
 
 
-@pytest.mark.parametrize("kind", [Kind.MISMATCH, Kind.REFUSED])
-def test_a_bug_that_its_key_names_is_announced_at_once(tmp_path, kind):
+@pytest.mark.parametrize(
+    ("kind", "seconds", "is_put_off"),
+    [(Kind.MISMATCH, 20, False), (Kind.MISMATCH, 101, True), (Kind.REFUSED, 20, True)],
+)
+def test_a_bug_that_its_key_names_is_announced_at_once_and_may_wait_for_its_shrink(tmp_path, kind, seconds, is_put_off):
     bugs = {5: BUGS[5], 6: bug("named", kind, is_precise=True), 7: bug("wrong")}
-    assert examined(tmp_path, bugs[5], 20, bugs) == {"named": False, "wrong": True}
+    assert examined(tmp_path, Kind.REFUSED, seconds, bugs) == {"named": not is_put_off, "wrong": True}
 
 
 def test_a_shrink_that_was_put_off_is_done_at_the_end_before_any_refusal_and_not_announced_again(tmp_path):
@@ -44,7 +47,7 @@ def test_a_shrink_that_was_put_off_is_done_at_the_end_before_any_refusal_and_not
     tally, workers, announced = Tally(SPEC), Workers(lambda n: [BUGS[5]] if n == 1 else [named] * (n > 2)), []
     schedule = Schedule(tally, monotonic() + 600, 1)
     schedule.favour_wrong_bytes()
-    schedule.spend(20, BUGS[5])
+    schedule.spend(Kind.REFUSED, 101)
     triage = Triage(tally, tmp_path, 0, schedule, announced.append)
 
     def fail(n):
@@ -55,13 +58,13 @@ def test_a_shrink_that_was_put_off_is_done_at_the_end_before_any_refusal_and_not
     assert (triage.examine_next(workers), triage.examine_next(workers)) == (True, False)
     assert [length(finding.drawn.case) for finding in announced] == [9]
     fail(1)
-    schedule.deadline = monotonic() + 100
+    schedule.deadline = monotonic() + 90
     assert triage.examine_next(workers)
     assert [length(finding.drawn.case) for finding in announced] == [3]
 
 
 def test_after_a_third_of_the_time_a_failure_is_saved_as_it_is(tmp_path):
-    assert examined(tmp_path, None, 201) == {"also refused": False, "wrong": False}
+    assert examined(tmp_path, Kind.HANG, 201) == {"also refused": False, "wrong": False}
 
 
 def test_a_program_that_kills_its_worker_is_skipped_before_it_has_been_examined():
