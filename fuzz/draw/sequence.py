@@ -23,7 +23,7 @@ _STRUCTURED_SHARE = 0.4
 # Before this case number, each shape runs once.
 _WIDE = 128
 # From there on it runs this often, which doubles whenever the campaign has grown fourfold since this many cases.
-_SHALLOW, _DEEPENING = 8, 1 << 8
+_SHALLOW, _DEEPENING = 16, 1 << 10
 _FIRST_RUN, _LONGEST_RUN = 64, 512
 _swarm = lru_cache(maxsize=2)(Swarm)
 

@@ -44,7 +44,9 @@ def _hashes_of_data(slot: int, rows: np.ndarray) -> np.ndarray:
         return rows @ weights[:length]
     # The last word may overlap the others.
     first, last = rows[:, : 8 * words].view(np.uint64), rows[:, -8:].view(np.uint64)[:, 0]
-    return np.einsum("ij,j->i", first, weights[:words]) + last * weights[words]
+    # Each is the quicker way to the same sums.
+    sums = first @ weights[:words] if len(rows) == 1 else np.einsum("ij,j->i", first, weights[:words])
+    return sums + last * weights[words]
 
 
 def _smallest(hashes: np.ndarray) -> np.ndarray:

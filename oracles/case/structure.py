@@ -88,7 +88,7 @@ class _Block:
 
     def among(self, patterns: np.ndarray) -> np.ndarray:
         allowed = patterns[are_in(self._domain, self.dtype, patterns)]
-        return allowed[self.roll(allowed.size)] if allowed.size else self.plain
+        return allowed.take(self.roll(allowed.size)) if allowed.size else self.plain
 
 
 def _any(block: _Block) -> np.ndarray:
@@ -118,11 +118,11 @@ def _scattered(block: _Block, values: np.ndarray) -> np.ndarray:
 
 
 def _runs(block: _Block, values: np.ndarray) -> np.ndarray:
-    return values[block.stretches(1 + block.trait(3, 10))]
+    return values.take(block.stretches(1 + block.trait(3, 10)))
 
 
 def _zero_blocks(block: _Block, values: np.ndarray) -> np.ndarray:
-    return np.where(block.roll(2)[block.stretches(2 + block.trait(3, 9))], values, block.zero)
+    return np.where(block.roll(2).take(block.stretches(2 + block.trait(3, 9))), values, block.zero)
 
 
 def _sparse(block: _Block, values: np.ndarray) -> np.ndarray:
@@ -131,24 +131,24 @@ def _sparse(block: _Block, values: np.ndarray) -> np.ndarray:
 
 def _alphabet(block: _Block, values: np.ndarray) -> np.ndarray:
     letters = (2, 2, 3, 4, 8, 16)[block.trait(3, 6)]
-    return values[np.maximum(block.stretches(10) - block.roll(letters), 0)]
+    return values.take(np.maximum(block.stretches(10) - block.roll(letters), 0))
 
 
 def _sorted(block: _Block, values: np.ndarray) -> np.ndarray:
     width = min(16 << block.trait(3, 12), _BLOCK)
     rows = values.reshape(-1, width)
     order = np.argsort(numbers_of(block.dtype, rows), axis=1, kind="stable")
-    return np.take_along_axis(rows, order if block.trait(4, 4) else order[:, ::-1], axis=1).ravel()
+    return values.take((order if block.trait(4, 4) else order[:, ::-1]) + _POSITIONS[::width, None]).ravel()
 
 
 def _repeats(block: _Block, values: np.ndarray) -> np.ndarray:
     """As a decompressor makes them: most stretches copy what lies some distance back."""
     starts = block.stretches(2 + block.trait(3, 9))
     distances = (1 + block.roll(2 << block.trait(4, 12))) * (block.roll(4) > 0)
-    source = np.maximum(_POSITIONS - distances[starts], 0)
-    while not np.array_equal(further := source[source], source):
+    source = np.maximum(_POSITIONS - distances.take(starts), 0)
+    while np.count_nonzero((further := source.take(source)) != source):
         source = further
-    return values[source]
+    return values.take(source)
 
 
 _VALUES = (_any, _any, _any, _any, _small, _ties, _special, _counting)
@@ -166,7 +166,7 @@ def _block(dtype: str, domain: Domain, style: Style, zone: int, number: int) -> 
     patterns = _ARRANGEMENTS[zone % KINDS](block, _VALUES[block.trait(5, len(_VALUES))](block))
     if block.trait(6, 4) == 0:
         other = _ARRANGEMENTS[block.trait(7, KINDS)](block, _VALUES[block.trait(8, len(_VALUES))](block))
-        patterns = np.where(block.roll(2)[block.stretches(3 + block.trait(9, 7))], patterns, other)
+        patterns = np.where(block.roll(2).take(block.stretches(3 + block.trait(9, 7))), patterns, other)
     patterns.flags.writeable = False
     return patterns
 

@@ -85,7 +85,11 @@ def _region_is_right(expectation: Expectation, region: Region) -> bool:
     end = start + len(image.expected)
     if after[:start] != before[:start] or after[end:] != before[end:]:
         return False
-    return after.startswith(image.expected, start) or not wrong_mask(image, region).any()
+    if after.startswith(image.expected, start) or (
+        image.unjudged is not None and b"\0" not in image.unjudged.tobytes()
+    ):
+        return True
+    return not wrong_mask(image, region).any()
 
 
 def _of_memory_and_events(trial: Trial, events: list[Access | Incident]) -> list[Symptom]:

@@ -67,7 +67,7 @@ class CallMeaning(Meaning):
                 elements = passed_elements(call, buffer, contract)
             elif buffer.role == "output":
                 image.elements = elements
-                if unjudged is not None or fill_of(image.dtype, 0) in first.patterns[slot][elements]:
+                if unjudged is not None or np.count_nonzero(first.patterns[slot][elements] == fill_of(image.dtype, 0)):
                     second = second or self._run(case, inputs, 1).patterns
                     elements = _written(buffer, elements, first.patterns[slot], second[slot], unjudged)
                     # Of a large case, no more copies are held than must be.
