@@ -112,6 +112,13 @@ def test_each_kind_of_step_is_drawn_on_dynamic_shapes_and_indices_leave_their_ax
         assert any(step.kind == kind and step.unsigned for step, _ in drawn)
 
 
+def test_one_round_has_splits_that_are_uneven_and_past_the_end(campaign):
+    drawn = [(step, case.op.graph.types[step.operands[0]]) for case in campaign for step in case.op.graph.steps]
+    splits = [(step.cuts, x.shape[step.axis]) for step, x in drawn if step.kind == "split" and x.is_static]
+    assert sum(isinstance(cuts, int) and size % cuts > 0 for cuts, size in splits) >= 2
+    assert sum(isinstance(cuts, tuple) and cuts[-1] > size for cuts, size in splits) >= 2
+
+
 def test_a_batch_is_compiled_with_one_set_of_flags():
     sequence = Sequence(IREE.generator, 5)
     knobs = [

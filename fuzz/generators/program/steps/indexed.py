@@ -19,7 +19,7 @@ from stridefuzz.oracles.case.program.steps.indexed import INDEX_TYPES, Combine, 
 from stridefuzz.oracles.case.program.types import Type, require
 
 S = TypeVar("S", steps.Gather, steps.Scatter)
-_OUTSIDE_WEIGHTS = (7, 2, 2, 1)
+_OUTSIDE_WEIGHTS = (7, 2, 3, 1)
 
 
 class _Source(Struct, frozen=True):
@@ -83,7 +83,7 @@ def _draw_form(draw: Draw, draft: Draft, table: Type, forms: Sequence[S], weight
 
 def _draw_window(draw: Draw, draft: Draft, table: Type, step: S) -> S:
     window = draw.size(1, max(least(table.shape[step.axis]), 1))
-    return _draw_form(draw, draft, table, [step, replace(step, window=window)], (3, 1))
+    return _draw_form(draw, draft, table, [step, replace(step, window=window)], (3, 2))
 
 
 def _draw_part(draw: Draw, draft: Draft, size: Size) -> Size:

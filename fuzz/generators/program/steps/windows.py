@@ -7,7 +7,7 @@ from stridefuzz.generators.program.operands import Companion, draw_divisor, draw
 from stridefuzz.generators.program.steps.base import draws
 from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.program import steps
-from stridefuzz.oracles.case.program.sizes import Size, common_factor, least
+from stridefuzz.oracles.case.program.sizes import Size, common_factor, least, most
 from stridefuzz.oracles.case.program.steps.windows import PadMode
 from stridefuzz.oracles.case.program.types import Range
 
@@ -63,12 +63,12 @@ def _pad(draw: Draw, draft: Draft, x: int) -> steps.Pad:
     value = draft.types[x]
     modes = get_args(PadMode)
     spelled = [draft.domain.has(steps.Pad((0,), (1,), (1,), (0,), mode), VECTOR) for mode in modes[1:]]
-    mode = draw.choice(modes, [6, *(each * draw.allows("pad modes") for each in spelled)])
+    mode = draw.choice(modes, [3.5, *(each * draw.allows("pad modes") for each in spelled)])
     is_constant = mode == "constant"
     pattern = draw_pattern(draw, value.dtype) * is_constant
-    cuts, gaps = (draw.feature(name, 0.25) and is_constant for name in ("cutting pads", "interior pads"))
+    cuts, gaps = (draw.feature(name, 0.4) and is_constant for name in ("cutting pads", "interior pads"))
     hides_amounts = draw.feature("hidden offsets", 0.15) and is_constant
-    is_long = draw.feature("pads longer than the axis", 0.4)
+    is_long = draw.feature("pads longer than the axis", 0.7)
     low: list[int] = []
     high: list[int] = []
     interior = []
@@ -109,11 +109,21 @@ def _split(draw: Draw, draft: Draft, x: int) -> steps.Split:
         return steps.Split(step.operands, step.axis, step.cuts, (step.part + draw.integer(1, parts)) % parts)
     axis = draw.integer(0, value.rank - 1)
     size = value.shape[axis]
-    parts = draw.integer(2, 4) if draw.feature("uneven splits", 0.3) else draw_divisor(draw, common_factor(size), 4)
-    if (draw.flag() and parts > 1) or least(size) < 2:
-        return steps.Split((x,), axis, parts, draw.integer(0, parts - 1))
-    if draw.feature("empty parts", 0.2):
-        cuts = sorted(draw.size(0, least(size) + 2) for _ in range(draw.integer(1, 3)))
+    form = draw.choice(("even", "uneven", "cuts", "any cuts", "past the end"), (2, 2, 2, 1, 2 * isinstance(size, int)))
+    if form in ("even", "uneven") or least(size) < 2:
+        parts = draw.integer(2, 4) if form == "uneven" else draw_divisor(draw, common_factor(size), 4)
+        return _draw_part(draw, draft, x, axis, max(parts, 2))
+    if form == "any cuts":
+        cuts = sorted(draw.size(0, least(size)) for _ in range(draw.integer(1, 3)))
     else:
         cuts = sorted({draw.integer(1, least(size) - 1) for _ in range(draw.integer(1, 3))})
-    return steps.Split((x,), axis, tuple(cuts), draw.integer(0, len(cuts)))
+    if form == "past the end":
+        cuts[-1] += most(size)
+    return _draw_part(draw, draft, x, axis, tuple(cuts))
+
+
+def _draw_part(draw: Draw, draft: Draft, x: int, axis: int, cuts: tuple[int, ...] | int) -> steps.Split:
+    """One that is long enough for the graph, if there is any."""
+    parts = [steps.Split((x,), axis, cuts, part) for part in range(cuts if isinstance(cuts, int) else len(cuts) + 1)]
+    lengths = [least(part.rule(draft.types[x]).shape[axis]) for part in parts]
+    return draw.choice(parts, [(length >= draft.smallest) + 1e-6 for length in lengths])
