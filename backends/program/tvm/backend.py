@@ -17,7 +17,7 @@ from stridefuzz.backends.program.running import Ports, Result, may_scatter_astra
 from stridefuzz.backends.program.tvm import storage
 from stridefuzz.backends.program.tvm.emit import LACKS, build_script, has_unspecified
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
-from stridefuzz.backends.program.tvm.relax import dtype_name
+from stridefuzz.backends.program.tvm.literals import dtype_name
 from stridefuzz.backends.program.tvm.reproducer import reproducer, short_reproducer
 from stridefuzz.backends.toolchain.process import lower_limit
 from stridefuzz.oracles.case.exchange import Expectation, Grounds, Kind, Outcome, Refusal, Setup

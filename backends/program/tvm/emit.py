@@ -3,7 +3,8 @@
 import re
 
 from stridefuzz.backends.program.tvm.knobs import PASSES, TvmKnobs
-from stridefuzz.backends.program.tvm.relax import dtype_name, expression, is_unspecified
+from stridefuzz.backends.program.tvm.literals import dtype_name
+from stridefuzz.backends.program.tvm.relax import expression, is_unspecified
 from stridefuzz.oracles.case.program.graph import Graph
 
 #: How TVM says that it lacks something. Any other error in a program that it has accepted is one that nobody meant.

@@ -1,35 +1,19 @@
 """Each step as a Python expression that builds it in Relax."""
 
 from collections.abc import Sequence
-from math import isfinite
 
 import numpy as np
 
 from stridefuzz.backends.program.spelling import NoSpelling, listed
-from stridefuzz.backends.program.tvm import indexed
+from stridefuzz.backends.program.tvm import indexed, literals
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
-from stridefuzz.oracles.case.dtypes import DTYPES
+from stridefuzz.backends.program.tvm.literals import dtype_name
 from stridefuzz.oracles.case.program import steps
 from stridefuzz.oracles.case.program.sizes import least, most, smaller
-from stridefuzz.oracles.case.program.types import Index, Range, Type, is_narrow, select
+from stridefuzz.oracles.case.program.types import Index, Range, Type, select
 
 _FUNCTIONS = {"sub": "subtract", "mul": "multiply", "min": "minimum", "max": "maximum", "add": "add"}
 _PAD_MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
-
-
-def dtype_name(dtype: str) -> str:
-    return DTYPES[dtype].numpy.name
-
-
-def _number(dtype: str, pattern: int) -> int | float:
-    value = np.array(pattern, DTYPES[dtype].pattern).view(DTYPES[dtype].numpy)
-    return float(value) if DTYPES[dtype].is_float else int(value)
-
-
-def array(dtype: str, patterns: Sequence[int], shape: Sequence[object]) -> str:
-    """A numpy array that repeats some bit patterns."""
-    words = ", ".join(map(hex, patterns))
-    return f'np.resize(np.array([{words}], "{DTYPES[dtype].pattern}"), {list(shape)}).view("{dtype_name(dtype)}")'
 
 
 def expression(
@@ -73,7 +57,7 @@ def expression(
             return f"op.broadcast_to({x if leads else f'op.expand_dims({x}, {new})'}, {listed(shape)})"
         case steps.Pad() if not any(step.interior):
             widths = [amount for pair in zip(step.low, step.high, strict=True) for amount in pair]
-            return f'op.nn.pad({x}, {widths}, "{_PAD_MODES[step.mode]}", {_double(value.dtype, step.value)})'
+            return f'op.nn.pad({x}, {widths}, "{_PAD_MODES[step.mode]}", {literals.double(value.dtype, step.value)})'
         case steps.Concat() if knobs.stacks and len(set(operands)) == 1 and value.is_static and can_reshape:
             # Parts of one size are stacked, and the new axis is merged with the old one.
             return f"op.reshape(op.stack({listed(names)}, {step.axis}), {list(result.shape)})"
@@ -82,11 +66,11 @@ def expression(
         case steps.Split() if step.cuts not in (1, ()):
             cuts = step.cuts if isinstance(step.cuts, int) else list(step.cuts)
             return _pinned(f"relax.TupleGetItem(op.split({x}, {cuts}, {axes[step.axis]}), {step.part})", value, result)
-        case steps.Pack() if abs(_number(value.dtype, step.padding or 0)) < 1 << 31:
+        case steps.Pack() if abs(literals.number(value.dtype, step.padding or 0)) < 1 << 31:
             tiles = dict(zip(step.axes, step.tiles, strict=True))
             outer = [f"i{axis} // {tiles[axis]}" if axis in tiles else f"i{axis}" for axis in step.outer]
             mapping = _index_map(value.rank, [*outer, *(f"i{axis} % {tile}" for axis, tile in tiles.items())])
-            padding = "" if step.padding is None else f", {_padding(value.dtype, step.padding)}"
+            padding = "" if step.padding is None else f", {literals.padding(value.dtype, step.padding)}"
             return f"op.layout_transform({x}, {mapping}{padding})"
         case steps.Unpack() if can_reshape:
             return _unpack(x, step, sizes, result)
@@ -107,9 +91,9 @@ def expression(
         case steps.Elementwise() if step.function not in ("add", "sub", "mul") or value.dtype not in ("i32", "i64"):
             return f"op.{_FUNCTIONS.get(step.function, f'bitwise_{step.function}')}({x}, {names[1]})"
         case steps.Constant() if len(step.values) > 1:
-            return _constant(value.dtype, step.values, value.shape)
+            return literals.constant(value.dtype, step.values, value.shape)
         case steps.Constant():
-            return f"op.full_like({x}, {_constant(value.dtype, step.values, ())})"
+            return f"op.full_like({x}, {literals.constant(value.dtype, step.values, ())})"
         case steps.Iota() if can_reshape:
             line = f'op.astype(op.arange(0, {sizes[step.axis]}, 1, "int64"), "{dtype_name(value.dtype)}")'
             shape = [size if axis == step.axis else 1 for axis, size in enumerate(sizes)]
@@ -140,28 +124,6 @@ def _is_crossed(entry: Index) -> bool:
     if not isinstance(entry, Range) or entry.start is None or entry.stop is None:
         return False
     return min(entry.start, entry.stop) >= 0 > (entry.stop - entry.start) * entry.step
-
-
-def _constant(dtype: str, patterns: Sequence[int], shape: Sequence[object]) -> str:
-    # Without a type of its own, a constant of 64 bits becomes one of 32.
-    return f'relax.const({array(dtype, patterns, shape)}, "{dtype_name(dtype)}")'
-
-
-def _double(dtype: str, pattern: int) -> float:
-    """Relax holds the value of a pad in a double."""
-    value = _number(dtype, pattern)
-    if not isfinite(value) or float(value) != value:
-        raise NoSpelling
-    return float(value)
-
-
-def _padding(dtype: str, pattern: int) -> str:
-    """Relax gives a plain number the type of the tensor, unless that is an 8-bit float."""
-    value = _number(dtype, pattern)
-    if dtype.endswith("fnuz") and value < 0:
-        # TVM takes these types to be unsigned. Pads show that bug, once Relax has accepted the program.
-        raise NoSpelling
-    return f'tvm.tirx.FloatImm("{dtype_name(dtype)}", {value})' if is_narrow(dtype) else str(value)
 
 
 def _index_map(rank: int, results: Sequence[str]) -> str:

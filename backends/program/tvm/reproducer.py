@@ -3,7 +3,7 @@
 from stridefuzz.backends.base import Files
 from stridefuzz.backends.program.tvm.emit import LACKS, build_script, has_unspecified
 from stridefuzz.backends.program.tvm.knobs import TvmKnobs
-from stridefuzz.backends.program.tvm.relax import dtype_name
+from stridefuzz.backends.program.tvm.literals import dtype_name
 from stridefuzz.backends.reproducer import short
 from stridefuzz.backends.reproducer.python import indent, python_script
 from stridefuzz.oracles.case.exchange import Expectation, Kind
