@@ -28,18 +28,29 @@ static void stray_far(uintptr_t address, uintptr_t size, int access)
     cut_short();
 }
 
-/* In a buffer that has gaps, and on none of them. */
-static inline int is_between_gaps(uintptr_t address, uintptr_t size, int access)
+/* In a buffer that has gaps: how many bytes from `address` on allow the access, up to `most`. */
+static inline uintptr_t bytes_before_gap(uintptr_t address, uintptr_t most, int access)
 {
+    typedef uint64_t word __attribute__((aligned(1), may_alias));
+    const uint64_t in_each_byte = 0x0101010101010101 * access;
     for (const struct sf_area *area = rules->areas, *end = area + rules->count; area < end; area++) {
-        uintptr_t offset = address - area->start, byte = 0;
-        if (area->mask && offset < area->size && size <= area->size - offset) {
-            while (byte < size && area->mask[offset + byte] & access)
-                byte++;
-            return byte == size;
+        uintptr_t offset = address - area->start, count = 0;
+        if (area->mask && offset < area->size) {
+            const uint8_t *mask = area->mask + offset;
+            most = most < area->size - offset ? most : area->size - offset;
+            while (count + 8 <= most && (*(const word *)(mask + count) & in_each_byte) == in_each_byte)
+                count += 8;
+            while (count < most && mask[count] & access)
+                count++;
+            return count;
         }
     }
     return 0;
+}
+
+static inline int is_between_gaps(uintptr_t address, uintptr_t size, int access)
+{
+    return bytes_before_gap(address, size, access) == size;
 }
 
 /* Whether the access is near a buffer, and so has been dealt with. */
@@ -118,11 +129,15 @@ struct allowed_range {
 
 void __asan_outside_range(uintptr_t address, struct allowed_range *range, uintptr_t size, int access)
 {
+    enum { LOOK_AHEAD = 4096 };
     const struct sf_area *area = area_with(address, size, access);
-    if (!area)
+    /* Between gaps, a look ahead pays only for a loop that walks along a row. */
+    int is_next = address - range->start - range->count < size;
+    uintptr_t length = area ? area->size : bytes_before_gap(address, is_next ? LOOK_AHEAD : size, access);
+    if (length < size)
         check_closely(address, size, access);
     else if (is_calling_thread)
-        range->count = 0, range->start = area->start, range->count = area->size - size + 1;
+        range->count = 0, range->start = area ? area->start : address, range->count = length - size + 1;
 }
 
 static void forget_ranges(void)
