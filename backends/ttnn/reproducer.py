@@ -18,10 +18,16 @@ from stridefuzz.oracles.case.reshard import Reshard
 # A device compiles for each new shape.
 _SECONDS = 1200
 _HAS_DEVICE = f'{{ [ "${SIMULATOR}" ] || [ -d /dev/tenstorrent ]; }}'
+# ttnn ends the process in many ways.
+_RUN = "python3 repro.py || exit $(($? == 3 ? 3 : 1))"
 _PRELUDE = Path(__file__).with_name("prelude.py")
 _HEADING = """\
 Run: python repro.py{how}
 It compares what reads back after each step, and not the memory around it. Exits 1 on the bug."""
+_UNSEEN = """\
+print("What reads back is right, but this bug lies in the memory round it. It takes stridefuzz replay.")
+raise SystemExit(3)
+"""
 _STEP = """\
 def step(name, shape, make):
     try:
@@ -50,7 +56,9 @@ def script(case: Case[Reshard], expectation: Expectation, mode: Mode) -> Files:
     elements = _elements_alone(expectation, [stage.name for stage in stages])
     heading = _HEADING.format(how=f", with {SIMULATOR} set" if mode is Mode.SIMULATED else "")
     blocks = without_red_zones(elements, elements.images)
-    return python_script(case, elements, heading, "\n".join(lines), blocks=blocks, seconds=_SECONDS) | files
+    then = "unseen.py" if expectation.sought in (Kind.OVERRUN, Kind.CLOBBER) else ""
+    files |= {then: _UNSEEN} if then else {}
+    return python_script(case, elements, heading, "\n".join(lines), blocks=blocks, seconds=_SECONDS, then=then) | files
 
 
 def short_script(case: Case[Reshard], expectation: Expectation, mode: Mode, kind: Kind) -> Files:
@@ -86,7 +94,7 @@ def _settings(mode: Mode) -> tuple[list[str], dict[str, str]]:
     settings = library.NO_PORTS | (library.FOR_SIMULATOR if mode is Mode.SIMULATED else {})
     lines = [f'os.environ["{name}"] = "{value}"' for name, value in settings.items()]
     if mode is not Mode.HOST:
-        return lines, {"repro.sh": short.shell_script("python3 repro.py || exit 1", "a card or ttsim", _HAS_DEVICE)}
+        return lines, {"repro.sh": short.shell_script(_RUN, "a card or ttsim", _HAS_DEVICE)}
     cluster = library.MOCK_CLUSTER
     lines += [
         f'os.environ["TT_METAL_MOCK_CLUSTER_DESC_PATH"] = os.path.join(sys.path[0], "{cluster.name}")',

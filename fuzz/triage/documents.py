@@ -50,7 +50,7 @@ def written(request: Document, kind: Kind, worker: Worker, deadline: float = inf
     """For a case that has a bug of this kind."""
     case, recording = request.case, Documented()
     limits = _limits(case, worker) if kind == Kind.HANG else None
-    documents = worker.ask(replace(request, limits=limits), deadline=deadline)
+    documents = worker.ask(replace(request, limits=limits, sought=kind), deadline=deadline)
     # For a user's kernel, our interpreter sees more than the stock one.
     sees_more = documents.device in COMPILED or (documents.device and isinstance(case.op, Call))
     if not (sees_more and documents.files):

@@ -16,7 +16,8 @@ from stridefuzz.worker.messages import Document, Documented, Record
 
 
 def document(checker: Checker, request: Document) -> Documented:
-    case, expectation = request.case, replace(checker.expect(request.case), limits=request.limits)
+    case = request.case
+    expectation = replace(checker.expect(case), limits=request.limits, sought=request.sought)
     backend = checker.backends[expectation.is_of_reference]
     if request.short_for:
         files = backend.short_reproducer(case, expectation, request.short_for)

@@ -226,8 +226,9 @@ class Document(Message):
     case: Case
     #: Asks for the short reproducer of a bug of this kind.
     short_for: Kind | None = None
-    #: As in an `Expectation`.
+    #: Both as in an `Expectation`.
     limits: tuple[int, int] | None = None
+    sought: Kind | None = None
 
 
 class Record(Message):

@@ -118,6 +118,8 @@ class Expectation(Struct):
     earlier: tuple["Expectation | None", ...] = ()
     #: Only for the reproducer of a hang, which may be mere slowness: the seconds that a build and a run may take.
     limits: tuple[int, int] | None = None
+    #: Only for a reproducer: the kind of the bug that it is to show.
+    sought: Kind | None = None
     #: Comes before wrong outputs are blamed on the kernel. It raises `BadInput` if the reference is not to be trusted.
     confirm: Callable[[], None] | None = None
 

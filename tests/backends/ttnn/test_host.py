@@ -68,6 +68,26 @@ def test_a_reproducer_needs_only_ttnn(ttnn_python, tmp_path):
     assert done.returncode == 1 and "of t2 is" in done.stdout, done.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("sought", "status"), [("mismatch", 0), ("overrun", 3), ("clobber", 3)])
+def test_a_reproducer_does_not_pass_a_bug_that_it_cannot_see(ttnn_python, tmp_path, sought, status):
+    from msgspec.structs import replace
+
+    from stridefuzz.backends.ttnn.mode import Mode
+    from stridefuzz.backends.ttnn.reproducer import script
+    from stridefuzz.oracles.case.buffer import Buffer
+    from stridefuzz.oracles.case.model import Case
+    from stridefuzz.oracles.case.reshard import Reshard, Storage
+    from stridefuzz.targets.builtin.ttnn import TARGET
+
+    case = Case(
+        Reshard((2, 8), Storage("host")), (Buffer("src", "u32", 16, "input"), Buffer("dst", "u32", 16, "output"))
+    )
+    for name, text in script(case, replace(TARGET.meaning.expect(case), sought=sought), Mode.HOST).items():
+        (tmp_path / name).write_text(text)
+    assert subprocess.run([ttnn_python, "repro.py"], cwd=tmp_path, capture_output=True).returncode == status
+
+
 def test_a_device_case_is_untested_on_the_host(cli, ttnn_python):
     done = cli("replay", ROOT / "corpus/ttnn/device", "--python", ttnn_python, env=ON_HOST)
     assert done.returncode == 3
