@@ -47,6 +47,14 @@ class Inquiry:
 
     def wrong_value(self) -> Bug | None:
         charges = {suspect.value: suspect.charge() for suspect in suspects(self._values, self._result, self._wrong)}
+        bug = self._by_plain_values(charges)
+        if bug and bug.key in (_SKIPPED, _SPOILS):
+            return bug
+        # The steps round a cast blur what is wrong with it.
+        alone = ((charge, self._key_alone(charge.suspect)) for charge in charges.values())
+        return next((self._wrong_cast(charge, key) for charge, key in alone if key), bug)
+
+    def _by_plain_values(self, charges: dict[int, Charge]) -> Bug | None:
         floats = [dtype for dtype in self._values.dtypes if dtype.is_float]
         if not charges and not floats:
             return None
@@ -62,8 +70,7 @@ class Inquiry:
             results.add(self._at_wrong_places(memory))
         if len(results) == 1:
             # The program makes one value of all plain ones, such as the low bits of a float, so they prove nothing.
-            alone = ((charge, self._key_alone(charge.suspect)) for charge in charges.values())
-            return next((self._wrong_cast(charge, key) for charge, key in alone if key), None)
+            return None
         if not self._is_spoiled_by_neighbours():
             return self._wrong_on_special_values(charges, floats)
         element = int(np.argmax(self._wrong))

@@ -30,7 +30,9 @@ def verdict_on(source, program_steps, function, numbers=NUMBERS, alone=None):
     def run(own, setup):
         regions = [Region(name, content, content) for name, content in setup.initial.items()]
         given = np.frombuffer(setup.initial["in0"], DTYPES[own.buffers[0].dtype].numpy)
-        deliver(regions[1], (function if own.op == program else alone or function)(given).tobytes())
+        is_alone = alone and own.op != program
+        result = alone(given).astype(DTYPES[own.buffers[1].dtype].numpy) if is_alone else function(given)
+        deliver(regions[1], result.tobytes())
         return Outcome(regions, [])
 
     return verdict_of(case, run, meaning, ProgramBlame(meaning))
@@ -97,6 +99,12 @@ def test_a_wrong_cast_of_the_halves_of_an_integer_is_recognised():
     assert verdict.key == verdict_on("f16", (CAST,), halves, [8.3]).key
 
 
+def test_a_wrong_cast_behind_arithmetic_has_the_key_that_it_has_by_itself():
+    body = steps.Elementwise((0, 0), "or"), steps.Cast((1,), "f8e4m3fn")
+    keys = {verdict_on("i16", each, lambda x: (x / 2).astype(FP8), [101]).key for each in (body, (CAST,))}
+    assert keys == {"cast to 8-bit floats of a value that both types hold"}
+
+
 def test_a_move_that_changes_nans_is_filed_under_the_type_that_is_moved():
     body = steps.Bitcast((0,), "f16"), REVERSE
     verdict = verdict_on("bf16", body, lambda x: x.view(np.float16)[::-1] + np.float16(0), [1.0, -0.0])
@@ -153,7 +161,7 @@ def test_a_wrong_cast_is_recognised_behind_a_bitcast():
 
 def test_a_wrong_cast_is_not_blamed_on_an_exact_one_beside_it():
     body = (steps.Cast((0,), "i32"), steps.Cast((1,), "f8e4m3fn"))
-    verdict = verdict_on("i8", body, lambda x: (x / 2).astype(FP8), [3])
+    verdict = verdict_on("i8", body, lambda x: (x / 2).astype(FP8), [3], lambda x: x / (1 if x.dtype == "i1" else 2))
     assert verdict.key == "cast to 8-bit floats of a value that both types hold"
 
 
@@ -206,7 +214,8 @@ def test_a_cast_that_is_always_wrong_is_recognised_on_values_that_no_input_gives
 
 def test_skipped_rounding_is_one_bug_for_all_types_and_wrong_rounding_is_another():
     def key(source, short, function):
-        return verdict_on(source, (steps.Cast((0,), short), steps.Cast((1,), "i32")), function, [1.0, 411.0]).key
+        body = steps.Cast((0,), short), steps.Cast((1,), "i32")
+        return verdict_on(source, body, function, [1.0, 411.0], alone=lambda x: x.astype(np.float32)).key
 
     pairs = [("f32", "f8e4m3fn"), ("f16", "bf16"), ("i16", "bf16")]
     (skipped,) = {key(source, short, lambda x: x.astype(np.int32)) for source, short in pairs}
@@ -258,9 +267,10 @@ def test_a_nan_that_is_cast_does_not_excuse_one_that_is_moved():
     case = Case(program, program.buffers(1, [(0x7FC00001,), (0x7E55,)]))
 
     def verdict(*result):
-        def run(_, setup):
+        def run(own, setup):
             regions = [Region(name, content, content) for name, content in setup.initial.items()]
-            regions[2].after = np.array(result, np.uint16).tobytes()
+            made = np.array(result, np.uint16) if own.op == program else np.full(own.buffers[1].length, np.nan, "f2")
+            regions[-1].after = made.tobytes()
             return Outcome(regions, [])
 
         return verdict_of(case, run, meaning, ProgramBlame(meaning))
