@@ -26,6 +26,7 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
 
 _SCRIPT = "repro.py"
+_CLAMPED = re.compile(r"\b(?:min|max)\(")
 # Shapes, expressions and types differ between two occurrences of one error.
 _PARTICULARS = re.compile(r"\b[RT]\.\w+\(.*|\b(?:u?int|b?float)\d+\w*")
 # So do the length of a number, which moves the place where a message is cut, which end of a range was passed, the
@@ -87,8 +88,8 @@ def _build(graph: Graph, knobs: TvmKnobs) -> Callable[..., Any] | Refusal:
     except Exception as error:
         if has_unspecified(graph, knobs):
             return _refusal(error, Grounds.DECLINED)
-        if "module" not in names and any(map(_has_no_shape, names.values())):
-            return Refusal("Relax infers no shape for a value whose sizes a later step needs", Grounds.DECLINED)
+        if "module" not in names and any(map(_has_lost_a_size, names.values())):
+            return Refusal("Relax has lost track of a symbolic size that a later step needs", Grounds.DECLINED)
         if "module" not in names:
             raise RuntimeError(f"{script}\nstridefuzz wrote invalid Relax: {error}") from error
         is_declined = "executable" not in names and LACKS.match(_text(error))
@@ -98,9 +99,11 @@ def _build(graph: Graph, knobs: TvmKnobs) -> Callable[..., Any] | Refusal:
     return names["main"]
 
 
-def _has_no_shape(value: object) -> bool:
-    """Where it cannot prove two symbolic sizes equal, Relax forgets them all."""
-    return isinstance(value, relax.Var) and isinstance(value.ty, relax.TensorType) and value.ty.shape is None
+def _has_lost_a_size(value: object) -> bool:
+    """Relax cannot prove a clamped size equal to another, and a step that needs that refuses, or forgets all sizes."""
+    if not (isinstance(value, relax.Var) and isinstance(value.ty, relax.TensorType)):
+        return False
+    return value.ty.shape is None or bool(_CLAMPED.search(str(value.ty)))
 
 
 def _text(error: Exception) -> str:

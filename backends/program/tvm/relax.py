@@ -114,7 +114,7 @@ def is_unspecified(step: steps.AnyStep, operand: Type, knobs: TvmKnobs) -> bool:
         case steps.Slice():
             return any(map(_is_crossed, step.index))
         case steps.Insert():
-            return knobs.loose_ends
+            return knobs.loose_ends or any(map(_is_crossed, step.index))
         case steps.Repeat():
             return step.times == 0
     return False

@@ -237,12 +237,19 @@ def test_relax_accepts_a_static_part_of_a_dynamic_axis():
 
 
 @tvm
-def test_a_shape_that_relax_has_lost_is_a_refusal_and_no_fault_of_ours():
-    endless = Range(1, (1 << 63) - 1)
-    body = (steps.Slice((0,), (endless, WHOLE)), steps.Slice((0,), (Range(1), WHOLE)), steps.Concat((1, 2), 1))
-    graph = Graph((Input("i32", ("n0", 2)),), (*body, steps.Bitcast((3,), "f32")), (4,), (Symbol("n0", 2, 9),))
+@pytest.mark.parametrize(
+    "rest",
+    [
+        (steps.Concat((2, 3), 1), steps.Bitcast((4,), "f32")),
+        (steps.Insert((3, 1), (WHOLE, Range(1, None, -1))),),
+    ],
+    ids=["forgotten", "unproven"],
+)
+def test_a_size_that_relax_has_lost_is_a_refusal_and_no_fault_of_ours(rest):
+    body = (steps.Reverse((0,), (1,)), steps.Slice((0,), (Range(2 - (1 << 63), (1 << 63) - 1), WHOLE)), *rest)
+    graph = Graph((Input("i32", ("n0", 2)),) * 2, body, (len(body) + 1,), (Symbol("n0", 2, 9),))
     checked = checker(registry.load_backend("tvm")).check(refusable(case_of(graph, (3,))))
-    assert checked.verdict is None and "infers no shape" in checked.refusal
+    assert checked.verdict is None and "lost track" in checked.refusal
 
 
 @iree
