@@ -50,8 +50,8 @@ class PtxModule:
         self.source = Source(text)
         self.lines = Lines(self.source, file)
         self._kernels: dict[str, PtxKernel] = {}
-        #: The address of each variable in global and constant memory, with the name that the core points to.
-        self._variables: dict[tuple[int, str], tuple[int, bytes]] = {}
+        #: The address of each variable in global and constant memory.
+        self._variables: dict[tuple[int, str], int] = {}
         weakref.finalize(self, _free, self._variables).atexit = False
 
     def kernel(self, name: str) -> "PtxKernel":
@@ -67,16 +67,15 @@ class PtxModule:
             name = (
                 f"the {'constant' if variable.space == 'const' else 'device'} variable {variable_name(variable.name)}"
             )
-            encoded = name.encode()
             if variable.is_extern or not (
-                address := core().ptx_allocate(min(variable.size, 1 << 40), allowed, encoded, True)
+                address := core().ptx_allocate(min(variable.size, 1 << 40), allowed, name.encode(), True)
             ):
                 raise Unsupported(f"{name}, which is external or too large")
-            self._variables[key] = address, encoded
+            self._variables[key] = address
             content = b"".join(self._element(variable, text) for text in variable.initial[: variable.count])
             ctypes.memset(address, 0, variable.size)
             ctypes.memmove(address, content, len(content))
-        return self._variables[key][0]
+        return self._variables[key]
 
     def _element(self, variable: Declaration, text: str) -> bytes:
         if (bits := literal_bits(text, variable.type)) is None:
@@ -99,8 +98,8 @@ def reach() -> list[tuple[Point, bool]]:
     return [change for kernel in list(KERNELS.values()) for change in kernel.marks.changes()]
 
 
-def _free(variables: dict[tuple[int, str], tuple[int, bytes]]) -> None:
-    for address, _ in variables.values():
+def _free(variables: dict[tuple[int, str], int]) -> None:
+    for address in variables.values():
         core().ptx_free(address)
 
 

@@ -30,8 +30,8 @@ class Structs:
         self._sources, self._files, self._notice, self._on_card = sources, files, notice, on_card
         self._types: dict[Knobs, list[DeclaredType]] = {}
         self._rooms: list[Room] = []
-        #: The engine's allocations for the latest call, and their names, which it does not copy.
-        self._allocated: dict[int, bytes] = {}
+        #: The engine's allocations for the latest call.
+        self._allocated: list[int] = []
 
     def pack(
         self,
@@ -47,7 +47,7 @@ class Structs:
         if not any(wanted) or len(drawn) != len(signature.parameters):
             return []
         while self._allocated:
-            core().ptx_free(self._allocated.popitem()[0])
+            core().ptx_free(self._allocated.pop())
         packer, placed = Packer(call), list[tuple[int, bytes]]()
 
         def content(block: Block) -> bytes:
@@ -92,6 +92,5 @@ class Structs:
 
             self._rooms += [Room()] * (number == len(self._rooms))
             return self._rooms[number].reserve(len(block.content))
-        name = block.name.encode()
-        self._allocated[address := core().ptx_allocate(len(block.content), allowed(block), name, True)] = name
-        return address
+        self._allocated.append(core().ptx_allocate(len(block.content), allowed(block), block.name.encode(), True))
+        return self._allocated[-1]

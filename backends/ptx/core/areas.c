@@ -50,6 +50,20 @@ static void list_allocation(Area *area)
     allocations[at] = area, allocated_bytes += area->size;
 }
 
+/* A copy that is never freed, since an area may outlive whoever made it, and a record may outlive the area. */
+static const char *kept_name(const char *name)
+{
+    static struct Name { struct Name *next; char text[]; } *names;
+    for (struct Name *each = names; each; each = each->next)
+        if (!strcmp(each->text, name))
+            return each->text;
+    struct Name *added = malloc(sizeof *added + strlen(name) + 1);
+    if (!added)
+        return "an allocation";
+    added->next = names, names = added;
+    return strcpy(added->text, name);
+}
+
 void *ptx_allocate(u64 size, u64 allowed, const char *name, int is_shared_with_host)
 {
     u64 traced = !is_shared_with_host && call->options & TRACE_UNWRITTEN_READS ? size : 0;
@@ -58,7 +72,7 @@ void *ptx_allocate(u64 size, u64 allowed, const char *name, int is_shared_with_h
         posix_memalign((void **)&area, RED_ZONE, size + 3 * RED_ZONE + traced))
         return 0;
     u64 start = (u64)area + 2 * RED_ZONE;
-    *area = (Area){start, size, allowed, 0, start - RED_ZONE, start + size + RED_ZONE, name, GLOBAL, (u8 *)start};
+    *area = (Area){start, size, allowed, 0, start - RED_ZONE, start + size + RED_ZONE, kept_name(name), GLOBAL, (u8 *)start};
     area->is_written = traced ? memset((void *)area->high, 0, traced) : 0;
     fill_with_poison((void *)area->low, area->high - area->low, size);
     list_allocation(area);
@@ -70,7 +84,7 @@ Area *ptx_adopt(u64 start, u64 size, u8 *bytes, const char *name)
 {
     Area *area = grow_allocations() ? malloc(sizeof *area) : 0;
     if (area)
-        *area = (Area){start, size, MAY_READ | MAY_WRITE, 0, 0, 0, name, GLOBAL, bytes}, list_allocation(area);
+        *area = (Area){start, size, MAY_READ | MAY_WRITE, 0, 0, 0, kept_name(name), GLOBAL, bytes}, list_allocation(area);
     return area;
 }
 

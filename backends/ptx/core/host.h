@@ -67,7 +67,7 @@ enum Sort { STRAY, RACE, SUSPECTED_RACE, FAULT, TRAP, ASSERTION, PROMISE, DEADLO
 enum { DEFAULT_SHARED = 48 << 10, MOST_SHARED = 227 << 10 };
 
 void ptx_launch(Kernel *kernel, const Shape *shape, u64 most_shared);
-/* Poisoned global memory. `name` must outlive it. With `is_shared_with_host`, the host may write it unseen. */
+/* Poisoned global memory. With `is_shared_with_host`, the host may write it unseen. */
 void *ptx_allocate(u64 size, u64 allowed, const char *name, int is_shared_with_host);
 /* Returns whether an allocation starts there. */
 int ptx_free(void *start);

@@ -1,6 +1,7 @@
 """PTX is understood whole, or turned down with its line."""
 
 import contextlib
+import ctypes
 import re
 from pathlib import Path
 from random import Random
@@ -9,7 +10,9 @@ import numpy as np
 import pytest
 from ptx import HEAD, kernel_text, launch, load
 
+from stridefuzz.backends.memory.permissions import READ
 from stridefuzz.backends.ptx.errors import Damaged, Unsupported
+from stridefuzz.backends.ptx.library import core
 from stridefuzz.backends.ptx.module import PtxModule
 
 FUNCTION = """
@@ -33,6 +36,16 @@ WHOLE = kernel_text(CALLER, FUNCTION)
 def test_scopes_calls_and_initial_values(ending):
     outcome, y = launch(load(WHOLE.replace("\n", ending)), b"x", np.zeros(2, "u4"), block=2)
     assert (outcome.events, y.tolist()) == ([], [35, 36])
+
+
+def test_an_allocation_keeps_its_name_when_its_maker_is_gone():
+    name = ctypes.create_string_buffer(b"the table")
+    address = core().ptx_allocate(16, READ, name, True)
+    name.value = b"other use"
+    kernel = load(kernel_text("ld.global.u64 %d0, [x]; ld.global.u32 %r0, [%d0+16];"))
+    outcome, _ = launch(kernel, np.uint64([address]), np.zeros(1, "u4"), block=1)
+    core().ptx_free(address)
+    assert "past the end of the table" in str(outcome.events)
 
 
 def test_constants_and_parameters_may_have_addresses_of_32_bits():
