@@ -39,10 +39,20 @@ class _Data(Struct):
     verdicts: dict[Hashable, Verdict | None]
 
 
+class _Failure(Struct):
+    """It holds none of the memory of its run."""
+
+    verdict: Verdict
+    was_stopped: bool
+
+
+_NO_DATA = _Data((-1, 0), Expectation({}, {}), "", {})
+
+
 class ShapeRun:
     def __init__(self, checker: Checker, reporter: Reporter, shape: Shape, alignments: Counter[int]) -> None:
         self._checker, self._reporter, self._shape, self._alignments = checker, reporter, shape, alignments
-        self._arguments, self._data = hash_of_arguments(shape.cases[0]), _Data((-1, 0), Expectation({}, {}), "", {})
+        self._arguments, self._data = hash_of_arguments(shape.cases[0]), _NO_DATA
 
     def run(self, indices: Sequence[int], deadline: float) -> int:
         """Runs the cases with these numbers, until one fails with a new key or time is up. Returns how many ran."""
@@ -60,7 +70,14 @@ class ShapeRun:
 
     def _run_case(self, index: int, earlier: Callable[[], Outcome] | None = None) -> Outcome | None:
         """Gives its outcome if that is plainly right. `earlier` gives that of a run which may not have been."""
-        checker, case, started = self._checker, self._shape.cases[index - self._shape.start], monotonic()
+        case, started = self._shape.cases[index - self._shape.start], monotonic()
+        if isinstance(result := self._result_of(index, case, earlier), _Failure):
+            self._report(index, case, result, started)
+            return None
+        return result
+
+    def _result_of(self, index: int, case: Case, earlier: Callable[[], Outcome] | None) -> Outcome | _Failure | None:
+        checker = self._checker
         watchdog.status[watchdog.INDEX] = index
         if self._data.seeds != (case.seed, case.data_seed):
             expectation = checker.expect(case)
@@ -72,11 +89,10 @@ class ShapeRun:
         if is_right and earlier and _is_wrong(expectation, differing := earlier()):
             # A failure that does not come again counts all the same.
             outcome, is_right = differing, False
-        if not is_right:
-            self._judge(index, case, outcome, started)
+        result = outcome if is_right else self._judge(index, case, outcome)
         self._alignments[least_alignment(case)] += 1
         self._reporter.uncompared(lack if is_right else _why_uncompared(expectation, outcome) or lack)
-        return outcome if is_right else None
+        return result
 
     def _repeat(self, numbers: range, repeat: Repeat, at_once: int, deadline: float) -> int:
         """Runs cases that follow one that has just passed, up to one that fails. Returns how many ran."""
@@ -103,7 +119,7 @@ class ShapeRun:
                 break
         return done
 
-    def _judge(self, index: int, case: Case, outcome: Outcome, started: float) -> None:
+    def _judge(self, index: int, case: Case, outcome: Outcome) -> _Failure | None:
         fingerprint, verdicts = (
             _fingerprint(outcome) if case.nbytes <= _MOST_REMEMBERED_BYTES else index,
             self._data.verdicts,
@@ -111,14 +127,19 @@ class ShapeRun:
         if fingerprint not in verdicts:
             verdicts[fingerprint] = self._checker.verdict(case, self._data.expectation, outcome)
         if verdict := verdicts[fingerprint]:
-            choices = [chosen for chosen, _ in self._shape.choices(index)]
-            if case.data_seed and not outcome.stopped:
-                case, verdict = self._with_plain_data(case, choices, verdict)
-            self._reporter.failed(
-                index, case, choices, verdict, monotonic() - started if verdict.kind == Kind.HANG else 0
-            )
-        elif outcome.refusal:
+            return _Failure(verdict, bool(outcome.stopped))
+        if outcome.refusal:
             self._reporter.refused(outcome.refusal.message)
+        return None
+
+    def _report(self, index: int, case: Case, failure: _Failure, started: float) -> None:
+        verdict, choices = failure.verdict, [chosen for chosen, _ in self._shape.choices(index)]
+        if case.data_seed and not failure.was_stopped:
+            if case.nbytes > _MOST_REMEMBERED_BYTES:
+                self._data = _NO_DATA
+            case, verdict = self._with_plain_data(case, choices, verdict)
+        seconds = monotonic() - started if verdict.kind == Kind.HANG else 0
+        self._reporter.failed(index, case, choices, verdict, seconds)
 
     def _with_plain_data(self, case: Case, choices: list[int], verdict: Verdict) -> tuple[Case, Verdict]:
         """Among equal values, one bug has many looks. So a case that fails alike on distinct ones stands for it."""
