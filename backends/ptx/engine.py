@@ -25,7 +25,7 @@ from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.probe import Probe
 
 _REVERSED_WARPS, _OTHER_POISON = Option.REVERSED_WARPS.value, Option.OTHER_POISON.value
-# What the core points into during the latest call.
+# The id of the latest call, and then what the core points into during it.
 _begun: list[Any] = []
 # In nanoseconds: a traced call, each byte of its buffers, and the instructions up to each one with a guard.
 _CALL_COST, _BYTE_COST, _STEP_COST = 10_000, 5, 400
@@ -94,7 +94,7 @@ def run(call: EngineCall) -> Outcome:
 def _attempt(call: EngineCall, options: int = 0, inverted_reads: int = 0) -> Outcome:
     """`options` are toggled."""
     words = [call.run.seed, call.run.options ^ options, inverted_reads, _native()[1], 0]
-    _begun.clear()
+    _begun[:] = [id(call)]
     for room, permission, buffer in zip(call.memory.rooms, call.permissions, call.run.buffers, strict=True):
         mask, is_written = 0 if permission.mask is None else permission.mask.ctypes.data, 0
         if options and options & Option.TRACE_UNWRITTEN_READS and buffer.role in ("output", "scratch"):
@@ -127,6 +127,7 @@ def _probe(call: EngineCall) -> Probe:
 
 def _again(call: EngineCall, options: int = 0, inverted_reads: int = 0) -> object:
     """The memory and the events of another attempt."""
+    assert _begun[0] == id(call), "a later call has taken the memory of this one"
     watchdog.restart()
     call.memory.refill()
     outcome = _attempt(call, options, inverted_reads)

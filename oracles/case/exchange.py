@@ -239,7 +239,7 @@ class Outcome(Struct):
     #: The same call, traced. That holds for as long.
     probe: Callable[[], Probe] | None = None
     #: Of a backend that checks every read. Gives the line and site of one, of bytes that nothing wrote, on which the
-    #: memory depends; or empty strings. It may run the case again.
+    #: memory depends; or empty strings. It may run the case again, and holds until the backend next runs.
     find_unwritten_read: Callable[[], tuple[str, str]] | None = None
 
     @classmethod

@@ -113,7 +113,7 @@ class _Wrong:
         return replace(self._with_its_read(symptom), is_poisoned=True)
 
     def _with_its_read(self, symptom: Symptom) -> Symptom:
-        find = self.trial.outcome.find_unwritten_read
+        find = self.trial.outcome.find_unwritten_read and self.trial.unchanged().outcome.find_unwritten_read
         where, site = find() if find else ("", "")
         return replace(symptom, text=f"{symptom.text}, at {where}", site=site_of(where, site)) if where else symptom
 
