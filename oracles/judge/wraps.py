@@ -49,6 +49,8 @@ class Wraps:
         first = self._view.offset * self._bits // 8
         width = 1 if (meant - reached) % (_TURN * self._width) else self._width
         offset, got = (meant - first) // width, (reached - first) // width
+        if 0 <= offset < _TURN // 2:
+            return ""
         unit = "elements" if width == self._width and self._bits > 4 else "bytes"
         as_type = "int32" if got < 0 else "uint32" if got >= _TURN // 2 else "int32 or uint32"
         element = f"{self._name}[{', '.join(map(str, at[: self._rank]))}]"

@@ -129,6 +129,14 @@ def test_a_read_just_after_a_far_row_is_seen_and_is_no_wrap(in_c):
     assert verdict.summary.startswith("a read of 2 bytes at byte 8 of x, which it may not read, at k.c")
 
 
+def test_an_offset_that_fits_is_not_the_one_said_to_wrap(in_c):
+    def draw(d):
+        return d.input("u16", (2, 4), (2**31, 1)), d.output("u16", (2, 4)), 2, 4, 2**31, 4
+
+    (verdict,) = verdicts(in_c("signed_load", draw), 1)
+    assert verdict.summary.startswith("the offset of x[1, 0], 2,147,483,648 elements, wrapped")
+
+
 @pytest.mark.parametrize("checks", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_wrap_has_one_key_wherever_it_comes_down(in_c, checks):
     def key_at(pitch):
