@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from unittest import SkipTest
 
-from hypothesis import HealthCheck, Phase, Verbosity, given, settings
+from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis import strategies as st
 from hypothesis.database import InMemoryExampleDatabase
 from hypothesis.errors import HypothesisException
@@ -35,6 +35,8 @@ def hand_to_hypothesis(start: list[Choice], still_fails: Callable[[RecordingDraw
         suppress_health_check=list(HealthCheck),
         verbosity=Verbosity.quiet,
     )
+    # Its shrinker rolls dice too. `derandomize`, or a seed outside the settings, would take the database away.
+    @seed(0)
     @given(st.data())
     def test(source: st.DataObject) -> None:
         draw = RecordingDraw(lambda highest: source.draw(st.integers(0, highest)) if highest else 0)

@@ -6,6 +6,7 @@ from inprocess import drawn_cases
 from stridefuzz.draw.generator import Generator
 from stridefuzz.draw.sequence import Sequence, draw_case
 from stridefuzz.draw.shrink import Shrinker
+from stridefuzz.draw.shrink.handover import hand_to_hypothesis
 from stridefuzz.draw.sources import RandomDraw, Swarm, replay
 from stridefuzz.oracles.blame.verdict import Bug, Verdict
 from stridefuzz.oracles.case.buffer import Buffer
@@ -72,6 +73,21 @@ def test_sizes_favour_boundaries():
 def test_a_remainder_shrinks_to_its_minimum(seed):
     case = shrunk(lambda case: case.buffers[0].length > 100 and case.buffers[0].length % 8 == 1, seed)
     assert (case.buffers[0].length, case.buffers[0].dtype, case.placements) == (105, "f32", (0, 0))
+
+
+def test_a_shrink_tries_the_same_cases_each_time():
+    def tried():
+        sums = []
+
+        def still_fails(draw):
+            sums.append(sum(weight * draw.size(0, 255) for weight in range(1, 9)))
+            return sums[-1] % 97 == 50 and sums[-1] > 3000
+
+        hand_to_hypothesis([(104, 255)] * 7 + [(103, 255)], still_fails)
+        assert len(sums) > 50
+        return sums
+
+    assert tried() == tried() == tried()
 
 
 @pytest.mark.parametrize("seed", range(4))
