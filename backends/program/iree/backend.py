@@ -21,8 +21,8 @@ from stridefuzz.oracles.case.exchange import Expectation, Grounds, Incident, Kin
 from stridefuzz.oracles.case.model import Case
 from stridefuzz.oracles.case.program.graph import Graph, Program
 
-# CPU seconds. A program takes about a quarter of one. A hang is believed only once it has outlasted the long limit.
-_TIME, _TIME_PER_PROGRAM, _LONG_TIME = 2.5, 0.5, 15
+# CPU seconds. A program takes a fifth to a half of one. A hang is believed only once it has outlasted the long limit.
+_TIME, _TIME_PER_PROGRAM, _LONG_TIME = 2, 1, 15
 
 _Result = Function | Refusal | Incident | Retry
 
@@ -117,7 +117,9 @@ class IreeBackend(Backend[Program, Function]):
         self, sources: Sequence[str], names: Sequence[str], knobs: IreeKnobs
     ) -> list[Function] | CompileFailure:
         seconds = _LONG_TIME if self._has_long_limit else _TIME + _TIME_PER_PROGRAM * len(sources)
-        binary = self._compiler.compile("".join(sources), knobs.flags(), seconds)
+        # A finding is of one program alone, and so rests on no flag that its reproducer lacks.
+        shortcuts = knobs.shortcuts() if len(sources) > 1 else ()
+        binary = self._compiler.compile("".join(sources), (*knobs.flags(), *shortcuts), seconds)
         if isinstance(binary, CompileFailure):
             self._has_hung |= self._has_long_limit and binary.hit_limit
             return binary

@@ -26,6 +26,10 @@ SWITCHES = {
     "wide_vectors": ("--iree-llvmcpu-target-vector-width-in-bytes=64",),
     "llvm_vectorisers": ("--iree-llvmcpu-loop-vectorization", "--iree-llvmcpu-slp-vectorization"),
 }
+_UNUSED_PLUGINS = (
+    *("input_torch", "input_tosa"),
+    *("hal_target_cuda", "hal_target_rocm", "hal_target_vulkan_spirv", "hal_target_metal_spirv"),
+)
 # What /proc/cpuinfo must list for code of each level to run.
 _CPU_NEEDS = {
     "x86-64-v2": {"sse4_2", "popcnt", "cx16"},
@@ -86,6 +90,11 @@ class IreeKnobs(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
         # By default f64 silently becomes f32.
         flags.append("--iree-input-demote-f64-to-f32=false")
         return (*flags, *(flag for name, switch in SWITCHES.items() if getattr(self, name) for flag in switch))
+
+    def shortcuts(self) -> list[str]:
+        """Flags that change no byte of the result. Many passes go through every operation of every plugin."""
+        unused = _UNUSED_PLUGINS if self.dialect == "stablehlo" else (*_UNUSED_PLUGINS, "input_stablehlo")
+        return [f"--iree-plugin=-{name}" for name in unused]
 
 
 @cache

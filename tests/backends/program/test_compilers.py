@@ -116,6 +116,13 @@ def test_many_programs_and_shapes_take_one_compile_and_none_is_compiled_twice(co
 
 
 @iree
+def test_a_program_that_fails_only_for_want_of_a_plugin_is_no_finding(compiler):
+    calls = compiler('case "$*" in *--iree-plugin=-*) kill -ABRT $$;; esac')
+    assert verdicts("iree", [reverse(3), reverse(4)]) == [None, None]
+    assert calls() > 2
+
+
+@iree
 @pytest.mark.parametrize(
     ("planted", "kind", "words"),
     [
