@@ -25,33 +25,44 @@ SAMPLE = 3
 BATCHES = 8
 
 
+class Timed(Checker):
+    """Counts the CPU seconds that go to building batches, with all that is built again after a failure."""
+
+    building = 0.0
+
+    def prepare(self, cases):
+        started = cpu_seconds()
+        super().prepare(cases)
+        self.building += (cpu_seconds() - started) * (len(cases) > 1)
+
+
 def new_checker():
-    checker = Checker(registry.load_backend("iree"), None)
+    checker = Timed(registry.load_backend("iree"), None)
     checker.backend.versions()
     return checker
 
 
-def campaign():
-    """Draws, compiles, runs and judges as a worker does. Gives each program's cases, and the CPU seconds."""
-    checker = new_checker()
+def campaign(checker):
+    """Draws, compiles, runs and judges as a worker does. Gives each batch's cases by program, and its CPU seconds."""
     sequence, fuzzer = Sequence(checker.target.generator, SEED), Fuzzer(checker)
-    done, stop, started = 0, BATCHES * sequence.per_batch, cpu_seconds()
-    while done < stop:
-        done = fuzzer.fuzz(Fuzz(SEED, done, stop, inf, inf)).stop
-    seconds, programs = cpu_seconds() - started, {}
-    for shape in sequence.shapes(0, stop):
-        programs.setdefault((shape.cases[0].op.graph, shape.cases[0].knobs), set()).update(shape.cases)
-    return programs, seconds
+    for start in range(0, BATCHES * sequence.per_batch, sequence.per_batch):
+        done, stop, started = start, start + sequence.per_batch, cpu_seconds()
+        while done < stop:
+            done = fuzzer.fuzz(Fuzz(SEED, done, stop, inf, inf)).stop
+        seconds, programs = cpu_seconds() - started, {}
+        for shape in sequence.shapes(start, stop):
+            programs.setdefault((shape.cases[0].op.graph, shape.cases[0].knobs), set()).update(shape.cases)
+        yield programs, seconds
 
 
 def compile_each(command, programs):
-    """Programs for each CPU second. The baseline is not charged for running or checking them."""
+    """The CPU seconds. The baseline is not charged for running or checking them."""
     with tempfile.TemporaryDirectory() as folder:
         source, started = Path(folder, "program.mlir"), cpu_seconds()
         for graph, knobs in programs:
             source.write_text(function_source("main", graph, knobs.typed(IreeKnobs)))
             subprocess.run([*command, source, *knobs.typed(IreeKnobs).flags()], capture_output=True)
-        return len(programs) / (cpu_seconds() - started)
+        return cpu_seconds() - started
 
 
 def start_up(command):
@@ -66,14 +77,18 @@ def show(label, programs, cases, baseline=None):
 
 
 def main():
-    programs, seconds = campaign()
-    sample = list(programs)[::SAMPLE]
     launcher = [shutil.which("iree-compile", path=Path(sys.executable).parent)]
-    stock = compile_each(launcher, sample)
+    checker, programs, seconds, sampled, stock_seconds = new_checker(), {}, 0.0, 0, 0.0
+    # The two take turns, since a shared machine's speed drifts.
+    for batch, its_seconds in campaign(checker):
+        programs, seconds, sample = programs | batch, seconds + its_seconds, list(batch)[::SAMPLE]
+        sampled, stock_seconds = sampled + len(sample), stock_seconds + compile_each(launcher, sample)
+    stock, all_cases = sampled / stock_seconds, sum(map(len, programs.values()))
     bare = 1 / (1 / stock - start_up(launcher) + start_up(IreeCompiler().command))
     show("iree-compile, once for each case", stock, stock)
     show("  less the start-up of its Python launcher", bare, bare, stock)
-    show("stridefuzz iree", len(programs) / seconds, sum(map(len, programs.values())) / seconds, stock)
+    show("stridefuzz iree, compiling", len(programs) / checker.building, all_cases / checker.building, stock)
+    show("  with drawing, running and judging", len(programs) / seconds, all_cases / seconds, stock)
 
     checker, started = new_checker(), cpu_seconds()
     dynamic = [cases for (graph, _), cases in programs.items() if graph.symbols][:12]
