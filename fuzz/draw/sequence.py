@@ -71,6 +71,11 @@ class Sequence:
         size = self._generator.kernels * self._generator.shapes * self._per_shape(index)
         return range(index - index % size, index - index % size + size)
 
+    def drawn_with(self, index: int) -> int:
+        """Where the cases end that are drawn before this one runs. A campaign's first ones wait for few others."""
+        stop = self.batch(index).stop
+        return min(stop, 1 << index.bit_length()) if self._ramps else stop
+
     def shapes(self, start: int, stop: int) -> Iterator[Shape]:
         """The shapes that hold the cases from `start` up to `stop`."""
         generator = self._generator

@@ -56,7 +56,7 @@ class Fuzzer:
                     if not self._run([shape], progress.stop + 1, deadline, request.thinning):
                         break
                     continue
-            batch_stop = min(sequence.batch(progress.stop).stop, request.stop)
+            batch_stop = min(sequence.drawn_with(progress.stop), request.stop)
             if not found and (ahead := self._stretch_in(range(progress.stop, batch_stop), sequence, request)):
                 # Where a batch holds the start of a stretch, its cases must not take the place of the guided ones.
                 batch_stop = ahead[1].start
