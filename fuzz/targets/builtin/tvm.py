@@ -1,3 +1,5 @@
+import sys
+
 from stridefuzz.backends.base import Backend
 from stridefuzz.generators.program.tvm import TvmGenerator
 from stridefuzz.oracles.blame.program.blame import ProgramBlame
@@ -9,8 +11,13 @@ from stridefuzz.targets.target import Target
 
 
 def _backend(_: str | None) -> Backend:
-    from stridefuzz.backends.program.tvm.backend import TvmBackend
-
+    # TVM imports torch if it can, which would double the start of each worker.
+    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+    try:
+        from stridefuzz.backends.program.tvm.backend import TvmBackend
+    finally:
+        if sys.modules["torch"] is None:
+            del sys.modules["torch"]
     return TvmBackend()
 
 
