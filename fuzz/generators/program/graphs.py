@@ -10,6 +10,7 @@ from stridefuzz.oracles.case.draw import Draw
 from stridefuzz.oracles.case.dtypes import DTYPES
 from stridefuzz.oracles.case.errors import BadInput
 from stridefuzz.oracles.case.program.sizes import Size, most
+from stridefuzz.oracles.case.program.steps import Cast
 from stridefuzz.oracles.case.program.types import Type, require
 
 # A step that becomes an input keeps the type that later steps saw. Only a shrink chooses that.
@@ -20,6 +21,8 @@ _GOES_ON = (1, 0.95, 0.75, 0.7, 0.65, 0.6, 0.6, 0.6)
 # Weights alone would bring two rare kinds together once in a thousand programs.
 _PAIRS = list(product(KINDS, repeat=2))
 _WHEN_DUE, _WHEN_AFFECTED = 1000, 4
+# Quantising casts there and back, which a compiler is tempted to fold.
+_CAST_AFTER_CAST = 10
 
 
 def draw_graph(draw: Draw, domain: Domain) -> Drawing:
@@ -58,6 +61,8 @@ def _draw_step(draw: Draw, draft: Draft, operand: int, due: list[StepKind]) -> i
 
     def weight(kind: StepKind) -> float:
         usual = kind.weight * (_WHEN_AFFECTED if kind.name in draft.domain.affected else draw.allows(kind.name) + 0.01)
+        if kind.name == "cast" and isinstance(draft.steps.get(operand), Cast):
+            usual = kind.weight * _CAST_AFTER_CAST
         return _WHEN_DUE if kind in due[:1] else usual
 
     kind = draw.choice(KINDS, [kind.applies(value) * weight(kind) for kind in KINDS])

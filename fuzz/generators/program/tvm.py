@@ -34,7 +34,7 @@ class TvmGenerator(ProgramGenerator):
     def knobs(self, draw: Draw) -> Knobs:
         due = draw.due([*tvm.PASSES, *tvm.SPELLINGS, None])
         drawn = tvm.TvmKnobs(
-            pipeline=draw.choice(get_args(tvm.Pipeline)),
+            pipeline=draw.choice(get_args(tvm.Pipeline), (1, due != "reuse_memory")),
             cpu=draw.choice(get_args(tvm.Cpu)),
             mode=draw.choice(get_args(tvm.Mode), (5, 1)),
             indexing=draw.choice(get_args(tvm.Indexing)),

@@ -51,6 +51,15 @@ def test_each_kind_of_step_is_drawn_for_some_compiler():
     assert {type(step) for case in cases for step in case.op.graph.steps} == set(get_args(steps.AnyStep))
 
 
+def test_casts_go_there_and_back():
+    def has_round_trip(graph):
+        casts = {at: step for at, step in enumerate(graph.steps, len(graph.inputs)) if isinstance(step, steps.Cast)}
+        pairs = [(casts[step.operands[0]], step) for step in casts.values() if step.operands[0] in casts]
+        return any(graph.types[there.operands[0]].dtype == back.dtype != there.dtype for there, back in pairs)
+
+    assert sum(has_round_trip(case.op.graph) for case, _ in programs(TVM.generator, 600)) >= 6
+
+
 def test_a_step_that_a_compiler_cannot_spell_is_neither_drawn_nor_admitted(monkeypatch):
     def kinds(case):
         return {step.kind for step in case.op.graph.steps}

@@ -21,7 +21,10 @@ def _elementwise(draw: Draw, draft: Draft, x: int) -> steps.Elementwise:
 
 @draws(steps.Cast, 2, lambda _: True)
 def _cast(draw: Draw, draft: Draft, x: int) -> steps.Cast:
-    return steps.Cast((x,), draft.domain.draw_dtype(draw, (5, 4, 1, 0.5)))
+    dtype, earlier = draft.domain.draw_dtype(draw, (5, 4, 1, 0.5)), draft.steps.get(x)
+    if isinstance(earlier, steps.Cast) and draw.flag(0.6):
+        dtype = draft.types[earlier.operands[0]].dtype
+    return steps.Cast((x,), dtype)
 
 
 @draws(steps.Bitcast, 1.5, lambda _: True)
