@@ -125,7 +125,7 @@ def test_code_for_a_gpu_is_not_for_sf_c(tmp_path):
 def test_with_no_nvcc_the_install_command_is_given(monkeypatch):
     monkeypatch.setattr(sys, "path", [])
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(Untested, match=r"pip install 'stridefuzz\[cuda\]'"):
+    with pytest.raises(Untested, match=r"pip install .*'stridefuzz\[cuda\]'"):
         sources.nvcc.__wrapped__()
 
 
