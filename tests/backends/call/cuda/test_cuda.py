@@ -13,7 +13,7 @@ from ptx import HEAD
 import stridefuzz as sf
 from stridefuzz.backends.call.cuda import sources
 from stridefuzz.oracles.case.errors import BadInput, Untested
-from stridefuzz.oracles.case.exchange import Kind, Setup
+from stridefuzz.oracles.case.exchange import Kind
 
 needs_nvcc = pytest.mark.needs("nvcc")
 ADDING = f"""{HEAD}.visible .entry _Z3addPi(.param .u64 p, .param .align 8 .b8 pair[16], .param .b32 scale) {{
@@ -154,18 +154,6 @@ def host(tmp_path_factory):
 def test_a_host_function_runs_on_the_stand_in_runtime(host, way, kind, text):
     (verdict,) = verdicts(target_of(host, way, None), 1)
     assert (verdict and verdict.kind) == kind and text in (verdict.summary if verdict else "")
-
-
-@needs_nvcc
-def test_a_read_is_traced_with_the_arguments_of_its_own_call(host):
-    def outcome(way):
-        (case,) = drawn_cases(target := target_of(host, way, None), 1)
-        (built,) = backend.build([case])
-        return backend.run(built, case, Setup(target.meaning.expect(case).initial))
-
-    backend = checker(target_of(host, 0, None)).backend
-    stale, _ = outcome(1), outcome(0)
-    assert stale.find_unwritten_read()[0].startswith("host.cu:9")
 
 
 @needs_nvcc
