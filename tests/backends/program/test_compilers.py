@@ -81,6 +81,7 @@ def test_compiler_and_oracle_agree_on_gather_scatter_and_insert(target, knobs):
 
 @tvm
 @pytest.mark.parametrize(("extent", "kind"), [(5, None), (7, Kind.OVERRUN), (4, Kind.UNINITIALISED)])
+@pytest.mark.slow
 def test_a_tvm_kernel_that_misses_the_end_of_its_result_is_seen(extent, kind, monkeypatch, tmp_path):
     """The planted kernel reverses five elements in a loop of another length."""
     from stridefuzz.backends.program.tvm import emit

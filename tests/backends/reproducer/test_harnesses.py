@@ -83,6 +83,7 @@ def test_the_python_harness_blames_the_elements_that_the_judge_does(comparisons)
 
 
 @pytest.mark.needs("cc")
+@pytest.mark.slow
 def test_the_c_harness_blames_the_elements_that_the_judge_does(comparisons, tmp_path):
     case, expectation, left, wrong = comparisons
     arrays = "\n".join(

@@ -55,6 +55,7 @@ def load(path):
     return registry.load_file(path)["user"]
 
 
+@pytest.mark.slow
 def test_the_example_is_found_and_shrunk_and_its_fix_passes(cli, tmp_path):
     done = cli("run", f"{EXAMPLE}::wrong", "--cases", 4, "--seed", 0, "-j", 1, "--json")
     (finding,) = done.json["findings"]

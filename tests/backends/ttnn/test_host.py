@@ -123,6 +123,7 @@ def test_the_wrong_python_is_told_which_to_use(cli):
     assert "python3.12 -m venv" in done.output
 
 
+@pytest.mark.slow
 def test_the_embedded_backends_run_on_numpy_1(cli, ttnn_python):
     done = cli("run", "--python", ttnn_python, "--cases", 200, "--seed", 1, "-j", 1)
     assert done.returncode == 0, done.output

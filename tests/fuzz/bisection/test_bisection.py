@@ -51,6 +51,7 @@ def write_wheel(index, release, source):
 
 
 @pytest.mark.skipif(not (find_spec("uv") or shutil.which("uv") or os.environ.get("CI")), reason="uv is not installed")
+@pytest.mark.slow
 def test_bisect_installs_releases_and_names_the_first_bad_and_the_first_fixed(tmp_path, quick, monkeypatch):
     good, bad = (f"def copy(src, dst):\n    dst[:] = src{flaw}\n" for flaw in ("", "[::-1]"))
     (index := tmp_path / "index").mkdir()

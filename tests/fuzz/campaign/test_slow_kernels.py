@@ -44,6 +44,7 @@ def test_a_slow_first_call_is_no_hang_and_does_not_end_each_new_worker(quick, tm
     assert sum(results["targets"][0]["did_not_recur"].values()) == 1
 
 
+@pytest.mark.slow
 def test_a_hang_is_waited_out_once_and_gets_its_reproducer(quick, tmp_path):
     assert campaign(quick, tmp_path, 600, "--cases", 1, "--timeout", "0.1s").exit_code == 1
     finding = Finding.load(tmp_path / "out/slow-hang-1")

@@ -79,6 +79,7 @@ def test_a_worker_that_dies_costs_one_finding(quick, tmp_path, monkeypatch, acci
     assert (done.exit_code, results["cases"]) == (1, 80)
 
 
+@pytest.mark.slow
 def test_a_timeout_that_does_not_recur_is_no_finding(cli, tmp_path):
     once = "os.path.exists('slept') or (open('slept', 'w'), time.sleep(1000))"
     (tmp_path / "slow.py").write_text(FRAGILE.format(accident=once).replace("n == 21", "False"))

@@ -126,6 +126,7 @@ def test_only_an_open_entry_with_the_same_fault_hides_a_bug(night, quick, change
     assert [each.file.bug.kind for each in entries] == ["overrun"]
 
 
+@pytest.mark.slow
 def test_a_rare_bug_is_new_beside_a_common_known_one(night, quick):
     quick("corpus", "add", OVERRUN)
     done = quick("run", TARGET, *SEEDED, "-j", 1, "--corpus", "corpus", "--out", "second", "--json")

@@ -45,6 +45,7 @@ def test_a_failure_on_every_nth_call_is_one_finding_that_says_so_and_replays(cam
     assert quick("repro", "t.py::k", finding["seed"]).exit_code == 1
 
 
+@pytest.mark.slow
 def test_a_deadlock_after_many_calls_is_a_hang(campaign):
     status, results = campaign("time.sleep(1000 * (len(calls) >= 90))", 100, "--timeout", "0.1s")
     assert (status, [(each["kind"], each["calls"]) for each in results["findings"]]) == (1, [("hang", 90)])
@@ -59,6 +60,7 @@ def test_a_failure_that_needs_another_case_first_is_given_that_case(campaign, qu
     assert report.count("before it, in the same process") == 1 and "src as (40)" in report
 
 
+@pytest.mark.slow
 def test_a_kernel_that_closes_the_workers_files_is_blamed_for_that(campaign):
     status, results = campaign("len(src) == 1 and os.closerange(3, 64)", 8)
     assert (status, results["errors"]) == (1, [])

@@ -72,6 +72,7 @@ def test_a_harmless_overread_hides_no_wrong_output_and_survives_edits(opened, ca
     assert state(quick) == (0, "still_open")
 
 
+@pytest.mark.slow
 def test_an_entry_that_passes_now_absorbs_nothing(opened, campaign):
     opened("python", "if n == 1: d[0] ^= 1")
     results = campaign("python", "if n > 1: d[0] ^= 1")

@@ -61,6 +61,7 @@ def test_vector_operations_agree_with_numpy(each_compiler, symptoms, labelled):
     assert seen == set(OPERATIONS)
 
 
+@pytest.mark.slow
 def test_each_rounding_mode_holds_for_one_call(each_compiler, symptoms):
     def quarters(random):
         """bfloat16 has just the integers from 128 to 256."""

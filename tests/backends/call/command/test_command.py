@@ -57,6 +57,7 @@ def reproduce(kernel, case, folder):
 
 
 @pytest.mark.needs("cc")
+@pytest.mark.slow
 def test_the_example_runner_shows_its_planted_bug_and_passes_its_correct_kernel(cli, tmp_path):
     folder = shutil.copytree(ROOT / "examples" / "command_runner", tmp_path / "my board")
     subprocess.run(["cc", "-O2", "-Wall", "-Werror", "-o", "runner", "runner.c", "kernel.c"], cwd=folder, check=True)
