@@ -105,8 +105,10 @@ def test_half_of_a_long_sum_is_wrong_under_the_default_data():
 def test_ordinary_numbers_sum_alike_in_any_order_and_precision():
     cases = [case for case in drawn_cases(sf.kernel(sf.Python(total), terms)(total), 60) if case.data == "ordinary"]
     assert 10 < len(cases) < 40 and not all(case.data_seed for case in cases)
-    for numbers in (case.input_elements(0).view("f4") for case in cases if not case.data_seed):
-        assert np.cumsum(numbers[::-1], dtype="f4")[-1] == numbers.sum(dtype="f8") and numbers.min() < 0
+    for case in cases:
+        numbers = case.input_elements(0).view("f4")
+        assert np.cumsum(numbers[::-1], dtype="f4")[-1] == numbers.sum(dtype="f8")
+        assert case.data_seed or numbers.min() < 0
 
 
 def test_failures_left_unexplained_beside_an_old_bug_are_no_pass(tmp_path):
